@@ -1,0 +1,165 @@
+// The execution engine: runs one launch of AMD machine code on the CPU.
+// Device addresses are host addresses.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ck_emu {
+
+enum class Arch { gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201 };
+inline constexpr std::array<std::string_view, 6> arch_names = {"gfx90a",  "gfx942",  "gfx950",
+                                                               "gfx1030", "gfx1100", "gfx1201"};
+constexpr std::string_view name(Arch arch) { return arch_names[static_cast<std::size_t>(arch)]; }
+constexpr bool is_cdna(Arch arch) { return arch <= Arch::gfx950; }
+constexpr unsigned wave_size(Arch arch) { return is_cdna(arch) ? 64 : 32; }
+/// The most LDS that one workgroup can have.
+constexpr unsigned lds_capacity(Arch arch) { return (arch == Arch::gfx950 ? 160 : 64) * 1024; }
+
+enum class FindingKind {
+    missing_wait,
+    lds_race,
+    out_of_bounds,
+    hazard,
+    unportable,
+    deadlock,
+    unsupported
+};
+inline constexpr std::array<std::string_view, 7> finding_names = {
+    "missing-wait", "lds-race", "out-of-bounds", "hazard", "unportable", "deadlock", "unsupported"};
+constexpr std::string_view name(FindingKind kind) {
+    return finding_names[static_cast<std::size_t>(kind)];
+}
+
+enum class Order { forward, reverse, seeded };
+
+struct Options {
+    /// Global accesses outside every allocation, deadlocks and unknown instructions always stop the
+    /// launch, as the emulator could not go on.
+    struct Checks {
+        bool missing_wait = true;
+        bool lds_race = true;
+        bool out_of_bounds = true; ///< Off: LDS reads out of range give 0 and writes vanish.
+        bool hazard = true;
+        bool unportable = true;
+    } checks;
+    Order wave_order = Order::forward;
+    Order workgroup_order = Order::forward;
+    std::uint64_t seed = 0;
+    /// The wave of each workgroup (modulo its wave count) that runs whenever it can.
+    std::optional<unsigned> wave_ahead;
+    /// The wave of each workgroup (modulo its wave count) that runs only when no other can.
+    std::optional<unsigned> wave_behind;
+    /// Where a load's data reaches its registers or LDS: at its issue, or at the wait for it.
+    enum class Landing { wait, issue } landing = Landing::wait;
+    /// A wave that executes more instructions than this is reported as a deadlock.
+    std::uint64_t instruction_limit = 200'000'000;
+    /// Host threads; 0 is one for each core.
+    unsigned threads = 0;
+    /// Also count `lds_conflict_cycles` and `load_cover_cycles`, which costs time.
+    bool detailed_counters = false;
+};
+
+/// The bytes [begin, end).
+struct Range {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+};
+
+/// What the engine asks of the runtime. Called from several threads at once.
+class Host {
+public:
+    virtual ~Host() = default;
+    /// The device-accessible block (allocation, loaded code object, kernarg segment, registered
+    /// host memory, hostcall buffer) that holds `address`. Answers are cached during a launch.
+    virtual std::optional<Range> find_allocation(std::uint64_t address) = 0;
+    /// "file:line" of the instruction at `pc`, or nothing without debug information.
+    virtual std::string source_line(std::uint64_t pc) = 0;
+    /// A wave ran `s_sendmsg MSG_INTERRUPT` or `s_sleep`: serve any pending hostcall packets.
+    virtual void service_hostcalls() = 0;
+};
+
+/// The machine code of one loaded code object. It is decoded as execution reaches it and kept, so
+/// hold one Program for as long as the code object is loaded. Thread-safe.
+class Program {
+public:
+    /// `code` is the executable segment, at its loaded address.
+    Program(Arch arch, Range code);
+    ~Program();
+    Program(const Program&) = delete;
+    Program& operator=(const Program&) = delete;
+
+    class Code;
+    Code& code() const { return *code_; }
+
+private:
+    std::unique_ptr<Code> code_;
+};
+
+struct Launch {
+    const Program* program = nullptr;
+    std::string kernel;              ///< The name that findings give.
+    std::uint64_t descriptor = 0;    ///< Address of the 64-byte kernel descriptor.
+    std::uint64_t kernarg = 0;       ///< Explicit and hidden arguments. The engine makes the
+    std::uint32_t kernarg_bytes = 0; ///< dispatch packet, and may read these bytes unasked.
+    std::array<std::uint32_t, 3> grid{1, 1, 1};  ///< In workgroups.
+    std::array<std::uint32_t, 3> block{1, 1, 1}; ///< In work-items.
+    std::uint32_t dynamic_lds_bytes = 0;
+    /// Scratch per lane, added to the descriptor's when it says that the stack is dynamic.
+    std::uint32_t dynamic_stack_bytes = 16384;
+};
+
+struct Counters {
+    /// From the kernel descriptor, so rounded up to the allocation granule.
+    unsigned vgprs = 0;
+    unsigned agprs = 0;
+    unsigned scratch_bytes = 0;
+    unsigned lds_bytes = 0;
+    /// Waves per SIMD that the registers, the LDS and the workgroup size allow.
+    unsigned occupancy = 0;
+
+    std::uint64_t matrix_flops = 0;
+    std::uint64_t matrix_cycles = 0;
+    std::uint64_t lds_conflict_cycles = 0;
+    std::uint64_t global_bytes = 0;
+    std::uint64_t load_cover_cycles = 0;
+    /// Wave instructions executed, in the order of `instruction_classes`.
+    std::array<std::uint64_t, 8> instructions{};
+};
+inline constexpr std::array<std::string_view, 8> instruction_classes = {
+    "matrix", "valu", "salu", "lds", "vmem", "wait", "barrier", "nop"};
+
+struct Finding {
+    FindingKind kind = FindingKind::unsupported;
+    std::string message;
+    std::string kernel;
+    std::array<std::uint32_t, 3> workgroup{};
+    unsigned wave = 0;
+    std::uint64_t pc = 0;
+    std::string instruction;
+    std::string source_line;
+};
+/// "KIND: message" and indented lines that say where; no prefix and no final newline.
+std::string to_string(const Finding& finding);
+
+struct Result {
+    enum class Status {
+        completed, ///< Every wave ended, with or without findings.
+        stopped,   ///< A finding made it impossible to go on.
+        trapped    ///< A wave ran `s_trap`, as a failed `assert` does.
+    } status = Status::completed;
+    /// At most one for each kind and instruction.
+    std::vector<Finding> findings;
+    Counters counters;
+};
+
+/// Runs the launch to its end. Prints nothing.
+Result run(const Launch& launch, const Options& options, Host& host);
+
+} // namespace ck_emu
