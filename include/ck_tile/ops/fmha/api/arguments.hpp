@@ -1,0 +1,70 @@
+// The arguments of the attention calls. Plain C++, meant for designated initialisers.
+#pragma once
+
+#include "ck_tile/host/data_type.hpp"
+#include "ck_tile/ops/fmha/parameters.hpp"
+
+namespace ck_tile {
+
+/// O = dropout(softmax(mask(scores(Q K^T)))) V. A row that sees nothing gets O = 0 and LSE = -inf.
+struct FmhaFwdArgs {
+    data_type type = data_type::bf16; ///< Of Q, K and V.
+    data_type output_type = type;     ///< May differ for fp8 inputs only.
+    FmhaShape shape{};
+    FmhaInput q{};              ///< [batch, heads, seqlen_q, head_dim]
+    FmhaInput k{};              ///< [batch, heads_k, seqlen_k, head_dim]
+    FmhaInput v{};              ///< [batch, heads_k, seqlen_k, head_dim_v]
+    FmhaOutput o{};             ///< [batch, heads, seqlen_q, head_dim_v]
+    FmhaRowValues<float> lse{}; ///< Optional: the natural log of each row's softmax denominator.
+    FmhaMask mask{};
+    FmhaScores scores{};
+    FmhaDropout dropout{};
+    FmhaLengths queries{}; ///< For Q, O and LSE.
+    FmhaLengths keys{};    ///< For K and V.
+    FmhaKvCache cache{};
+    FmhaScales scales{};
+    /// Host address of the problem's `Variant` object, which the call copies. Needed only if that
+    /// has members.
+    const void* variant = nullptr;
+    /// Parts into which the keys are split. 0 lets the library choose, if there is a workspace.
+    index_t splits = 0;
+    FmhaWorkspace workspace{}; ///< See `fmha_fwd_workspace_bytes`.
+};
+
+/// The gradients of a forward call. All but `d_lse` and `d_sinks` have the type of Q.
+struct FmhaBwdArgs {
+    /// The call as it was made, with `o` and `lse` as it left them. Its workspace is not needed.
+    FmhaFwdArgs forward{};
+    FmhaInput d_o{};
+    FmhaRowValues<const float> d_lse{}; ///< Optional.
+    FmhaOutput d_q{};
+    FmhaOutput d_k{}; ///< Summed over the query heads of a group, as `d_v` is.
+    FmhaOutput d_v{};
+    /// Optional: [batch, heads, seqlen_q, seqlen_k], even if the bias repeats. Hidden scores get 0.
+    FmhaOutput d_bias{};
+    float* d_sinks = nullptr;   ///< Optional: [heads], summed over batches and rows.
+    bool deterministic = false; ///< The same bits on every run.
+    FmhaWorkspace workspace{};  ///< See `fmha_bwd_workspace_bytes`.
+};
+
+/// Writes new keys and values behind those that a cache holds, rotating keys and queries if asked.
+struct FmhaAppendKvArgs {
+    data_type type = data_type::bf16;
+    FmhaShape shape{}; ///< That of the attention call to come: `seqlen_k` is a sequence's capacity.
+    index_t new_rows = 0;
+    FmhaInput new_k{}; ///< [batch, heads_k, new_rows, head_dim]
+    FmhaInput new_v{}; ///< [batch, heads_k, new_rows, head_dim_v]
+    FmhaOutput k{};
+    FmhaOutput v{};
+    /// [batch]: the rows already in use, which are left as they are. Rows past the capacity are
+    /// dropped.
+    const std::int32_t* used = nullptr;
+    FmhaKvCache cache{};
+    FmhaRotary rotary{};
+    FmhaInput q{};          ///< Optional, with `rotary`.
+    FmhaOutput rotated_q{}; ///< May be the same tensor as `q`.
+    /// Query `i` is at position `used + i`, as under a causal mask; otherwise all are at `used`.
+    bool queries_advance = true;
+};
+
+} // namespace ck_tile

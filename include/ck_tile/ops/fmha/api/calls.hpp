@@ -1,0 +1,141 @@
+// Attention over a list of compiled instances. Plain C++: nothing here compiles a kernel.
+// No call allocates, waits or reads device memory, so all can be captured in a graph.
+#pragma once
+
+#include "ck_tile/ops/fmha/api/choose.hpp"
+
+namespace ck_tile {
+
+/// What a call will do.
+template <class Args, class Instance>
+struct FmhaPlan {
+    status outcome;                     ///< If this is a refusal, the rest means nothing.
+    const Instance* instance = nullptr; ///< Null if there is nothing to compute.
+    Args args{};                        ///< With the scale and the number of splits filled in.
+    std::size_t workspace_bytes = 0;
+};
+
+using FmhaFwdPlan = FmhaPlan<FmhaFwdArgs, FmhaFwdInstance>;
+using FmhaBwdPlan = FmhaPlan<FmhaBwdArgs, FmhaBwdInstance>;
+
+namespace detail::fmha {
+
+inline status find_device(runtime::device_info& device) {
+    const runtime::error_t error = runtime::get_device_info(&device);
+    if (error == runtime::success) return {};
+    return {status_code::runtime_error, "%s", runtime::error_string(error)};
+}
+
+inline status fill(FmhaFwdPlan& plan, FmhaFwdInstances instances,
+                   const runtime::device_info& device) {
+    FmhaFwdArgs& args = plan.args;
+    const bool may_split = args.splits == 0;
+    if (may_split) args.splits = 1;
+    if (query_extents(args, 1).empty() || args.shape.seqlen_q == 0) return {};
+    const FmhaCoverage needs = settle(args);
+    CK_TILE_RETURN_IF_FAILED(choose(plan.instance, instances, args, needs, device));
+    if (!may_split) return {};
+    args.splits = choose_splits(*plan.instance, args, device.compute_units);
+    if (plan.instance->accepts && !plan.instance->accepts(args).ok()) args.splits = 1;
+    return {};
+}
+
+inline status fill(FmhaBwdPlan& plan, FmhaBwdInstances instances,
+                   const runtime::device_info& device) {
+    const FmhaShape& shape = plan.args.forward.shape;
+    const bool is_empty = shape.batch == 0 || (shape.seqlen_q == 0 && shape.seqlen_k == 0);
+    if (is_empty && plan.args.d_sinks == nullptr) return {};
+    const FmhaCoverage needs = settle(plan.args);
+    return choose(plan.instance, instances, plan.args, needs, device);
+}
+
+template <class Args, class Instance>
+FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances) {
+    FmhaPlan<Args, Instance> plan{.outcome = fmha_validate(args), .args = args};
+    runtime::device_info device{};
+    if (plan.outcome.ok()) plan.outcome = find_device(device);
+    if (plan.outcome.ok()) plan.outcome = fill(plan, instances, device);
+    if (plan.outcome.ok() && plan.instance != nullptr && plan.instance->workspace_bytes != nullptr)
+        plan.workspace_bytes = plan.instance->workspace_bytes(plan.args);
+    return plan;
+}
+
+template <class Plan>
+status run(const Plan& plan, runtime::stream_t stream) {
+    if (!plan.outcome.ok() || plan.instance == nullptr) return plan.outcome;
+    if (plan.workspace_bytes > 0) {
+        const FmhaWorkspace& workspace = plan.args.workspace;
+        const std::size_t given = workspace.data != nullptr ? workspace.bytes : 0;
+        CK_TILE_REQUIRE(given >= plan.workspace_bytes,
+                        "workspace has %zu bytes; this call needs %zu", given,
+                        plan.workspace_bytes);
+        CK_TILE_REQUIRE(is_multiple(workspace.data, 16),
+                        "workspace.data must be aligned to 16 bytes");
+    }
+    return plan.instance->launch(plan.args, stream);
+}
+
+} // namespace detail::fmha
+
+/// What `fmha_fwd` will do on the current device, given the workspace that the plan asks for.
+inline FmhaFwdPlan fmha_fwd_plan(const FmhaFwdArgs& args, FmhaFwdInstances instances) {
+    return detail::fmha::make_plan(args, instances);
+}
+
+/// The workspace that `fmha_fwd` wants: none unless it splits the keys, or if it will refuse.
+inline std::size_t fmha_fwd_workspace_bytes(const FmhaFwdArgs& args, FmhaFwdInstances instances) {
+    return fmha_fwd_plan(args, instances).workspace_bytes;
+}
+
+/// Enqueues attention on `stream`, with the instance that suits the call best.
+inline status fmha_fwd(FmhaFwdArgs args, FmhaFwdInstances instances,
+                       runtime::stream_t stream = nullptr) {
+    if (args.splits == 0 && args.workspace.data == nullptr) args.splits = 1;
+    return detail::fmha::run(fmha_fwd_plan(args, instances), stream);
+}
+
+/// What `fmha_bwd` will do on the current device.
+inline FmhaBwdPlan fmha_bwd_plan(const FmhaBwdArgs& args, FmhaBwdInstances instances) {
+    return detail::fmha::make_plan(args, instances);
+}
+
+/// The workspace that `fmha_bwd` needs, which is linear in the lengths; none if it will refuse.
+inline std::size_t fmha_bwd_workspace_bytes(const FmhaBwdArgs& args, FmhaBwdInstances instances) {
+    return fmha_bwd_plan(args, instances).workspace_bytes;
+}
+
+/// Enqueues the backward pass on `stream`. Every gradient is written, not added to.
+inline status fmha_bwd(const FmhaBwdArgs& args, FmhaBwdInstances instances,
+                       runtime::stream_t stream = nullptr) {
+    return detail::fmha::run(fmha_bwd_plan(args, instances), stream);
+}
+
+/// Compiles the forward kernels of an `FmhaProblem` for every listed target.
+/// Defined in ck_tile/ops/fmha/api/fwd_instances.hpp.
+template <class Problem>
+FmhaFwdInstances fmha_fwd_instances();
+
+/// Compiles the backward kernels of an `FmhaProblem` for every listed target.
+/// Defined in ck_tile/ops/fmha/api/bwd_instances.hpp.
+template <class Problem>
+FmhaBwdInstances fmha_bwd_instances();
+
+/// The same calls, over the kernels of one `FmhaProblem`.
+template <class Problem>
+std::size_t fmha_fwd_workspace_bytes(const FmhaFwdArgs& args) {
+    return fmha_fwd_workspace_bytes(args, fmha_fwd_instances<Problem>());
+}
+template <class Problem>
+status fmha_fwd(const FmhaFwdArgs& args, runtime::stream_t stream = nullptr) {
+    return fmha_fwd(args, fmha_fwd_instances<Problem>(), stream);
+}
+template <class Problem>
+std::size_t fmha_bwd_workspace_bytes(const FmhaBwdArgs& args) {
+    return fmha_bwd_workspace_bytes(args, fmha_bwd_instances<Problem>());
+}
+template <class Problem>
+status fmha_bwd(const FmhaBwdArgs& args, runtime::stream_t stream = nullptr) {
+    return fmha_bwd(args, fmha_bwd_instances<Problem>(), stream);
+}
+
+} // namespace ck_tile

@@ -1,0 +1,121 @@
+// A compiled attention kernel as a value, so that choosing one needs no template.
+#pragma once
+
+#include "ck_tile/core/arch/target.hpp"
+#include "ck_tile/host/runtime.hpp"
+#include "ck_tile/host/status.hpp"
+#include "ck_tile/ops/fmha/api/arguments.hpp"
+#include "ck_tile/ops/fmha/problem.hpp"
+
+#include <span>
+
+namespace ck_tile {
+
+/// The calls that a kernel serves: an `FmhaProblem` as a value.
+struct FmhaCoverage {
+    data_type type = data_type::bf16;
+    data_type output_type = type;
+    index_t head_dim = 0;
+    index_t head_dim_v = head_dim;
+    FmhaFeatures features{};
+    bool has_variant = false;
+    bool variant_has_members = false;
+
+    template <class Problem>
+    static constexpr FmhaCoverage of() {
+        using Variant = typename Problem::variant_type;
+        return {.type = data_type_of<typename Problem::element_type>,
+                .output_type = data_type_of<typename Problem::output_type>,
+                .head_dim = Problem::head_dim,
+                .head_dim_v = Problem::head_dim_v,
+                .features = Problem::features,
+                .has_variant = !std::is_same_v<Variant, FmhaStandardVariant>,
+                .variant_has_members = !std::is_empty_v<Variant>};
+    }
+};
+
+/// One forward kernel for one target.
+///
+/// Its functions get arguments that are valid, within `serves`, have at least one query row, and
+/// are settled: `scores.scale` and `splits` are never 0, a side of the mask that can hide nothing
+/// is -1, and the stride of a dimension of length 1 is aligned.
+struct FmhaFwdInstance {
+    const char* name = ""; ///< The schedule's. `fmha_name` adds the problem and the tile.
+    target arch{};
+    FmhaCoverage serves{};
+    index_t tile_q = 0;                  ///< Query rows in a block.
+    index_t tile_k = 0;                  ///< Keys in a step.
+    index_t blocks_per_compute_unit = 1; ///< How many are resident at once.
+    bool packs_heads = false; ///< The rows of a block run through all query heads of a group.
+    bool can_split = false;   ///< Serves `splits` over 1.
+    status (*accepts)(const FmhaFwdArgs&) = nullptr; ///< Optional: limits of this kernel's own.
+    std::size_t (*workspace_bytes)(const FmhaFwdArgs&) = nullptr; ///< Optional.
+    status (*launch)(const FmhaFwdArgs&, runtime::stream_t) = nullptr;
+};
+
+/// One backward pass for one target, with the kernels that run before and after the main one.
+/// Its functions get what those of `FmhaFwdInstance` get, but there may be no queries or no keys.
+struct FmhaBwdInstance {
+    const char* name = "";
+    target arch{};
+    FmhaCoverage serves{};
+    index_t tile_q = 0;            ///< Query rows in a step.
+    index_t tile_k = 0;            ///< Keys in a block.
+    bool is_deterministic = false; ///< Serves `deterministic`. Other calls prefer one that is not.
+    status (*accepts)(const FmhaBwdArgs&) = nullptr;
+    std::size_t (*workspace_bytes)(const FmhaBwdArgs&) = nullptr;
+    status (*launch)(const FmhaBwdArgs&, runtime::stream_t) = nullptr;
+};
+
+using FmhaFwdInstances = std::span<const FmhaFwdInstance>;
+using FmhaBwdInstances = std::span<const FmhaBwdInstance>;
+
+namespace detail::fmha {
+
+struct feature_entry {
+    bool FmhaFeatures::* member;
+    const char* name;
+    const char* argument; ///< What in a call asks for it.
+};
+
+inline constexpr feature_entry feature_table[] = {
+    {&FmhaFeatures::bias, "bias", "scores.bias"},
+    {&FmhaFeatures::alibi, "alibi", "scores.alibi_slopes"},
+    {&FmhaFeatures::soft_cap, "soft_cap", "scores.soft_cap"},
+    {&FmhaFeatures::dropout, "dropout", "dropout.probability"},
+    {&FmhaFeatures::paged, "paged", "cache.page_table"},
+    {&FmhaFeatures::unaligned, "unaligned",
+     "an address, stride or head dimension that is no multiple of 16 bytes"},
+    {&FmhaFeatures::v_column_major, "v_column_major", "the layout of v"},
+};
+
+} // namespace detail::fmha
+
+/// A short text that needs no allocation.
+struct FmhaName {
+    char text[192] = {};
+
+    __attribute__((format(printf, 2, 3))) void append(const char* format, ...) {
+        const std::size_t length = __builtin_strlen(text);
+        va_list arguments;
+        va_start(arguments, format);
+        std::vsnprintf(text + length, sizeof text - length, format, arguments);
+        va_end(arguments);
+    }
+};
+
+/// An instance's full name, such as "multistage_bf16_d128x128_t256x64_dropout".
+template <class Instance>
+FmhaName fmha_name(const Instance& instance) {
+    const FmhaCoverage& serves = instance.serves;
+    FmhaName name;
+    name.append("%s_%s", instance.name, name_of(serves.type));
+    if (serves.output_type != serves.type) name.append("_to_%s", name_of(serves.output_type));
+    name.append("_d%dx%d_t%dx%d", serves.head_dim, serves.head_dim_v, instance.tile_q,
+                instance.tile_k);
+    for (const auto& feature : detail::fmha::feature_table)
+        if (serves.features.*feature.member) name.append("_%s", feature.name);
+    return name;
+}
+
+} // namespace ck_tile

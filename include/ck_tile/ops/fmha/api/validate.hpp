@@ -1,0 +1,315 @@
+// The rules that attention arguments obey, whichever kernel serves them.
+#pragma once
+
+#include "ck_tile/host/status.hpp"
+#include "ck_tile/ops/fmha/api/arguments.hpp"
+
+namespace ck_tile {
+
+namespace detail::fmha {
+
+inline constexpr index_t most_head_dim = 256;
+inline constexpr index_t most_splits = 128;
+/// Leaves room to add a window and a diagonal to a position in 32 bits.
+inline constexpr index_t most_seqlen = 1 << 28;
+/// Kernels reach a tile by a 64-bit offset, and its up to 256 rows by 32-bit ones.
+inline constexpr long_index_t row_bytes_limit = 1 << 23;
+/// Blocks are numbered in 32 bits, and the smallest has 16 rows.
+inline constexpr long_index_t most_row_blocks = (1LL << 31) - 1;
+
+struct extents {
+    long_index_t batch, heads, rows, columns;
+
+    bool empty() const { return batch == 0 || heads == 0 || rows == 0 || columns == 0; }
+};
+
+inline extents extents_of(const FmhaLengths& lengths, index_t batch, index_t heads, index_t longest,
+                          index_t columns) {
+    if (lengths.cu_seqlens != nullptr)
+        return {batch > 0 ? 1 : 0, heads, lengths.total_rows, columns};
+    return {batch, heads, longest, columns};
+}
+
+inline extents query_extents(const FmhaFwdArgs& args, index_t columns) {
+    const FmhaShape& shape = args.shape;
+    return extents_of(args.queries, shape.batch, shape.heads, shape.seqlen_q, columns);
+}
+
+inline extents key_extents(const FmhaShape& shape, const FmhaLengths& keys,
+                           const FmhaKvCache& cache, index_t columns) {
+    return extents_of(keys, cache.entries > 0 ? cache.entries : shape.batch, shape.heads_k,
+                      cache.paged() ? cache.page_size : shape.seqlen_k, columns);
+}
+
+inline extents key_extents(const FmhaFwdArgs& args, index_t columns) {
+    return key_extents(args.shape, args.keys, args.cache, columns);
+}
+
+inline extents score_extents(const FmhaShape& shape) {
+    return {shape.batch, shape.heads, shape.seqlen_q, shape.seqlen_k};
+}
+
+inline bool is_fp8(data_type type) {
+    return type == data_type::fp8_fnuz || type == data_type::fp8_ocp;
+}
+
+inline bool is_multiple(const void* address, std::size_t bytes) {
+    return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
+}
+
+inline status check_range(const char* name, long long value, long long least, long long most) {
+    CK_TILE_REQUIRE(value >= least && value <= most, "%s is %lld; it must be between %lld and %lld",
+                    name, value, least, most);
+    return {};
+}
+
+/// `Tensor` is `FmhaInput` or `FmhaOutput`.
+template <class Tensor>
+status check_tensor(const char* name, const Tensor& tensor, extents size, data_type type,
+                    bool may_be_column_major = false) {
+    if (size.empty()) return {};
+    const FmhaStrides& strides = tensor.strides;
+    CK_TILE_REQUIRE(tensor.data != nullptr, "%s.data is null", name);
+    CK_TILE_REQUIRE(is_multiple(tensor.data, size_of(type)),
+                    "%s.data must be aligned to its %d-byte elements", name, size_of(type));
+    CK_TILE_REQUIRE(strides.batch >= 0 && strides.head >= 0 && strides.row >= 0 &&
+                        strides.column >= 0,
+                    "%s.strides must not be negative", name);
+    CK_TILE_REQUIRE(strides.column == 1 || (may_be_column_major && strides.row == 1),
+                    "%s.strides.column is %lld; it must be 1%s", name,
+                    static_cast<long long>(strides.column),
+                    may_be_column_major ? ", or else strides.row must be" : "");
+    const bool by_rows = strides.column == 1;
+    const long_index_t pitch = by_rows ? strides.row : strides.column;
+    const long_index_t limit = row_bytes_limit / size_of(type);
+    CK_TILE_REQUIRE(pitch < limit, "%s.strides.%s is %lld; it must be under %lld elements (8 MiB)",
+                    name, by_rows ? "row" : "column", static_cast<long long>(pitch),
+                    static_cast<long long>(limit));
+    if constexpr (std::is_same_v<Tensor, FmhaOutput>) {
+        // No two elements meet if each stride steps over all that the smaller ones reach.
+        const long_index_t steps[] = {strides.batch, strides.head, strides.row, strides.column};
+        const long_index_t lengths[] = {size.batch, size.heads, size.rows, size.columns};
+        for (int i = 0; i < 4; ++i) {
+            long_index_t reach = 0;
+            for (int j = 0; j < 4; ++j)
+                if (j != i && steps[j] <= steps[i]) reach += steps[j] * (lengths[j] - 1);
+            CK_TILE_REQUIRE(lengths[i] == 1 || steps[i] > reach,
+                            "%s is written, so its strides must not make elements overlap", name);
+        }
+    }
+    return {};
+}
+
+template <class Float>
+status check_rows(const char* name, const FmhaRowValues<Float>& values, extents size) {
+    using Tensor = std::conditional_t<std::is_const_v<Float>, FmhaInput, FmhaOutput>;
+    return check_tensor(name, Tensor{values.data, {values.batch_stride, values.head_stride, 1}},
+                        size, data_type::fp32);
+}
+
+inline status check_shape(const FmhaShape& shape) {
+    constexpr index_t most = 0x7fffffff;
+    CK_TILE_RETURN_IF_FAILED(check_range("shape.batch", shape.batch, 0, most));
+    CK_TILE_RETURN_IF_FAILED(check_range("shape.heads", shape.heads, 1, most));
+    CK_TILE_REQUIRE(shape.heads_k > 0 && shape.heads % shape.heads_k == 0,
+                    "shape.heads_k is %d; it must divide shape.heads (%d)", shape.heads_k,
+                    shape.heads);
+    CK_TILE_RETURN_IF_FAILED(check_range("shape.seqlen_q", shape.seqlen_q, 0, most_seqlen));
+    CK_TILE_RETURN_IF_FAILED(check_range("shape.seqlen_k", shape.seqlen_k, 0, most_seqlen));
+    CK_TILE_RETURN_IF_FAILED(check_range("shape.head_dim", shape.head_dim, 1, most_head_dim));
+    return check_range("shape.head_dim_v", shape.head_dim_v, 1, most_head_dim);
+}
+
+inline status check_block_count(const FmhaShape& shape, const char* rows_name, long_index_t rows) {
+    const long_index_t heads = long_index_t{shape.batch} * shape.heads;
+    CK_TILE_REQUIRE(heads == 0 || (rows + 15) / 16 <= most_row_blocks / heads,
+                    "shape.batch * shape.heads * %s / 16 must be under 2^31", rows_name);
+    return {};
+}
+
+inline status check_lengths(const char* name, const FmhaLengths& lengths) {
+    CK_TILE_REQUIRE(lengths.total_rows >= 0, "%s.total_rows must not be negative", name);
+    CK_TILE_REQUIRE(lengths.total_rows == 0 || lengths.cu_seqlens != nullptr,
+                    "%s.total_rows needs %s.cu_seqlens", name, name);
+    CK_TILE_REQUIRE(lengths.appended >= 0 && lengths.appended <= most_seqlen,
+                    "%s.appended must be between 0 and %d", name, most_seqlen);
+    CK_TILE_REQUIRE(lengths.appended == 0 || lengths.used != nullptr, "%s.appended needs %s.used",
+                    name, name);
+    return {};
+}
+
+inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape) {
+    const bool indirect = cache.paged() || cache.batch_index != nullptr;
+    CK_TILE_REQUIRE(
+        indirect ? cache.entries > 0 : cache.entries == 0 || cache.entries >= shape.batch,
+        "cache.entries is %d; it must be the number of slots or pages in K and V", cache.entries);
+    if (!cache.paged()) {
+        CK_TILE_REQUIRE(cache.page_size == 0 && cache.page_table_stride == 0,
+                        "cache.page_size and cache.page_table_stride need cache.page_table");
+        return {};
+    }
+    CK_TILE_REQUIRE(cache.page_size > 0 && cache.page_size % 16 == 0,
+                    "cache.page_size is %d; it must be a positive multiple of 16", cache.page_size);
+    const long long pages = (long_index_t{shape.seqlen_k} + cache.page_size - 1) / cache.page_size;
+    CK_TILE_REQUIRE(cache.page_table_stride >= pages,
+                    "cache.page_table_stride is %lld, but shape.seqlen_k takes %lld pages",
+                    static_cast<long long>(cache.page_table_stride), pages);
+    return {};
+}
+
+inline status check_types(const FmhaFwdArgs& args) {
+    using enum data_type;
+    const data_type in = args.type, out = args.output_type;
+    CK_TILE_REQUIRE(in == fp32 || in == fp16 || in == bf16 || is_fp8(in),
+                    "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(in));
+    CK_TILE_REQUIRE(out == in || (is_fp8(in) && (out == bf16 || out == fp32)),
+                    "output_type is %s; it must be type (%s), or bf16 or fp32 where that is fp8",
+                    name_of(out), name_of(in));
+    const FmhaScales& scales = args.scales;
+    CK_TILE_REQUIRE(is_fp8(in) || (!scales.q.data && !scales.k.data && !scales.v.data),
+                    "scales are for fp8 tensors, but type is %s", name_of(in));
+    CK_TILE_REQUIRE(is_fp8(out) || !scales.o.data, "scales.o is for fp8, but output_type is %s",
+                    name_of(out));
+    return {};
+}
+
+inline status check_scores(const FmhaFwdArgs& args) {
+    const auto is_usable = [](float x) { return x == 0 || (x >= 1e-30F && x <= 1e30F); };
+    const FmhaScores& scores = args.scores;
+    CK_TILE_REQUIRE(is_usable(scores.scale),
+                    "scores.scale is %g; it must be positive and finite, or 0 for the default",
+                    scores.scale);
+    CK_TILE_REQUIRE(is_usable(scores.soft_cap),
+                    "scores.soft_cap is %g; it must be positive and finite, or 0 for none",
+                    scores.soft_cap);
+    CK_TILE_REQUIRE(args.mask.left >= -1 && args.mask.right >= -1,
+                    "mask.left and mask.right are %d and %d; each must be -1 (open) or more",
+                    args.mask.left, args.mask.right);
+    CK_TILE_REQUIRE(args.dropout.probability >= 0 && args.dropout.probability < 1,
+                    "dropout.probability is %g; it must be at least 0 and under 1",
+                    args.dropout.probability);
+    if (scores.bias.data == nullptr) return {};
+    return check_tensor("scores.bias", scores.bias, score_extents(args.shape),
+                        is_fp8(args.type) ? data_type::fp32 : args.type);
+}
+
+} // namespace detail::fmha
+
+/// Checks what can be checked without a device. `fmha_fwd` does so itself.
+inline status fmha_validate(const FmhaFwdArgs& args) {
+    using namespace detail::fmha;
+    const FmhaShape& shape = args.shape;
+    CK_TILE_RETURN_IF_FAILED(check_types(args));
+    CK_TILE_RETURN_IF_FAILED(check_shape(shape));
+    CK_TILE_RETURN_IF_FAILED(check_range("splits", args.splits, 0, most_splits));
+    CK_TILE_RETURN_IF_FAILED(check_block_count(
+        shape, args.splits > 1 ? "splits * shape.seqlen_q" : "shape.seqlen_q",
+        args.splits > 1 ? (shape.seqlen_q + 15LL) * args.splits : shape.seqlen_q));
+    CK_TILE_RETURN_IF_FAILED(check_lengths("queries", args.queries));
+    CK_TILE_RETURN_IF_FAILED(check_lengths("keys", args.keys));
+    // An unset row count would quietly cut every sequence to nothing.
+    CK_TILE_REQUIRE(!args.queries.cu_seqlens || args.queries.total_rows > 0 || !args.q.data ||
+                        shape.seqlen_q == 0,
+                    "queries.cu_seqlens needs queries.total_rows");
+    CK_TILE_REQUIRE(!args.keys.cu_seqlens || args.keys.total_rows > 0 || !args.k.data ||
+                        shape.seqlen_k == 0,
+                    "keys.cu_seqlens needs keys.total_rows");
+    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
+    CK_TILE_REQUIRE(args.keys.cu_seqlens == nullptr || args.cache.entries == 0,
+                    "keys.cu_seqlens cannot describe a cache; give its lengths as keys.used");
+    CK_TILE_RETURN_IF_FAILED(check_scores(args));
+
+    const index_t d = shape.head_dim, d_v = shape.head_dim_v;
+    CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, query_extents(args, d), args.type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, key_extents(args, d), args.type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, key_extents(args, d_v), args.type, true));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("o", args.o, query_extents(args, d_v), args.output_type));
+    if (args.lse.data == nullptr) return {};
+    return check_rows("lse", args.lse, query_extents(args, 1));
+}
+
+/// Checks what can be checked without a device. `fmha_bwd` does so itself.
+inline status fmha_validate(const FmhaBwdArgs& args) {
+    using namespace detail::fmha;
+    const FmhaFwdArgs& forward = args.forward;
+    if (const status outcome = fmha_validate(forward); !outcome.ok())
+        return {outcome.code(), "in forward: %s", outcome.message()};
+    const data_type type = forward.type;
+    CK_TILE_REQUIRE(!is_fp8(type),
+                    "forward.type is %s; the backward pass takes fp32, fp16 and bf16",
+                    name_of(type));
+    CK_TILE_REQUIRE(!forward.cache.paged() && forward.cache.batch_index == nullptr,
+                    "forward.cache is set, but there is no backward pass through a cache");
+    CK_TILE_REQUIRE(forward.v.strides.column == 1,
+                    "forward.v.strides.column must be 1 in the backward pass");
+    CK_TILE_RETURN_IF_FAILED(
+        check_block_count(forward.shape, "shape.seqlen_k", forward.shape.seqlen_k));
+
+    const index_t d = forward.shape.head_dim, d_v = forward.shape.head_dim_v;
+    const extents rows = query_extents(forward, 1);
+    CK_TILE_RETURN_IF_FAILED(check_rows("forward.lse", forward.lse, rows));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("d_o", args.d_o, query_extents(forward, d_v), type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("d_q", args.d_q, query_extents(forward, d), type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("d_k", args.d_k, key_extents(forward, d), type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("d_v", args.d_v, key_extents(forward, d_v), type));
+    if (args.d_lse.data != nullptr) CK_TILE_RETURN_IF_FAILED(check_rows("d_lse", args.d_lse, rows));
+    CK_TILE_REQUIRE(!args.d_sinks || forward.scores.sinks, "d_sinks needs forward.scores.sinks");
+    if (args.d_bias.data == nullptr) return {};
+    CK_TILE_REQUIRE(forward.scores.bias.data != nullptr, "d_bias needs forward.scores.bias");
+    return check_tensor("d_bias", args.d_bias, score_extents(forward.shape), type);
+}
+
+/// Checks what can be checked without a device. `fmha_append_kv` does so itself.
+inline status fmha_validate(const FmhaAppendKvArgs& args) {
+    using namespace detail::fmha;
+    using enum data_type;
+    const FmhaShape& shape = args.shape;
+    const data_type type = args.type;
+    CK_TILE_REQUIRE(type == fp32 || type == fp16 || type == bf16 || is_fp8(type),
+                    "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(type));
+    CK_TILE_RETURN_IF_FAILED(check_shape(shape));
+    CK_TILE_RETURN_IF_FAILED(check_range("new_rows", args.new_rows, 0, shape.seqlen_k));
+    CK_TILE_RETURN_IF_FAILED(check_block_count(shape, "(shape.seqlen_q + new_rows)",
+                                               shape.seqlen_q + args.new_rows + 15));
+    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
+    CK_TILE_REQUIRE(args.used != nullptr || shape.batch == 0, "used is null");
+
+    const index_t d = shape.head_dim, d_v = shape.head_dim_v;
+    const auto fresh = [&](index_t width) {
+        return extents{shape.batch, shape.heads_k, args.new_rows, width};
+    };
+    const auto kept = [&](index_t width) { return key_extents(shape, {}, args.cache, width); };
+    CK_TILE_RETURN_IF_FAILED(check_tensor("new_k", args.new_k, fresh(d), type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("new_v", args.new_v, fresh(d_v), type, true));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, kept(d), type));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, kept(d_v), type, true));
+
+    const FmhaRotary& rotary = args.rotary;
+    CK_TILE_REQUIRE(rotary.dim >= 0 && rotary.dim <= d && rotary.dim % 2 == 0,
+                    "rotary.dim is %d; it must be even and at most shape.head_dim (%d)", rotary.dim,
+                    d);
+    const bool has_queries = args.q.data != nullptr || args.rotated_q.data != nullptr;
+    if (rotary.dim == 0) {
+        CK_TILE_REQUIRE(!has_queries && !rotary.cos && !rotary.sin,
+                        "q, rotated_q, rotary.cos and rotary.sin need rotary.dim");
+        return {};
+    }
+    CK_TILE_REQUIRE(!is_fp8(type), "rotary.dim must be 0 for fp8: rotate before quantising");
+    CK_TILE_REQUIRE(rotary.positions >= shape.seqlen_k,
+                    "rotary.positions is %d; it must cover the capacity, shape.seqlen_k (%d)",
+                    rotary.positions, shape.seqlen_k);
+    const extents table{1, 1, rotary.positions, rotary.dim / 2};
+    const FmhaStrides strides{.row = rotary.row_stride};
+    CK_TILE_REQUIRE(rotary.row_stride >= rotary.dim / 2,
+                    "rotary.row_stride must be at least rotary.dim / 2");
+    CK_TILE_RETURN_IF_FAILED(
+        check_tensor("rotary.cos", FmhaInput{rotary.cos, strides}, table, type));
+    CK_TILE_RETURN_IF_FAILED(
+        check_tensor("rotary.sin", FmhaInput{rotary.sin, strides}, table, type));
+    if (!has_queries) return {};
+    const extents queries{shape.batch, shape.heads, shape.seqlen_q, d};
+    CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, queries, type));
+    return check_tensor("rotated_q", args.rotated_q, queries, type);
+}
+
+} // namespace ck_tile

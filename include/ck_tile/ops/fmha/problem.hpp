@@ -1,0 +1,48 @@
+// What is fixed when an attention kernel is compiled.
+#pragma once
+
+#include "ck_tile/core/config.hpp"
+
+namespace ck_tile {
+
+/// The features that cost speed, registers or build time merely by being compiled in. A kernel that
+/// has one also serves calls that do not use it, `v_column_major` excepted. Masks, variable
+/// lengths, grouped heads, sinks, LSE, cache slots and smaller head dimensions are in every kernel.
+struct FmhaFeatures {
+    bool bias = false; ///< With its gradient, in the backward pass.
+    bool alibi = false;
+    bool soft_cap = false;
+    bool dropout = false;
+    bool paged = false;
+    /// Addresses, strides or head dimensions that are not multiples of 16 bytes.
+    bool unaligned = false;
+    /// V has adjacent keys instead of adjacent columns. A kernel reads V one way or the other.
+    bool v_column_major = false;
+};
+
+/// The variant that leaves scores and mask as the arguments describe them.
+struct FmhaStandardVariant {};
+
+/// A family of attention kernels. It serves head dimensions up to those given. `Variant` holds a
+/// user's own score function and mask.
+template <class Element, index_t HeadDim, index_t HeadDimV = HeadDim,
+          FmhaFeatures Features = FmhaFeatures{}, class Variant = FmhaStandardVariant,
+          class Output = Element>
+struct FmhaProblem {
+    using element_type = Element;
+    using output_type = Output;
+    using variant_type = Variant;
+    static constexpr index_t head_dim = HeadDim;
+    static constexpr index_t head_dim_v = HeadDimV;
+    static constexpr FmhaFeatures features = Features;
+
+    static_assert(HeadDim > 0 && HeadDim <= 256 && HeadDimV > 0 && HeadDimV <= 256,
+                  "ck_tile: an attention head dimension must be between 1 and 256");
+    static_assert(std::is_same_v<Element, Output> || sizeof(Element) == 1,
+                  "ck_tile: only fp8 attention may have an output type of its own");
+    static_assert(std::is_trivially_copyable_v<Variant>,
+                  "ck_tile: an attention variant is copied to the device, so it must be trivially "
+                  "copyable");
+};
+
+} // namespace ck_tile
