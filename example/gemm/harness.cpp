@@ -1,0 +1,245 @@
+#include "gemm/harness.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+#include <sstream>
+
+namespace gemm_example {
+namespace {
+
+using ck_tile::gemm_activation;
+
+constexpr std::size_t workspace_guard = 256;
+
+/// Hopper's fp8 instructions keep 13 bits below the largest product while they sum.
+constexpr double short_accumulator_tolerance = 0x1p-12;
+
+data_type bias_type(const Case& problem) {
+    return problem.fp32_bias ? data_type::fp32 : problem.output;
+}
+
+std::vector<float> make_values(std::size_t count, fill init, data_type type, std::mt19937& random) {
+    std::vector<float> values(count);
+    std::normal_distribution<float> normal;
+    for (std::size_t i = 0; i < count; ++i) {
+        float value = 1;
+        if (init == fill::ramp) value = static_cast<float>(i % 13) - 6;
+        if (init == fill::integers) value = static_cast<float>(random() % 5) - 2;
+        if (init == fill::random)
+            value =
+                type == data_type::int8 ? static_cast<float>(random() % 256) - 128 : normal(random);
+        values[i] = static_cast<float>(round_to(type, value));
+    }
+    return values;
+}
+
+/// Batches that share their memory must share their values.
+void repeat_first_batch(std::vector<float>& values, long_index_t batch) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = values[i % (values.size() / batch)];
+}
+
+double activate(gemm_activation activation, double x) {
+    switch (activation) {
+    case gemm_activation::relu: return x < 0 ? 0 : x;
+    case gemm_activation::gelu:
+        return x / 2 *
+               (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case gemm_activation::silu: return x / (1 + std::exp(-x));
+    default: return x;
+    }
+}
+
+bool are_integers(const std::vector<float>& values) {
+    return std::ranges::all_of(values, [](float x) { return x == std::trunc(x); });
+}
+
+float largest(const std::vector<float>& values) {
+    float result = 0;
+    for (const float x : values) result = std::max(result, std::abs(x));
+    return result;
+}
+
+} // namespace
+
+Extents shape_of(extent shape, const Case& problem) {
+    if (shape == extent::none) return {0, 0};
+    return {shape == extent::row || shape == extent::element ? problem.m : 1,
+            shape == extent::column || shape == extent::element ? problem.n : 1};
+}
+
+std::string describe(const Case& p) {
+    std::ostringstream text;
+    text << name_of(p.input) << " to " << name_of(p.output) << ", " << p.batch << " x " << p.m
+         << 'x' << p.n << 'x' << p.k;
+    for (const Placement& matrix : {p.a, p.b, p.c})
+        text << ", " << name_of(matrix.layout) << ' ' << matrix.stride << '/' << matrix.batch_stride
+             << '+' << matrix.misalignment;
+    text << ", init " << static_cast<int>(p.init) << " seed " << p.seed << ", alpha " << p.alpha
+         << " beta " << p.beta << " scales " << static_cast<int>(p.a_scale)
+         << static_cast<int>(p.b_scale) << " bias " << static_cast<int>(p.bias) << " activation "
+         << static_cast<int>(p.activation) << ", split_k " << p.split_k
+         << (p.persistent ? " persistent " : " ") << name_of(p.pipeline) << ' ' << p.config;
+    return text.str();
+}
+
+ck_tile::GemmArgs outline(const Case& p) {
+    return {.m = p.m,
+            .n = p.n,
+            .k = p.k,
+            .batch = p.batch,
+            .a = {nullptr, p.input, p.a.layout, p.a.stride, p.a.batch_stride},
+            .b = {nullptr, p.input, p.b.layout, p.b.stride, p.b.batch_stride},
+            .c = {nullptr, p.output, p.c.layout, p.c.stride, p.c.batch_stride},
+            .epilogue = {.alpha = p.alpha, .beta = p.beta, .activation = p.activation},
+            .split_k = p.split_k,
+            .pipeline = p.pipeline,
+            .config = p.config.empty() ? nullptr : p.config.c_str(),
+            .persistent = p.persistent};
+}
+
+ck_tile::target current_target() {
+    const std::string arch = ck_tile::runtime::current_device().arch;
+    for (int i = 0; i <= static_cast<int>(ck_tile::target::sm_90a); ++i)
+        if (const auto target = static_cast<ck_tile::target>(i); arch == traits_of(target).name)
+            return target;
+    throw std::runtime_error("ck_tile does not support this device, " + arch);
+}
+
+Inputs make_inputs(const Case& p) {
+    std::mt19937 random(p.seed != 0 ? p.seed : std::random_device{}());
+    const auto extra = [&](extent shape, data_type type) {
+        const auto [rows, columns] = shape_of(shape, p);
+        return make_values(p.batch * rows * columns, p.init, type, random);
+    };
+    Inputs inputs{.a = make_values(p.batch * p.m * p.k, p.init, p.input, random),
+                  .b = make_values(p.batch * p.k * p.n, p.init, p.input, random),
+                  .c = extra(p.beta != 0 ? extent::element : extent::none, p.output),
+                  .a_scale = extra(p.a_scale, data_type::fp32),
+                  .b_scale = extra(p.b_scale, data_type::fp32),
+                  .bias = extra(p.bias, bias_type(p))};
+    // A scale of 0 would hide the product.
+    std::ranges::replace(inputs.a_scale, 0.0F, 3.0F);
+    std::ranges::replace(inputs.b_scale, 0.0F, 3.0F);
+    if (p.a.batch_stride == 0) repeat_first_batch(inputs.a, p.batch);
+    if (p.b.batch_stride == 0) repeat_first_batch(inputs.b, p.batch);
+    return inputs;
+}
+
+Run::Run(Case problem, Inputs inputs)
+    : problem_(std::move(problem)), inputs_(std::move(inputs)),
+      a_(problem_.input, problem_.batch, problem_.m, problem_.k, problem_.a),
+      b_(problem_.input, problem_.batch, problem_.k, problem_.n, problem_.b),
+      c_(problem_.output, problem_.batch, problem_.m, problem_.n, problem_.c) {
+    a_.upload(inputs_.a);
+    b_.upload(inputs_.b);
+    reset_output();
+    args = outline(problem_);
+    args.a = a_.input();
+    args.b = b_.input();
+    args.c = c_.output();
+    args.epilogue.a_scale = place(problem_.a_scale, data_type::fp32, inputs_.a_scale);
+    args.epilogue.b_scale = place(problem_.b_scale, data_type::fp32, inputs_.b_scale);
+    args.epilogue.bias = place(problem_.bias, bias_type(problem_), inputs_.bias);
+}
+
+ck_tile::GemmTensor Run::place(extent shape, data_type type, const std::vector<float>& values) {
+    if (shape == extent::none) return {};
+    const auto [rows, columns] = shape_of(shape, problem_);
+    DeviceMatrix& matrix =
+        extras_.emplace_back(type, problem_.batch, rows, columns, Placement{.ends_flush = true});
+    matrix.upload(values);
+    return {matrix.data(), type, rows > 1 ? columns : 0, columns > 1 ? 1 : 0, rows * columns};
+}
+
+void Run::reset_output() { c_.upload(inputs_.c); }
+
+void Run::provide_workspace(ck_tile::GemmInstances instances) {
+    const std::size_t bytes = gemm_workspace_bytes(args, instances);
+    if (bytes <= args.workspace.bytes) return;
+    workspace_.Realloc(bytes + 2 * workspace_guard);
+    workspace_.SetBytes(0xff);
+    args.workspace = {workspace_.GetDeviceBuffer<std::byte>() + workspace_guard, bytes};
+}
+
+ck_tile::status Run::launch(ck_tile::GemmInstances instances, ck_tile::runtime::stream_t stream) {
+    provide_workspace(instances);
+    return gemm(args, instances, stream);
+}
+
+void Run::apply_epilogue(ck_tile::reference::GemmResult& result) const {
+    const Case& p = problem_;
+    // A smooth activation has a slope of up to 1.13, and adds the errors of its exponential.
+    const bool smooth =
+        p.activation == gemm_activation::gelu || p.activation == gemm_activation::silu;
+    for (std::size_t i = 0; i < result.value.size(); ++i) {
+        const auto at = [&](extent shape, const std::vector<float>& values, double absent) {
+            if (values.empty()) return absent;
+            const auto [rows, columns] = shape_of(shape, p);
+            return static_cast<double>(
+                values[(i / p.n / p.m * rows + i / p.n % p.m % rows) * columns +
+                       i % p.n % columns]);
+        };
+        const double scale =
+            p.alpha * at(p.a_scale, inputs_.a_scale, 1) * at(p.b_scale, inputs_.b_scale, 1);
+        const double old = p.beta * at(extent::element, inputs_.c, 0);
+        const double bias = at(p.bias, inputs_.bias, 0);
+        result.value[i] = activate(p.activation, scale * result.value[i] + old + bias);
+        result.magnitude[i] =
+            (std::abs(scale) * result.magnitude[i] + std::abs(old) + std::abs(bias)) *
+            (smooth ? 1.5 : 1);
+    }
+}
+
+Verdict Run::verify(Multiply multiply, const HostFunctor& functor) const {
+    const Case& p = problem_;
+    const auto [actual, intact] = c_.download();
+    if (!intact) return {"bytes around C were overwritten"};
+    std::vector<unsigned char> workspace(workspace_.GetBufferSize());
+    workspace_.FromDevice(workspace.data());
+    for (std::size_t i = 0; i < workspace_guard && !workspace.empty(); ++i)
+        if (workspace[i] != 0xff || workspace[workspace.size() - 1 - i] != 0xff)
+            return {"bytes around the workspace were overwritten"};
+
+    const auto as_multiplied = [&](std::vector<float> values) {
+        if (p.input == data_type::tf32)
+            std::ranges::transform(values, values.begin(), ck_tile::round_to_tf32);
+        return values;
+    };
+    auto expected =
+        multiply(as_multiplied(inputs_.a), as_multiplied(inputs_.b), p.m, p.n, p.k, p.batch);
+    if (!args.epilogue.is_plain()) apply_epilogue(expected);
+
+    const bool short_accumulator = size_of(p.input) == 1 && p.input != data_type::int8 &&
+                                   current_target() == ck_tile::target::sm_90a;
+    const double product = 1.0 * largest(inputs_.a) * largest(inputs_.b);
+    const bool small_integers = are_integers(inputs_.a) && are_integers(inputs_.b) &&
+                                product * p.k < 0x1p24 && (!short_accumulator || product <= 64);
+    Verdict verdict{.failure = {},
+                    .exact = p.output == data_type::int32 ||
+                             (small_integers && args.epilogue.is_plain())};
+    double tolerance = verdict.exact ? 0 : ck_tile::reference::gemm_tolerance;
+    if (short_accumulator && !small_integers) tolerance = short_accumulator_tolerance;
+
+    std::size_t wrong = 0;
+    std::ostringstream first;
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+        const double value = functor ? functor(expected.value[i], i) : expected.value[i];
+        verdict.largest_error = std::max(verdict.largest_error, std::abs(actual[i] - value));
+        if (ck_tile::reference::rounds_from_within(actual[i], value,
+                                                   tolerance * expected.magnitude[i],
+                                                   [&](double x) { return round_to(p.output, x); }))
+            continue;
+        if (wrong++ > 0) continue;
+        first.precision(9);
+        first << "c[" << i / p.n / p.m << ", " << i / p.n % p.m << ", " << i % p.n << "] is "
+              << actual[i] << " instead of " << value;
+    }
+    if (wrong > 0)
+        verdict.failure = std::to_string(wrong) + " of " + std::to_string(actual.size()) +
+                          " elements are wrong; " + first.str();
+    return verdict;
+}
+
+} // namespace gemm_example

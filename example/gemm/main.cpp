@@ -1,0 +1,193 @@
+// tile_example_gemm_universal: runs, checks, times and tunes any GEMM through the host API.
+#include "gemm/instances.hpp"
+#include "gemm/options.hpp"
+#include "gemm/timing.hpp"
+
+#include "ck_tile/ops/gemm/api/tuning_table.hpp"
+
+#include <filesystem>
+#include <fstream>
+
+#include <unistd.h>
+
+namespace gemm_example {
+namespace {
+
+using ck_tile::ArgParser, ck_tile::GemmInstance, ck_tile::GemmInstances;
+
+constexpr int bad_arguments = -1, failure = -2;
+
+void require(const ck_tile::status& outcome) {
+    if (outcome.code() == ck_tile::status_code::runtime_error)
+        throw std::runtime_error(outcome.message());
+    if (!outcome.ok()) throw std::invalid_argument(outcome.message());
+}
+
+void list_instances(const ArgParser& flags, const Case& problem, GemmInstances instances) {
+    const auto passes = [&](const char* flag, bool same) { return same || !flags.was_set(flag); };
+    for (const GemmInstance& instance : instances)
+        if (instance.where == current_target() && passes("prec", instance.input == problem.input) &&
+            passes("a_layout", instance.a_layout == problem.a.layout) &&
+            passes("b_layout", instance.b_layout == problem.b.layout) &&
+            (problem.pipeline == ck_tile::gemm_pipeline::automatic ||
+             problem.pipeline == instance.config.pipeline))
+            std::puts(instance.name().text);
+}
+
+/// Refuses a problem that the host cannot hold, before filling any memory.
+void require_host_memory(const Case& p) {
+    const double bytes = (14.0 * (p.m + p.n) * p.k + 32.0 * p.m * p.n) * p.batch;
+    const double installed = 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+    if (bytes > installed)
+        throw std::invalid_argument("-m, -n, -k and -batch need about " +
+                                    std::to_string(std::llround(std::min(bytes / 1e9, 1e18))) +
+                                    " GB of host memory, which is more than this machine has");
+}
+
+TimingOptions read_timing(const ArgParser& flags) {
+    const int copies = static_cast<int>(read_integer(flags, "rotating_count", 1));
+    return {.warmup = static_cast<int>(read_integer(flags, "warmup", 0, 1000000)),
+            .repeat = static_cast<int>(read_integer(flags, "repeat", 1, 1000000)),
+            .gpu_timer = read_choice<bool>(flags, "timer", {{"gpu", true}, {"cpu", false}}),
+            .most_copies = flags.get_bool("flush_cache") ? copies : 1};
+}
+
+struct Result {
+    std::string config;
+    int split_k;
+    std::optional<Verdict> verdict;
+    std::optional<double> milliseconds;
+};
+
+double teraflops(const Case& p, double milliseconds) {
+    return 2e-9 * p.m * p.n * p.k * p.batch / milliseconds;
+}
+
+double gigabytes_per_second(const Case& p, double milliseconds) {
+    return 1e-6 * p.batch *
+           (1.0 * (p.m + p.n) * p.k * size_of(p.input) + 1.0 * p.m * p.n * size_of(p.output)) /
+           milliseconds;
+}
+
+void write_json(const std::string& path, const Case& p, const Result& result) {
+    std::ofstream file(path);
+    const auto text = [&](const char* key, const std::string& value) {
+        file << ", \"" << key << "\": \"" << value << '"';
+    };
+    const auto number = [&](const char* key, auto value) {
+        file << ", \"" << key << "\": " << value;
+    };
+    file << R"({"name": "gemm")";
+    text("target", traits_of(current_target()).name);
+    text("prec", name_of(p.input));
+    text("out_prec", name_of(p.output));
+    text("a_layout", name_of(p.a.layout));
+    text("b_layout", name_of(p.b.layout));
+    text("c_layout", name_of(p.c.layout));
+    number("m", p.m);
+    number("n", p.n);
+    number("k", p.k);
+    number("batch", p.batch);
+    text("config", result.config);
+    number("split_k", result.split_k);
+    text("verification", !result.verdict                   ? "skipped"
+                         : result.verdict->failure.empty() ? "pass"
+                                                           : "fail");
+    if (result.milliseconds) {
+        number("time_ms", *result.milliseconds);
+        number("tflops", teraflops(p, *result.milliseconds));
+        number("gb_per_s", gigabytes_per_second(p, *result.milliseconds));
+    }
+    if (!(file << "}\n").flush()) throw std::runtime_error("-jsonfile: cannot write " + path);
+}
+
+void print(const Case& p, const Result& result) {
+    std::printf("gemm %s m=%ld n=%ld k=%ld", name_of(p.input), p.m, p.n, p.k);
+    if (p.batch != 1) std::printf(" batch=%ld", p.batch);
+    std::printf(" on %s\nconfig: %s, split_k=%d\n", ck_tile::runtime::current_device().name,
+                result.config.c_str(), result.split_k);
+    if (const auto time = result.milliseconds)
+        std::printf("%.4f ms, %.1f TFLOP/s, %.0f GB/s\n", *time, teraflops(p, *time),
+                    gigabytes_per_second(p, *time));
+    if (!result.verdict) return;
+    if (!result.verdict->failure.empty())
+        std::printf("valid:n (%s)\n", result.verdict->failure.c_str());
+    else if (result.verdict->exact)
+        std::puts("valid:y (exact)");
+    else
+        std::printf("valid:y (largest error %.3g)\n", result.verdict->largest_error);
+}
+
+int run_example(const ArgParser& flags) {
+    const GemmInstances instances = prebuilt_instances();
+    const bool emulated = ck_tile::runtime::is_emulated(), tuning = flags.get_bool("tune");
+    const bool json = flags.get_bool("json");
+    const long_index_t check = read_integer(flags, "v", 0, 2);
+    const TimingOptions timing = read_timing(flags);
+    Case problem = read_case(flags);
+    if (flags.was_set("jsonfile") && !json) throw std::invalid_argument("-jsonfile needs -json=1");
+    if (flags.get_bool("list")) {
+        list_instances(flags, problem, instances);
+        return 0;
+    }
+    if (tuning && emulated)
+        throw std::invalid_argument("-tune=1 needs a GPU: time means nothing on the emulator");
+
+    std::string table_path = flags.get_str("table");
+    ck_tile::GemmTuningTable table;
+    if (tuning && table_path.empty()) table_path = "gemm.tuning";
+    if (!table_path.empty()) {
+        if (!tuning || std::filesystem::exists(table_path)) require(table.load(table_path));
+        if (!flags.was_set("split_k")) problem.split_k = 0; // the table has the split too
+    }
+
+    std::optional<Inputs> loaded;
+    if (!flags.get_str("load").empty()) loaded = load_inputs(flags, problem);
+    require(gemm_plan(outline(problem), instances).outcome);
+    require_host_memory(problem);
+    Run run(problem, loaded ? std::move(*loaded) : make_inputs(problem));
+    require(gemm_plan(run.args, instances).outcome);
+
+    std::optional<Timer> timer;
+    if (!emulated && problem.m > 0 && problem.n > 0 && problem.batch > 0)
+        timer.emplace(run, timing);
+    if (tuning && !timer) throw std::invalid_argument("-tune=1 has nothing to time: C is empty");
+    if (tuning && timer) {
+        table.insert(tune(run, instances, *timer));
+        require(table.save(table_path));
+        std::printf("wrote %s\n", table_path.c_str());
+    }
+    run.args.tuning = table.entries();
+
+    require(run.launch(instances));
+    ck_tile::runtime::check(ck_tile::runtime::synchronize(), "running the GEMM");
+    const ck_tile::GemmPlan plan = gemm_plan(run.args, instances);
+    Result result{plan.instance->name().text, plan.args.split_k, {}, {}};
+    if (check != 0)
+        result.verdict =
+            run.verify(check == 2 && !emulated ? multiply_on_device : ck_tile::reference::gemm);
+    if (!flags.get_str("save").empty()) save_tensors(flags.get_str("save"), problem, run);
+    if (timer) result.milliseconds = timer->milliseconds(run.args, instances);
+
+    print(problem, result);
+    if (json) write_json(flags.get_str("jsonfile"), problem, result);
+    return result.verdict && !result.verdict->failure.empty() ? failure : 0;
+}
+
+} // namespace
+} // namespace gemm_example
+
+int main(int argc, char** argv) {
+    using namespace gemm_example;
+    ck_tile::ArgParser flags = declare_flags();
+    if (!flags.parse(argc, argv)) return flags.help_requested() ? 0 : bad_arguments;
+    try {
+        return run_example(flags);
+    } catch (const std::invalid_argument& error) {
+        std::fprintf(stderr, "error: %s\n", error.what());
+        return bad_arguments;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "error: %s\n", error.what());
+        return failure;
+    }
+}

@@ -1,0 +1,64 @@
+// GEMM over a list of compiled instances. Plain C++: nothing here compiles a kernel.
+// No call allocates, waits or reads device memory, so all can be captured in a graph.
+#pragma once
+
+#include "ck_tile/ops/gemm/api/choose.hpp"
+
+namespace ck_tile {
+namespace detail {
+
+inline GemmPlan plan_gemm_here(const GemmArgs& args, GemmInstances instances,
+                               double workspace_limit) {
+    GemmPlan plan;
+    runtime::device_info device;
+    const runtime::error_t error = runtime::get_device_info(&device);
+    plan.outcome =
+        error == runtime::success
+            ? plan_gemm(args, instances, device, workspace_limit, plan)
+            : status(status_code::runtime_error, "gemm: %s", runtime::error_string(error));
+    return plan;
+}
+
+inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stream_t stream) {
+    if (!plan.outcome.ok() || args.m == 0 || args.n == 0 || args.batch == 0) return plan.outcome;
+    CK_TILE_RETURN_IF_FAILED(check_gemm_pointers(args));
+    for (index_t i = 0; i < plan.instance->functor_input_count; ++i)
+        CK_TILE_REQUIRE(args.epilogue.functor.inputs[i].data,
+                        "gemm: epilogue.functor.inputs[%d].data is null", i);
+    CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes,
+                    "gemm: workspace.bytes is %zu, but split_k = %d needs %zu",
+                    args.workspace.bytes, args.split_k, plan.workspace_bytes);
+    return plan.instance->launch(plan, stream);
+}
+
+} // namespace detail
+
+/// What `gemm` will do on the current device, given the workspace that the plan asks for. Pointers
+/// may still be null, which counts as aligned.
+inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances) {
+    return detail::plan_gemm_here(args, instances, detail::gemm_max_span);
+}
+
+/// The same for any device, present or not.
+inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances,
+                          const runtime::device_info& device) {
+    GemmPlan plan;
+    plan.outcome = detail::plan_gemm(args, instances, device, detail::gemm_max_span, plan);
+    return plan;
+}
+
+/// The workspace that `gemm` wants: none unless it splits K, or if it will refuse.
+inline std::size_t gemm_workspace_bytes(const GemmArgs& args, GemmInstances instances) {
+    const GemmPlan plan = gemm_plan(args, instances);
+    return plan.outcome.ok() ? plan.workspace_bytes : 0;
+}
+
+/// Enqueues the GEMM on `stream`, with the instance that suits the device and the shape best. After
+/// a refusal nothing has been launched.
+inline status gemm(const GemmArgs& args, GemmInstances instances,
+                   runtime::stream_t stream = nullptr) {
+    return detail::run_gemm(args, detail::plan_gemm_here(args, instances, args.workspace.bytes),
+                            stream);
+}
+
+} // namespace ck_tile

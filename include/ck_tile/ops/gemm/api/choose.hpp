@@ -1,0 +1,178 @@
+// Chooses a kernel and a split for a GEMM call, or says why there is none.
+#pragma once
+
+#include "ck_tile/ops/gemm/api/cost_model.hpp"
+#include "ck_tile/ops/gemm/api/validate.hpp"
+
+namespace ck_tile::detail {
+
+/// The first test that an instance fails. The one that gets furthest explains a refusal.
+enum class gemm_mismatch {
+    target,
+    input_type,
+    output_type,
+    layout,
+    functor,
+    pipeline,
+    config,
+    persistent,
+    alignment,
+    stride,
+    none,
+};
+
+inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput& input,
+                                   long_index_t rows, long_index_t columns) {
+    const index_t size = size_of(input.type);
+    const bool preshuffled = input.layout == gemm_layout::preshuffled;
+    const index_t alignment = preshuffled ? 16 : instance.alignment;
+    const long_index_t length =
+        preshuffled || instance.has_ragged_rows ? 0 : lines_of(input.layout, rows, columns).length;
+    if (!is_aligned(input.data, alignment) ||
+        (input.stride | input.batch_stride | length) * size % alignment != 0)
+        return gemm_mismatch::alignment;
+    const index_t lines_per_stride = preshuffled ? gemm_preshuffled_columns : 1;
+    return input.stride / lines_per_stride * size > instance.max_stride_bytes
+               ? gemm_mismatch::stride
+               : gemm_mismatch::none;
+}
+
+inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs& args,
+                                   const char* arch) {
+    using enum gemm_mismatch;
+    if (__builtin_strcmp(traits_of(instance.where).name, arch) != 0) return target;
+    if (instance.input != args.a.type) return input_type;
+    if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
+        (args.c.type != data_type::int32 || instance.input != data_type::int8))
+        return output_type;
+    if (instance.a_layout != args.a.layout || instance.b_layout != args.b.layout) return layout;
+    if (instance.functor != args.epilogue.functor.identity) return functor;
+    if (args.pipeline != gemm_pipeline::automatic && instance.config.pipeline != args.pipeline)
+        return pipeline;
+    if (args.config && __builtin_strcmp(instance.name().text, args.config) != 0) return config;
+    if (args.persistent && !instance.can_persist) return persistent;
+    if (args.m == 0 || args.n == 0 || args.k == 0 || args.batch == 0) return none;
+    const gemm_mismatch a = find_mismatch(instance, args.a, args.m, args.k);
+    const gemm_mismatch b = find_mismatch(instance, args.b, args.k, args.n);
+    return a < b ? a : b;
+}
+
+/// `args` is as the caller gave it, and `closest` is null if no instance is for this device.
+inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* closest,
+                                   const GemmArgs& args, const char* arch) {
+    using enum gemm_mismatch;
+    constexpr status_code code = status_code::unsupported;
+    if (!closest) return {code, "gemm: no instance was built for this device, %s", arch};
+    if (const char* obstacle = gemm_pipeline_obstacle(closest->where, args.pipeline))
+        return {code, "gemm: %s cannot run pipeline %s: %s", arch, name_of(args.pipeline),
+                obstacle};
+
+    char problem[128];
+    std::snprintf(problem, sizeof problem, "%s A %s, B %s and %s C %s on %s", name_of(args.a.type),
+                  name_of(args.a.layout), name_of(args.b.layout), name_of(args.c.type),
+                  name_of(args.c.layout), arch);
+    switch (mismatch) {
+    case input_type:
+        if (const char* obstacle = gemm_type_obstacle(closest->where, args.a.type))
+            return {code, "gemm: a.type is %s, which %s cannot multiply: %s", name_of(args.a.type),
+                    arch, obstacle};
+        return {code, "gemm: no instance takes this a.type: %s", problem};
+    case output_type: return {code, "gemm: no instance writes this c.type: %s", problem};
+    case layout: return {code, "gemm: no instance has these layouts: %s", problem};
+    case functor:
+        return {code, "gemm: epilogue.functor must be of the type that the GemmProblem names"};
+    case pipeline:
+        return {code, "gemm: pipeline %s was not built for %s", name_of(args.pipeline), problem};
+    case config: return {code, "gemm: config '%.96s' was not built for %s", args.config, problem};
+    case persistent:
+        return {code, "gemm: persistent is set, but %s takes one tile a block",
+                closest->name().text};
+    case alignment:
+        return {
+            code,
+            "gemm: %s needs the data, strides and contiguous lengths of a and b to be multiples "
+            "of 16 bytes; allow an instance of gemm_tile_class::unaligned",
+            closest->name().text};
+    default:
+        return {code, "gemm: a.stride and b.stride must be at most %ld bytes for %s",
+                closest->max_stride_bytes, closest->name().text};
+    }
+}
+
+/// Makes `plan` use `instance` and `splits` if they fit and beat what it has.
+inline void consider_gemm_plan(GemmPlan& plan, const GemmInstance& instance, long_index_t splits,
+                               double workspace_limit, double discount = 1) {
+    GemmArgs& args = plan.args;
+    const long_index_t all_steps = gemm_parts(args.k, instance.config.tile.k);
+    const long_index_t steps = gemm_parts(all_steps, splits);
+    const index_t best_splits = args.split_k;
+    args.split_k = steps == 0 ? 1 : static_cast<index_t>(gemm_parts(all_steps, steps));
+    const double bytes =
+        args.split_k == 1 ? 0
+                          : 4.0 * args.split_k * args.batch * args.m * gemm_partial_stride(args.n);
+    const double cycles =
+        discount * estimate_gemm_cycles(instance, args, steps, plan.compute_units);
+    if (bytes > workspace_limit || (plan.instance && cycles >= plan.estimated_cycles)) {
+        args.split_k = best_splits;
+        return;
+    }
+    plan.instance = &instance;
+    plan.workspace_bytes = static_cast<std::size_t>(bytes);
+    plan.estimated_cycles = cycles;
+}
+
+inline bool is_entry_for(const GemmTuningEntry& entry, const GemmInstance& instance,
+                         const GemmArgs& args) {
+    return entry.where == instance.where && entry.m == args.m && entry.n == args.n &&
+           entry.k == args.k && entry.batch == args.batch &&
+           __builtin_strcmp(entry.config, instance.name().text) == 0;
+}
+
+/// `workspace_limit` bounds the splits that the library chooses, not those that `args` demands.
+inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
+                        const runtime::device_info& device, double workspace_limit,
+                        GemmPlan& plan) {
+    plan.args = args;
+    plan.compute_units = device.compute_units;
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_args(plan.args));
+    if (args.c.layout == gemm_layout::column_major && args.b.layout != gemm_layout::preshuffled)
+        plan.args = transposed(plan.args);
+
+    gemm_mismatch furthest = gemm_mismatch::target;
+    const GemmInstance* closest = nullptr;
+    for (const GemmInstance& instance : instances) {
+        const gemm_mismatch mismatch = find_mismatch(instance, plan.args, device.arch);
+        if (mismatch > furthest) {
+            furthest = mismatch;
+            closest = &instance;
+        }
+        if (mismatch != gemm_mismatch::none) continue;
+
+        if (args.split_k > 0) consider_gemm_plan(plan, instance, args.split_k, gemm_max_span);
+        // Splitting helps only while some compute unit would be idle in the last turn or two.
+        const double tiles = 1.0 * gemm_parts(plan.args.m, instance.config.tile.m) *
+                             gemm_parts(plan.args.n, instance.config.tile.n) * args.batch;
+        for (index_t splits = 1; args.split_k == 0 && splits <= 256; splits += 1 + splits / 4) {
+            consider_gemm_plan(plan, instance, splits, workspace_limit);
+            if (tiles * splits >= 2 * device.compute_units) break;
+        }
+        for (const GemmTuningEntry& entry : args.tuning)
+            if (entry.split_k > 0 && is_entry_for(entry, instance, args))
+                consider_gemm_plan(plan, instance, args.split_k > 0 ? args.split_k : entry.split_k,
+                                   args.split_k > 0 ? gemm_max_span : workspace_limit, 0);
+    }
+    if (furthest != gemm_mismatch::none)
+        return explain_gemm_refusal(furthest, closest, args, device.arch);
+    CK_TILE_REQUIRE(plan.instance, "gemm: split_k is %d, whose partial sums no workspace can hold",
+                    args.split_k);
+
+    for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {
+        const GemmTensor& input = args.epilogue.functor.inputs[i];
+        CK_TILE_REQUIRE(input.type == plan.instance->functor_inputs[i],
+                        "gemm: epilogue.functor.inputs[%d] is %s, but the functor takes %s", i,
+                        name_of(input.type), name_of(plan.instance->functor_inputs[i]));
+    }
+    return {};
+}
+
+} // namespace ck_tile::detail

@@ -1,0 +1,54 @@
+// Ranks GEMM kernels for a shape by tile quantisation, occupancy and traffic.
+//
+// The constants are round figures in cycles of one compute unit, from published peak rates. Only
+// the order of the results matters; a tuning table replaces them by measurements.
+#pragma once
+
+#include "ck_tile/ops/gemm/api/instance.hpp"
+
+namespace ck_tile::detail {
+
+/// Multiply-adds per cycle, times the bytes of an element.
+inline double gemm_matrix_rate(const GemmInstance& instance) {
+    const target_traits traits = traits_of(instance.where);
+    if (instance.input == data_type::fp32 || traits.matrix == matrix_unit::none) return 384;
+    if (traits.matrix == matrix_unit::wmma) return 768;
+    return traits.direct_load_bytes == 16 ? 4096 : 2048;
+}
+
+/// `steps` is the K steps of one block, after `args.split_k` blocks have shared them.
+inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs& args,
+                                   long_index_t steps, index_t compute_units) {
+    constexpr double cache_bytes_per_cycle = 48, memory_bytes_per_cycle = 13;
+    constexpr double load_latency = 900, launch_latency = 5000;
+    const auto larger = [](double x, double y) { return x > y ? x : y; };
+    const auto smaller = [](double x, double y) { return x < y ? x : y; };
+
+    const GemmConfig& config = instance.config;
+    const double m = args.m, n = args.n, size = size_of(instance.input);
+    const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
+    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m) *
+                          gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
+    const double turns = __builtin_ceil(blocks / compute_units);
+    const double resident = smaller(turns, config.blocks_per_cu);
+
+    // Rows past the edge are multiplied like any others, but they are not loaded.
+    const double multiply = area * k_bytes / gemm_matrix_rate(instance);
+    const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n)) * k_bytes /
+                        cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
+    const double stall = load_latency / (resident * larger(config.stages - 1, 1));
+    const double step = larger(larger(multiply, load), stall) + smaller(multiply, load) / 4;
+    const double ends = (2 * load_latency + area / 16) / resident;
+
+    const double input_bytes = (m + n) * args.k * size * args.batch;
+    double cycles =
+        larger(turns * steps * step, input_bytes / memory_bytes_per_cycle / compute_units);
+    cycles += turns * ends;
+    if (args.split_k > 1) {
+        const double partial_bytes = 4 * m * n * args.batch * args.split_k;
+        cycles += launch_latency + 2 * partial_bytes / memory_bytes_per_cycle / compute_units;
+    }
+    return cycles;
+}
+
+} // namespace ck_tile::detail

@@ -1,0 +1,95 @@
+// A compiled GEMM kernel as a plain record, and which problems it serves.
+#pragma once
+
+#include "ck_tile/host/runtime.hpp"
+#include "ck_tile/host/status.hpp"
+#include "ck_tile/ops/gemm/api/arguments.hpp"
+
+namespace ck_tile {
+
+struct GemmPlan;
+
+/// One kernel for one target. `gemm_instances` makes these.
+struct GemmInstance {
+    target where;
+    GemmConfig config;              ///< With every default filled in.
+    data_type input;                ///< Of A and B.
+    data_type output;               ///< Of C. Every instance also writes fp32, and int32 from int8.
+    gemm_layout a_layout, b_layout; ///< When C is row major.
+    const void* functor;            ///< As `GemmFunctorArgs::identity`.
+    data_type functor_inputs[GemmFunctorArgs::max_inputs];
+    index_t functor_input_count;
+    index_t threads, lds_bytes;
+    index_t alignment;             ///< In bytes, of the pointers and strides of A and B.
+    bool has_ragged_rows;          ///< Contiguous lengths need not be multiples of `alignment`.
+    bool can_persist;              ///< A block can take many tiles.
+    long_index_t max_stride_bytes; ///< Of A and B: offsets within a tile are 32-bit.
+    status (*launch)(const GemmPlan&, runtime::stream_t);
+
+    struct Name {
+        char text[sizeof(GemmTuningEntry::config)];
+    };
+
+    /// Such as "bf16_bf16_rc_ping_pong_256x256x64_w2x4_s2_direct": the input and output types, the
+    /// layouts of A and B, then the configuration.
+    [[nodiscard]] Name name() const {
+        Name name;
+        std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d_%s%s",
+                      name_of(input), name_of(output), *name_of(a_layout), *name_of(b_layout),
+                      name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
+                      config.warps.m, config.warps.n, config.stages, name_of(config.store),
+                      config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
+        return name;
+    }
+};
+
+using GemmInstances = std::span<const GemmInstance>;
+
+/// What a call will launch.
+struct GemmPlan {
+    status outcome = {}; ///< If this is a refusal, the rest means nothing.
+    const GemmInstance* instance = nullptr;
+    /// The problem as the kernel sees it: strides spelled out, and transposed if that makes C row
+    /// major. Its `split_k` is the number of parts that are not empty.
+    GemmArgs args = {};
+    std::size_t workspace_bytes = 0;
+    index_t compute_units = 0;
+    double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
+};
+
+/// Why `where` cannot multiply `type`, or null if it can.
+constexpr const char* gemm_type_obstacle(target where, data_type type) {
+    using enum data_type;
+    const fp8_format format = traits_of(where).fp8;
+    if (type == int32) return "int32 is only an output";
+    if (size_of(type) > 1 || type == int8) return nullptr;
+    if (format == fp8_format::none) return "it has no 8-bit floats";
+    const bool fnuz = type == fp8_fnuz || type == bf8_fnuz;
+    if (fnuz == (format == fp8_format::fnuz)) return nullptr;
+    return fnuz ? "its 8-bit floats are OCP" : "its 8-bit floats are FNUZ";
+}
+
+namespace detail {
+
+constexpr long_index_t gemm_parts(long_index_t length, long_index_t part) {
+    return (length + part - 1) / part;
+}
+
+/// Rows of partial sums are padded so that vectors of them stay aligned.
+constexpr long_index_t gemm_partial_stride(long_index_t n) { return gemm_parts(n, 8) * 8; }
+
+/// A matrix as lines of contiguous elements.
+struct gemm_lines {
+    long_index_t count, length;
+};
+
+constexpr gemm_lines lines_of(gemm_layout layout, long_index_t rows, long_index_t columns) {
+    return layout == gemm_layout::row_major ? gemm_lines{rows, columns} : gemm_lines{columns, rows};
+}
+
+inline bool is_aligned(const void* pointer, long_index_t bytes) {
+    return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
+}
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,152 @@
+// The rules of a GEMM call that hold whatever kernel runs it.
+#pragma once
+
+#include "ck_tile/ops/gemm/api/instance.hpp"
+
+namespace ck_tile::detail {
+
+/// No address space is this large, and sums of such spans cannot overflow.
+inline constexpr double gemm_max_span = 0x1p56;
+
+/// Checks a `rows` x `columns` matrix, and replaces default and unused strides by real ones.
+template <class Void>
+status resolve_gemm_matrix(char name, GemmMatrix<Void>& matrix, long_index_t rows,
+                           long_index_t columns, long_index_t batch) {
+    const index_t size = size_of(matrix.type);
+    gemm_lines lines = lines_of(matrix.layout, rows, columns);
+    if (matrix.layout == gemm_layout::preshuffled) {
+        CK_TILE_REQUIRE(name == 'b', "gemm: %c.layout is preshuffled, which only B can be", name);
+        CK_TILE_REQUIRE(matrix.stride == 0, "gemm: b.stride must be 0 when B is preshuffled");
+        lines = {gemm_parts(columns, gemm_preshuffled_columns),
+                 gemm_preshuffled_size(rows, 1, size)};
+    }
+    CK_TILE_REQUIRE(matrix.stride == 0 || matrix.stride >= (lines.count > 1 ? lines.length : 0),
+                    "gemm: %c.stride is %ld, but it must be 0 (dense) or at least %ld, the length "
+                    "of a %s",
+                    name, matrix.stride, lines.length,
+                    matrix.layout == gemm_layout::row_major ? "row" : "column");
+    CK_TILE_REQUIRE(matrix.batch_stride >= gemm_dense_batches,
+                    "gemm: %c.batch_stride is %ld, but it must not be negative", name,
+                    matrix.batch_stride);
+    if (matrix.stride == 0) matrix.stride = lines.length;
+    const double matrix_span = 1.0 * lines.count * matrix.stride;
+    const bool dense = matrix.batch_stride == gemm_dense_batches;
+    CK_TILE_REQUIRE(matrix_span + (batch - 1.0) * (dense ? matrix_span : matrix.batch_stride) <
+                        gemm_max_span,
+                    "gemm: %c spans more than 2^56 elements; check its sizes and strides", name);
+    if (batch <= 1)
+        matrix.batch_stride = 0;
+    else if (dense)
+        matrix.batch_stride = lines.count * matrix.stride;
+    if (rows == 0 || columns == 0 || batch == 0) return {};
+
+    CK_TILE_REQUIRE(is_aligned(matrix.data, size),
+                    "gemm: %c.data must be aligned to its %s elements", name, name_of(matrix.type));
+    if (name == 'c' && batch > 1) {
+        const bool stacked =
+            matrix.batch_stride >= (lines.count - 1) * matrix.stride + lines.length;
+        const bool interleaved = matrix.batch_stride >= lines.length &&
+                                 matrix.stride >= (batch - 1) * matrix.batch_stride + lines.length;
+        CK_TILE_REQUIRE(stacked || interleaved,
+                        "gemm: c.batch_stride is %ld, which makes the batches of C overlap",
+                        matrix.batch_stride);
+    }
+    // The stride of a single line is never used, so it must not rule out a kernel.
+    if (lines.count == 1) matrix.stride = gemm_parts(lines.length, 16) * 16;
+    return {};
+}
+
+inline status check_gemm_tensor(const char* name, const GemmTensor& tensor, const GemmArgs& args) {
+    CK_TILE_REQUIRE(tensor.row_stride >= 0 && tensor.column_stride >= 0 && tensor.batch_stride >= 0,
+                    "gemm: the strides of epilogue.%s must not be negative", name);
+    CK_TILE_REQUIRE(1.0 * args.m * tensor.row_stride + 1.0 * args.n * tensor.column_stride +
+                            1.0 * args.batch * tensor.batch_stride <
+                        gemm_max_span,
+                    "gemm: epilogue.%s spans more than 2^56 elements; check its strides", name);
+    CK_TILE_REQUIRE(is_aligned(tensor.data, size_of(tensor.type)),
+                    "gemm: epilogue.%s.data must be aligned to its %s elements", name,
+                    name_of(tensor.type));
+    return {};
+}
+
+inline status check_gemm_epilogue(const GemmArgs& args) {
+    const GemmEpilogueArgs& epilogue = args.epilogue;
+    CK_TILE_REQUIRE(args.c.type != data_type::int32 || epilogue.is_plain(),
+                    "gemm: c.type is int32, which takes the bare product; an epilogue needs a "
+                    "floating-point C");
+    CK_TILE_REQUIRE(epilogue.a_scale.type == data_type::fp32 &&
+                        epilogue.b_scale.type == data_type::fp32,
+                    "gemm: epilogue.a_scale and epilogue.b_scale must be fp32");
+    CK_TILE_REQUIRE(epilogue.bias.type == data_type::fp32 || epilogue.bias.type == args.c.type,
+                    "gemm: epilogue.bias is %s, but it must be fp32 or the type of C (%s)",
+                    name_of(epilogue.bias.type), name_of(args.c.type));
+    CK_TILE_RETURN_IF_FAILED(check_gemm_tensor("a_scale", epilogue.a_scale, args));
+    CK_TILE_RETURN_IF_FAILED(check_gemm_tensor("b_scale", epilogue.b_scale, args));
+    CK_TILE_RETURN_IF_FAILED(check_gemm_tensor("bias", epilogue.bias, args));
+    for (const GemmTensor& input : epilogue.functor.inputs)
+        CK_TILE_RETURN_IF_FAILED(check_gemm_tensor("functor.inputs", input, args));
+    return {};
+}
+
+/// Checks all but the presence of pointers, and spells out the strides.
+inline status resolve_gemm_args(GemmArgs& args) {
+    const struct {
+        const char* name;
+        long_index_t value;
+    } sizes[] = {{"m", args.m}, {"n", args.n}, {"k", args.k}, {"batch", args.batch}};
+    for (const auto& size : sizes)
+        CK_TILE_REQUIRE(size.value >= 0 && size.value <= gemm_max_size,
+                        "gemm: %s is %ld, but it must be from 0 to 2^30", size.name, size.value);
+    CK_TILE_REQUIRE(args.split_k >= 0, "gemm: split_k is %d, but it must be 0 (automatic) or more",
+                    args.split_k);
+    CK_TILE_REQUIRE(args.a.type == args.b.type,
+                    "gemm: a.type is %s and b.type is %s, but they must be the same",
+                    name_of(args.a.type), name_of(args.b.type));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('a', args.a, args.m, args.k, args.batch));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('b', args.b, args.k, args.n, args.batch));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('c', args.c, args.m, args.n, args.batch));
+    CK_TILE_REQUIRE(is_aligned(args.workspace.data, 16),
+                    "gemm: workspace.data must be aligned to 16 bytes");
+    return check_gemm_epilogue(args);
+}
+
+inline status check_gemm_pointers(const GemmArgs& args) {
+    if (args.m == 0 || args.n == 0 || args.batch == 0) return {};
+    CK_TILE_REQUIRE(args.c.data, "gemm: c.data is null");
+    CK_TILE_REQUIRE(args.workspace.data || args.workspace.bytes == 0,
+                    "gemm: workspace.data is null, but workspace.bytes is not 0");
+    if (args.k == 0) return {};
+    CK_TILE_REQUIRE(args.a.data, "gemm: a.data is null");
+    CK_TILE_REQUIRE(args.b.data, "gemm: b.data is null");
+    CK_TILE_REQUIRE(args.c.data != args.a.data && args.c.data != args.b.data,
+                    "gemm: c.data is also an input, but C must not overlap A or B");
+    return {};
+}
+
+/// The same work as C' = B' A', which makes a column-major C row major.
+inline GemmArgs transposed(GemmArgs args) {
+    const auto swap = [](auto& x, auto& y) {
+        const auto old = x;
+        x = y;
+        y = old;
+    };
+    const auto flip = [](gemm_layout& layout) {
+        layout =
+            layout == gemm_layout::row_major ? gemm_layout::column_major : gemm_layout::row_major;
+    };
+    const auto transpose = [&](GemmTensor& tensor) {
+        swap(tensor.row_stride, tensor.column_stride);
+    };
+    swap(args.m, args.n);
+    swap(args.a, args.b);
+    flip(args.a.layout);
+    flip(args.b.layout);
+    flip(args.c.layout);
+    transpose(args.epilogue.a_scale);
+    transpose(args.epilogue.b_scale);
+    transpose(args.epilogue.bias);
+    for (GemmTensor& input : args.epilogue.functor.inputs) transpose(input);
+    return args;
+}
+
+} // namespace ck_tile::detail

@@ -1,0 +1,137 @@
+// What a GEMM kernel computes and how: the vocabulary shared by the host API and the pipelines.
+#pragma once
+
+#include "ck_tile/core/arch/target.hpp"
+#include "ck_tile/core/config.hpp"
+
+namespace ck_tile {
+
+enum class gemm_layout {
+    row_major,
+    column_major,
+    preshuffled, ///< B alone, in the order of `gemm_preshuffled_offset`.
+};
+
+/// The layouts as types, for template arguments.
+namespace tensor_layout::gemm {
+using RowMajor = std::integral_constant<gemm_layout, gemm_layout::row_major>;
+using ColumnMajor = std::integral_constant<gemm_layout, gemm_layout::column_major>;
+using Preshuffled = std::integral_constant<gemm_layout, gemm_layout::preshuffled>;
+} // namespace tensor_layout::gemm
+
+/// The schedule of the loop over K.
+enum class gemm_pipeline {
+    automatic,
+    memory,            ///< Many loads in flight, for skinny shapes.
+    compute,           ///< Memory instructions interleaved among the matrix ones.
+    async,             ///< Direct-to-LDS copies that stay in flight across barriers.
+    ping_pong,         ///< Two wave groups a phase apart: one computes while the other loads.
+    producer_consumer, ///< One warp group drives the copy engine and the others multiply.
+};
+
+/// How accumulators reach C.
+enum class gemm_store {
+    automatic,
+    direct,       ///< Each lane stores the elements that it holds.
+    lane_shuffle, ///< Lanes first trade elements, so that each holds longer runs.
+    lds,          ///< Through LDS, so that neighbouring lanes store neighbouring vectors.
+};
+
+/// The shapes that a default configuration is meant for.
+enum class gemm_tile_class {
+    large,     ///< Enough tiles to fill the device with the largest tile.
+    medium,    ///< Fewer than that.
+    skinny,    ///< A few rows, where reading B takes all the time.
+    unaligned, ///< Loads one element at a time, so it takes any pointer, size and stride.
+};
+
+struct GemmTile {
+    index_t m = 0, n = 0, k = 0;
+};
+
+struct GemmWarps {
+    index_t m = 0, n = 0;
+};
+
+/// One kernel's tuning. Whatever is left at zero or `automatic` takes the target's default.
+struct GemmConfig {
+    gemm_tile_class tile_class = gemm_tile_class::large;
+    gemm_pipeline pipeline = gemm_pipeline::automatic;
+    GemmTile tile = {};   ///< One block's part of C, and its step along K.
+    GemmWarps warps = {}; ///< The multiplying warps along M and N.
+    index_t stages = 0;   ///< K steps that are loaded or loading at a time.
+    gemm_store store = gemm_store::automatic;
+    index_t blocks_per_cu = 0; ///< The occupancy that the registers must allow.
+};
+
+constexpr const char* name_of(gemm_layout layout) {
+    if (layout == gemm_layout::preshuffled) return "preshuffled";
+    return layout == gemm_layout::row_major ? "row_major" : "column_major";
+}
+
+constexpr const char* name_of(gemm_pipeline pipeline) {
+    switch (pipeline) {
+    case gemm_pipeline::memory: return "memory";
+    case gemm_pipeline::compute: return "compute";
+    case gemm_pipeline::async: return "async";
+    case gemm_pipeline::ping_pong: return "ping_pong";
+    case gemm_pipeline::producer_consumer: return "producer_consumer";
+    default: return "auto";
+    }
+}
+
+constexpr const char* name_of(gemm_store store) {
+    switch (store) {
+    case gemm_store::direct: return "direct";
+    case gemm_store::lane_shuffle: return "lane_shuffle";
+    case gemm_store::lds: return "lds";
+    default: return "auto";
+    }
+}
+
+/// Why `where` cannot run `pipeline`, or null if it can.
+CK_TILE_HOST_DEVICE constexpr const char* gemm_pipeline_obstacle(target where,
+                                                                 gemm_pipeline pipeline) {
+    const target_traits traits = traits_of(where);
+    if (pipeline == gemm_pipeline::async && traits.direct_load_bytes == 0)
+        return "it has no direct-to-LDS load";
+    if (pipeline == gemm_pipeline::ping_pong && traits.matrix != matrix_unit::mfma)
+        return "it has no MFMA unit for two waves to take turns on";
+    if (pipeline == gemm_pipeline::producer_consumer && !traits.has_bulk_copy)
+        return "it has no copy engine (TMA)";
+    return nullptr;
+}
+
+/// Pre-shuffled B is cut into panels of this many columns.
+inline constexpr index_t gemm_preshuffled_columns = 16;
+/// Each column of pre-shuffled B is padded with zeros to a multiple of this many bytes.
+inline constexpr index_t gemm_preshuffled_k_bytes = 512;
+
+/// The length to which pre-shuffling pads a column of `k` elements.
+CK_TILE_HOST_DEVICE constexpr long_index_t gemm_preshuffled_k(long_index_t k,
+                                                              index_t element_bytes) {
+    const index_t unit = gemm_preshuffled_k_bytes / element_bytes;
+    return (k + unit - 1) / unit * unit;
+}
+
+/// Elements in a pre-shuffled `k` x `n` matrix, padding included.
+CK_TILE_HOST_DEVICE constexpr long_index_t gemm_preshuffled_size(long_index_t k, long_index_t n,
+                                                                 index_t element_bytes) {
+    constexpr index_t panel = gemm_preshuffled_columns;
+    return (n + panel - 1) / panel * panel * gemm_preshuffled_k(k, element_bytes);
+}
+
+/// Where element (`row`, `column`) of a pre-shuffled matrix with `k` rows lies. The order is
+/// [panel][16-byte run of K][column of the panel][element of the run] on every target, so the lanes
+/// of a matrix instruction read consecutive runs.
+CK_TILE_HOST_DEVICE constexpr long_index_t gemm_preshuffled_offset(long_index_t row,
+                                                                   long_index_t column,
+                                                                   long_index_t k,
+                                                                   index_t element_bytes) {
+    constexpr index_t panel = gemm_preshuffled_columns;
+    const index_t run = 16 / element_bytes;
+    return column / panel * panel * gemm_preshuffled_k(k, element_bytes) + row / run * run * panel +
+           column % panel * run + row % run;
+}
+
+} // namespace ck_tile
