@@ -1,0 +1,19 @@
+// All that the emulator says: findings and summaries on standard error, records for the launcher.
+#pragma once
+
+#include "runtime/settings.hpp"
+
+namespace ck_emu {
+
+void report_start();
+/// Advice that leaves the exit status alone.
+void report_note(const std::string& text);
+/// A finding for something that the runtime lacks.
+void report_unsupported(const std::string& what);
+/// `symbol` is the kernel's mangled name.
+void report_launch(const Launch& launch, const std::string& symbol, const Result& result,
+                   const Settings& settings);
+/// The findings of this process so far.
+unsigned long finding_count();
+
+} // namespace ck_emu
