@@ -240,8 +240,9 @@ void write(const std::string& path, const std::map<std::string, Tensor>& tensors
     std::vector<const std::pair<const std::string, Tensor>*> order;
     order.reserve(tensors.size());
     for (const auto& named : tensors) order.push_back(&named);
-    std::ranges::stable_sort(order, std::greater{}, [](const auto* named) {
-        return known_type(named->second.dtype).bytes;
+    std::ranges::sort(order, [](const auto* a, const auto* b) {
+        return std::tie(known_type(b->second.dtype).bytes, a->first) <
+               std::tie(known_type(a->second.dtype).bytes, b->first);
     });
 
     json header = json::object();

@@ -1,0 +1,53 @@
+# Turns GPU_TARGETS into languages and flags. Sets:
+#   CK_TILE_TARGETS        the targets, without feature suffixes such as :xnack-
+#   CK_TILE_GPU_LANGUAGE   HIP or CUDA
+#   ck_tile_options        an interface target with what all of our own programs are built with
+
+set(known_targets gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201 sm_90a)
+string(REGEX REPLACE "[, ]+" ";" GPU_TARGETS "${GPU_TARGETS}")
+list(TRANSFORM GPU_TARGETS REPLACE ":.*" "" OUTPUT_VARIABLE CK_TILE_TARGETS)
+list(REMOVE_DUPLICATES CK_TILE_TARGETS)
+foreach(name IN LISTS CK_TILE_TARGETS)
+  if(NOT name IN_LIST known_targets)
+    list(JOIN known_targets ", " choices)
+    message(FATAL_ERROR "GPU_TARGETS names '${name}'; the targets are ${choices}")
+  endif()
+endforeach()
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_HIP_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+add_library(ck_tile_options INTERFACE)
+target_link_libraries(ck_tile_options INTERFACE ck_tile::ck_tile)
+target_compile_options(ck_tile_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX,HIP>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${CK_TILE_WERROR})
+
+if(CK_TILE_TARGETS STREQUAL "sm_90a")
+  set(CK_TILE_GPU_LANGUAGE CUDA)
+  set(CMAKE_CUDA_ARCHITECTURES 90a-real)
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER "${PROJECT_SOURCE_DIR}/script/strict_nvcc.sh")
+  enable_language(CXX CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(ck_tile_options INTERFACE CUDA::cudart_static)
+elseif("sm_90a" IN_LIST CK_TILE_TARGETS)
+  message(FATAL_ERROR "sm_90a is built by nvcc, so it needs a build tree of its own")
+else()
+  set(CK_TILE_GPU_LANGUAGE HIP)
+  set(CMAKE_HIP_ARCHITECTURES ${GPU_TARGETS})
+  if(NOT CMAKE_HIP_COMPILER AND NOT DEFINED ENV{HIPCXX})
+    include("${PROJECT_SOURCE_DIR}/build/toolchain.cmake" OPTIONAL) # from script/setup.sh
+  endif()
+  enable_language(CXX HIP)
+  # Plain C++ files call the runtime too.
+  find_library(CK_TILE_HIP_RUNTIME amdhip64 HINTS "${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib" REQUIRED)
+  target_include_directories(ck_tile_options SYSTEM INTERFACE
+                             "${CMAKE_HIP_COMPILER_ROCM_ROOT}/include")
+  target_link_libraries(ck_tile_options INTERFACE "${CK_TILE_HIP_RUNTIME}")
+endif()

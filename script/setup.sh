@@ -1,0 +1,160 @@
+#!/usr/bin/env bash
+# script/setup.sh [--tests] [--lint] [TARGET...]
+# Installs what is missing to build and run for the targets: by default this machine's GPU, or else
+# the AMD targets on ck-emu. Apart from system packages, everything goes under build/.
+#   --tests  also what the tests need
+#   --lint   also the formatters and linters
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+packages=()
+
+# need PACKAGE PROBE: asks for PACKAGE unless PROBE, a command or an absolute path, is there.
+need() { [[ $2 == /* && -e $2 ]] || have "$2" || packages+=("$1"); }
+need_header() { [[ -e /usr/local/include/$2 ]] || need "$1" "/usr/include/$2"; }
+
+is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
+
+install_packages() {
+    local stamp=$build/installing as_root=()
+    # After an interruption a package's files can be there although dpkg has not finished with it.
+    [[ ! -f $stamp ]] || mapfile -t -O ${#packages[@]} packages <"$stamp"
+    ((${#packages[@]})) || return 0
+    have apt-get || die "install your system's equivalents of these Debian packages: ${packages[*]}"
+    if ((EUID != 0)); then
+        have sudo || die "run this as root first: apt-get install ${packages[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing with apt-get: ${packages[*]}"
+    as_root+=(env DEBIAN_FRONTEND=noninteractive)
+    [[ ! -f $stamp ]] || "${as_root[@]}" dpkg --configure -a || true
+    "${as_root[@]}" apt-get update -qq || say "apt-get update failed for some source; going on"
+    apt-get install --simulate --fix-broken "${packages[@]}" >/dev/null ||
+        die "apt cannot install these; add a source that has them (LLVM's is apt.llvm.org): ${packages[*]}"
+    printf '%s\n' "${packages[@]}" | sort -u >"$stamp"
+    "${as_root[@]}" apt-get install -y -q --fix-broken --no-install-recommends "${packages[@]}"
+    rm "$stamp"
+}
+
+# Prints the mirror that this machine gets Debian 12 from. If apt has no lists yet to tell it by, that
+# is the first source of the suite.
+debian_mirror() {
+    {
+        apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm'
+        apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' 'Component: main'
+    } | sed -n 1p
+}
+
+# Debian 12's HIP is too old, so the headers and device libraries come from the next suite. They are
+# fetched with an apt state of their own and unpacked, which leaves the system as it was.
+assemble_rocm() {
+    local work=$build/rocm.partial suite=forky mirror device_libraries
+    say "Unpacking the HIP headers and device libraries of Debian $suite into build/rocm"
+    rm -rf "$work"
+    mkdir -p "$work"/{lists/partial,cache,sources,unpacked,root/{include,share/hip,amdgcn,llvm/bin,lib/cmake/hip-lang}}
+    mirror=$(debian_mirror)
+    [[ -n $mirror ]] || die "apt knows no Debian mirror; run apt-get update and try again"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
+    local apt=(-qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::SourceParts=$work/sources"
+        "-oDir::State::Lists=$work/lists" "-oDir::Cache=$work/cache" -oAcquire::Languages=none
+        -oAcquire::Retries=3 "-oAPT::Sandbox::User=$(id -un)")
+    apt-get "${apt[@]}" update --error-on=any
+    # Their name carries the LLVM version they were built by, and clang 22 reads none newer.
+    device_libraries=$(apt-cache "${apt[@]:1}" pkgnames rocm-device-libs- |
+        awk -F- '$4 + 0 > 0 && $4 <= 22' | sort -V | tail -n 1)
+    [[ -n $device_libraries ]] || die "Debian $suite has no rocm-device-libs for clang 22; install ROCm"
+    (cd "$work" && apt-get "${apt[@]}" download libamdhip64-dev "$device_libraries")
+    for package in "$work"/*.deb; do dpkg -x "$package" "$work/unpacked"; done
+
+    mv "$work/unpacked/usr/include/hip" "$work/root/include/"
+    cp "$(find "$work/unpacked" -path '*/hip/version' -print -quit)" "$work/root/share/hip/"
+    mv "$(dirname "$(find "$work/unpacked" -name ockl.bc -type f -print -quit)")" "$work/root/amdgcn/bitcode"
+    cat "$root/script/rocm/wavefront_size.h" >>"$work/root/include/hip/hip_version.h"
+    cp "$root/script/rocm/hip-lang-config.cmake" "$work/root/lib/cmake/hip-lang/"
+    cp "$root/script/rocm/clang++" "$work/root/llvm/bin/"
+    ln -s ../../emulator/lib/libamdhip64.so{,.6} "$work/root/lib/"
+    mv "$work/root" "$build/rocm"
+    rm -rf "$work"
+}
+
+write_toolchain_file() {
+    local text="# Written by script/setup.sh. Other projects can use it too: cmake --toolchain FILE.
+set(CMAKE_CXX_COMPILER [[$hip_compiler]] CACHE FILEPATH \"C++ compiler\")
+set(CMAKE_HIP_COMPILER [[$hip_compiler]] CACHE FILEPATH \"HIP compiler\")"
+    [[ -f $build/toolchain.cmake && $(<"$build/toolchain.cmake") == "$text" ]] ||
+        echo "$text" >"$build/toolchain.cmake"
+}
+
+build_emulator() {
+    [[ -x $build/emulator/bin/ck-emu ]] || say "Building ck-emu, which runs AMD machine code on the CPU"
+    configure "$root/emulator" "$build/emulator" -DCMAKE_BUILD_TYPE=Release \
+        -DCMAKE_CXX_COMPILER=clang++-22 "-DROCM_PATH=$rocm"
+    compile "$build/emulator"
+}
+
+install_linters() {
+    cmp -s "$root/script/lint-requirements.txt" "$build/lint/requirements.txt" && return
+    say "Installing into build/lint with pip: $(xargs <"$root/script/lint-requirements.txt")"
+    python3 -m venv --clear "$build/lint"
+    "$build/lint/bin/pip" install -q --disable-pip-version-check -r "$root/script/lint-requirements.txt"
+    cp "$root/script/lint-requirements.txt" "$build/lint/requirements.txt"
+}
+
+main() {
+    local tests=0 lint=0 targets=() amd=0 emulator=0 native argument
+    for argument; do
+        case $argument in
+        --tests) tests=1 ;;
+        --lint) lint=1 ;;
+        -h | --help) usage && return ;;
+        -*) die "unknown option $argument" ;;
+        *) require_target "$argument" && targets+=("$argument") ;;
+        esac
+    done
+    native=$(native_target)
+    ((${#targets[@]})) || targets=("${native:-gfx950}")
+    for argument in "${targets[@]}"; do
+        if [[ $argument == sm_90a ]]; then
+            have nvcc || die "sm_90a needs nvcc, of CUDA 13, on PATH"
+        else
+            amd=1
+            [[ $argument == "$native" ]] || emulator=1
+        fi
+    done
+    find_hip
+
+    need cmake cmake
+    need ninja-build ninja
+    need g++ g++
+    need_header nlohmann-json3-dev nlohmann/json.hpp
+    if ((amd)) && [[ $rocm == "$build/rocm" ]]; then
+        is_debian_12 || die "install ROCm 6.4 or later (in /opt/rocm, or set ROCM_PATH); only on Debian 12 can this script do without it"
+        need lld-22 ld.lld-22
+        need clang-tools-22 clang-offload-bundler-22
+    fi
+    if ((emulator)); then
+        need clang-22 clang++-22
+        need llvm-22-dev /usr/include/llvm-22/llvm/MC/MCInst.h
+    fi
+    if ((tests)); then
+        need_header libgtest-dev gtest/gtest.h
+        need_header librandom123-dev Random123/philox.h
+        need python3 python3
+        need git git
+        ((!emulator)) || need llvm-22-tools FileCheck-22
+    fi
+    if ((lint)); then
+        need clang-format-22 clang-format-22
+        need clang-tidy-22 clang-tidy-22
+        python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+    fi
+    install_packages
+
+    if ((amd)); then
+        [[ -d $rocm ]] || assemble_rocm
+        write_toolchain_file
+    fi
+    ((!emulator)) || build_emulator
+    ((!lint)) || install_linters
+}
+
+locked setup main "$@" >&2

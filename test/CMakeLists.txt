@@ -1,0 +1,40 @@
+# Tests that take more than 30 seconds to build and run.
+set(REGRESSION_TESTS
+  test_ck_tile_install_consumers
+)
+
+include(../cmake/tests.cmake)
+find_package(GTest REQUIRED)
+find_program(CK_TILE_FILECHECK NAMES FileCheck-22 FileCheck
+             HINTS "${CMAKE_HIP_COMPILER_ROCM_ROOT}/llvm/bin")
+
+add_library(ck_tile_test_headers INTERFACE)
+target_include_directories(ck_tile_test_headers INTERFACE
+                           "${PROJECT_SOURCE_DIR}/test" "${PROJECT_SOURCE_DIR}/example")
+# Typed tests would ask for the typeid of _Float16, which libstdc++ 12 does not have.
+target_compile_definitions(ck_tile_test_headers INTERFACE GTEST_HAS_RTTI=0)
+add_library(ck_tile_test_main STATIC EXCLUDE_FROM_ALL support/main.cpp)
+target_link_libraries(ck_tile_test_main PUBLIC ck_tile_test_headers GTest::gtest)
+
+add_custom_target(smoke_programs ALL)
+add_custom_target(regression_programs)
+add_custom_target(tests DEPENDS smoke_programs regression_programs)
+set(run_tests "${CMAKE_CTEST_COMMAND}" --test-dir "${PROJECT_BINARY_DIR}" --output-on-failure)
+add_custom_target(smoke ${run_tests} -L SMOKE_TEST DEPENDS smoke_programs USES_TERMINAL)
+add_custom_target(regression ${run_tests} -L REGRESSION_TEST DEPENDS regression_programs
+                  USES_TERMINAL)
+add_custom_target(check ${run_tests} DEPENDS tests USES_TERMINAL)
+
+ck_tile_add_subdirectories()
+
+# test_ck_tile_fmha builds every test_ck_tile_fmha_*, and likewise for GEMM.
+foreach(family test_ck_tile_fmha test_ck_tile_gemm)
+  get_property(members GLOBAL PROPERTY CK_TILE_TEST_PROGRAMS)
+  list(FILTER members INCLUDE REGEX "^${family}_")
+  if(NOT TARGET ${family})
+    add_custom_target(${family})
+  endif()
+  if(members)
+    add_dependencies(${family} ${members})
+  endif()
+endforeach()
