@@ -7,7 +7,8 @@ namespace ck_tile {
 
 /// The features that cost speed, registers or build time merely by being compiled in. A kernel that
 /// has one also serves calls that do not use it, `v_column_major` excepted. Masks, variable
-/// lengths, grouped heads, sinks, LSE, cache slots and smaller head dimensions are in every kernel.
+/// lengths, grouped heads, sinks, LSE, cache slots, fp8 output types and smaller head dimensions
+/// are in every kernel.
 struct FmhaFeatures {
     bool bias = false; ///< With its gradient, in the backward pass.
     bool alibi = false;
@@ -26,11 +27,9 @@ struct FmhaStandardVariant {};
 /// A family of attention kernels. It serves head dimensions up to those given. `Variant` holds a
 /// user's own score function and mask.
 template <class Element, index_t HeadDim, index_t HeadDimV = HeadDim,
-          FmhaFeatures Features = FmhaFeatures{}, class Variant = FmhaStandardVariant,
-          class Output = Element>
+          FmhaFeatures Features = FmhaFeatures{}, class Variant = FmhaStandardVariant>
 struct FmhaProblem {
     using element_type = Element;
-    using output_type = Output;
     using variant_type = Variant;
     static constexpr index_t head_dim = HeadDim;
     static constexpr index_t head_dim_v = HeadDimV;
@@ -38,8 +37,6 @@ struct FmhaProblem {
 
     static_assert(HeadDim > 0 && HeadDim <= 256 && HeadDimV > 0 && HeadDimV <= 256,
                   "ck_tile: an attention head dimension must be between 1 and 256");
-    static_assert(std::is_same_v<Element, Output> || sizeof(Element) == 1,
-                  "ck_tile: only fp8 attention may have an output type of its own");
     static_assert(std::is_trivially_copyable_v<Variant>,
                   "ck_tile: an attention variant is copied to the device, so it must be trivially "
                   "copyable");

@@ -50,7 +50,6 @@ inline FmhaCoverage settle(FmhaFwdArgs& args) {
     aligned &= !v_column_major || shape.seqlen_k * size_of(args.type) % 16 == 0;
     aligned &= d * size_of(args.type) % 16 == 0 && d_v * size_of(args.type) % 16 == 0;
     return {.type = args.type,
-            .output_type = args.output_type,
             .head_dim = d,
             .head_dim_v = d_v,
             .features = {.bias = args.scores.bias.data != nullptr,
@@ -86,13 +85,12 @@ struct shortfall {
 
 inline shortfall find_shortfall(const FmhaCoverage& serves, const FmhaCoverage& needs) {
     if (serves.type != needs.type) return {0, "type"};
-    if (serves.output_type != needs.output_type) return {1, "output_type"};
-    if (serves.head_dim < needs.head_dim) return {2, "shape.head_dim"};
-    if (serves.head_dim_v < needs.head_dim_v) return {3, "shape.head_dim_v"};
-    if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return {4, "variant"};
+    if (serves.head_dim < needs.head_dim) return {1, "shape.head_dim"};
+    if (serves.head_dim_v < needs.head_dim_v) return {2, "shape.head_dim_v"};
+    if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return {3, "variant"};
     if (serves.features.v_column_major != needs.features.v_column_major)
-        return {5, "the layout of v"};
-    int rank = 6;
+        return {4, "the layout of v"};
+    int rank = 5;
     for (const feature_entry& feature : feature_table) {
         if (needs.features.*feature.member && !(serves.features.*feature.member))
             return {rank, feature.argument};
@@ -110,26 +108,18 @@ inline const char* missing_mode(const FmhaBwdInstance& instance, const FmhaBwdAr
 }
 
 inline status no_instance(const char* argument, const FmhaCoverage& needs, const char* arch) {
-    const auto spelling = [](data_type type) {
-        FmhaName name;
-        name.append("%s%s", type == data_type::fp32 ? "float" : name_of(type),
-                    type == data_type::fp32 ? "" : "_t");
-        return name;
-    };
+    const bool is_float = needs.type == data_type::fp32;
     FmhaName problem;
-    problem.append("%s, %d, %d", spelling(needs.type).text, (needs.head_dim + 15) / 16 * 16,
+    problem.append("%s%s, %d, %d, FmhaFeatures{", is_float ? "float" : name_of(needs.type),
+                   is_float ? "" : "_t", (needs.head_dim + 15) / 16 * 16,
                    (needs.head_dim_v + 15) / 16 * 16);
-    problem.append(", FmhaFeatures{");
     const char* comma = "";
     for (const feature_entry& feature : feature_table) {
         if (!(needs.features.*feature.member)) continue;
         problem.append("%s.%s = true", comma, feature.name);
         comma = ", ";
     }
-    problem.append("}");
-    if (needs.has_variant || needs.output_type != needs.type)
-        problem.append(needs.has_variant ? ", Variant" : ", FmhaStandardVariant");
-    if (needs.output_type != needs.type) problem.append(", %s", spelling(needs.output_type).text);
+    problem.append("}%s", needs.has_variant ? ", Variant" : "");
     return {status_code::unsupported, "no %s instance serves %s; instantiate FmhaProblem<%s>", arch,
             argument, problem.text};
 }

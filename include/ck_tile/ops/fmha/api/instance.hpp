@@ -14,7 +14,6 @@ namespace ck_tile {
 /// The calls that a kernel serves: an `FmhaProblem` as a value.
 struct FmhaCoverage {
     data_type type = data_type::bf16;
-    data_type output_type = type;
     index_t head_dim = 0;
     index_t head_dim_v = head_dim;
     FmhaFeatures features{};
@@ -25,7 +24,6 @@ struct FmhaCoverage {
     static constexpr FmhaCoverage of() {
         using Variant = typename Problem::variant_type;
         return {.type = data_type_of<typename Problem::element_type>,
-                .output_type = data_type_of<typename Problem::output_type>,
                 .head_dim = Problem::head_dim,
                 .head_dim_v = Problem::head_dim_v,
                 .features = Problem::features,
@@ -110,7 +108,6 @@ FmhaName fmha_name(const Instance& instance) {
     const FmhaCoverage& serves = instance.serves;
     FmhaName name;
     name.append("%s_%s", instance.name, name_of(serves.type));
-    if (serves.output_type != serves.type) name.append("_to_%s", name_of(serves.output_type));
     name.append("_d%dx%d_t%dx%d", serves.head_dim, serves.head_dim_v, instance.tile_q,
                 instance.tile_k);
     for (const auto& feature : detail::fmha::feature_table)

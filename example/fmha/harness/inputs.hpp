@@ -1,0 +1,31 @@
+// The values of a case, in logical order: made up or loaded, and saved with the results.
+#pragma once
+
+#include "ck_tile/reference/fmha/attention.hpp"
+#include "fmha/harness/case.hpp"
+
+namespace fmha_example {
+
+using ck_tile::reference::AttentionResult, ck_tile::reference::Heads, ck_tile::reference::Matrix;
+
+/// Every value is one that its device tensor can hold exactly.
+struct Inputs : ck_tile::reference::Attention {
+    /// Of fp8 tensors: none, one, or one for each head. The tensors above are dequantised.
+    std::vector<double> q_scales, k_scales, v_scales, o_scales;
+    Matrix cos, sin;
+};
+
+Inputs make_inputs(const Case& test);
+
+/// Fills in those of `inputs` that the file `test.load` has.
+void load_inputs(Inputs& inputs, const Case& test);
+
+void save(const std::string& path, const Case& test, const Inputs& inputs,
+          const AttentionResult& results);
+
+/// The type of the bias.
+inline ck_tile::data_type bias_type(const Case& test) {
+    return ck_tile::size_of(test.type) == 1 ? ck_tile::data_type::fp32 : test.type;
+}
+
+} // namespace fmha_example

@@ -1,0 +1,67 @@
+// A case on the device: its buffers, its calls, and the judgement of what they wrote.
+#pragma once
+
+#include "fmha/harness/device_tensor.hpp"
+#include "fmha/harness/kernels.hpp"
+
+namespace fmha_example {
+
+struct Judgement {
+    bool ok = true;
+    std::string text; ///< A line for each output and each fault.
+};
+
+/// Outputs and workspaces start as NaN between guards. Inputs end where their allocations do.
+class Run {
+public:
+    /// The calls' arguments, which a test may change before it launches.
+    ck_tile::FmhaAppendKvArgs append;
+    ck_tile::FmhaFwdArgs forward;
+    ck_tile::FmhaBwdArgs backward; ///< Its `forward` is replaced by the one above.
+
+    Run(Case test, Inputs inputs, Kernels kernels = linked_kernels());
+    explicit Run(const Case& test) : Run(test, make_inputs(test)) {}
+    Run(const Run&) = delete;
+
+    /// Puts other values, and lengths that fit, in the same buffers. Workspaces stay as they are.
+    void reload(const Case& test, Inputs inputs);
+
+    /// Chooses the kernels and allocates their workspaces. Call it once, before launching.
+    ck_tile::status prepare();
+    const std::string& kernel_name() const { return kernel_name_; }
+
+    /// Without forward kernels, a backward case takes O and LSE from the reference.
+    ck_tile::status launch_forward(ck_tile::runtime::stream_t stream = nullptr) const;
+    ck_tile::status launch_backward(ck_tile::runtime::stream_t stream = nullptr) const;
+    /// The forward pass and, if the case has one, the backward pass.
+    ck_tile::status launch(ck_tile::runtime::stream_t stream = nullptr) const;
+
+    /// These wait for the device.
+    AttentionResult results() const;
+    Inputs attended() const; ///< The inputs as attention read them: appended and rotated.
+    Judgement judge() const;
+
+private:
+    void place_cache();
+    void allocate_tensors();
+    void describe_calls();
+    void upload_lengths();
+    DeviceTensor& allocate(const std::string& name, ck_tile::data_type type,
+                           std::array<std::int64_t, 4> extents, Placement placement);
+    ck_tile::FmhaWorkspace allocate_workspace(const std::string& name, std::size_t bytes);
+    template <class T, class From>
+    const T* table(const std::string& name, const std::vector<From>& values);
+    const DeviceTensor& tensor(const std::string& name) const;
+    bool is_written(const std::string& name) const;
+    bool keys_are_cached() const { return test_.page_size > 0 || test_.cache_slots; }
+
+    Case test_;
+    Inputs inputs_;
+    Kernels kernels_;
+    std::string kernel_name_;
+    std::vector<int> query_starts_, key_starts_, slots_, pages_;
+    std::map<std::string, DeviceTensor> tensors_;
+    std::map<std::string, ck_tile::DeviceMem> tables_;
+};
+
+} // namespace fmha_example

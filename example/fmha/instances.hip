@@ -1,0 +1,99 @@
+// The attention kernels of the examples and tests. CMake compiles this file for each pass, and for
+// each type too when it builds them all.
+#include "fmha/harness/kernels.hpp"
+
+#if FMHA_FORWARD
+#include "ck_tile/ops/fmha/api/append_kv.hpp"
+#include "ck_tile/ops/fmha/api/fwd_instances.hpp"
+#else
+#include "ck_tile/ops/fmha/api/bwd_instances.hpp"
+#endif
+
+namespace {
+
+using namespace ck_tile;
+
+constexpr bool forward = FMHA_FORWARD;
+enum class Set { demo, smoke, all };
+
+constexpr FmhaFeatures plain{};
+constexpr FmhaFeatures with_dropout{.dropout = true};
+constexpr FmhaFeatures with_paging{.paged = true};
+
+/// Every feature that leaves the loads as they are, and then those asked for.
+constexpr FmhaFeatures general(FmhaFeatures features = {}) {
+    features.bias = features.alibi = features.soft_cap = features.dropout = true;
+    features.paged = forward;
+    return features;
+}
+constexpr FmhaFeatures any_alignment = general({.unaligned = true});
+constexpr FmhaFeatures column_major = general({.unaligned = true, .v_column_major = true});
+
+constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
+constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
+
+constexpr bool is_selected(index_t head_dim) {
+    for (const index_t selected : head_dims)
+        if (selected == head_dim) return true;
+    return false;
+}
+
+template <class... Types>
+struct Selection {
+    template <class T, FmhaFeatures Features, index_t HeadDim, index_t HeadDimV = HeadDim>
+    static void add() {
+        constexpr bool has_pass = forward || (sizeof(T) > 1 && !Features.v_column_major);
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim) && has_pass) {
+            using Problem = FmhaProblem<T, HeadDim, HeadDimV, Features>;
+            if constexpr (forward)
+                fmha_example::linked_kernels().add(fmha_fwd_instances<Problem>());
+            else
+                fmha_example::linked_kernels().add(fmha_bwd_instances<Problem>());
+        }
+    }
+
+    template <class T, FmhaFeatures Features, index_t... HeadDims>
+    static void add_each() {
+        (add<T, Features, HeadDims>(), ...);
+    }
+
+    /// Plain attention gets a kernel of its own size. The rarer a feature, the fewer sizes it gets.
+    template <class T>
+    static void add_all() {
+        add_each<T, plain, FMHA_HEAD_DIMS>();
+        add<T, plain, 192, 128>();
+        add<T, general(), largest>();
+        add<T, any_alignment, largest>();
+        add<T, column_major, largest>();
+        if constexpr (largest > 128) add<T, general(), 128>();
+        if constexpr (largest > 64) add<T, general(), 64>();
+        if constexpr (sizeof(T) == 2) add_each<T, with_dropout, 64, 128>();
+        if constexpr (sizeof(T) <= 2 && forward) add_each<T, with_paging, 64, 128>();
+    }
+
+    template <Set Which>
+    static bool add_set() {
+        if constexpr (Which == Set::demo) {
+            if constexpr (forward) add<bf16_t, plain, 128>();
+            add<bf16_t, with_dropout, 128>();
+        } else if constexpr (Which == Set::smoke) {
+            add<bf16_t, plain, 128>();
+            add<bf16_t, general(), forward ? 128 : 64>();
+            add<half_t, any_alignment, 64>();
+            add<half_t, column_major, 32>();
+            add<float, general(), 32>();
+            add<fp8_ocp_t, general(), 128>();
+            add<fp8_fnuz_t, general(), 128>();
+        } else {
+            (add_all<Types>(), ...);
+        }
+#if FMHA_APPENDS
+        fmha_example::linked_kernels().append_kv = fmha_append_kv<>;
+#endif
+        return true;
+    }
+};
+
+[[maybe_unused]] const bool added = Selection<FMHA_TYPES>::add_set<Set::FMHA_SET>();
+
+} // namespace

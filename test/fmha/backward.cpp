@@ -1,0 +1,138 @@
+// Faults that users of attention libraries have met in the backward pass, on streams and in graphs.
+#include "fmha/support.hpp"
+
+namespace fmha_test {
+namespace {
+
+using namespace ck_tile;
+using runtime::check;
+
+class Stream {
+public:
+    Stream() { check(runtime::create_stream(&stream_), "making a stream"); }
+    Stream(const Stream&) = delete;
+    ~Stream() { static_cast<void>(runtime::destroy(stream_)); }
+    operator runtime::stream_t() const { return stream_; }
+
+private:
+    runtime::stream_t stream_{};
+};
+
+FMHA_TEST("fp16 bf16", Field, F14_VeryNegativeLse) {
+    for (const int length : {5, 1, 17}) {
+        const Case test = case_of("-b=1 -h=1 -d=32 -s=" + std::to_string(length));
+        Inputs inputs = make_inputs(test);
+        fill(inputs.q, 4);
+        fill(inputs.k, -5);
+        fill(inputs.d_o, 1);
+        Run run(test, inputs);
+        if (!started(run)) return;
+        EXPECT_TRUE(matches(run)) << length;
+        EXPECT_TRUE(all_near(run.results().d_v, 1, precision_of(test.type).ulp(1))) << length;
+    }
+}
+
+FMHA_TEST("bf16", Field, F15_KeysWithoutQueriesGetZeros) {
+    for (const std::string mask : {" -mask=0", " -mask=b"}) {
+        for (const char* mode : {" -deterministic=0", " -deterministic=1"}) {
+            Run run(case_of("-mode=1 -h=4 -h_k=2 -d=128 -s=0,70,0,9,0 -s_k=40,70,130,9,5" + mask +
+                            mode));
+            if (!started(run)) return;
+            EXPECT_TRUE(matches(run)) << mask << mode;
+            const AttentionResult results = run.results();
+            for (const int m : {0, 1, 4, 5, 8, 9})
+                EXPECT_TRUE(all_near({results.d_k[m], results.d_v[m]}, 0, 0)) << mask << mode;
+        }
+    }
+}
+
+FMHA_TEST("bf16", Field, F16_WorkspaceIsReused) {
+    for (const std::string d : {"64", "160"}) {
+        for (const char* mode : {" -deterministic=0", " -deterministic=1"}) {
+            const Case test = case_of("-b=1 -h=2 -s=300 -mask=t -d=" + d + mode);
+            Run run(test);
+            if (!started(run)) return;
+            const AttentionResult first = run.results();
+            EXPECT_TRUE(matches(run)) << d << mode;
+            for (int call = 2; call <= 3; ++call) {
+                ASSERT_TRUE(succeeded(run.launch_backward()));
+                EXPECT_TRUE(test.deterministic ? identical(run.results(), first) : matches(run))
+                    << d << mode << ", call " << call;
+            }
+        }
+    }
+}
+
+FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {
+    const std::string flags =
+        "-b=2 -h=2 -s=96 -d=64 -p_drop=0.5 -deterministic=1 -drop_seed=77 -drop_offset=40";
+    Run by_value(case_of(flags));
+    if (!started(by_value)) return;
+    EXPECT_TRUE(matches(by_value));
+
+    const DeviceMem state(std::vector<std::uint64_t>{0, 0}),
+        later(std::vector<std::uint64_t>{77, 40});
+    Run run(case_of(flags));
+    run.forward.dropout = {.probability = 0.5,
+                           .seed_pointer = state.GetDeviceBuffer<std::uint64_t>(),
+                           .offset_pointer = state.GetDeviceBuffer<std::uint64_t>() + 1};
+    ASSERT_TRUE(succeeded(run.prepare()));
+    // Captured, the copy has certainly not happened when the calls are made.
+    const Stream stream;
+    runtime::graph_t graph{};
+    runtime::graph_exec_t replay{};
+    check(runtime::begin_capture(stream), "capturing");
+    check(runtime::copy_async(state.GetDeviceBuffer(), later.GetDeviceBuffer(), 16,
+                              runtime::direction::on_device, stream),
+          "setting the state");
+    EXPECT_TRUE(succeeded(run.launch(stream)));
+    check(runtime::end_capture(stream, &graph), "capturing");
+    check(runtime::instantiate(&replay, graph), "instantiating");
+    check(runtime::launch(replay, stream), "replaying");
+    EXPECT_TRUE(identical(run.results(), by_value.results()));
+    check(runtime::destroy(replay), "cleaning up");
+    check(runtime::destroy(graph), "cleaning up");
+}
+
+FMHA_TEST("bf16", Field, F19_CapturedPassesFollowNewDataAndLengths) {
+    const auto with = [](const std::string& flags) {
+        Case test = case_of("-mode=1 -h=2 -d=64 " + flags);
+        test.queries.longest = test.keys.longest = 128;
+        return test;
+    };
+    Run run(with("-s=33,95"));
+    if (!started(run)) return;
+    const Stream stream;
+    runtime::graph_t graph{};
+    runtime::graph_exec_t replay{};
+    check(runtime::begin_capture(stream), "capturing");
+    EXPECT_TRUE(succeeded(run.launch(stream)));
+    check(runtime::end_capture(stream, &graph), "capturing");
+    run.forward = {};
+    run.backward = {};
+    check(runtime::instantiate(&replay, graph), "instantiating");
+    for (const char* flags : {"-s=33,95 -seed=1", "-s=33,95 -seed=2", "-s=100,28 -seed=3"}) {
+        run.reload(with(flags), make_inputs(with(flags)));
+        check(runtime::launch(replay, stream), "replaying");
+        EXPECT_TRUE(matches(run)) << flags;
+    }
+    check(runtime::destroy(replay), "cleaning up");
+    check(runtime::destroy(graph), "cleaning up");
+}
+
+FMHA_TEST("bf16", Workspace, GrowsLinearlyWithTheLength) {
+    for (const char* mode : {"-deterministic=0", "-deterministic=1"}) {
+        Run run(case_of(std::string("-b=1 -h=1 -s=16 -d=128 ") + mode));
+        FmhaBwdArgs args = run.backward;
+        args.forward = run.forward;
+        const auto bytes_at = [&](int length) {
+            args.forward.shape.seqlen_q = args.forward.shape.seqlen_k = length;
+            return fmha_bwd_workspace_bytes(args, linked_kernels().backward);
+        };
+        EXPECT_GT(bytes_at(1 << 15), 0U) << mode;
+        EXPECT_LE(bytes_at(1 << 19), 17 * bytes_at(1 << 15)) << mode;
+    }
+}
+
+} // namespace
+} // namespace fmha_test

@@ -1,0 +1,155 @@
+// Faults that users of attention libraries have met in the forward pass.
+#include "fmha/support.hpp"
+
+namespace fmha_test {
+namespace {
+
+using namespace ck_tile;
+
+FMHA_TEST("bf16", Field, F03_PagesBeyond4GiB) {
+    const Case test = case_of("-b=1 -h=2 -h_k=1 -s=4 -s_k=500 -d=128 -page_block_size=128 -lse=1");
+    Run run(test);
+    if (!started(run)) return;
+    ASSERT_TRUE(matches(run));
+    const AttentionResult expected = run.results();
+    const FmhaFwdArgs compact = run.forward;
+    std::int32_t compact_pages[4];
+    runtime::check(runtime::copy(compact_pages, compact.cache.page_table, sizeof compact_pages,
+                                 runtime::direction::to_host),
+                   "reading the page table");
+
+    // Only the pages in use are ever touched. V's follow K's, one page on.
+    constexpr std::size_t page_bytes = 128 * 128 * 2, pool_pages = 262200;
+    if (runtime::current_device().memory_bytes < 2 * pool_pages * page_bytes)
+        GTEST_SKIP() << "too little memory";
+    const DeviceMem pool((pool_pages + 8) * page_bytes);
+    const auto check = [&](std::byte* k, std::byte* v, std::vector<std::int32_t> pages,
+                           int entries) {
+        for (const auto& [from, to] : {std::pair{compact.k.data, k}, {compact.v.data, v}})
+            for (int i = 0; i < 4; ++i)
+                runtime::check(runtime::copy(to + pages[i] * page_bytes,
+                                             static_cast<const std::byte*>(from) +
+                                                 compact_pages[i] * page_bytes,
+                                             page_bytes, runtime::direction::on_device),
+                               "moving a page");
+        pages.push_back(0);
+        const DeviceMem table(pages);
+        run.reload(test, make_inputs(test));
+        run.forward.k.data = k;
+        run.forward.v.data = v;
+        run.forward.cache.page_table = table.GetDeviceBuffer<std::int32_t>();
+        run.forward.cache.entries = entries;
+        ASSERT_TRUE(succeeded(run.launch()));
+        EXPECT_TRUE(identical(run.results(), expected));
+    };
+    auto* const base = pool.GetDeviceBuffer<std::byte>();
+    check(base, base + page_bytes, {3, 65536, 131072, 262150}, pool_pages);
+
+    const auto address = reinterpret_cast<std::uintptr_t>(base);
+    std::byte* const boundary = base + (((address + 4 * page_bytes) | 0xffffffff) + 1 - address);
+    check(boundary - 3 * page_bytes / 2, boundary + 4 * page_bytes, {2, 0, 3, 1}, 4);
+}
+
+FMHA_TEST("bf16", Field, F05_KeysAndValuesRepeatOverHeads) {
+    Case test = case_of("-b=2 -h=3 -s=62 -s_k=33 -d=128");
+    test.strides["k"] = test.strides["v"] = {.batch = 33 * 128, .head = 0, .row = 128};
+    Inputs inputs = make_inputs(test);
+    for (int m = 0; m < 6; ++m) {
+        inputs.k[m] = inputs.k[m / 3 * 3];
+        inputs.v[m] = inputs.v[m / 3 * 3];
+    }
+    Run run(test, inputs);
+    if (!started(run)) return;
+    EXPECT_TRUE(matches(run));
+}
+
+// ck-emu's race check covers every order of the waves, and lands each copy as late as it may.
+FMHA_TEST("fp16", Field, F09_NoWaveOverwritesWhatAnotherReads) {
+    for (const std::string d : {"32", "64", "128", "256"}) {
+        const Case test = case_of("-b=1 -h=1 -s=128 -s_k=384 -lse=1 -d=" + d);
+        Run run(test), again(test);
+        if (!started(run) || !started(again)) return;
+        EXPECT_TRUE(matches(run)) << d;
+        EXPECT_TRUE(identical(run.results(), again.results())) << d;
+    }
+}
+
+FMHA_TEST("bf16", Field, F11_HugeScores) {
+    for (const auto& [keys, q, k] : {std::tuple{1, 100352, 100352}, {70, 256, -256}}) {
+        const Case test = case_of("-b=1 -h=1 -s=4 -d=64 -lse=1 -s_k=" + std::to_string(keys));
+        Inputs inputs = make_inputs(test);
+        fill(inputs.q, q);
+        fill(inputs.k, k);
+        // Every tile shape has its own instance of the softmax.
+        int ran = 0;
+        for (const FmhaFwdInstance& instance : linked_kernels().forward) {
+            Run run(test, inputs, {.forward = {instance}});
+            if (instance.serves.head_dim > 128 || !run.prepare().ok()) continue;
+            ASSERT_TRUE(succeeded(run.launch()));
+            EXPECT_TRUE(matches(run)) << keys << " keys";
+            ++ran;
+        }
+        EXPECT_GT(ran, 0);
+    }
+}
+
+FMHA_TEST("bf16", Field, F12_UnusedCacheRowsHoldAnything) {
+    for (const std::string paging : {" -page_block_size=0", " -page_block_size=128"}) {
+        for (const char* splits : {" -num_splits=1", " -num_splits=2"}) {
+            const std::string flags =
+                "-b=3 -h=4 -h_k=2 -s=1 -s_k=256 -d=64 -kv_eff_lens=1,47,130 -lse=1" + paging +
+                splits;
+            Run clean(case_of(flags + " -gaps=zero"));
+            if (!started(clean)) return;
+            EXPECT_TRUE(matches(clean)) << flags;
+            for (const char* gaps : {" -gaps=nan", " -gaps=inf"}) {
+                Run poisoned(case_of(flags + gaps));
+                ASSERT_TRUE(started(poisoned));
+                EXPECT_TRUE(identical(poisoned.results(), clean.results())) << flags << gaps;
+            }
+        }
+    }
+}
+
+FMHA_TEST("fp8", Field, F13_SmallProbabilitiesCountInBothSums) {
+    const std::string arch = runtime::current_device().arch;
+    if (arch == "gfx90a" || arch == "gfx1030" || arch == "gfx1100")
+        GTEST_SKIP() << arch << " has no fp8";
+    const Case test = case_of("-b=1 -h=1 -s=16 -s_k=2049 -d=128 -scale_s=1 -qscale=n");
+    for (const int large_key : {0, 2048}) {
+        Inputs inputs = make_inputs(test);
+        fill(inputs.q, 0);
+        fill(inputs.k, 0);
+        fill(inputs.v, 1);
+        for (int row = 0; row < 16; ++row) inputs.q[0](row, 0) = 1;
+        inputs.k[0](large_key, 0) = 8;
+        Run run(test, inputs);
+        if (!started(run)) return;
+        EXPECT_TRUE(all_near(run.results().o, 1, 0.0625)) << large_key;
+    }
+}
+
+FMHA_TEST("bf16", Append, RotatesAndScattersWholeHeads) {
+    for (const std::string flags :
+         {"-d=128 -rotary_dim=128 -rotary_interleaved=0 -mask=b -page_block_size=16",
+          "-d=128 -rotary_dim=64 -rotary_interleaved=1 -cache_batch_idx=1 -iperm=0 -pad=8",
+          "-d=72 -d_v=40 -rotary_dim=46 -rotary_interleaved=0 -mask=b"}) {
+        Run run(case_of("-b=2 -h=4 -h_k=2 -s=37 -s_k=120 -kv_eff_lens=120,50 -s_knew=37 " + flags));
+        if (!started(run)) return;
+        EXPECT_TRUE(matches(run)) << flags;
+    }
+}
+
+FMHA_TEST("bf16", Refusal, WritesNothing) {
+    Run run(case_of("-b=1 -h=1 -s=4 -s_k=300 -d=64 -num_splits=2"));
+    ASSERT_TRUE(succeeded(run.prepare()));
+    run.forward.workspace.bytes -= 1;
+    const status outcome = run.launch();
+    EXPECT_EQ(outcome.code(), status_code::invalid_argument);
+    EXPECT_TRUE(std::string(outcome.message()).starts_with("workspace has")) << outcome.message();
+    const AttentionResult results = run.results();
+    EXPECT_TRUE(std::ranges::all_of(results.o[0].values, [](double x) { return std::isnan(x); }));
+}
+
+} // namespace
+} // namespace fmha_test

@@ -1,0 +1,45 @@
+// The attention tests are compiled once. Each program runs those of its own type.
+#pragma once
+
+#include "fmha/harness/run.hpp"
+
+#include <gtest/gtest.h>
+
+namespace fmha_test {
+
+using namespace fmha_example;
+
+/// "fp32", "fp16", "bf16" or "fp8".
+extern const char* const precision;
+extern const Pass pass;
+
+/// Registers `body` if `precisions` names this program's.
+bool add_test(const char* precisions, const char* suite, const char* name, const char* file,
+              int line, void (*body)());
+
+/// The case that `flags` describe, in this program's pass and type, with N(0, 1) values.
+Case case_of(const std::string& flags);
+
+/// Prepares and launches `run`. False after a failure, or after a skip for want of an instance.
+[[nodiscard]] bool started(Run& run);
+
+testing::AssertionResult matches(const Run& run);
+testing::AssertionResult succeeded(const ck_tile::status& outcome);
+
+/// Whether two sets of results have the same values, exactly.
+testing::AssertionResult identical(const AttentionResult& a, const AttentionResult& b);
+
+void fill(Heads& tensor, double value);
+
+/// Whether every element is finite and within `tolerance` of `value`.
+testing::AssertionResult all_near(const Heads& tensor, double value, double tolerance);
+
+} // namespace fmha_test
+
+#define FMHA_TEST(precisions, suite, name)                                                         \
+    void suite##_##name();                                                                         \
+    [[maybe_unused]] const bool suite##_##name##_added =                                           \
+        ::fmha_test::add_test(precisions, #suite, #name, __FILE__, __LINE__, suite##_##name);      \
+    void suite##_##name()
+
+#define FMHA_EVERY_TYPE "fp32 fp16 bf16 fp8"

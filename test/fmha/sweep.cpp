@@ -1,0 +1,225 @@
+// Seeded sweeps over the features of each linked instance. Each case is a line of example flags.
+#include "fmha/support.hpp"
+
+#include <random>
+#include <set>
+
+namespace fmha_test {
+namespace {
+
+using ck_tile::data_type, ck_tile::FmhaCoverage, std::to_string;
+using Levels = std::vector<std::string>;
+
+struct Subject {
+    std::string name;
+    FmhaCoverage serves;
+    int tile_q, tile_k;
+    bool has_mode; ///< Can split, or is deterministic.
+};
+
+std::vector<Subject> subjects() {
+    const std::string arch = ck_tile::runtime::current_device().arch;
+    const data_type type = case_of("-s=1").type;
+    std::vector<Subject> found;
+    const auto add = [&](const auto& instance, bool has_mode) {
+        if (traits_of(instance.arch).name == arch && instance.serves.type == type &&
+            !instance.serves.has_variant)
+            found.push_back({fmha_name(instance).text, instance.serves, instance.tile_q,
+                             instance.tile_k, has_mode});
+    };
+    if (pass == Pass::forward)
+        for (const auto& instance : linked_kernels().forward) add(instance, instance.can_split);
+    else
+        for (const auto& instance : linked_kernels().backward)
+            add(instance, instance.is_deterministic);
+    return found;
+}
+
+/// The first three factors are the arrangement and the two lengths; the others are flags.
+std::vector<Levels> factors_of(const Subject& subject) {
+    const FmhaCoverage& serves = subject.serves;
+    const ck_tile::FmhaFeatures& has = serves.features;
+    const bool forward = pass == Pass::forward;
+    const int q = subject.tile_q, k = subject.tile_k, vector = 16 / size_of(serves.type);
+    const auto dims = [](int d, int d_v) {
+        return "-d=" + to_string(std::max(d, 1)) + " -d_v=" + to_string(std::max(d_v, 1));
+    };
+    const auto less = [&](int d, int vectors) { return std::max(d - vectors * vector, vector); };
+    const int d = serves.head_dim, d_v = serves.head_dim_v;
+    // The dimension that a block loops over gets enough steps to go round its buffers.
+    const auto lengths = [](int tile, bool is_looped) {
+        return Levels{to_string(tile + 5), "1", to_string(tile - 3),
+                      to_string(is_looped ? 3 * tile : tile),
+                      to_string(is_looped ? 5 * tile + 17 : 7)};
+    };
+    std::vector<Levels> factors = {
+        {"batch", "used", "packed", "padded"},
+        lengths(q, !forward),
+        lengths(k, forward),
+        {"-h=1", "-h=2", "-h=3 -h_k=1", "-h=4 -h_k=2"},
+        {"", "-mask=t", "-mask=b", "-mask=b:" + to_string(k + 9) + ",3", "-mask=t:20,-1"},
+        {dims(d, d_v), dims(less(d, 1), less(d_v, 1)), dims(less(d, 3), d_v),
+         dims(d, less(d_v, 5))},
+        {"", "-iperm=0", "-operm=0 -pad=" + to_string(vector), "-iperm=0 -operm=0 -gaps=inf"},
+        {"", "-sinks=1"},
+        {"", forward ? "-scale_s=0.3" : "-scale=0.3"},
+        {"", forward ? "-lse=1" : "-dlse=1"}};
+    if (has.unaligned) {
+        factors[5].push_back(dims(d - 3, d_v - 7));
+        factors[6].push_back("-misalign=1 -pad=1");
+    }
+    Levels biases{""};
+    if (has.bias)
+        biases.insert(biases.end(), {"-bias=e", forward ? "-bias=e:2" : "-bias=e:2 -dbias=1"});
+    if (has.alibi) biases.emplace_back("-bias=a:1");
+    if (has.bias && has.alibi) biases.emplace_back(forward ? "-bias=ea" : "-bias=ea -dbias=1");
+    factors.push_back(biases);
+    if (has.soft_cap) factors.push_back({"", "-logits_soft_cap=1.5"});
+    if (has.dropout)
+        factors.push_back(
+            {"", "-p_drop=0.2 -drop_seed=18446744073709551557 -drop_offset=4294967299",
+             "-p_drop=0.6 -drop_seed=21474836487 -drop_offset=8589934599 -drop_prefs=1"});
+    if (!forward) {
+        factors.push_back({subject.has_mode ? "-deterministic=1" : ""});
+        return factors;
+    }
+    factors.push_back({has.v_column_major ? "-vlayout=c" : ""});
+    if (subject.has_mode)
+        factors.push_back({"", "-num_splits=2", "-num_splits=7", "-num_splits=0"});
+    factors.push_back({"", "-cache_batch_idx=1"});
+    if (has.paged)
+        factors.push_back(
+            {"", "-page_block_size=16", "-page_block_size=48", "-page_block_size=256"});
+    if (size_of(serves.type) == 1) {
+        factors.push_back({"-prec=fp8bf16", "-prec=fp8fp32", "-prec=fp8"});
+        factors.push_back({"-qscale=pt", "-qscale=ph", "-qscale=n"});
+    } else {
+        factors.push_back({std::string("-prec=") + precision});
+    }
+    if (linked_kernels().append_kv != nullptr) {
+        factors.push_back({"", "-s_knew=-1"});
+        if (size_of(serves.type) > 1)
+            factors.back().insert(
+                factors.back().end(),
+                {"-s_knew=-1 -rotary_dim=2", "-s_knew=-1 -rotary_dim=4 -rotary_interleaved=0"});
+    }
+    return factors;
+}
+
+bool conflict(const std::string& a, const std::string& b) {
+    return ((a == "packed" || a == "padded") && b.starts_with("-s_knew")) ||
+           ((b == "packed" || b == "padded") && a.starts_with("-s_knew"));
+}
+
+/// Rows of levels in which every two levels that can meet do.
+std::vector<Levels> cover_pairs(const std::vector<Levels>& factors, std::mt19937& random) {
+    using Pair = std::array<std::size_t, 4>; // factor, level, a later factor, level
+    std::set<Pair> missing;
+    for (std::size_t f = 0; f < factors.size(); ++f)
+        for (std::size_t g = f + 1; g < factors.size(); ++g)
+            for (std::size_t i = 0; i < factors[f].size(); ++i)
+                for (std::size_t j = 0; j < factors[g].size(); ++j)
+                    if (!conflict(factors[f][i], factors[g][j])) missing.insert({f, i, g, j});
+    const auto pair_of = [](std::size_t f, std::size_t i, std::size_t g, std::size_t j) {
+        return f < g ? Pair{f, i, g, j} : Pair{g, j, f, i};
+    };
+
+    std::vector<Levels> rows;
+    while (!missing.empty()) {
+        const Pair start = *std::next(missing.begin(), random() % missing.size());
+        std::map<std::size_t, std::size_t> chosen{{start[0], start[1]}, {start[2], start[3]}};
+        for (std::size_t f = 0; f < factors.size(); ++f) {
+            std::pair<std::int64_t, std::size_t> best{-1, 0};
+            for (std::size_t i = 0; i < factors[f].size(); ++i) {
+                std::int64_t gain = random() % 64;
+                for (const auto& [g, j] : chosen)
+                    gain += conflict(factors[f][i], factors[g][j])
+                                ? -(1 << 20)
+                                : 64 * missing.count(pair_of(f, i, g, j));
+                best = std::max(best, {gain, i});
+            }
+            chosen.try_emplace(f, best.second);
+        }
+        Levels& row = rows.emplace_back();
+        for (const auto& [f, i] : chosen) {
+            row.push_back(factors[f][i]);
+            for (const auto& [g, j] : chosen) missing.erase(pair_of(f, i, g, j));
+        }
+    }
+    return rows;
+}
+
+std::string flags_of(const Levels& row) {
+    const int s = std::stoi(row[1]), s_k = std::stoi(row[2]);
+    const auto list = [](std::initializer_list<int> lengths) {
+        std::string text;
+        for (const int length : lengths) text += (text.empty() ? "" : ",") + to_string(length);
+        return text;
+    };
+    std::string flags = "-b=2 -s=" + row[1] + " -s_k=" + row[2];
+    if (row[0] == "used")
+        flags += " -q_eff_lens=" + list({s / 3, s}) + " -kv_eff_lens=" + list({s_k, (s_k + 2) / 3});
+    if (row[0] == "packed")
+        flags = "-mode=1 -s=" + list({3, 0, s, 2}) + " -s_k=" + list({0, 9, s_k, 11});
+    if (row[0] == "padded")
+        flags = "-mode=1 -s=" + list({s, s / 4}) + " -s_k=" + list({s_k / 2, s_k}) +
+                " -s_qpad=" + to_string(s + 3) + " -s_kpad=" + to_string(s_k + 5);
+    for (std::size_t f = 3; f < row.size(); ++f) flags += row[f].empty() ? "" : " " + row[f];
+    return pass == Pass::forward ? flags : flags + " -prec=" + precision;
+}
+
+/// Runs the first `most_cases` of the cases that cover all pairs of the subject's features.
+void sweep(const Subject& subject, std::size_t most_cases) {
+    std::seed_seq seed(subject.name.begin(), subject.name.end());
+    std::mt19937 random(seed);
+    std::size_t ran = 0;
+    int failures = 0;
+    for (const Levels& row : cover_pairs(factors_of(subject), random)) {
+        if (ran == most_cases || failures == 3) break;
+        const std::string flags = flags_of(row) +
+                                  " -init=nf -seed=" + to_string(1 + random() % 9999) +
+                                  " -instance=" + subject.name;
+        // Said first, because a kernel that faults ends the program.
+        std::printf("%s\n", flags.c_str());
+        std::fflush(stdout);
+        Run run(read_case(flags, pass));
+        ck_tile::status outcome = run.prepare();
+        if (outcome.code() == ck_tile::status_code::unsupported) {
+            std::printf("  skipped: %s\n", outcome.message());
+            continue;
+        }
+        ++ran;
+        if (outcome.ok()) outcome = run.launch();
+        const testing::AssertionResult result = outcome.ok() ? matches(run) : succeeded(outcome);
+        EXPECT_TRUE(result) << flags;
+        failures += result ? 0 : 1;
+    }
+    EXPECT_GT(ran, 0U) << subject.name << " declined every case";
+}
+
+std::size_t breadth(const Subject& subject) {
+    std::size_t levels = 0;
+    for (const Levels& factor : factors_of(subject)) levels += factor.size();
+    return levels;
+}
+
+/// All pairs on the instance that has the most features, and a few cases on every other.
+FMHA_TEST(FMHA_EVERY_TYPE, Sweep, Features) {
+    const std::vector<Subject> all = subjects();
+    if (all.empty()) GTEST_SKIP() << "no " << precision << " instance for this device";
+    const auto widest = std::ranges::max_element(all, {}, [](const Subject& subject) {
+        return std::pair{breadth(subject),
+                         -subject.tile_q * subject.tile_k * subject.serves.head_dim};
+    });
+    for (const Subject& subject : all)
+        sweep(subject, &subject == &*widest ? SIZE_MAX : all.size() > 8 ? 1 : 4);
+}
+
+FMHA_TEST(FMHA_EVERY_TYPE, Long, AllPairsOnEveryInstance) {
+    const std::vector<Subject> all = subjects();
+    if (all.empty()) GTEST_SKIP() << "no " << precision << " instance for this device";
+    for (const Subject& subject : all) sweep(subject, SIZE_MAX);
+}
+
+} // namespace
+} // namespace fmha_test
