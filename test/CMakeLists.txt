@@ -1,6 +1,7 @@
 # Tests that take more than 30 seconds to build and run.
 set(REGRESSION_TESTS
   test_ck_tile_install_consumers
+  test_ck_tile_install_headers
 )
 
 include(../cmake/tests.cmake)
