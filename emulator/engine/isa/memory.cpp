@@ -1,0 +1,228 @@
+// Buffer, global, flat, scratch and scalar memory instructions.
+#include "engine/isa/address.hpp"
+#include "engine/machine/workgroup.hpp"
+
+namespace ck_emu::engine {
+namespace {
+
+class Memory final : public Instruction {
+public:
+    enum class Action : u8 { load, load_to_lds, store, atomic };
+
+    Memory(Text& text, Space space, Action action, Width width, Atomic atomic)
+        : action_(action), width_(width), atomic_(atomic) {
+        category = Category::vmem;
+        const bool is_buffer = space == Space::buffer, has_data = action >= Action::store;
+        const bool returns = take_cache_policy(text) && action == Action::atomic;
+        has_result_ = action == Action::load || returns;
+        // A buffer instruction names its data first, and an atomic returns its result there. The
+        // others name their result, address, data and base, as far as they have them.
+        std::size_t next = 0;
+        const Operand result =
+            has_result_ ? text.operand(is_buffer && has_data ? 0 : next++) : Operand{};
+        Operand data = is_buffer && has_data ? text.operand(next++) : Operand{};
+        const Operand vector = text.operand(next++);
+        if (!is_buffer && has_data) data = text.operand(next++);
+        const Operand descriptor = is_buffer ? text.operand(next++) : Operand{};
+        const Operand scalar = space != Space::flat ? text.operand(next++) : Operand{};
+        if (next != text.operands.size() || (is_buffer && descriptor.count != 4))
+            throw Unsupported{"these operands"};
+
+        text.take("offen");
+        address_ = {.space = space,
+                    .vector_words = static_cast<u8>(vector.is_vector() ? vector.count : 0),
+                    .vector = static_cast<u16>(vector.index),
+                    .descriptor = static_cast<u16>(descriptor.index),
+                    .offset =
+                        static_cast<i32>(sign_extend(text.take_number("offset").value_or(0), 24)),
+                    .scalar = {scalar, Type::u32}};
+        result_ = result.index;
+        data_ = data.index;
+        for (const Operand& operand : {vector, descriptor, scalar}) note(operand, Use::read);
+        note(data, Use::store_data, width.halves());
+        note(result, Use::load_target, width.halves());
+        if (action == Action::load_to_lds) note(Operand::scalar(sreg::m0), Use::read);
+        traits.loads_to_lds = action == Action::load_to_lds;
+        traits.holds_store_data = data.count > 2 && !(is_buffer && scalar.is_scalar());
+    }
+
+    void execute(Wave& wave) const override {
+        const Touch touch = action_ == Action::store    ? Touch::write
+                            : action_ == Action::atomic ? Touch::atomic
+                                                        : Touch::read;
+        Places places;
+        const Address::Found found =
+            address_.locate(wave, touch, width_.bytes, &wave.v[data_], places);
+        wave.group.counters.global_bytes += found.global_bytes;
+        Transfer* transfer = nullptr;
+        if (action_ == Action::load) {
+            transfer = &load_registers(wave, places, width_, result_);
+            wave.polled |= bypasses_cache_;
+        } else if (action_ == Action::load_to_lds) {
+            transfer = &load_to_lds(wave, places);
+        } else if (action_ == Action::store) {
+            scatter(wave, places, width_, &wave.v[data_]);
+            wave.progressed |= found.global_bytes != 0;
+        } else {
+            std::array<Row, 2> unused;
+            if (has_result_) transfer = &wave.in_flight.prepare_load(result_, width_.registers());
+            const Row* data = &wave.v[data_];
+            atomic_.apply(wave, places, data, data + width_.registers(),
+                          has_result_ ? transfer->data.data() : unused.data());
+        }
+        if (transfer != nullptr)
+            transfer->from_global = found.global_bytes != 0 && touch == Touch::read;
+        issue(wave, transfer, found.only_lds);
+    }
+
+private:
+    /// Returns whether the policy makes an atomic return the old value.
+    bool take_cache_policy(Text& text) {
+        const bool coherent = text.take_flag("glc") || text.take_flag("sc0");
+        const bool device_scope = text.take_flag("sc1") || text.take_flag("scope");
+        bypasses_cache_ = coherent || device_scope;
+        for (const char* hint : {"slc", "dlc", "scc", "nt", "nv"}) text.take(hint);
+        const std::string_view hint = text.take("th").value_or("");
+        return coherent || hint.ends_with("RETURN");
+    }
+
+    /// Lane i writes at M0 + offset + i * stride. Narrow elements are widened to a word.
+    Transfer& load_to_lds(Wave& wave, const Places& places) const {
+        Transfer& transfer = wave.in_flight.prepare(Transfer::Kind::to_lds);
+        const u32 stride = transfer.stride = width_.bytes > 4 ? 16 : 4;
+        const u32 first = transfer.lds_address =
+            field(wave.s[sreg::m0], 0, wave.arch == Arch::gfx950 ? 18 : 16) + address_.offset;
+        transfer.lane_bytes = 4 * width_.registers();
+        Row address;
+        generate(address, wave.lanes, [&](unsigned lane) { return first + lane * stride; });
+        transfer.lanes = lanes_inside_lds(wave, address, transfer.lanes, transfer.lane_bytes);
+        auto* image = reinterpret_cast<u8*>(transfer.data.data());
+        if (width_.bytes == 16)
+            for (unsigned lane = 0; lane < max_lanes; ++lane)
+                std::memcpy(image + 16 * lane, places.at[lane], 16);
+        else if (width_.bytes == 12)
+            for (unsigned lane = 0; lane < max_lanes; ++lane)
+                std::memcpy(image + 16 * lane, places.at[lane], 12);
+        else
+            gather(wave, places, width_, transfer.data.data());
+        wave.group.races.begin_load(wave, transfer);
+        return transfer;
+    }
+
+    void issue(Wave& wave, Transfer* transfer, bool only_lds) const {
+        InFlight& in_flight = wave.in_flight;
+        const bool is_flat = address_.space == Space::flat;
+        if (is_cdna(wave.arch)) {
+            // Stores share the loads' counter. Flat instructions complete out of order.
+            if (!is_flat)
+                in_flight.issue(Queue::memory, transfer);
+            else if (transfer != nullptr)
+                in_flight.issue(only_lds ? Queue::scalar : Queue::unordered_memory, transfer);
+            return;
+        }
+        // Stores have a counter of their own, and a flat instruction also counts as an LDS one.
+        if (transfer != nullptr) in_flight.issue(Queue::memory, only_lds ? nullptr : transfer);
+        if (is_flat) in_flight.issue(Queue::lds, only_lds ? transfer : nullptr);
+    }
+
+    Action action_;
+    Width width_;
+    bool has_result_ = false, bypasses_cache_ = false;
+    u16 result_ = 0, data_ = 0;
+    Address address_;
+    Atomic atomic_;
+};
+
+class ScalarLoad final : public Instruction {
+public:
+    ScalarLoad(Text& text, bool from_buffer, Width width)
+        : from_buffer_(from_buffer), width_(width), result_(text.operand(0).index),
+          base_(text.operand(1).index) {
+        if (!text.operand(0).is_scalar() || !text.operand(1).is_scalar())
+            throw Unsupported{"these operands"};
+        offset_ = text.take_number("offset").value_or(0);
+        if (text.operands.size() > 2 && text.operand(2).is_scalar())
+            scalar_offset_ = {text.operand(2), Type::u32};
+        else if (text.operands.size() > 2)
+            offset_ += text.operand(2).integer;
+        bypasses_cache_ = text.take_flag("glc") || text.take_flag("scope");
+        for (const char* hint : {"dlc", "nv", "th"}) text.take(hint);
+        for (std::size_t i = 0; i < text.operands.size(); ++i)
+            note(text.operands[i], i == 0 ? Use::load_target : Use::read);
+    }
+
+    void execute(Wave& wave) const override {
+        const u32* base = &wave.s[base_];
+        const u64 offset = offset_ + scalar_offset_.read(wave),
+                  unit = std::min<u64>(width_.bytes, 4);
+        const u64 address =
+            (join(base[0], from_buffer_ ? base[1] & 0xffff : base[1]) + offset) & ~(unit - 1);
+        u64 bytes = width_.bytes;
+        if (from_buffer_)
+            bytes = offset < base[2] ? std::min(bytes, (base[2] - offset) / unit * unit) : 0;
+        // The compiler widens a load to a word, or three words to four, where alignment makes it
+        // safe.
+        if (bytes != 0)
+            require_allocated(wave, std::nullopt, address, bytes, bytes >= 16 ? 16 : unit);
+
+        Transfer& transfer = wave.in_flight.prepare(Transfer::Kind::to_registers);
+        transfer.first = result_;
+        transfer.count = width_.registers();
+        Row& words = transfer.data[0];
+        std::memset(&words, 0, 16 * sizeof(u32));
+        if (bytes != 0) std::memcpy(&words, pointer_to(address), bytes);
+        if (width_.is_signed) words[0] = sign_extend(words[0], 8 * width_.bytes);
+        wave.polled |= bypasses_cache_;
+        wave.in_flight.issue(Queue::scalar, &transfer);
+    }
+
+private:
+    bool from_buffer_, bypasses_cache_ = false;
+    Width width_;
+    unsigned result_, base_;
+    i64 offset_ = 0;
+    Uniform scalar_offset_;
+};
+
+} // namespace
+
+Decoded decode_memory(Text& text) {
+    using Action = Memory::Action;
+    static constexpr std::pair<std::string_view, Space> spaces[] = {{"buffer_", Space::buffer},
+                                                                    {"global_", Space::global},
+                                                                    {"flat_", Space::flat},
+                                                                    {"scratch_", Space::scratch}};
+    for (const auto& [prefix, space] : spaces) {
+        std::string_view name = text.mnemonic;
+        if (!consume(name, prefix)) continue;
+        if (consume(name, "atomic_")) {
+            const std::optional<Atomic> atomic = parse_atomic(name, false);
+            if (!atomic) return nullptr;
+            return std::make_unique<Memory>(text, space, Action::atomic, Width{atomic->bytes},
+                                            *atomic);
+        }
+        const bool stores = consume(name, "store_");
+        if (!stores && !consume(name, "load_")) return nullptr;
+        const bool to_lds = !stores && (consume(name, "lds_") || text.take_flag("lds"));
+        const std::optional<Width> width = parse_width(name);
+        if (!width) return nullptr;
+        return std::make_unique<Memory>(text, space,
+                                        stores   ? Action::store
+                                        : to_lds ? Action::load_to_lds
+                                                 : Action::load,
+                                        *width, Atomic{});
+    }
+    return nullptr;
+}
+
+Decoded decode_scalar_memory(Text& text) {
+    std::string_view name = text.mnemonic;
+    const bool from_buffer = consume(name, "s_buffer_load_");
+    if (!from_buffer && !consume(name, "s_load_")) return nullptr;
+    const std::optional<Width> width = is_one_of(name, "dwordx8 b256")    ? Width{32}
+                                       : is_one_of(name, "dwordx16 b512") ? Width{64}
+                                                                          : parse_width(name);
+    return width ? std::make_unique<ScalarLoad>(text, from_buffer, *width) : nullptr;
+}
+
+} // namespace ck_emu::engine

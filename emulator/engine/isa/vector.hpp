@@ -1,0 +1,83 @@
+// One lane-wise operation with its operands: how sources are fetched and the result is written.
+#pragma once
+
+#include "engine/isa/dpp.hpp"
+#include "engine/isa/lanewise.hpp"
+#include "engine/machine/wave.hpp"
+
+namespace ck_emu::engine {
+
+/// Some of the bits of a register.
+struct Part {
+    u8 shift = 0;
+    u8 width = 32;
+    bool is_signed = false;
+
+    u32 mask() const { return low_bits(width) << shift; }
+    u8 halves() const { return ((mask() & 0xffff) != 0 ? 1 : 0) | (mask() >> 16 != 0 ? 2 : 0); }
+};
+
+struct Source {
+    Type type = Type::none;
+    bool in_vector = false;
+    bool is_plain = false; ///< The kernel can read the registers as they are.
+    u16 index = 0;
+    Part part;
+    bool widens_f16 = false;
+    /// For a pair of halves, the shifts that bring each into place.
+    u8 low_shift = 0, high_shift = 16;
+    u32 cleared = 0, flipped = 0; ///< Sign bits, in the top word.
+    Uniform uniform;
+
+    bool is_modified() const {
+        return part.shift != 0 || (part.width < (is_narrow(type) ? 16 : 32)) || widens_f16 ||
+               low_shift != 0 || high_shift != 16 || (cleared | flipped) != 0;
+    }
+};
+
+struct Destination {
+    bool in_vector = true;
+    bool is_plain = false; ///< The kernel can write the registers directly.
+    u16 index = 0;
+    Part part;
+    bool keeps_rest = false;
+    bool clamps = false;
+    float factor = 1;
+    Uniform uniform;
+};
+
+class VectorOperation {
+public:
+    struct Output {
+        std::array<Row, 2> value;
+        Row flag;
+        u64 lanes;
+        bool written; ///< The value is already in its registers.
+    };
+
+    /// Works out the fast paths, once the operands are final.
+    void prepare();
+    /// With `may_write`, the value may go straight to its registers.
+    void compute(Wave& wave, Output& output, bool may_write) const;
+    void commit(Wave& wave, Output& output) const;
+    void execute(Wave& wave) const {
+        Output output;
+        compute(wave, output, true);
+        if (!output.written || operation.has_flag) commit(wave, output);
+    }
+    /// Whether this reads a register that `earlier` writes.
+    bool depends_on(const VectorOperation& earlier) const;
+
+    Operation operation;
+    Destination destination;
+    std::array<Source, max_sources> sources;
+    Uniform flag;
+    bool flag_to_exec = false;
+    bool flag_to_scc = false;
+    std::unique_ptr<Dpp> dpp;
+
+private:
+    void apply_output_modifiers(const Wave& wave, Output& output) const;
+};
+
+} // namespace ck_emu::engine

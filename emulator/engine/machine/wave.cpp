@@ -1,0 +1,70 @@
+#include "engine/machine/wave.hpp"
+
+#include "engine/decode/code.hpp"
+#include "engine/machine/workgroup.hpp"
+
+namespace ck_emu::engine {
+
+Wave::Wave(Workgroup& group, unsigned index)
+    : group(group), options(group.dispatch.options), arch(group.dispatch.arch), index(index),
+      lanes(wave_size(arch)), all_lanes(low_bits(lanes)), in_flight(*this),
+      scratch(std::size_t{group.dispatch.scratch_bytes} * lanes, 0xff) {}
+
+void Wave::run(u64 budget) {
+    const bool check_waits = options.checks.missing_wait, check_hazards = options.checks.hazard;
+    auto& mix = group.counters.instructions;
+    polled = progressed = false;
+    for (turn_ends_at_ = executed + budget; executed < turn_ends_at_; ++executed) {
+        if (next == nullptr) jump(current->pc + current->bytes);
+        const Instruction& instruction = *next;
+        current = &instruction;
+        next = instruction.next;
+        ++mix[static_cast<unsigned>(instruction.category)];
+        if (check_waits) in_flight.check(instruction);
+        if (check_hazards) path.extend(*this, instruction);
+        instruction.execute(*this);
+    }
+}
+
+void Wave::jump(u64 pc) {
+    next = group.dispatch.code.at(pc);
+    if (next == nullptr)
+        stop(FindingKind::out_of_bounds,
+             "execution continues at " + hex(pc) + ", outside the code");
+}
+
+void Wave::set_mode(u32 value) {
+    if (field(value, 0, 4) != 0)
+        stop(FindingKind::unsupported, "the emulator models no rounding mode but nearest-even");
+    if (bit(value, 23))
+        stop(FindingKind::unsupported, "the emulator does not model the mode bit FP16_OVFL");
+    mode = value;
+}
+
+bool Wave::wants(FindingKind kind) const { return group.dispatch.wants(kind, current->pc); }
+
+void Wave::record(FindingKind kind, const std::string& message) const {
+    group.dispatch.record(kind, message, group.id, index, current);
+}
+
+void Wave::stop(FindingKind kind, const std::string& message) const {
+    if (group.dispatch.halt(Result::Status::stopped)) record(kind, message);
+    throw Stop{};
+}
+
+std::string Wave::describe(const Instruction& instruction) const {
+    const std::string line = group.dispatch.host.source_line(instruction.pc);
+    return "`" + group.dispatch.code.text(instruction.pc) + "`" +
+           (line.empty() ? "" : " (" + line + ")");
+}
+
+std::string register_name(unsigned number) {
+    if (number >= sreg::count + first_agpr)
+        return "a" + std::to_string(number - sreg::count - first_agpr);
+    if (number >= sreg::count) return "v" + std::to_string(number - sreg::count);
+    if (number == sreg::m0) return "m0";
+    if (number / 2 == sreg::vcc / 2) return "vcc";
+    return "s" + std::to_string(number);
+}
+
+} // namespace ck_emu::engine

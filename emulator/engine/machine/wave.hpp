@@ -1,0 +1,107 @@
+// The state of one wave, and the loop that runs it.
+#pragma once
+
+#include "engine/check/hazard.hpp"
+#include "engine/machine/in_flight.hpp"
+
+namespace ck_emu::engine {
+
+class Workgroup;
+
+/// Unwinds a worker when the launch cannot go on.
+struct Stop {};
+
+class Wave {
+public:
+    Wave(Workgroup& group, unsigned index);
+
+    /// Executes up to `budget` instructions, or fewer if the wave blocks, sleeps or ends.
+    void run(u64 budget);
+    /// Ends the current call of `run` after this instruction.
+    void yield() { turn_ends_at_ = 0; }
+    void jump(u64 pc);
+    /// Checks that the emulator models the rounding and overflow that `value` selects.
+    void set_mode(u32 value);
+
+    u64 exec() const { return join(s[sreg::exec], s[sreg::exec + 1]) & all_lanes; }
+    u64 vcc() const { return join(s[sreg::vcc], s[sreg::vcc + 1]) & all_lanes; }
+    void set_exec(u64 mask) {
+        s[sreg::exec] = static_cast<u32>(mask);
+        if (lanes == 64) s[sreg::exec + 1] = mask >> 32;
+    }
+    bool flushes_f32() const { return field(mode, 4, 2) == 0; }
+
+    /// Records a finding at the current instruction. `message` is called only for a new one.
+    template <class F>
+    void report(FindingKind kind, F&& message) const {
+        if (wants(kind)) record(kind, message());
+    }
+    [[noreturn]] void stop(FindingKind kind, const std::string& message) const;
+    /// The text and source line of an instruction, for a message.
+    std::string describe(const Instruction& instruction) const;
+
+    Workgroup& group;
+    const Options& options;
+    const Arch arch;
+    const unsigned index;
+    const unsigned lanes;
+    const u64 all_lanes;
+
+    enum class State : u8 { ready, at_barrier, ended } state = State::ended;
+    const Instruction* current = nullptr;
+    const Instruction* next = nullptr;
+    u32 mode = 0;
+    /// While set, which VALU operands (bits 0-2 the sources, bit 3 the result) M0 offsets.
+    u32 indexed_operands = 0;
+    u64 executed = 0;
+    u64 matrix_cycles = 0;
+    u64 awaited_barrier = 0; ///< The count of barriers after which this wave may go on.
+    /// In this turn: whether it slept or read memory as a spin-wait does, and whether it did work
+    /// that a spin-wait does not.
+    bool polled = false, progressed = false;
+
+    std::array<u32, sreg::count> s{};
+    Path path;
+    InFlight in_flight;
+    std::vector<u8> scratch; ///< Lane after lane.
+    std::array<Row, vector_registers> v;
+
+private:
+    bool wants(FindingKind kind) const;
+    void record(FindingKind kind, const std::string& message) const;
+
+    u64 turn_ends_at_ = 0;
+};
+
+/// An operand that is the same in all lanes: scalar registers or a constant.
+class Uniform {
+public:
+    Uniform() = default;
+    Uniform(const Operand& operand, Type type) {
+        if (operand.is_vector()) throw Unsupported{"a vector register as this operand"};
+        if (operand.is_scalar()) {
+            index_ = operand.index;
+            count_ = operand.count;
+        } else {
+            constant_ = operand.bits(type);
+        }
+    }
+    u64 read(const Wave& wave) const {
+        if (count_ == 0) return constant_;
+        return count_ == 1 ? wave.s[index_] : join(wave.s[index_], wave.s[index_ + 1]);
+    }
+    /// Writing to `null` has no effect.
+    void write(Wave& wave, u64 value) const {
+        if (count_ > 0) wave.s[index_] = static_cast<u32>(value);
+        if (count_ > 1) wave.s[index_ + 1] = value >> 32;
+    }
+
+private:
+    u64 constant_ = 0;
+    u8 index_ = 0, count_ = 0;
+};
+
+/// The name of a register numbered as in a Use.
+std::string register_name(unsigned number);
+
+} // namespace ck_emu::engine
