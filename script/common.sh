@@ -69,18 +69,18 @@ locked() {
 
 # configure SOURCE TREE [OPTION...]: runs CMake, unless it last succeeded with the same options.
 configure() {
-    local source=$1 tree=$2 stamp=$2/configured
+    local source=$1 tree=$2 stamp=$2/configured fresh=()
     shift 2
     [[ ! -f $stamp || $(<"$stamp") != "$source $*" ]] || return 0
     say "Configuring ${tree#"$root"/}"
-    # An interrupted first run can leave a cache that remembers a compiler as broken.
-    [[ -f $tree/build.ninja ]] || set -- "$@" --fresh
+    # A cache is of no use if its first run was interrupted, or if the checkout has moved since.
+    [[ -f $tree/build.ninja ]] && grep -qsFx "CMAKE_HOME_DIRECTORY:INTERNAL=$source" "$tree/CMakeCache.txt" ||
+        fresh=(--fresh)
     rm -f "$stamp"
     mkdir -p "$tree"
-    cmake -S "$source" -B "$tree" -G Ninja "$@" >"$tree/configure.log" 2>&1 ||
+    cmake -S "$source" -B "$tree" -G Ninja "${fresh[@]}" "$@" >"$tree/configure.log" 2>&1 ||
         { cat "$tree/configure.log" >&2; die "CMake failed"; }
-    local options="$source $*"
-    echo "${options% --fresh}" >"$stamp"
+    echo "$source $*" >"$stamp"
 }
 
 # compile TREE [CMAKE TARGET...]: builds, in silence if there is nothing to do.

@@ -19,6 +19,7 @@ install_packages() {
     # After an interruption a package's files can be there although dpkg has not finished with it.
     [[ ! -f $stamp ]] || mapfile -t -O ${#packages[@]} packages <"$stamp"
     ((${#packages[@]})) || return 0
+    mapfile -t packages < <(printf '%s\n' "${packages[@]}" | sort -u)
     have apt-get || die "install your system's equivalents of these Debian packages: ${packages[*]}"
     if ((EUID != 0)); then
         have sudo || die "run this as root first: apt-get install ${packages[*]}"
@@ -29,8 +30,8 @@ install_packages() {
     [[ ! -f $stamp ]] || "${as_root[@]}" dpkg --configure -a || true
     "${as_root[@]}" apt-get update -qq || say "apt-get update failed for some source; going on"
     apt-get install --simulate --fix-broken "${packages[@]}" >/dev/null ||
-        die "apt cannot install these; add a source that has them (LLVM's is apt.llvm.org): ${packages[*]}"
-    printf '%s\n' "${packages[@]}" | sort -u >"$stamp"
+        die "apt cannot install these; LLVM 22 is in Debian 12's security suite and at apt.llvm.org. Missing: ${packages[*]}"
+    printf '%s\n' "${packages[@]}" >"$stamp"
     "${as_root[@]}" apt-get install -y -q --fix-broken --no-install-recommends "${packages[@]}"
     rm "$stamp"
 }
