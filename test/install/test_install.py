@@ -43,7 +43,7 @@ class Outside(unittest.TestCase):
         cls.project = shutil.copytree(Path(__file__).parent / "consumer", cls.home / "consumer")
         cls.tree = cls.home / "library"
         emulator = [f"-DCK_TILE_EMULATOR={EMULATOR}", "-DCK_TILE_INSTALL_EMULATOR=ON"]
-        run("cmake", "-S", ROOT, "-B", cls.tree, *(emulator if EMULATOR else []))
+        run("cmake", "-S", ROOT, "-B", cls.tree, "-G", "Ninja", *(emulator if EMULATOR else []))
         run("cpack", cwd=cls.tree)
         (archive,) = cls.tree.glob("ck_tile-*.tar.gz")
         run("tar", "-xf", archive, "-C", cls.home)
