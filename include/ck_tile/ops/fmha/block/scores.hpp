@@ -1,0 +1,164 @@
+// From products q . k to scores: scale, soft cap, a variant's function, bias and ALiBi.
+#pragma once
+
+#include "ck_tile/core/arch/math.hpp"
+#include "ck_tile/core/arch/sync.hpp"
+#include "ck_tile/core/tensor/elementwise.hpp"
+#include "ck_tile/core/tensor/load_store.hpp"
+#include "ck_tile/ops/fmha/block/variant.hpp"
+#include "ck_tile/ops/fmha/problem.hpp"
+
+namespace ck_tile {
+
+namespace detail::fmha {
+
+CK_TILE_DEVICE float fast_tanh(float x) {
+    // The first form cancels near zero, where a large cap would magnify its error.
+    const float far = 1 - 2 * fast_reciprocal(fast_exp2(x * (2 * log2e_v<>)) + 1);
+    const float square = x * x;
+    const float near = x + x * square * (square * (2.0F / 15) - 1.0F / 3);
+    return square < 1.0F / 64 ? near : far;
+}
+
+} // namespace detail::fmha
+
+/// The score steps of one `FmhaSlice`. Those that `Problem` lacks cost nothing.
+template <class Problem, bool PacksHeads = false>
+class BlockScores {
+    using Variant = typename Problem::variant_type;
+    using Element = typename Problem::element_type;
+    static constexpr FmhaFeatures features = Problem::features;
+    static constexpr bool has_function = detail::fmha::has_score<Variant>;
+
+public:
+    using bias_type = std::conditional_t<sizeof(Element) == 1, float, Element>;
+    /// Whether a score's derivative by `scale * (q . k)` can differ from 1.
+    static constexpr bool has_derivative = features.soft_cap || has_function;
+
+    /// `dequantize` multiplies the scale, for fp8.
+    CK_TILE_DEVICE BlockScores(const FmhaScores& scores, const FmhaMask& mask,
+                               const FmhaSlice<PacksHeads>& slice, const Variant& variant,
+                               float dequantize = 1)
+        : scores_(scores), slice_(slice), variant_(variant), scale_(scores.scale * dequantize),
+          diagonal_(mask.diagonal(slice.queries.length, slice.keys.length)) {}
+
+    /// After `apply`, an element times this is the score. A scale alone is left to the softmax,
+    /// which has a multiplication to spare.
+    CK_TILE_DEVICE float unit() const { return only_scales() ? scale_ : 1; }
+
+    /// Turns a tile of products into scores. Its dimension `QueryDim` runs along the rows from
+    /// `row0`, and the other along the keys from `key0`.
+    template <index_t QueryDim = 0, register_tile Tile>
+    CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0) const {
+        Tile unused;
+        run<QueryDim, false>(tile, row0, key0, unused);
+    }
+
+    /// The same. If `has_derivative`, it also sets `derivative`.
+    template <index_t QueryDim = 0, register_tile Tile>
+    CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
+        if constexpr (has_derivative) set_tile(derivative, 1.0F);
+        run<QueryDim, has_derivative>(tile, row0, key0, derivative);
+    }
+
+private:
+    CK_TILE_DEVICE bool caps() const { return features.soft_cap && scores_.soft_cap > 0; }
+    CK_TILE_DEVICE bool has_bias() const { return features.bias && scores_.bias.data != nullptr; }
+    CK_TILE_DEVICE bool has_alibi() const {
+        return features.alibi && scores_.alibi_slopes.data != nullptr;
+    }
+    CK_TILE_DEVICE bool only_scales() const {
+        return !has_function && !caps() && !has_bias() && !has_alibi();
+    }
+
+    template <index_t QueryDim, bool Derives, class Tile>
+    CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
+        if constexpr (has_function || features.soft_cap || features.bias || features.alibi) {
+            if (only_scales()) return;
+            if (caps())
+                cap<Derives>(tile, derivative);
+            else
+                tile_elementwise_inout([&](float& s) { s *= scale_; }, tile);
+            const auto thread = Tile::distribution::calculate_index();
+            const index_t row = row0 + thread[QueryDim], key = key0 + thread[1 - QueryDim];
+            if constexpr (has_function) call_variant<QueryDim, Derives>(tile, row, key, derivative);
+            if constexpr (features.bias)
+                if (has_bias()) add_bias<QueryDim>(tile, row0, key0);
+            if constexpr (features.alibi)
+                if (has_alibi()) add_alibi<QueryDim>(tile, row, key);
+        }
+    }
+
+    template <bool Derives, class Tile>
+    CK_TILE_DEVICE void cap(Tile& tile, Tile& derivative) const {
+        const float cap = scores_.soft_cap, ratio = scale_ / cap;
+        tile_elementwise_inout(
+            [&](float& s, [[maybe_unused]] float& slope) {
+                const float t = detail::fmha::fast_tanh(s * ratio);
+                s = cap * t;
+                if constexpr (Derives) slope = 1 - t * t;
+            },
+            tile, derivative);
+    }
+
+    template <index_t QueryDim, bool Derives, class Tile>
+    CK_TILE_DEVICE void call_variant(Tile& tile, index_t row, index_t key, Tile& derivative) const {
+        index_t slot = 0;
+        for_each_element(tile, [&](float& s, const auto& at) {
+            // Positions past the end repeat the last one, so that the variant never sees them.
+            const FmhaPosition position =
+                slice_.position(min(row + at[QueryDim], slice_.rows() - 1),
+                                min(key + at[1 - QueryDim], slice_.keys.length - 1));
+            if constexpr (Derives)
+                derivative.slots[slot++] *= variant_.score_derivative(s, position);
+            s = variant_.score(s, position);
+        });
+    }
+
+    template <index_t QueryDim, class Tile>
+    CK_TILE_DEVICE void add_bias(Tile& tile, index_t row0, index_t key0) const {
+        using distribution =
+            std::conditional_t<QueryDim == 0, typename Tile::distribution,
+                               transposed_distribution<typename Tile::distribution>>;
+        const auto add = [&](auto vector) {
+            const auto matrix =
+                slice_.template score_matrix<const bias_type, decltype(vector)::value>(
+                    scores_.bias);
+            const auto bias = load_tile(make_tile_window(matrix, {row0, key0}, distribution{}));
+            const Tile wide{cast_tile<float>(bias).slots};
+            tile_elementwise_inout([](float& s, float b) { s += b; }, tile, wide);
+        };
+        // A bias need not be aligned, but one that is moves in vectors.
+        constexpr index_t run = min<index_t>(distribution::map().run_length(1), 4);
+        const FmhaStrides& strides = scores_.bias.strides;
+        const auto address = reinterpret_cast<std::uintptr_t>(scores_.bias.data);
+        if (run > 1 && key0 + distribution::lengths::at(1) <= slice_.keys.length &&
+            (address / sizeof(bias_type) | strides.batch | strides.head | strides.row) % run == 0)
+            add(number<run>{});
+        else
+            add(number<1>{});
+    }
+
+    template <index_t QueryDim, class Tile>
+    CK_TILE_DEVICE void add_alibi(Tile& tile, index_t row, index_t key) const {
+        const FmhaHeadValues& slopes = scores_.alibi_slopes;
+        for_each_element(tile, [&](float& s, const auto& at) {
+            // Rows that are queries differ by constants, which then need no conversion.
+            const index_t line = PacksHeads ? row + at[QueryDim] : row;
+            const index_t step = at[1 - QueryDim] - (PacksHeads ? 0 : at[QueryDim]);
+            const float distance = static_cast<float>(key - slice_.query_of(line) - diagonal_) +
+                                   static_cast<float>(step);
+            const float slope = slopes.data[slice_.batch * slopes.batch_stride +
+                                            slice_.head_of(line) * slopes.head_stride];
+            s -= slope * __builtin_fabsf(distance);
+        });
+    }
+
+    const FmhaScores& scores_;
+    FmhaSlice<PacksHeads> slice_;
+    const Variant& variant_;
+    float scale_;
+    index_t diagonal_;
+};
+
+} // namespace ck_tile

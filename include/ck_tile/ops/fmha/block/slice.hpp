@@ -1,0 +1,133 @@
+// Where one sequence and head lies in each tensor of an attention call.
+#pragma once
+
+#include "ck_tile/core/tensor/tensor_view.hpp"
+#include "ck_tile/ops/fmha/parameters.hpp"
+
+namespace ck_tile {
+
+/// Where a score is. Query and key count from the start of their sequence.
+struct FmhaPosition {
+    index_t batch;
+    index_t head;
+    index_t query;
+    index_t key;
+};
+
+namespace detail::fmha {
+
+/// A matrix whose rows run through `group` heads before they move to the next query.
+template <index_t Vector>
+struct packed_descriptor {
+    static constexpr index_t rank = 2;
+
+    index_t rows, columns, group;
+    long_index_t query_stride, head_stride;
+
+    CK_TILE_HOST_DEVICE constexpr auto get_lengths() const { return make_tuple(rows, columns); }
+    CK_TILE_HOST_DEVICE static constexpr index_t vector_length(index_t dim) {
+        return dim == 1 ? Vector : 1;
+    }
+    CK_TILE_HOST_DEVICE constexpr long_index_t calculate_offset(const multi_index<2>& at) const {
+        const auto query = static_cast<index_t>(static_cast<std::uint32_t>(at[0]) / group);
+        return query * query_stride + (at[0] - query * group) * head_stride + at[1];
+    }
+    CK_TILE_HOST_DEVICE constexpr bool contains(const multi_index<2>& at) const {
+        return at[0] < rows && at[1] < columns;
+    }
+    CK_TILE_HOST_DEVICE constexpr long_index_t get_element_space_size() const {
+        return rows > 0 ? calculate_offset({rows - 1, columns}) : 0;
+    }
+};
+
+} // namespace detail::fmha
+
+/// One attention matrix: a sequence and a query head, with a row for each query. With `PacksHeads`
+/// it has all query heads of a group, and its rows run through those before the next query.
+template <bool PacksHeads = false>
+struct FmhaSlice {
+    index_t batch;
+    index_t head; ///< With `PacksHeads`, the group's first.
+    index_t head_k;
+    index_t group; ///< Query heads that share `head_k`.
+    FmhaSequence queries;
+    FmhaSequence keys; ///< Its `batch` is the cache slot, where there is a cache.
+
+    CK_TILE_DEVICE static FmhaSlice locate(const FmhaShape& shape, const FmhaLengths& queries,
+                                           const FmhaLengths& keys, index_t batch, index_t head,
+                                           const FmhaKvCache& cache = {}) {
+        const index_t group = shape.group_size();
+        FmhaSlice slice{batch,
+                        head,
+                        head / group,
+                        group,
+                        queries.sequence(batch, shape.seqlen_q),
+                        keys.sequence(batch, shape.seqlen_k)};
+        slice.keys.batch = cache.slot(slice.keys.batch);
+        return slice;
+    }
+
+    /// Heads among the rows.
+    CK_TILE_DEVICE index_t heads() const { return PacksHeads ? group : 1; }
+    CK_TILE_DEVICE index_t rows() const { return queries.length * heads(); }
+    CK_TILE_DEVICE index_t query_of(index_t row) const {
+        return static_cast<index_t>(static_cast<std::uint32_t>(row) / heads());
+    }
+    CK_TILE_DEVICE index_t head_of(index_t row) const {
+        return head + row - query_of(row) * heads();
+    }
+    CK_TILE_DEVICE FmhaPosition position(index_t row, index_t key) const {
+        return {batch, head_of(row), query_of(row), key};
+    }
+    CK_TILE_DEVICE bool contains(index_t row, index_t key) const {
+        return row < rows() && key < keys.length;
+    }
+
+    /// [row, column] of a tensor like Q. `Vector` is the promise of `make_matrix_view`.
+    template <class T, index_t Vector = 1, class Tensor>
+    CK_TILE_DEVICE auto query_matrix(const Tensor& tensor, index_t columns) const {
+        const long_index_t first = tensor.strides.offset(queries.batch, head, queries.first_row);
+        return row_matrix<Vector>(static_cast<T*>(tensor.data) + first, tensor.strides, columns);
+    }
+
+    /// [row, key] of a tensor like the bias.
+    template <class T, index_t Vector = 1, class Tensor>
+    CK_TILE_DEVICE auto score_matrix(const Tensor& tensor) const {
+        return row_matrix<Vector>(static_cast<T*>(tensor.data) + tensor.strides.offset(batch, head),
+                                  tensor.strides, keys.length);
+    }
+
+    /// Key 0 of a tensor like K that is not paged.
+    template <class T, class Tensor>
+    CK_TILE_DEVICE T* first_key(const Tensor& tensor) const {
+        return static_cast<T*>(tensor.data) +
+               tensor.strides.offset(keys.batch, head_k, keys.first_row);
+    }
+
+    /// [key, column] of a tensor like K that is not paged.
+    template <class T, index_t Vector = 1, class Tensor>
+    CK_TILE_DEVICE auto key_matrix(const Tensor& tensor, index_t columns) const {
+        return make_matrix_view<Vector>(first_key<T>(tensor), keys.length, columns,
+                                        tensor.strides.row);
+    }
+
+    /// One row's element of a tensor like the LSE.
+    template <class Float>
+    CK_TILE_DEVICE Float* row_value(const FmhaRowValues<Float>& values, index_t row = 0) const {
+        return values.data +
+               values.offset(queries.batch, head_of(row), queries.first_row + query_of(row));
+    }
+
+private:
+    template <index_t Vector, class T>
+    CK_TILE_DEVICE auto row_matrix(T* first, const FmhaStrides& strides, index_t columns) const {
+        if constexpr (PacksHeads)
+            return make_tensor_view<address_space_enum::global>(
+                first, detail::fmha::packed_descriptor<Vector>{rows(), columns, group, strides.row,
+                                                               strides.head});
+        else
+            return make_matrix_view<Vector>(first, rows(), columns, strides.row);
+    }
+};
+
+} // namespace ck_tile
