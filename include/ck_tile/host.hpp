@@ -7,5 +7,9 @@
 #include "ck_tile/host/device_memory.hpp"
 #include "ck_tile/host/fill.hpp"
 #include "ck_tile/host/host_tensor.hpp"
+#if defined(__HIP__) || defined(__CUDACC__)
+#include "ck_tile/host/launch.hpp"
+#include "ck_tile/host/tile_source.hpp"
+#endif
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"

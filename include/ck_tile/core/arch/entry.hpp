@@ -1,0 +1,44 @@
+// The one __global__ function, which runs a kernel functor.
+#pragma once
+
+#include "ck_tile/core/arch/thread.hpp"
+
+namespace ck_tile::detail {
+
+/// A kernel that names its `kTarget` exists in that target's code alone; elsewhere it is a stub.
+template <class Kernel>
+CK_TILE_HOST_DEVICE constexpr bool is_built_in_this_pass() {
+    if constexpr (requires { Kernel::kTarget; })
+        return is_device_pass && Kernel::kTarget == compiling_target;
+    else
+        return is_device_pass;
+}
+
+#if defined(__HIP__)
+/// HIP's second launch bound counts warps per SIMD, of which a compute unit has four.
+constexpr index_t resident_bound(index_t threads, index_t blocks) {
+    return (blocks * threads + 4 * get_warp_size<compiling_target>() - 1) /
+           (4 * get_warp_size<compiling_target>());
+}
+#define CK_TILE_ENTRY_BOUNDS __launch_bounds__(MaxThreads, resident_bound(MaxThreads, MinBlocks))
+#define CK_TILE_ENTRY_ARGUMENT const
+#else
+// Without a bound on blocks `setmaxnreg` is ignored, and without __grid_constant__ tensor maps are
+// copied to the stack.
+#define CK_TILE_ENTRY_BOUNDS __launch_bounds__(MaxThreads, MinBlocks)
+#define CK_TILE_ENTRY_ARGUMENT const __grid_constant__
+#endif
+
+template <index_t MaxThreads, index_t MinBlocks, class Kernel, class... Arguments>
+__global__ void
+    CK_TILE_ENTRY_BOUNDS entry([[maybe_unused]] CK_TILE_ENTRY_ARGUMENT Arguments... arguments) {
+    if constexpr (is_built_in_this_pass<Kernel>())
+        Kernel{}(arguments...);
+    else
+        trap();
+}
+
+#undef CK_TILE_ENTRY_BOUNDS
+#undef CK_TILE_ENTRY_ARGUMENT
+
+} // namespace ck_tile::detail

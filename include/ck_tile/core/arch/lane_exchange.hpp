@@ -1,0 +1,114 @@
+// Values that cross lanes. All lanes of the warp must be active.
+#pragma once
+
+#include "ck_tile/core/arch/thread.hpp"
+#include "ck_tile/core/container/array.hpp"
+
+namespace ck_tile {
+namespace detail {
+
+CK_TILE_DEVICE std::uint32_t word_from_lane(std::uint32_t word, index_t lane) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_ds_bpermute(lane * 4, static_cast<int>(word));
+#else
+    return __shfl_sync(~0U, word, lane);
+#endif
+}
+
+#if defined(__HIP__)
+/// A DPP move, which the compiler can fold into the instruction that uses it.
+template <index_t Control>
+CK_TILE_DEVICE std::uint32_t word_by_dpp(std::uint32_t word) {
+    return __builtin_amdgcn_update_dpp(0, static_cast<int>(word), Control, 0xf, 0xf, true);
+}
+#endif
+
+template <index_t Mask>
+CK_TILE_DEVICE std::uint32_t word_from_lane_xor(std::uint32_t word) {
+#if defined(__HIP__)
+    if constexpr (Mask < 4) { // quad_perm
+        return word_by_dpp<Mask | (1 ^ Mask) << 2 | (2 ^ Mask) << 4 | (3 ^ Mask) << 6>(word);
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+    } else if constexpr (Mask < 16) { // row_xmask
+        return word_by_dpp<0x160 + Mask>(word);
+    } else if constexpr (Mask == 16) {
+        return __builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xfedcba98, false, true);
+#endif
+    } else if constexpr (Mask == 8) { // row_ror:8
+        return word_by_dpp<0x128>(word);
+    } else if constexpr (Mask < 32) {
+        return __builtin_amdgcn_ds_swizzle(static_cast<int>(word), Mask << 10 | 0x1f);
+    } else {
+        return word_from_lane(word, get_lane_id() ^ Mask);
+    }
+#else
+    return __shfl_xor_sync(~0U, word, Mask);
+#endif
+}
+
+/// The word of lane `Lane` within this lane's row of 16.
+template <index_t Lane>
+CK_TILE_DEVICE std::uint32_t word_from_row_lane(std::uint32_t word) {
+#if defined(__HIP__)
+    return word_by_dpp<0x150 + Lane>(word);
+#else
+    return __shfl_sync(~0U, word, Lane, 16);
+#endif
+}
+
+} // namespace detail
+
+/// The `value` of lane `lane`.
+template <class T>
+CK_TILE_DEVICE T warp_shuffle(T value, index_t lane) {
+    return detail::map_words(
+        value, [lane](std::uint32_t word) { return detail::word_from_lane(word, lane); });
+}
+
+/// The `value` of the lane `delta` above this one, wrapping round.
+template <class T>
+CK_TILE_DEVICE T warp_shuffle_down(T value, index_t delta) {
+    return warp_shuffle(value, (get_lane_id() + delta) & (get_warp_size() - 1));
+}
+
+/// The `value` of the lane `delta` below this one, wrapping round.
+template <class T>
+CK_TILE_DEVICE T warp_shuffle_up(T value, index_t delta) {
+    return warp_shuffle_down(value, -delta);
+}
+
+/// The `value` of the lane whose number is this one's XOR `Mask`, by the cheapest instruction.
+template <index_t Mask, class T>
+CK_TILE_DEVICE T warp_shuffle_xor(T value) {
+    static_assert(Mask >= 0 && (Mask < get_warp_size<compiling_target>() || !is_device_pass),
+                  "ck_tile: a lane mask must be smaller than the warp size");
+    return detail::map_words(
+        value, [](std::uint32_t word) { return detail::word_from_lane_xor<Mask>(word); });
+}
+
+/// `operation`, which must commute, over the values of the two lanes that differ in the bit `Mask`.
+template <index_t Mask, class T, class Operation>
+CK_TILE_DEVICE T combine_lane_pair(T value, Operation operation) {
+#if defined(__gfx950__)
+    // A swap leaves both lanes with both values, and unlike a shuffle does not wait on LDS.
+    if constexpr (sizeof(T) == 4 && (Mask == 16 || Mask == 32)) {
+        const auto word = bit_cast<std::uint32_t>(value);
+        const auto both = Mask == 16 ? __builtin_amdgcn_permlane16_swap(word, word, false, false)
+                                     : __builtin_amdgcn_permlane32_swap(word, word, false, false);
+        const std::uint32_t lower = both[0], upper = both[1];
+        return operation(bit_cast<T>(lower), bit_cast<T>(upper));
+    } else
+#endif
+        return operation(value, warp_shuffle_xor<Mask>(value));
+}
+
+/// Whether `condition` holds in any lane.
+CK_TILE_DEVICE bool warp_any(bool condition) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_ballot_w64(condition) != 0;
+#else
+    return __any_sync(~0U, condition) != 0;
+#endif
+}
+
+} // namespace ck_tile

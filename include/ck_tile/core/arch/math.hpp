@@ -1,0 +1,39 @@
+// Single-instruction forms of the functions that softmax needs. They are good to about one unit in
+// the last place and flush subnormals.
+#pragma once
+
+#include "ck_tile/core/arch/thread.hpp"
+
+namespace ck_tile {
+
+template <class T = float>
+inline constexpr T log2e_v = static_cast<T>(1.4426950408889634);
+
+CK_TILE_DEVICE float fast_exp2(float x) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_exp2f(x);
+#else
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#endif
+}
+
+CK_TILE_DEVICE float fast_log2(float x) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_logf(x);
+#else
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#endif
+}
+
+CK_TILE_DEVICE float fast_reciprocal(float x) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_rcpf(x);
+#else
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#endif
+}
+
+} // namespace ck_tile

@@ -1,0 +1,248 @@
+// Memory instructions: through pointers, through range-checked buffers, and straight to LDS.
+#pragma once
+
+#include "ck_tile/core/arch/thread.hpp"
+#include "ck_tile/core/container/number.hpp"
+
+namespace ck_tile {
+
+enum class address_space_enum { generic, global, lds };
+
+namespace detail {
+
+/// The registers that an access of `Bytes` moves.
+template <index_t Bytes>
+struct bits_for {
+#if defined(__HIP__)
+    using type = std::uint32_t __attribute__((ext_vector_type(Bytes / 4)));
+#else
+    using type = std::conditional_t<Bytes == 8, uint2, uint4>;
+#endif
+};
+template <>
+struct bits_for<1> {
+    using type = std::uint8_t;
+};
+template <>
+struct bits_for<2> {
+    using type = std::uint16_t;
+};
+template <>
+struct bits_for<4> {
+    using type = std::uint32_t;
+};
+template <index_t Bytes>
+using bits = typename bits_for<Bytes>::type;
+
+inline constexpr index_t widest_access_bytes = 16;
+
+/// Consecutive registers as one operand.
+template <class To, class T>
+CK_TILE_DEVICE To pack(const T* elements) {
+    To packed;
+    __builtin_memcpy(&packed, elements, sizeof(To));
+    return packed;
+}
+
+template <class T, class From>
+CK_TILE_DEVICE void unpack(T* elements, From packed) {
+    __builtin_memcpy(static_cast<void*>(elements), &packed, sizeof(From));
+}
+
+#if defined(__HIP_DEVICE_COMPILE__)
+#define CK_TILE_IN_SPACE(number) __attribute__((address_space(number)))
+#define CK_TILE_MAY_ALIAS __attribute__((may_alias))
+#else
+#define CK_TILE_IN_SPACE(number)
+#define CK_TILE_MAY_ALIAS
+#endif
+
+/// A pointer's offset within LDS.
+CK_TILE_DEVICE std::uint32_t lds_address(const void* pointer) {
+#if defined(__HIP__)
+    return static_cast<std::uint32_t>(
+        reinterpret_cast<std::uintptr_t>((const CK_TILE_IN_SPACE(3) void*)pointer));
+#else
+    return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+#endif
+}
+
+/// `pointer` must be aligned to `Bytes`.
+template <index_t Bytes, address_space_enum Space>
+CK_TILE_DEVICE bits<Bytes> load_bits(const void* pointer) {
+    using aliasing CK_TILE_MAY_ALIAS = bits<Bytes>;
+    if constexpr (Space == address_space_enum::lds)
+        return *(const CK_TILE_IN_SPACE(3) aliasing*)pointer;
+    else if constexpr (Space == address_space_enum::global)
+        return *(const CK_TILE_IN_SPACE(1) aliasing*)pointer;
+    else
+        return *static_cast<const aliasing*>(pointer);
+}
+
+template <index_t Bytes, address_space_enum Space>
+CK_TILE_DEVICE void store_bits(void* pointer, bits<Bytes> value) {
+    using aliasing CK_TILE_MAY_ALIAS = bits<Bytes>;
+    if constexpr (Space == address_space_enum::lds)
+        *(CK_TILE_IN_SPACE(3) aliasing*)pointer = value;
+    else if constexpr (Space == address_space_enum::global)
+        *(CK_TILE_IN_SPACE(1) aliasing*)pointer = value;
+    else
+        *static_cast<aliasing*>(pointer) = value;
+}
+
+/// One transposing LDS read of 8 bytes, on a target that has it.
+template <index_t ElementBytes>
+CK_TILE_DEVICE bits<8> load_bits_transposed([[maybe_unused]] const void* pointer) {
+#if defined(__gfx950__)
+    using shorts = short __attribute__((ext_vector_type(4)));
+    using ints = int __attribute__((ext_vector_type(2)));
+    if constexpr (ElementBytes == 2)
+        return bit_cast<bits<8>>(
+            __builtin_amdgcn_ds_read_tr16_b64_v4i16((CK_TILE_IN_SPACE(3) shorts*)pointer));
+    else
+        return bit_cast<bits<8>>(
+            __builtin_amdgcn_ds_read_tr8_b64_v2i32((CK_TILE_IN_SPACE(3) ints*)pointer));
+#else
+    trap();
+    return {};
+#endif
+}
+
+#undef CK_TILE_IN_SPACE
+#undef CK_TILE_MAY_ALIAS
+
+/// The 2 GiB of global memory after a base address, reached by 32-bit byte offsets. A load at
+/// `outside` gives zeros and a store there is dropped. Validity lives wholly in the offset: the
+/// targets disagree on whether their range check counts the scalar offset or part of a dword.
+class global_buffer {
+public:
+    static constexpr std::uint32_t outside = 0x80000000U;
+
+    /// Fast only if `base` is the same in all lanes.
+    CK_TILE_DEVICE explicit global_buffer(const void* base)
+        : base_(static_cast<char*>(const_cast<void*>(base))) {}
+
+    template <index_t Bytes>
+    CK_TILE_DEVICE bits<Bytes> load(std::uint32_t offset) const {
+#if defined(__HIP_DEVICE_COMPILE__)
+        const auto at = static_cast<int>(offset);
+        if constexpr (Bytes == 1)
+            return __builtin_amdgcn_raw_buffer_load_b8(resource(), at, 0, 0);
+        else if constexpr (Bytes == 2)
+            return __builtin_amdgcn_raw_buffer_load_b16(resource(), at, 0, 0);
+        else if constexpr (Bytes == 4)
+            return __builtin_amdgcn_raw_buffer_load_b32(resource(), at, 0, 0);
+        else if constexpr (Bytes == 8)
+            return __builtin_amdgcn_raw_buffer_load_b64(resource(), at, 0, 0);
+        else
+            return __builtin_amdgcn_raw_buffer_load_b128(resource(), at, 0, 0);
+#else
+        return offset < outside ? load_bits<Bytes, address_space_enum::global>(base_ + offset)
+                                : bits<Bytes>{};
+#endif
+    }
+
+    template <index_t Bytes>
+    CK_TILE_DEVICE void store(std::uint32_t offset, bits<Bytes> value) const {
+#if defined(__HIP_DEVICE_COMPILE__)
+        const auto at = static_cast<int>(offset);
+        if constexpr (Bytes == 1)
+            __builtin_amdgcn_raw_buffer_store_b8(value, resource(), at, 0, 0);
+        else if constexpr (Bytes == 2)
+            __builtin_amdgcn_raw_buffer_store_b16(value, resource(), at, 0, 0);
+        else if constexpr (Bytes == 4)
+            __builtin_amdgcn_raw_buffer_store_b32(value, resource(), at, 0, 0);
+        else if constexpr (Bytes == 8)
+            __builtin_amdgcn_raw_buffer_store_b64(value, resource(), at, 0, 0);
+        else
+            __builtin_amdgcn_raw_buffer_store_b128(value, resource(), at, 0, 0);
+#else
+        if (offset < outside) store_bits<Bytes, address_space_enum::global>(base_ + offset, value);
+#endif
+    }
+
+    /// Starts `Count` copies of `Bytes` a lane, each of which counts once in `s_waitcnt`'s vmcnt.
+    /// Copy `i` reads at `offsets[i]`, plus `direct_load_skew<Bytes>(i)`, and the warp's lanes
+    /// write side by side, copy after copy, from `lds` on. `lds` and the base must be warp-uniform.
+    template <index_t Bytes, index_t Count>
+    CK_TILE_DEVICE void load_to_lds([[maybe_unused]] const std::uint32_t* offsets,
+                                    [[maybe_unused]] void* lds) const {
+#if defined(__HIP_DEVICE_COMPILE__)
+        const auto address = reinterpret_cast<std::uint64_t>(base_);
+        const bits<16> descriptor = amd_wave_read_first_lane(
+            bits<16>{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
+                     outside, format});
+        const std::uint32_t destination = amd_wave_read_first_lane(lds_address(lds));
+        static_for<0, Count>{}([&](auto i) {
+            constexpr index_t skew = direct_load_skew<Bytes>(decltype(i)::value);
+            issue_direct_load<Bytes, skew>(offsets[i], descriptor,
+                                           destination + i * Bytes * get_warp_size() - skew);
+        });
+#elif defined(__CUDA_ARCH__)
+        const std::uint32_t destination = lds_address(lds) + get_lane_id() * Bytes;
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Count; ++i) {
+            const bool inside = offsets[i] < outside;
+            const std::uint32_t to = destination + i * Bytes * get_warp_size();
+            const char* from = base_ + (inside ? offsets[i] : 0);
+            if constexpr (Bytes == 16)
+                asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                             "r"(inside ? 16 : 0)
+                             : "memory");
+            else
+                asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
+                             "r"(inside ? Bytes : 0), "n"(Bytes)
+                             : "memory");
+            asm volatile("cp.async.commit_group;" ::: "memory");
+        }
+#endif
+    }
+
+    /// On AMD several copies share one LDS base register and step by the instruction's immediate,
+    /// which moves the global address too. The caller takes it off its offsets, having left
+    /// `direct_load_margin` bytes before the first element.
+    template <index_t Bytes>
+    CK_TILE_HOST_DEVICE static constexpr index_t direct_load_skew(index_t copy) {
+        return copy * Bytes * get_warp_size<compiling_target>() % max(+direct_load_margin, 1);
+    }
+    static constexpr index_t direct_load_margin = compiling_target == target::sm_90a ? 0 : 4096;
+
+private:
+    /// The descriptor's last word: untyped 32-bit data, with the raw range check on RDNA.
+    static constexpr std::uint32_t format =
+        compiling_target == target::gfx1030                       ? 0x31014000
+        : traits_of(compiling_target).matrix == matrix_unit::wmma ? 0x31004000
+                                                                  : 0x00020000;
+
+#if defined(__HIP_DEVICE_COMPILE__)
+    CK_TILE_DEVICE __amdgpu_buffer_rsrc_t resource() const {
+        return __builtin_amdgcn_make_buffer_rsrc(base_, 0, outside, format);
+    }
+
+    /// In assembly, because after the builtin the compiler drains these loads before LDS reads. The
+    /// no-op covers the wait states after a write of M0 or a vector write of the descriptor, which
+    /// the compiler does not insert for assembly.
+    template <index_t Bytes, index_t Skew>
+    CK_TILE_DEVICE static void issue_direct_load(std::uint32_t offset, bits<16> descriptor,
+                                                 std::uint32_t m0) {
+#define CK_TILE_DIRECT_LOAD(instruction)                                                           \
+    asm volatile(instruction " %0, %1, 0 offen offset:%3 lds" ::"v"(offset), "s"(descriptor),      \
+                 "{m0}"(m0), "n"(Skew)                                                             \
+                 : "memory")
+        if constexpr (Bytes == 16 && Skew == 0)
+            CK_TILE_DIRECT_LOAD("s_nop 4\n\tbuffer_load_dwordx4");
+        else if constexpr (Bytes == 16)
+            CK_TILE_DIRECT_LOAD("buffer_load_dwordx4");
+        else if constexpr (Skew == 0)
+            CK_TILE_DIRECT_LOAD("s_nop 4\n\tbuffer_load_dword");
+        else
+            CK_TILE_DIRECT_LOAD("buffer_load_dword");
+#undef CK_TILE_DIRECT_LOAD
+    }
+#endif
+
+    char* base_;
+};
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,143 @@
+// Integers and integer lists that are carried in types, and loops over them.
+#pragma once
+
+#include "ck_tile/core/config.hpp"
+
+#include <utility>
+
+namespace ck_tile {
+
+/// A value carried in a type. It converts to the value.
+template <auto Value>
+struct constant {
+    using value_type = decltype(Value);
+    static constexpr value_type value = Value;
+
+    CK_TILE_HOST_DEVICE constexpr operator value_type() const { return Value; }
+    CK_TILE_HOST_DEVICE constexpr value_type operator()() const { return Value; }
+};
+
+template <index_t Value>
+using number = constant<Value>;
+
+template <bool Value>
+using bool_constant = constant<Value>;
+
+// Arithmetic on constants gives constants.
+#define CK_TILE_CONSTANT_OPERATOR(op)                                                              \
+    template <auto Left, auto Right>                                                               \
+    CK_TILE_HOST_DEVICE constexpr auto operator op(constant<Left>, constant<Right>) {              \
+        return constant<(Left op Right)>{};                                                        \
+    }
+CK_TILE_CONSTANT_OPERATOR(+)
+CK_TILE_CONSTANT_OPERATOR(-)
+CK_TILE_CONSTANT_OPERATOR(*)
+CK_TILE_CONSTANT_OPERATOR(/)
+CK_TILE_CONSTANT_OPERATOR(%)
+#undef CK_TILE_CONSTANT_OPERATOR
+
+namespace detail {
+template <class T>
+inline constexpr bool is_constant = false;
+template <auto Value>
+inline constexpr bool is_constant<constant<Value>> = true;
+} // namespace detail
+
+/// A list of integers carried in a type.
+template <index_t... Values>
+struct sequence {
+    CK_TILE_HOST_DEVICE static constexpr index_t size() { return sizeof...(Values); }
+
+    CK_TILE_HOST_DEVICE static constexpr index_t at(index_t position) {
+        const index_t values[] = {Values..., 0};
+        return values[position];
+    }
+    template <index_t Position>
+    CK_TILE_HOST_DEVICE static constexpr auto at(number<Position> = {}) {
+        static_assert(Position >= 0 && Position < size(), "ck_tile: no such place in the sequence");
+        return number<at(Position)>{};
+    }
+    template <class Position>
+    CK_TILE_HOST_DEVICE constexpr auto operator[](Position position) const {
+        return at(position);
+    }
+};
+
+template <index_t... Left, index_t... Right>
+CK_TILE_HOST_DEVICE constexpr bool operator==(sequence<Left...>, sequence<Right...>) {
+    return std::is_same_v<sequence<Left...>, sequence<Right...>>;
+}
+
+namespace detail {
+template <index_t... Values>
+CK_TILE_HOST_DEVICE sequence<Values...> to_sequence(std::integer_sequence<index_t, Values...>);
+} // namespace detail
+
+/// `sequence<0, 1, ..., Count - 1>`.
+template <index_t Count>
+using make_index_sequence =
+    decltype(detail::to_sequence(std::make_integer_sequence<index_t, Count>{}));
+
+/// Calls a functor with `number<i>` for each `i` of the half-open range. Each call is a separate
+/// instantiation, so prefer an unrolled loop where the index need not be a constant expression.
+template <index_t Begin, index_t End, index_t Step = 1>
+struct static_for {
+    static_assert(Step != 0, "ck_tile: the step of static_for must not be zero");
+
+    template <class Function>
+    CK_TILE_HOST_DEVICE constexpr void operator()(Function&& function) const {
+        constexpr index_t count = (End - Begin + Step + (Step > 0 ? -1 : 1)) / Step;
+        call(function, make_index_sequence<(count > 0 ? count : 0)>{});
+    }
+
+private:
+    template <class Function, index_t... Steps>
+    CK_TILE_HOST_DEVICE static constexpr void call(Function& function, sequence<Steps...>) {
+        // A fold expression would stop at the compiler's nesting limit of 256.
+        [[maybe_unused]] const bool calls[] = {(function(number<Begin + Steps * Step>{}), true)...,
+                                               true};
+    }
+};
+
+template <class Dividend, class Divisor>
+CK_TILE_HOST_DEVICE constexpr auto integer_divide_ceil(Dividend dividend, Divisor divisor) {
+    return (dividend + divisor - number<1>{}) / divisor;
+}
+
+/// `value` rounded up to a multiple of `unit`.
+template <class Value, class Unit>
+CK_TILE_HOST_DEVICE constexpr auto integer_least_multiple(Value value, Unit unit) {
+    return integer_divide_ceil(value, unit) * unit;
+}
+
+template <class T>
+CK_TILE_HOST_DEVICE constexpr T min(T left, T right) {
+    return right < left ? right : left;
+}
+
+template <class T>
+CK_TILE_HOST_DEVICE constexpr T max(T left, T right) {
+    return left < right ? right : left;
+}
+
+namespace detail {
+
+CK_TILE_HOST_DEVICE constexpr index_t largest_power_of_two_factor(index_t value) {
+    return value & -value;
+}
+
+CK_TILE_HOST_DEVICE constexpr bool is_power_of_two(index_t value) {
+    return value > 0 && largest_power_of_two_factor(value) == value;
+}
+
+CK_TILE_HOST_DEVICE constexpr index_t greatest_common_divisor(index_t left, index_t right) {
+    while (right != 0) {
+        const index_t remainder = left % right;
+        left = right;
+        right = remainder;
+    }
+    return left;
+}
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,154 @@
+// How a tile lies in LDS, and the search for a swizzle that avoids bank conflicts.
+#pragma once
+
+#include "ck_tile/core/layout/digits.hpp"
+
+namespace ck_tile {
+
+/// A matrix cut into panels of `panel` columns that lie one after another, each row by row. Within
+/// a panel's row, the column is XORed with a linear function of the row's bits.
+struct lds_layout {
+    index_t rows;
+    index_t columns;
+    index_t panel; ///< A power of two that divides `columns`.
+    /// Byte `b` is what bit `b` of the row XORs into the column.
+    std::uint64_t swizzle = 0;
+
+    CK_TILE_HOST_DEVICE constexpr index_t flip(index_t row) const {
+        index_t sum = 0;
+        CK_TILE_UNROLL
+        for (index_t bit = 0; bit < 8; ++bit)
+            sum ^= (row >> bit & 1) * static_cast<index_t>(swizzle >> 8 * bit & 0xff);
+        return sum;
+    }
+
+    /// The start of the panel row that holds an element.
+    CK_TILE_HOST_DEVICE constexpr index_t line(index_t row, index_t column) const {
+        return (column & -panel) * rows + row * panel;
+    }
+    /// The element's place in that panel row.
+    CK_TILE_HOST_DEVICE constexpr index_t place(index_t row, index_t column) const {
+        return (column & (panel - 1)) ^ flip(row);
+    }
+    /// In elements from the start of the tile.
+    CK_TILE_HOST_DEVICE constexpr index_t offset(index_t row, index_t column) const {
+        return line(row, column) + place(row, column);
+    }
+
+    /// The swizzle repeats after this many rows.
+    CK_TILE_HOST_DEVICE constexpr index_t period() const {
+        index_t result = 1;
+        for (std::uint64_t rest = swizzle; rest != 0; rest >>= 8) result *= 2;
+        return result;
+    }
+    /// The longest aligned run of a row that stays together.
+    CK_TILE_HOST_DEVICE constexpr index_t run_length() const {
+        index_t bits = panel;
+        for (std::uint64_t rest = swizzle; rest != 0; rest >>= 8) bits |= rest & 0xff;
+        return detail::largest_power_of_two_factor(bits);
+    }
+};
+
+/// The usual layout: panels of up to 128 bytes, whose 16-byte pieces are XORed with the number of
+/// the `line_bytes`-wide bank line. With 128-byte lines it is the one that TMA and wgmma require.
+CK_TILE_HOST_DEVICE constexpr lds_layout
+make_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t line_bytes = 128) {
+    lds_layout layout{rows, columns,
+                      min(detail::largest_power_of_two_factor(columns), 128 / element_bytes)};
+    index_t bit = 0;
+    while ((layout.panel * element_bytes << bit) < line_bytes) ++bit;
+    for (index_t piece = 16 / element_bytes; piece < layout.panel; piece *= 2, ++bit)
+        layout.swizzle |= static_cast<std::uint64_t>(piece) << 8 * bit;
+    return layout;
+}
+
+namespace detail {
+
+/// The lanes that one LDS instruction serves in the same cycle: all XORs of `generators`.
+struct bank_group {
+    index_t line_bytes = 128;
+    index_t count = 0;
+    index_t generators[6] = {};
+};
+
+/// One LDS instruction, as the steps through the tile that its bank group takes.
+struct lds_access {
+    index_t bytes = 0; ///< Per lane. 0 stands for no access.
+    index_t line_bytes = 128;
+    index_t count = 0;
+    index_t row[6] = {}, column[6] = {};
+};
+
+CK_TILE_HOST_DEVICE constexpr lds_access make_lds_access(const digit_list& lanes, index_t bytes,
+                                                         const bank_group& group) {
+    lds_access access{bytes, group.line_bytes, group.count};
+    for (index_t i = 0; i < group.count; ++i) {
+        access.row[i] = lanes.coordinate(group.generators[i], 0);
+        access.column[i] = lanes.coordinate(group.generators[i], 1);
+    }
+    return access;
+}
+
+/// The dimension of the space over GF(2) that `vectors` span.
+CK_TILE_HOST_DEVICE constexpr index_t binary_rank(index_t* vectors, index_t count) {
+    index_t rank = 0;
+    for (index_t i = 0; i < count; ++i) {
+        if (vectors[i] == 0) continue;
+        ++rank;
+        for (index_t j = i + 1; j < count; ++j)
+            if (vectors[j] & vectors[i] & -vectors[i]) vectors[j] ^= vectors[i];
+    }
+    return rank;
+}
+
+/// How many different words of an access share a bank: 1 means no conflict. Offsets are linear over
+/// GF(2), so this is a difference of ranks and needs no walk over the lanes.
+CK_TILE_HOST_DEVICE constexpr index_t conflict_ways(const lds_layout& layout, index_t element_bytes,
+                                                    const lds_access& access) {
+    index_t words[6] = {}, banks[6] = {};
+    for (index_t i = 0; i < access.count; ++i) {
+        words[i] = layout.offset(access.row[i], access.column[i]) * element_bytes & ~3;
+        banks[i] = words[i] % access.line_bytes;
+    }
+    return 1 << (binary_rank(words, access.count) - binary_rank(banks, access.count));
+}
+
+/// The layout with the fewest conflicts over `accesses` among the usual one and a short fixed
+/// sequence of other swizzles, which keep runs of `run_bytes` together.
+template <index_t Count>
+CK_TILE_HOST_DEVICE constexpr lds_layout
+search_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t line_bytes,
+                  index_t run_bytes, const array<lds_access, Count>& accesses) {
+    const auto conflicts = [&](const lds_layout& layout, index_t give_up) {
+        index_t sum = 0;
+        for (index_t i = 0; i < Count && sum < give_up; ++i)
+            sum += conflict_ways(layout, element_bytes, accesses[i]) - 1;
+        return sum;
+    };
+    // Only row bits that differ within a bank group need a say in the swizzle.
+    index_t row_bits = 0;
+    for (const lds_access& access : accesses) {
+        run_bytes = max(run_bytes, access.bytes);
+        for (index_t i = 0; i < access.count; ++i) row_bits |= access.row[i];
+    }
+    lds_layout best = make_lds_layout(rows, columns, element_bytes, line_bytes), candidate = best;
+    const index_t column_bits = (best.panel - 1) & -max(max(run_bytes, 4) / element_bytes, 1);
+    std::uint64_t allowed = 0;
+    for (index_t bit = 0; bit < 8; ++bit)
+        if (row_bits >> bit & 1) allowed |= static_cast<std::uint64_t>(column_bits) << 8 * bit;
+
+    index_t fewest = conflicts(best, 1 << 20);
+    std::uint64_t state = 1;
+    for (index_t attempt = 0; attempt < 48 && fewest > 0 && allowed != 0; ++attempt) {
+        state = state * 6364136223846793005ULL + 1442695040888963407ULL; // Knuth's generator
+        candidate.swizzle = (state ^ state >> 37) & allowed;
+        if (const index_t found = conflicts(candidate, fewest); found < fewest) {
+            fewest = found;
+            best = candidate;
+        }
+    }
+    return best;
+}
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,151 @@
+// Moving tiles between memory and registers. The memory side is a window, or a whole view whose
+// lengths are constants, such as a swizzled LDS tile.
+#pragma once
+
+#include "ck_tile/core/tensor/cursor.hpp"
+#include "ck_tile/core/tensor/distributed_tensor.hpp"
+
+namespace ck_tile {
+namespace detail {
+
+template <class T>
+concept tile_memory = any_window<T> || any_view<T>;
+
+template <class Memory>
+struct memory_traits {
+    using view = Memory;
+    using lengths = typename static_lengths<
+        decltype(std::declval<typename Memory::descriptor_type>().get_lengths())>::type;
+};
+template <any_window Memory>
+struct memory_traits<Memory> {
+    using view = typename Memory::view_type;
+    using lengths = typename Memory::lengths;
+};
+
+template <class TileLengths, class WindowLengths>
+struct require_same_shape {
+    static constexpr bool value = std::is_same_v<TileLengths, WindowLengths>;
+    static_assert(value, "ck_tile: a tile and its window must have the same shape");
+};
+
+template <class TileElement, class MemoryElement>
+struct require_same_element {
+    static constexpr bool value = std::is_same_v<TileElement, MemoryElement>;
+    static_assert(value, "ck_tile: a tile and its window must have the same element type; "
+                         "convert with cast_tile");
+};
+
+template <class Tile, class Memory>
+inline constexpr bool tile_fits =
+    require_same_shape<typename Tile::distribution::lengths,
+                       typename memory_traits<Memory>::lengths>::value &&
+    require_same_element<typename Tile::DataType, typename Memory::DataType>::value;
+
+/// The widest vectors that both the distribution and the memory allow.
+template <class Distribution, class View, index_t MaxBytes = widest_access_bytes>
+struct vector_access {
+    CK_TILE_HOST_DEVICE static constexpr index_t width_along(index_t dim) {
+        const index_t promised = View::descriptor_type::vector_length(dim);
+        const index_t fitting = MaxBytes / static_cast<index_t>(sizeof(typename View::DataType));
+        return min(min(Distribution::map().run_length(dim), largest_power_of_two_factor(promised)),
+                   max(fitting, 1));
+    }
+    CK_TILE_HOST_DEVICE static constexpr index_t widest_dim() {
+        index_t best = 0;
+        for (index_t dim = 1; dim < Distribution::rank; ++dim)
+            if (width_along(dim) >= width_along(best)) best = dim;
+        return best;
+    }
+
+    static constexpr index_t dim = widest_dim(), width = width_along(dim);
+    static constexpr index_t bytes = width * sizeof(typename View::DataType);
+
+    CK_TILE_HOST_DEVICE static constexpr auto plan() {
+        return plan_accesses<Distribution::rank, Distribution::slot_count, width>(
+            Distribution::map().slots, dim);
+    }
+};
+
+/// Sets each vector of `slots` to `load(offset, access)`.
+template <class Access, class T, class Load>
+CK_TILE_DEVICE void fill_vectors(T* slots, Load load) {
+    constexpr auto plan = Access::plan();
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < plan.count; ++i) {
+        if constexpr (plan.slots_are_adjacent) {
+            unpack(slots + plan.first_slot[i], load(plan.offset[i], i));
+        } else {
+            T vector[plan.width];
+            unpack(vector, load(plan.offset[i], i));
+            CK_TILE_UNROLL
+            for (index_t element = 0; element < plan.width; ++element)
+                slots[plan.first_slot[i] + plan.slot_step[element]] = vector[element];
+        }
+    }
+}
+
+/// Calls `visit(offset, bits)` for each vector of `slots`.
+template <class Access, class T, class Visit>
+CK_TILE_DEVICE void visit_vectors(const T* slots, Visit visit) {
+    constexpr auto plan = Access::plan();
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < plan.count; ++i) {
+        if constexpr (plan.slots_are_adjacent) {
+            visit(plan.offset[i], pack<bits<Access::bytes>>(slots + plan.first_slot[i]));
+        } else {
+            T vector[plan.width];
+            CK_TILE_UNROLL
+            for (index_t element = 0; element < plan.width; ++element)
+                vector[element] = slots[plan.first_slot[i] + plan.slot_step[element]];
+            visit(plan.offset[i], pack<bits<Access::bytes>>(vector));
+        }
+    }
+}
+
+} // namespace detail
+
+/// Fills `tile` from memory of its shape. Elements out of range are zero.
+template <register_tile Tile, detail::tile_memory Memory>
+CK_TILE_DEVICE void load_tile(Tile& tile, const Memory& memory) {
+    if constexpr (detail::tile_fits<Tile, Memory>) {
+        using distribution = typename Tile::distribution;
+        using access =
+            detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
+        const auto cursor = detail::make_cursor<distribution>(memory);
+        detail::fill_vectors<access>(tile.slots.data, [&](const auto& offset, index_t) {
+            return cursor.template load<access::bytes>(offset);
+        });
+    }
+}
+
+/// The tile of `distribution` that a whole view holds.
+template <detail::tile_memory Memory, class Distribution>
+CK_TILE_DEVICE auto load_tile(const Memory& memory, Distribution /*distribution*/) {
+    static_distributed_tensor<typename Memory::DataType, Distribution> tile;
+    load_tile(tile, memory);
+    return tile;
+}
+
+template <detail::any_window Window>
+CK_TILE_DEVICE auto load_tile(const Window& window) {
+    static_assert(!std::is_void_v<typename Window::distribution>,
+                  "ck_tile: load_tile needs a window with a distribution");
+    return load_tile(window, window.get_tile_distribution());
+}
+
+/// Writes `tile` to memory of its shape. Elements out of range are dropped.
+template <detail::tile_memory Memory, register_tile Tile>
+CK_TILE_DEVICE void store_tile(const Memory& memory, const Tile& tile) {
+    if constexpr (detail::tile_fits<Tile, Memory>) {
+        using distribution = typename Tile::distribution;
+        using access =
+            detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
+        const auto cursor = detail::make_cursor<distribution>(memory);
+        detail::visit_vectors<access>(tile.slots.data, [&](const auto& offset, auto bits) {
+            cursor.template store<access::bytes>(offset, bits);
+        });
+    }
+}
+
+} // namespace ck_tile

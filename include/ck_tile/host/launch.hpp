@@ -1,0 +1,182 @@
+// Launching and timing kernel functors.
+#pragma once
+
+#include "ck_tile/core/arch/entry.hpp"
+#include "ck_tile/core/container/tuple.hpp"
+#include "ck_tile/host/runtime.hpp"
+#include "ck_tile/host/status.hpp"
+
+#include <ctime>
+
+namespace ck_tile {
+
+struct stream_config {
+    runtime::stream_t stream_id_ = nullptr;
+    bool time_kernel_ = false;
+    int log_level_ = 0; ///< Above 0, each launch prints its grid and block.
+    int cold_niters_ = 3;
+    int nrepeat_ = 10;
+    bool is_gpu_timer_ = true; ///< Events on the stream, or else the host's clock.
+};
+
+namespace detail {
+
+/// A functor may declare `kBlockSize`, `kLdsBytes` (for `get_block_lds`), `kClusterSize` and
+/// `kTarget`.
+template <class Kernel>
+constexpr index_t block_size_of() {
+    if constexpr (requires { Kernel::kBlockSize; })
+        return Kernel::kBlockSize;
+    else
+        return 256;
+}
+
+template <index_t MaxThreads, index_t MinBlocks, class Kernel, class... Arguments>
+struct kernel_launcher {
+    dim3 grid, block;
+    std::size_t dynamic_lds_bytes;
+    tuple<Arguments...> arguments;
+
+    /// Launches on `stream`.
+    status enqueue(runtime::stream_t stream) const {
+        const runtime::error_t error = enqueue(stream, make_index_sequence<sizeof...(Arguments)>{});
+        if (error == runtime::success) return {};
+        return {status_code::runtime_error,
+                "launching %u x %u x %u blocks of %u threads: %s",
+                grid.x,
+                grid.y,
+                grid.z,
+                block.x * block.y * block.z,
+                runtime::error_string(error)};
+    }
+
+    /// Launches, and throws `runtime::failure` if that fails.
+    void operator()(const stream_config& config) const {
+        if (config.log_level_ > 0)
+            std::printf("grid {%u, %u, %u}, block {%u, %u, %u}\n", grid.x, grid.y, grid.z, block.x,
+                        block.y, block.z);
+        runtime::check(enqueue(config.stream_id_, make_index_sequence<sizeof...(Arguments)>{}),
+                       "launching a kernel");
+    }
+
+private:
+    template <index_t... Positions>
+    runtime::error_t enqueue(runtime::stream_t stream, sequence<Positions...>) const {
+        const auto* const function =
+            reinterpret_cast<const void*>(&entry<MaxThreads, MinBlocks, Kernel, Arguments...>);
+        void* pointers[] = {
+            const_cast<void*>(static_cast<const void*>(&arguments.template get<Positions>()))...,
+            nullptr};
+        std::size_t lds_bytes = dynamic_lds_bytes;
+#if defined(CK_TILE_RUNTIME_CUDA)
+        if constexpr (requires { Kernel::kLdsBytes; }) lds_bytes += Kernel::kLdsBytes;
+        if (lds_bytes > 48 * 1024)
+            if (const auto error =
+                    runtime::allow_dynamic_lds(function, static_cast<int>(lds_bytes));
+                error != runtime::success)
+                return error;
+        if constexpr (requires { Kernel::kClusterSize; }) {
+            cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+            cluster.val.clusterDim = {Kernel::kClusterSize, 1, 1};
+            const cudaLaunchConfig_t launch{grid,   block,    lds_bytes,
+                                            stream, &cluster, Kernel::kClusterSize > 1 ? 1U : 0U};
+            return cudaLaunchKernelExC(&launch, function, pointers);
+        }
+#endif
+        return runtime::launch(function, grid, block, pointers, lds_bytes, stream);
+    }
+};
+
+/// Milliseconds that `work` keeps the stream busy.
+template <class Work>
+float time_on_stream(const stream_config& config, Work work) {
+    const auto check = [](runtime::error_t error) { runtime::check(error, "timing kernels"); };
+    if (!config.is_gpu_timer_) {
+        const auto now = [&] {
+            check(runtime::synchronize(config.stream_id_));
+            timespec time{};
+            clock_gettime(CLOCK_MONOTONIC, &time);
+            return 1e3 * static_cast<double>(time.tv_sec) +
+                   1e-6 * static_cast<double>(time.tv_nsec);
+        };
+        const double start = now();
+        work();
+        return static_cast<float>(now() - start);
+    }
+    struct marker {
+        runtime::event_t event = nullptr;
+        ~marker() {
+            if (event != nullptr) static_cast<void>(runtime::destroy(event));
+        }
+    } start, stop;
+    check(runtime::create_event(&start.event));
+    check(runtime::create_event(&stop.event));
+    check(runtime::record(start.event, config.stream_id_));
+    work();
+    check(runtime::record(stop.event, config.stream_id_));
+    check(runtime::synchronize(stop.event));
+    float milliseconds = 0;
+    check(runtime::elapsed_ms(&milliseconds, start.event, stop.event));
+    return milliseconds;
+}
+
+} // namespace detail
+
+/// A launcher for `Kernel{}(arguments...)`, compiled for blocks of at most `MaxThreads` of which
+/// `MinBlocksPerCu` fit a compute unit.
+template <index_t MaxThreads, index_t MinBlocksPerCu, class Kernel, class... Arguments>
+auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,
+                 const Arguments&... arguments) {
+    static_assert(std::is_empty_v<Kernel>,
+                  "ck_tile: a kernel functor has no data members; pass them as arguments");
+    return detail::kernel_launcher<MaxThreads, MinBlocksPerCu, Kernel,
+                                   std::decay_t<const Arguments>...>{
+        grid, block, dynamic_lds_bytes, {arguments...}};
+}
+
+/// The same for blocks of `Kernel::kBlockSize` threads, or 256. `Arch` only tells instances apart.
+template <index_t MinBlocksPerCu = 1, class Arch = void, class Kernel, class... Arguments>
+auto make_kernel(Kernel kernel, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,
+                 const Arguments&... arguments) {
+    return make_kernel<detail::block_size_of<Kernel>(), MinBlocksPerCu>(
+        kernel, grid, block, dynamic_lds_bytes, arguments...);
+}
+
+/// Runs the launchers in order. Returns the mean milliseconds of a repeat, or 0 when timing is off.
+/// On the emulator, where time means nothing, it runs them once and returns 0.
+template <class... Launchers>
+float launch_kernel(const stream_config& config, const Launchers&... launchers) {
+    const auto repeat = [&](int times) {
+        for (int i = 0; i < times; ++i) (launchers(config), ...);
+    };
+    if (!config.time_kernel_ || runtime::is_emulated()) {
+        repeat(1);
+        return 0;
+    }
+    const int repeats = max(config.nrepeat_, 1);
+    repeat(config.cold_niters_);
+    return detail::time_on_stream(config, [&] { repeat(repeats); }) / static_cast<float>(repeats);
+}
+
+/// Calls `function(constant<Target>{})`, which returns a status, for the listed target that the
+/// current device is.
+template <class Function, target... Targets>
+status dispatch_target(Function&& function, target_list<Targets...> /*targets*/) {
+    runtime::device_info device{};
+    if (const auto error = runtime::get_device_info(&device); error != runtime::success)
+        return {status_code::runtime_error, "%s", runtime::error_string(error)};
+    status outcome{status_code::unsupported,
+                   "the device is %s, which this program was not built for; add it to GPU_TARGETS",
+                   device.arch};
+    static_cast<void>(((__builtin_strcmp(device.arch, traits_of(Targets).name) == 0 &&
+                        (outcome = function(constant<Targets>{}), true)) ||
+                       ...));
+    return outcome;
+}
+
+template <class Function>
+status dispatch_target(Function&& function) {
+    return dispatch_target(function, listed_targets{});
+}
+
+} // namespace ck_tile

@@ -1,0 +1,98 @@
+// Prepares, on the host, what a tile loader reads from.
+#pragma once
+
+#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/host/runtime.hpp"
+#include "ck_tile/host/status.hpp"
+
+#if defined(CK_TILE_RUNTIME_CUDA)
+#include <cuda.h>
+#endif
+
+namespace ck_tile {
+namespace detail {
+
+#if defined(CK_TILE_RUNTIME_CUDA)
+template <class T>
+status encode_tensor_map(bulk_source& source, const matrix_batch<const T>& matrix, index_t box_rows,
+                         index_t box_columns) {
+    // Asking the runtime for the driver's function spares programs from linking the driver.
+    static const auto encode = [] {
+        void* function = nullptr;
+        cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                         cudaEnableDefault);
+        return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
+    }();
+    source = {{}, matrix.rows, matrix.columns, matrix.inner_stride != 0, matrix.outer_stride != 0};
+    if (matrix.rows == 0 || matrix.columns == 0) return {}; // Such a source is never read.
+
+    const auto count = [](index_t length, long_index_t stride) -> cuuint64_t {
+        return stride == 0 ? 1 : max(length, 1);
+    };
+    // The stride of a dimension of one element is never used, but must be valid.
+    const auto bytes = [](index_t length, long_index_t stride) -> cuuint64_t {
+        return stride == 0 || length <= 1 ? 16 : stride * sizeof(T);
+    };
+    const cuuint64_t lengths[] = {count(matrix.columns, 1), count(matrix.rows, 1),
+                                  count(matrix.inner_count, matrix.inner_stride),
+                                  count(matrix.outer_count, matrix.outer_stride)};
+    const cuuint64_t strides[] = {matrix.rows > 1 ? matrix.row_stride * sizeof(T) : 16,
+                                  bytes(matrix.inner_count, matrix.inner_stride),
+                                  bytes(matrix.outer_count, matrix.outer_stride)};
+    const cuuint32_t box[] = {static_cast<cuuint32_t>(box_columns),
+                              static_cast<cuuint32_t>(box_rows), 1, 1};
+    const cuuint32_t ones[] = {1, 1, 1, 1};
+    // The type matters only to bulk additions.
+    const CUtensorMapDataType type = std::is_same_v<T, float>    ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+                                     : std::is_same_v<T, bf16_t> ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16
+                                     : sizeof(T) == 4            ? CU_TENSOR_MAP_DATA_TYPE_INT32
+                                     : sizeof(T) == 2            ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+                                                                 : CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    const std::size_t row_bytes = box_columns * sizeof(T);
+    const CUtensorMapSwizzle swizzle = row_bytes == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
+                                       : row_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                       : row_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                         : CU_TENSOR_MAP_SWIZZLE_NONE;
+    const CUresult result =
+        encode == nullptr
+            ? CUDA_ERROR_NOT_FOUND
+            : encode(reinterpret_cast<CUtensorMap*>(&source.map), type, 4,
+                     const_cast<T*>(matrix.data), lengths, strides, box, ones,
+                     CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    if (result == CUDA_SUCCESS) return {};
+    return {status_code::runtime_error,
+            "the driver refused a tensor map (error %d): the address and strides must be multiples "
+            "of 16 bytes, and strides under 2^40",
+            static_cast<int>(result)};
+}
+#endif
+
+} // namespace detail
+
+/// Sets `source`, which must then be passed as a kernel argument, for a `Loader` that walks
+/// `matrix`.
+template <class Loader, class T>
+status make_tile_source(typename Loader::source& source, const matrix_batch<T>& matrix) {
+    const matrix_batch<const T> readable{
+        matrix.data,        matrix.rows,         matrix.columns,     matrix.row_stride,
+        matrix.inner_count, matrix.inner_stride, matrix.outer_count, matrix.outer_stride};
+    if constexpr (Loader::method == load_method::bulk) {
+#if defined(CK_TILE_RUNTIME_CUDA)
+        return detail::encode_tensor_map(source, readable, Loader::box_rows, Loader::box_columns);
+#endif
+    } else {
+        constexpr long_index_t most = (1LL << 31) - 8192;
+        const long_index_t rows = min(matrix.rows, +Loader::config.rows);
+        CK_TILE_REQUIRE(
+            matrix.row_stride >= 0 &&
+                (rows <= 1 || matrix.row_stride < most / (rows * long_index_t{sizeof(T)})),
+            "row stride %lld: it must not be negative, and a tile of %lld rows must "
+            "span less than 2 GiB",
+            static_cast<long long>(matrix.row_stride), static_cast<long long>(rows));
+        source = readable;
+    }
+    return {};
+}
+
+} // namespace ck_tile

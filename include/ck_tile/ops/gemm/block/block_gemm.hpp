@@ -1,0 +1,72 @@
+// A product of tiles by a group of warps, and the loaders that suit its operands.
+#pragma once
+
+#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/ops/gemm/block/warp_block_gemm.hpp"
+#include "ck_tile/ops/gemm/block/warpgroup_block_gemm.hpp"
+
+namespace ck_tile {
+
+/// c[m, n] += a[m, k] * transpose(b[n, k]), as `gemm.mma(c, a, b).wait()`, for a `BlockGemmConfig`.
+/// If A will be the result of another product, pass that one's `c_distribution` as `Source`: this
+/// product then takes its order of k from it, and the result needs no rearranging.
+template <target Target, class A, class B, auto Config, class Source = void>
+using BlockGemm = std::conditional_t<
+    traits_of(Target).matrix == matrix_unit::wgmma && detail::has_tensor_core_types<A, B> &&
+        Config.form == mma_form::automatic && (Config.instruction == 0 || Config.instruction == 64),
+    detail::WarpgroupBlockGemm<Target, A, B, Config>,
+    detail::WarpBlockGemm<Target, A, B, Config, Source>>;
+
+enum class gemm_operand { a, b };
+
+struct OperandLoaderConfig {
+    gemm_operand operand;
+    bool k_contiguous = true; ///< In global memory.
+    bool walks_k = true;      ///< Or else along m or n.
+    load_method method = load_method::registers;
+    index_t alignment = 16;
+    index_t warps = 0; ///< 0: those of the product.
+    index_t multicast = 1;
+};
+
+namespace detail {
+
+template <class Gemm, OperandLoaderConfig Config>
+struct operand_loader_for {
+    static constexpr bool is_a = Config.operand == gemm_operand::a;
+    static constexpr index_t length = is_a ? Gemm::config.m : Gemm::config.n, k = Gemm::config.k;
+    using reader =
+        std::conditional_t<is_a, typename Gemm::a_distribution, typename Gemm::b_distribution>;
+    using type = tile_loader<
+        Gemm::kTarget, std::conditional_t<is_a, typename Gemm::a_type, typename Gemm::b_type>,
+        loader_config{.rows = Config.k_contiguous ? length : k,
+                      .columns = Config.k_contiguous ? k : length,
+                      .along = Config.k_contiguous == Config.walks_k ? 1 : 0,
+                      .warps = Config.warps > 0 ? Config.warps
+                                                : Gemm::config.warps_m* Gemm::config.warps_n,
+                      .method = Config.method,
+                      .alignment = Config.alignment,
+                      .transpose = !Config.k_contiguous && !Gemm::reads_any_major &&
+                                   Config.method == load_method::registers,
+                      .multicast = Config.multicast},
+        std::conditional_t<Config.k_contiguous, reader, transposed_distribution<reader>>>;
+};
+
+} // namespace detail
+
+/// The loader of the operand of `Gemm` that an `OperandLoaderConfig` names, with an LDS layout that
+/// the product reads without conflicts. Its tiles are indexed like the matrix in memory, so pass
+/// them through `as_operand`.
+template <class Gemm, auto Config>
+using OperandLoader = typename detail::operand_loader_for<Gemm, Config>::type;
+
+/// A loader's tile as [m or n, k].
+template <bool KContiguous, detail::any_view View>
+CK_TILE_DEVICE auto as_operand(const View& tile) {
+    if constexpr (KContiguous)
+        return tile;
+    else
+        return transposed(tile);
+}
+
+} // namespace ck_tile

@@ -1,0 +1,67 @@
+// The shape of a block-level product, and the handle on one that may still be running.
+#pragma once
+
+#include "ck_tile/core/arch/nvidia/wgmma.hpp"
+#include "ck_tile/core/tensor/distributed_tensor.hpp"
+
+namespace ck_tile {
+
+struct BlockGemmConfig {
+    index_t m, n, k;
+    /// An aligned group of the block's warps. A warpgroup atom takes four along M.
+    index_t warps_m = 1, warps_n = 1;
+    /// Rows of the matrix instruction: 16, 32 (MFMA) or 64 (wgmma). 0 is wgmma where it serves,
+    /// else 16.
+    index_t instruction = 0;
+    mma_form form = mma_form::automatic;
+    /// A lane's results run along N, so that few lanes share a row and the result can be the A of
+    /// another product. wgmma has no other form.
+    bool transpose_c = true;
+    /// Consecutive results that a lane should hold; 0 keeps the instruction's own order, which
+    /// transposing reads of 8-bit B need. wgmma keeps its own.
+    index_t run = 8;
+    /// How much of K a lane reads from LDS at a time. Less saves registers.
+    index_t read_bytes = 16;
+};
+
+/// A product into `Tile` that has been started. Only wgmma is really asynchronous, but portable
+/// code waits before it touches the result or releases the operands.
+template <class Tile, bool Asynchronous>
+struct [[nodiscard]] pending {
+    Tile& result;
+
+    /// Waits until at most `Younger` products of this warp are still running.
+    template <index_t Younger = 0>
+    CK_TILE_DEVICE void wait() const {
+        if constexpr (Asynchronous) {
+            detail::wgmma_wait<Younger>();
+            detail::pin_registers(result.slots.data);
+        }
+    }
+};
+
+namespace detail {
+
+template <index_t Length, index_t Warps, index_t AtomLength>
+struct require_warps_divide {
+    static_assert(Length % (Warps * AtomLength) == 0,
+                  "ck_tile: a block GEMM's m and n must be multiples of the warps along them times "
+                  "the instruction's size; change the tile or the warps");
+    static constexpr bool value = true;
+};
+
+template <class Operand, class T, index_t Rows, index_t K>
+CK_TILE_HOST_DEVICE constexpr void require_operand() {
+    static_assert(
+        std::is_same_v<typename Operand::DataType, storage_t<T>>,
+        "ck_tile: an operand's element type must be the block GEMM's; convert with cast_tile");
+    if constexpr (register_tile<Operand>)
+        static_assert(std::is_same_v<typename Operand::distribution::lengths, sequence<Rows, K>>,
+                      "ck_tile: a block GEMM takes A as [m, k] and B as [n, k]");
+    else
+        static_assert(std::is_same_v<typename Operand::descriptor_type::lengths, sequence<Rows, K>>,
+                      "ck_tile: a block GEMM takes A as [m, k] and B as [n, k]");
+}
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,136 @@
+// A block product in which each warp reads its operands into registers and repeats one atom.
+#pragma once
+
+#include "ck_tile/core/tensor/convert_layout.hpp"
+#include "ck_tile/core/tensor/load_transpose.hpp"
+#include "ck_tile/ops/gemm/block/block_gemm_config.hpp"
+#include "ck_tile/ops/gemm/warp/product_plan.hpp"
+
+namespace ck_tile::detail {
+
+template <target Target, class A, class B, BlockGemmConfig Config, class Source>
+class WarpBlockGemm {
+    using atom =
+        checked_atom<Target,
+                     typename oriented_atom<Target, A, B, max(Config.instruction, 16), Config.k,
+                                            Config.form, Config.transpose_c>::type>;
+    static_assert(require_warps_divide<Config.m, Config.warps_m, atom::m>::value &&
+                  require_warps_divide<Config.n, Config.warps_n, atom::n>::value);
+
+    CK_TILE_HOST_DEVICE static constexpr digit_list source_lanes() {
+        if constexpr (std::is_void_v<Source>)
+            return {};
+        else
+            return Source::map().lanes;
+    }
+    static constexpr product_plan plan =
+        plan_product<atom>({{Config.m, Config.n},
+                            Config.k,
+                            {Config.warps_m, Config.warps_n},
+                            Config.run,
+                            max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1)},
+                           source_lanes());
+    static constexpr index_t chunk_k = plan.chunk_k, chunks = Config.k / chunk_k,
+                             steps = plan.steps;
+    static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
+    using a_chunk = static_distributed_tensor<storage_t<A>, distribution_of<plan.chunk[0]>>;
+    using b_chunk = static_distributed_tensor<storage_t<B>, distribution_of<plan.chunk[1]>>;
+
+public:
+    using a_type = A;
+    using b_type = B;
+    using a_distribution = distribution_of<plan.whole[0]>;
+    using b_distribution = distribution_of<plan.whole[1]>;
+    using c_distribution = distribution_of<plan.c>;
+    using a_tile = static_distributed_tensor<storage_t<A>, a_distribution>;
+    using b_tile = static_distributed_tensor<storage_t<B>, b_distribution>;
+    using c_tile = static_distributed_tensor<accumulator_t<A>, c_distribution>;
+    static constexpr target kTarget = Target;
+    static constexpr BlockGemmConfig config = Config;
+    static constexpr bool is_asynchronous = false;
+    /// Whether an operand in LDS is read at full width although K is not its contiguous dimension.
+    static constexpr bool reads_any_major = has_transpose_load_v<A, Target>;
+    /// Instructions a warp issues for one product, for scheduling hints.
+    static constexpr index_t atom_count = chunks * steps * repeats_m * repeats_n;
+
+    /// An operand from LDS, to use more than once or to load ahead.
+    template <any_view View>
+    CK_TILE_DEVICE static a_tile load_a(const View& a) {
+        return read<a_tile>(a);
+    }
+    template <any_view View>
+    CK_TILE_DEVICE static b_tile load_b(const View& b) {
+        return read<b_tile>(b);
+    }
+
+    /// c += a * transpose(b). Each operand is a register tile or a swizzled LDS view.
+    template <class OperandA, class OperandB>
+    CK_TILE_DEVICE pending<c_tile, false> mma(c_tile& c, const OperandA& a,
+                                              const OperandB& b) const {
+        require_operand<OperandA, A, Config.m, Config.k>();
+        require_operand<OperandB, B, Config.n, Config.k>();
+        const auto left = arranged<a_distribution>(a);
+        const auto right = arranged<b_distribution>(b);
+        // A chunk on the vector unit is hundreds of instructions already.
+        if constexpr (atom::k == fma_depth<A> && any_view<OperandA> && any_view<OperandB>) {
+            CK_TILE_NO_UNROLL
+            for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
+        } else {
+            CK_TILE_UNROLL
+            for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
+        }
+        return {c};
+    }
+
+    /// c = a * transpose(b).
+    template <class OperandA, class OperandB>
+    CK_TILE_DEVICE pending<c_tile, false> multiply(c_tile& c, const OperandA& a,
+                                                   const OperandB& b) const {
+        clear_tile(c);
+        return mma(c, a, b);
+    }
+
+private:
+    template <class Tile, class View>
+    CK_TILE_DEVICE static Tile read(const View& view) {
+        Tile tile;
+        if constexpr (View::descriptor_type::contiguous_dim == 1)
+            load_tile(tile, view);
+        else
+            load_tile_transpose(tile, transposed(view));
+        return tile;
+    }
+
+    template <class Distribution, class Operand>
+    CK_TILE_DEVICE static auto arranged(const Operand& operand) {
+        if constexpr (register_tile<Operand>)
+            return convert_layout<Distribution>(operand);
+        else
+            return operand;
+    }
+
+    template <class Chunk, class Operand>
+    CK_TILE_DEVICE static Chunk chunk_of(const Operand& operand, index_t chunk) {
+        if constexpr (register_tile<Operand>) {
+            Chunk part;
+            CK_TILE_UNROLL
+            for (index_t slot = 0; slot < Chunk::slot_count; ++slot)
+                part.slots[slot] = operand.slots[chunk * Chunk::slot_count + slot];
+            return part;
+        } else {
+            constexpr index_t rows = Chunk::distribution::lengths::at(0);
+            return read<Chunk>(subtile<rows, chunk_k>(operand, 0, chunk));
+        }
+    }
+
+    template <class OperandA, class OperandB>
+    CK_TILE_DEVICE static void add_chunk(c_tile& c, const OperandA& a, const OperandB& b,
+                                         index_t chunk) {
+        const auto left = chunk_of<a_chunk>(a, chunk);
+        const auto right = chunk_of<b_chunk>(b, chunk);
+        multiply_chunk<atom, repeats_m, repeats_n, steps>(c.slots.data, left.slots.data,
+                                                          right.slots.data);
+    }
+};
+
+} // namespace ck_tile::detail
