@@ -1,6 +1,7 @@
 // The attention kernels of the examples and tests. CMake compiles this file for each pass, and for
 // each type too when it builds them all.
 #include "fmha/harness/kernels.hpp"
+#include "fmha_selection.hpp"
 
 #if FMHA_FORWARD
 #include "ck_tile/ops/fmha/api/append_kv.hpp"

@@ -50,10 +50,11 @@ inline status fill(FmhaBwdPlan& plan, FmhaBwdInstances instances,
 }
 
 template <class Args, class Instance>
-FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances) {
+FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances,
+                                   const runtime::device_info* given) {
     FmhaPlan<Args, Instance> plan{.outcome = fmha_validate(args), .args = args};
-    runtime::device_info device{};
-    if (plan.outcome.ok()) plan.outcome = find_device(device);
+    runtime::device_info device = given != nullptr ? *given : runtime::device_info{};
+    if (plan.outcome.ok() && given == nullptr) plan.outcome = find_device(device);
     if (plan.outcome.ok()) plan.outcome = fill(plan, instances, device);
     if (plan.outcome.ok() && plan.instance != nullptr && plan.instance->workspace_bytes != nullptr)
         plan.workspace_bytes = plan.instance->workspace_bytes(plan.args);
@@ -79,7 +80,13 @@ status run(const Plan& plan, runtime::stream_t stream) {
 
 /// What `fmha_fwd` will do on the current device, given the workspace that the plan asks for.
 inline FmhaFwdPlan fmha_fwd_plan(const FmhaFwdArgs& args, FmhaFwdInstances instances) {
-    return detail::fmha::make_plan(args, instances);
+    return detail::fmha::make_plan(args, instances, nullptr);
+}
+
+/// The same for any device, present or not.
+inline FmhaFwdPlan fmha_fwd_plan(const FmhaFwdArgs& args, FmhaFwdInstances instances,
+                                 const runtime::device_info& device) {
+    return detail::fmha::make_plan(args, instances, &device);
 }
 
 /// The workspace that `fmha_fwd` wants: none unless it splits the keys, or if it will refuse.
@@ -96,7 +103,13 @@ inline status fmha_fwd(FmhaFwdArgs args, FmhaFwdInstances instances,
 
 /// What `fmha_bwd` will do on the current device.
 inline FmhaBwdPlan fmha_bwd_plan(const FmhaBwdArgs& args, FmhaBwdInstances instances) {
-    return detail::fmha::make_plan(args, instances);
+    return detail::fmha::make_plan(args, instances, nullptr);
+}
+
+/// The same for any device, present or not.
+inline FmhaBwdPlan fmha_bwd_plan(const FmhaBwdArgs& args, FmhaBwdInstances instances,
+                                 const runtime::device_info& device) {
+    return detail::fmha::make_plan(args, instances, &device);
 }
 
 /// The workspace that `fmha_bwd` needs, which is linear in the lengths; none if it will refuse.

@@ -1,0 +1,55 @@
+// The attention calls with C linkage, for ctypes. Each returns a `status_code`.
+#include "fmha/harness/kernels.hpp"
+
+using namespace ck_tile;
+using fmha_example::linked_kernels;
+
+namespace {
+
+thread_local status last_outcome;
+
+int report(const status& outcome) {
+    last_outcome = outcome;
+    return static_cast<int>(outcome.code());
+}
+
+template <class Plan>
+int report_workspace(const Plan& plan, std::size_t* bytes) {
+    *bytes = plan.workspace_bytes;
+    return report(plan.outcome);
+}
+
+} // namespace
+
+extern "C" {
+
+/// Why this thread's last call failed.
+const char* ck_tile_message() { return last_outcome.message(); }
+
+/// Lets a binding check its copies of the argument structures.
+void ck_tile_fmha_argument_bytes(std::size_t bytes[3]) {
+    bytes[0] = sizeof(FmhaFwdArgs);
+    bytes[1] = sizeof(FmhaBwdArgs);
+    bytes[2] = sizeof(FmhaAppendKvArgs);
+}
+
+int ck_tile_fmha_fwd_workspace(const FmhaFwdArgs* args, std::size_t* bytes) {
+    return report_workspace(fmha_fwd_plan(*args, linked_kernels().forward), bytes);
+}
+
+int ck_tile_fmha_fwd(const FmhaFwdArgs* args, runtime::stream_t stream) {
+    return report(fmha_fwd(*args, linked_kernels().forward, stream));
+}
+
+int ck_tile_fmha_bwd_workspace(const FmhaBwdArgs* args, std::size_t* bytes) {
+    return report_workspace(fmha_bwd_plan(*args, linked_kernels().backward), bytes);
+}
+
+int ck_tile_fmha_bwd(const FmhaBwdArgs* args, runtime::stream_t stream) {
+    return report(fmha_bwd(*args, linked_kernels().backward, stream));
+}
+
+int ck_tile_fmha_append_kv(const FmhaAppendKvArgs* args, runtime::stream_t stream) {
+    return report(linked_kernels().append_kv(*args, stream));
+}
+}

@@ -1,0 +1,197 @@
+// Refusals and the choice of instance, for a device that need not be there.
+#include "ck_tile/ops/fmha/api/calls.hpp"
+
+#include <gtest/gtest.h>
+
+namespace {
+
+using namespace ck_tile;
+
+alignas(16) float memory[8]; // never read
+const std::int32_t* const table = reinterpret_cast<std::int32_t*>(memory);
+const runtime::device_info device{.arch = "gfx942", .compute_units = 304};
+
+FmhaFwdArgs call(FmhaShape shape = {.batch = 2, .heads = 8, .seqlen_q = 4096, .head_dim = 128}) {
+    const auto q = FmhaStrides::bhsd(shape.heads, shape.seqlen_q, shape.head_dim);
+    const auto k = FmhaStrides::bhsd(shape.heads_k, shape.seqlen_k, shape.head_dim);
+    return {.shape = shape,
+            .q = {memory, q},
+            .k = {memory, k},
+            .v = {memory, k},
+            .o = {memory, q},
+            .lse = {memory, shape.heads * shape.seqlen_q, shape.seqlen_q}};
+}
+
+FmhaBwdArgs backward_call() {
+    const FmhaFwdArgs forward = call();
+    return {
+        .forward = forward, .d_o = forward.q, .d_q = forward.o, .d_k = forward.o, .d_v = forward.o};
+}
+
+template <class Args>
+using Faults = std::initializer_list<std::pair<const char*, void (*)(Args&)>>;
+
+template <class Args>
+void expect_refusals(const Args& valid, Faults<Args> faults) {
+    EXPECT_STREQ(fmha_validate(valid).message(), "");
+    for (const auto& [words, plant] : faults) {
+        Args args = valid;
+        plant(args);
+        const status outcome = fmha_validate(args);
+        EXPECT_EQ(outcome.code(), status_code::invalid_argument) << words;
+        EXPECT_TRUE(std::string(outcome.message()).starts_with(words)) << outcome.message();
+    }
+}
+
+TEST(Validation, Forward) {
+    using A = FmhaFwdArgs;
+    expect_refusals<A>(
+        call(),
+        {{"type is int8", [](A& a) { a.type = data_type::int8; }},
+         {"output_type is fp32", [](A& a) { a.output_type = data_type::fp32; }},
+         {"scales are for fp8", [](A& a) { a.scales.k.data = memory; }},
+         {"shape.heads_k is 3", [](A& a) { a.shape.heads_k = 3; }},
+         {"shape.heads_k is 0", [](A& a) { a.shape.heads_k = 0; }},
+         {"shape.seqlen_k is -1", [](A& a) { a.shape.seqlen_k = -1; }},
+         {"shape.head_dim is 257", [](A& a) { a.shape.head_dim = 257; }},
+         {"shape.batch * shape.heads", [](A& a) { a.shape.batch = 1 << 30; }},
+         {"splits is 129", [](A& a) { a.splits = 129; }},
+         {"k.data is null", [](A& a) { a.k.data = nullptr; }},
+         {"q.data must be aligned", [](A& a) { a.q.data = reinterpret_cast<char*>(memory) + 1; }},
+         {"v.strides must not be negative", [](A& a) { a.v.strides.head = -8; }},
+         {"k.strides.column is 2", [](A& a) { a.k.strides.column = 2; }},
+         {"q.strides.row is 4194304", [](A& a) { a.q.strides.row = 1 << 22; }},
+         {"o is written", [](A& a) { a.o.strides.row = 64; }},
+         {"lse is written", [](A& a) { a.lse.head_stride = 0; }},
+         {"mask.left", [](A& a) { a.mask.left = -2; }},
+         {"scores.scale is nan", [](A& a) { a.scores.scale = __builtin_nanf(""); }},
+         {"scores.soft_cap is -1", [](A& a) { a.scores.soft_cap = -1; }},
+         {"dropout.probability is 1", [](A& a) { a.dropout.probability = 1; }},
+         {"queries.cu_seqlens needs", [](A& a) { a.queries.cu_seqlens = table; }},
+         {"keys.appended needs", [](A& a) { a.keys.appended = 1; }},
+         {"cache.entries is 0", [](A& a) { a.cache.batch_index = table; }},
+         {"cache.page_size is 24", [](A& a) { a.cache = {9, nullptr, table, 999, 24}; }},
+         {"cache.page_table_stride is 255", [](A& a) { a.cache = {9, nullptr, table, 255, 16}; }}});
+}
+
+TEST(Validation, Backward) {
+    using A = FmhaBwdArgs;
+    expect_refusals<A>(
+        backward_call(),
+        {{"in forward: q.data", [](A& a) { a.forward.q.data = nullptr; }},
+         {"forward.lse.data is null", [](A& a) { a.forward.lse = {}; }},
+         {"forward.type is fp8_ocp", [](A& a) { a.forward.type = data_type::fp8_ocp; }},
+         {"forward.cache", [](A& a) { a.forward.cache = {2, table}; }},
+         {"d_k is written", [](A& a) { a.d_k.strides.head = 0; }},
+         {"d_bias needs", [](A& a) { a.d_bias = a.d_q; }},
+         {"d_sinks needs", [](A& a) { a.d_sinks = memory; }}});
+}
+
+TEST(Validation, Append) {
+    using A = FmhaAppendKvArgs;
+    const FmhaFwdArgs f = call();
+    expect_refusals<A>({.shape = f.shape,
+                        .new_rows = 3,
+                        .new_k = f.k,
+                        .new_v = f.v,
+                        .k = f.o,
+                        .v = f.o,
+                        .used = table,
+                        .rotary = {.dim = 64, .cos = memory, .sin = memory, .positions = 4096}},
+                       {{"new_rows is 4097", [](A& a) { a.new_rows = 4097; }},
+                        {"used is null", [](A& a) { a.used = nullptr; }},
+                        {"rotary.dim is 63", [](A& a) { a.rotary.dim = 63; }},
+                        {"rotary.positions is 4095", [](A& a) { a.rotary.positions = 4095; }},
+                        {"rotated_q.data is null", [](A& a) { a.q = a.new_k; }}});
+}
+
+TEST(Lengths, AreCutToFitTheirTensor) {
+    const std::int32_t starts[] = {0, 50, 40, 500}, used[] = {45, 7, -3};
+    const FmhaLengths packed{.cu_seqlens = starts, .total_rows = 60};
+    EXPECT_EQ(packed.sequence(0, 30).length, 30);
+    EXPECT_EQ(packed.sequence(1, 30).length, 0);
+    EXPECT_EQ(packed.sequence(2, 30).length, 20);
+    const FmhaLengths cached{.used = used, .appended = 2};
+    EXPECT_EQ(cached.sequence(0, 46).length, 46);
+    EXPECT_EQ(cached.sequence(1, 46).length, 9);
+    EXPECT_EQ(cached.sequence(2, 46).length, 0);
+}
+
+constexpr FmhaFwdInstance instance(const char* name, index_t head_dim, index_t tile_q,
+                                   FmhaFeatures features = {}) {
+    return {.name = name,
+            .arch = target::gfx942,
+            .serves = {.head_dim = head_dim, .features = features},
+            .tile_q = tile_q,
+            .tile_k = 64,
+            .packs_heads = tile_q == 16,
+            .can_split = tile_q == 16};
+}
+constexpr FmhaFwdInstance instances[] = {
+    instance("general", 128, 128, {.bias = true, .dropout = true, .unaligned = true}),
+    instance("dropout", 128, 128, {.dropout = true}), instance("decode", 128, 16),
+    instance("large", 128, 128), instance("narrow", 64, 128)};
+
+std::string choice(const FmhaFwdArgs& args, const runtime::device_info& on = device) {
+    const FmhaFwdPlan plan = fmha_fwd_plan(args, instances, on);
+    return plan.outcome.ok() ? plan.instance->name : plan.outcome.message();
+}
+
+TEST(Choice, TakesTheLeastThatServes) {
+    EXPECT_EQ(choice(call()), "large");
+    EXPECT_EQ(choice(call({.seqlen_q = 4096, .head_dim = 40})), "narrow");
+    EXPECT_EQ(choice(call({.seqlen_q = 4096, .head_dim = 33})), "general");
+    FmhaFwdArgs args = call();
+    args.dropout.probability = 0.1F;
+    EXPECT_EQ(choice(args), "dropout");
+    args = call({.seqlen_q = 4096, .head_dim = 128});
+    args.k.strides.batch = args.k.strides.head = 3; // of dimensions of length 1
+    EXPECT_EQ(choice(args), "large");
+}
+
+TEST(Choice, SplitsOnlyToFillTheDevice) {
+    FmhaShape decode{.heads = 32, .heads_k = 8, .seqlen_q = 1, .seqlen_k = 65536, .head_dim = 128};
+    FmhaFwdArgs args = call(decode);
+    args.mask = FmhaMask::causal();
+    const FmhaFwdPlan plan = fmha_fwd_plan(args, instances, device);
+    EXPECT_STREQ(plan.instance->name, "decode");
+    EXPECT_GE(8 * plan.args.splits, 0.8 * device.compute_units);
+    EXPECT_FALSE(plan.args.mask.enabled());
+    decode.batch = 152;
+    decode.seqlen_k = 4096;
+    EXPECT_EQ(fmha_fwd_plan(call(decode), instances, device).args.splits, 1);
+}
+
+TEST(Choice, NamesWhatNothingServes) {
+    EXPECT_EQ(choice(call({.seqlen_q = 9, .head_dim = 136})),
+              "no gfx942 instance serves shape.head_dim; instantiate FmhaProblem<bf16_t, 144, 144, "
+              "FmhaFeatures{}>");
+    FmhaFwdArgs args = call();
+    args.scores.soft_cap = 30;
+    EXPECT_EQ(choice(args), "no gfx942 instance serves scores.soft_cap; instantiate "
+                            "FmhaProblem<bf16_t, 128, 128, FmhaFeatures{.soft_cap = true}>");
+    args = call();
+    args.type = data_type::fp8_ocp;
+    EXPECT_EQ(choice(args), "type is fp8_ocp, a format that gfx942 does not have");
+    EXPECT_EQ(
+        choice(call(), {.arch = "gfx1100"}),
+        "no instance was built for this device; add gfx1100 to GPU_TARGETS or CK_TILE_TARGETS");
+}
+
+TEST(Choice, DeterminismIsPaidForOnlyWhenAsked) {
+    const FmhaBwdInstance ordered{.name = "ordered",
+                                  .arch = target::gfx942,
+                                  .serves = {.head_dim = 128},
+                                  .tile_q = 32,
+                                  .tile_k = 128,
+                                  .is_deterministic = true};
+    FmhaBwdInstance both[] = {ordered, ordered};
+    both[1].is_deterministic = false;
+    FmhaBwdArgs args = backward_call();
+    EXPECT_EQ(fmha_bwd_plan(args, both, device).instance, &both[1]);
+    args.deterministic = true;
+    EXPECT_EQ(fmha_bwd_plan(args, both, device).instance, &both[0]);
+    EXPECT_EQ(fmha_bwd_plan(args, {&both[1], 1}, device).outcome.code(), status_code::unsupported);
+}
+
+} // namespace
