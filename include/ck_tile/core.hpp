@@ -6,6 +6,7 @@
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/numeric/philox.hpp"
+#include "ck_tile/core/tensor/bulk_storer.hpp"
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"

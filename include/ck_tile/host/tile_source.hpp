@@ -13,7 +13,7 @@ namespace ck_tile {
 namespace detail {
 
 #if defined(CK_TILE_RUNTIME_CUDA)
-template <class T>
+template <class Element, class T>
 status encode_tensor_map(bulk_source& source, const matrix_batch<const T>& matrix, index_t box_rows,
                          index_t box_columns) {
     // Asking the runtime for the driver's function spares programs from linking the driver.
@@ -42,8 +42,10 @@ status encode_tensor_map(bulk_source& source, const matrix_batch<const T>& matri
     const cuuint32_t box[] = {static_cast<cuuint32_t>(box_columns),
                               static_cast<cuuint32_t>(box_rows), 1, 1};
     const cuuint32_t ones[] = {1, 1, 1, 1};
-    // The type matters only to bulk additions.
-    const CUtensorMapDataType type = std::is_same_v<T, float>    ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+    // The type matters only to bulk additions and to the rounding of tf32.
+    const CUtensorMapDataType type = std::is_same_v<Element, tf32_t>
+                                         ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                     : std::is_same_v<T, float>  ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
                                      : std::is_same_v<T, bf16_t> ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16
                                      : sizeof(T) == 4            ? CU_TENSOR_MAP_DATA_TYPE_INT32
                                      : sizeof(T) == 2            ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
@@ -79,7 +81,8 @@ status make_tile_source(typename Loader::source& source, const matrix_batch<T>& 
         matrix.inner_count, matrix.inner_stride, matrix.outer_count, matrix.outer_stride};
     if constexpr (Loader::method == load_method::bulk) {
 #if defined(CK_TILE_RUNTIME_CUDA)
-        return detail::encode_tensor_map(source, readable, Loader::box_rows, Loader::box_columns);
+        return detail::encode_tensor_map<typename Loader::element>(
+            source, readable, Loader::box_rows, Loader::box_columns);
 #endif
     } else {
         constexpr long_index_t most = (1LL << 31) - 8192;

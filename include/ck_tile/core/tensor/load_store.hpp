@@ -1,7 +1,8 @@
 // Moving tiles between memory and registers. The memory side is a window, or a whole view whose
-// lengths are constants, such as a swizzled LDS tile.
+// lengths are constants, such as a swizzled LDS tile, which all lanes of a warp move together.
 #pragma once
 
+#include "ck_tile/core/arch/nvidia/matrix_transfer.hpp"
 #include "ck_tile/core/tensor/cursor.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
 
@@ -103,13 +104,46 @@ CK_TILE_DEVICE void visit_vectors(const T* slots, Visit visit) {
     }
 }
 
+/// Whether a whole swizzled tile moves by sm_90a's matrix loads and stores.
+template <class Distribution, class Memory>
+CK_TILE_HOST_DEVICE constexpr bool moves_as_matrices() {
+    if constexpr (compiling_target == target::sm_90a &&
+                  requires { Memory::descriptor_type::layout(); }) {
+        using descriptor = typename Memory::descriptor_type;
+        constexpr index_t bytes = sizeof(typename Memory::DataType),
+                          dim = descriptor::contiguous_dim;
+        return descriptor::vector_length(dim) * bytes >= 16 &&
+               suits_matrix_transfer(Distribution::map(), dim, bytes);
+    }
+    return false;
+}
+
+/// Calls `move(slots, row address, transposes)` for each 16 bytes of a thread's slots.
+template <class Distribution, class View, class T, class Move>
+CK_TILE_DEVICE void for_each_matrix_row(T* slots, const View& view, Move move) {
+    constexpr index_t dim = View::descriptor_type::contiguous_dim;
+    using rows = distribution_of<matrix_transfer_rows(Distribution::map(), dim, sizeof(T))>;
+    constexpr auto plan = vector_access<rows, View>::plan();
+    const auto cursor = make_cursor<rows>(view);
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < plan.count; ++i)
+        move(slots + i * plan.width, cursor.pointer(plan.offset[i]),
+             bool_constant<Distribution::map().lanes.items[0].dim != dim>{});
+}
+
 } // namespace detail
 
 /// Fills `tile` from memory of its shape. Elements out of range are zero.
 template <register_tile Tile, detail::tile_memory Memory>
 CK_TILE_DEVICE void load_tile(Tile& tile, const Memory& memory) {
-    if constexpr (detail::tile_fits<Tile, Memory>) {
-        using distribution = typename Tile::distribution;
+    using distribution = typename Tile::distribution;
+    if constexpr (detail::tile_fits<Tile, Memory> &&
+                  detail::moves_as_matrices<distribution, Memory>()) {
+        detail::for_each_matrix_row<distribution>(
+            tile.slots.data, memory, [](auto* slots, char* row, auto transposes) {
+                detail::unpack(slots, detail::load_matrices<decltype(transposes)::value>(row));
+            });
+    } else if constexpr (detail::tile_fits<Tile, Memory>) {
         using access =
             detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
         const auto cursor = detail::make_cursor<distribution>(memory);
@@ -137,8 +171,15 @@ CK_TILE_DEVICE auto load_tile(const Window& window) {
 /// Writes `tile` to memory of its shape. Elements out of range are dropped.
 template <detail::tile_memory Memory, register_tile Tile>
 CK_TILE_DEVICE void store_tile(const Memory& memory, const Tile& tile) {
-    if constexpr (detail::tile_fits<Tile, Memory>) {
-        using distribution = typename Tile::distribution;
+    using distribution = typename Tile::distribution;
+    if constexpr (detail::tile_fits<Tile, Memory> &&
+                  detail::moves_as_matrices<distribution, Memory>()) {
+        detail::for_each_matrix_row<distribution>(
+            tile.slots.data, memory, [](auto* slots, char* row, auto transposes) {
+                detail::store_matrices<decltype(transposes)::value>(
+                    row, detail::pack<detail::bits<16>>(slots));
+            });
+    } else if constexpr (detail::tile_fits<Tile, Memory>) {
         using access =
             detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
         const auto cursor = detail::make_cursor<distribution>(memory);

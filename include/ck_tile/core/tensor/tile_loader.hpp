@@ -191,9 +191,11 @@ struct bulk_source {
     index_t inner_step, outer_step;
 };
 
-/// Drives the copy engine. One thread makes the requests.
-template <target Target, class T, loader_config Config>
+/// Drives the copy engine, which rounds `tf32_t` elements on the way. One thread makes the
+/// requests.
+template <target Target, class Element, loader_config Config>
 class bulk_loader {
+    using T = storage_t<Element>;
     static_assert(traits_of(Target).has_bulk_copy && Config.alignment >= 16 && !Config.transpose,
                   "ck_tile: bulk copies need a copy engine and 16-byte alignment, and do not "
                   "transpose; use load_method::registers");
@@ -201,7 +203,7 @@ class bulk_loader {
 
 public:
     using source = bulk_source;
-    using element = T;
+    using element = Element;
     static constexpr loader_config config = Config;
     static constexpr load_method method = load_method::bulk;
     static constexpr index_t lds_bytes = Config.rows * Config.columns * sizeof(T);
@@ -246,7 +248,7 @@ private:
 /// tile will be read; the LDS swizzle is chosen for them.
 template <target Target, class T, auto Config, class... Readers>
 using tile_loader = std::conditional_t<
-    Config.method == load_method::bulk, bulk_loader<Target, storage_t<T>, Config>,
+    Config.method == load_method::bulk, bulk_loader<Target, T, Config>,
     std::conditional_t<Config.method == load_method::direct,
                        direct_loader<Target, storage_t<T>, Config, Readers...>,
                        register_loader<Target, storage_t<T>, Config, Readers...>>>;
