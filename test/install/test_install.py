@@ -165,6 +165,18 @@ class Outside(unittest.TestCase):
         self.execute(self.compile(first, self.write("second.hip", *everything, main)))
 
     @amd_only
+    def test_consumers_build_under_pytorchs_flags(self):
+        library = ['#include "attention.hpp"', '#include "gemm.hpp"']
+        half = ["#include <hip/hip_fp16.h>"]
+        main = "int main() { return gemm_is_right() && attention_is_right() ? 0 : 1; }"
+        flags = ["-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"]
+        for includes in (half + library, library + half):
+            for level in (["-O3"], ["-O0", "-g"]):
+                with self.subTest(first=includes[0], level=level):
+                    source = self.write("main.hip", *includes, main)
+                    self.execute(self.compile(source, *flags, *level))
+
+    @amd_only
     def test_consumers_link_amds_runtime_and_are_pointed_to_the_emulator(self):
         folder = Path(os.environ.get("CK_TILE_AMD_RUNTIME", "/opt/rocm/lib"))
         if not (folder / "libamdhip64.so").exists():
