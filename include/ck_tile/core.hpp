@@ -12,4 +12,6 @@
 #include "ck_tile/core/tensor/load_store.hpp"
 #include "ck_tile/core/tensor/load_transpose.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
+#include "ck_tile/core/tensor/slice.hpp"
 #include "ck_tile/core/tensor/stage_ring.hpp"
+#include "ck_tile/core/tensor/update.hpp"

@@ -56,6 +56,32 @@ CK_TILE_DEVICE std::uint32_t word_from_row_lane(std::uint32_t word) {
 #endif
 }
 
+/// Takes both by value, so that the choice is never between two addresses on the stack.
+CK_TILE_DEVICE std::uint32_t choose_word(bool condition, std::uint32_t yes, std::uint32_t no) {
+    return condition ? yes : no;
+}
+
+/// Of two lanes that differ in the bit `Mask`, the lower one's `second` and the upper one's `first`
+/// change places.
+template <index_t Mask>
+CK_TILE_DEVICE void transpose_lane_pair(std::uint32_t& first, std::uint32_t& second) {
+#if defined(__gfx950__)
+    if constexpr (Mask == 16 || Mask == 32) {
+        const auto both = Mask == 16
+                              ? __builtin_amdgcn_permlane16_swap(first, second, false, false)
+                              : __builtin_amdgcn_permlane32_swap(first, second, false, false);
+        first = both[0];
+        second = both[1];
+    } else
+#endif
+    {
+        const bool upper = (get_lane_id() & Mask) != 0;
+        const std::uint32_t received = word_from_lane_xor<Mask>(choose_word(upper, first, second));
+        first = choose_word(upper, received, first);
+        second = choose_word(upper, second, received);
+    }
+}
+
 } // namespace detail
 
 /// The `value` of lane `lane`.

@@ -8,6 +8,18 @@ namespace ck_tile {
 
 enum class address_space_enum { generic, global, lds };
 
+/// Reads global memory that nothing changes while the kernel runs. On AMD, an address that all
+/// lanes share makes it a scalar load, which does not queue behind the vector loads.
+CK_TILE_DEVICE std::int32_t load_constant(const std::int32_t* pointer) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    return *(const __attribute__((address_space(4))) std::int32_t*)pointer;
+#elif defined(__CUDA_ARCH__)
+    return __ldg(pointer);
+#else
+    return *pointer;
+#endif
+}
+
 namespace detail {
 
 /// The registers that an access of `Bytes` moves.
@@ -207,6 +219,13 @@ public:
     }
     static constexpr index_t direct_load_margin = compiling_target == target::sm_90a ? 0 : 4096;
 
+    CK_TILE_DEVICE char* base() const { return base_; }
+#if defined(__HIP_DEVICE_COMPILE__)
+    CK_TILE_DEVICE __amdgpu_buffer_rsrc_t resource() const {
+        return __builtin_amdgcn_make_buffer_rsrc(base_, 0, outside, format);
+    }
+#endif
+
 private:
     /// The descriptor's last word: untyped 32-bit data, with the raw range check on RDNA.
     static constexpr std::uint32_t format =
@@ -215,10 +234,6 @@ private:
                                                                   : 0x00020000;
 
 #if defined(__HIP_DEVICE_COMPILE__)
-    CK_TILE_DEVICE __amdgpu_buffer_rsrc_t resource() const {
-        return __builtin_amdgcn_make_buffer_rsrc(base_, 0, outside, format);
-    }
-
     /// In assembly, because after the builtin the compiler drains these loads before LDS reads. The
     /// no-op covers the wait states after a write of M0 or a vector write of the descriptor, which
     /// the compiler does not insert for assembly.

@@ -157,6 +157,12 @@ struct digit_map {
         return product;
     }
 
+    CK_TILE_HOST_DEVICE constexpr index_t element_count() const {
+        index_t product = 1;
+        for (index_t dim = 0; dim < rank; ++dim) product *= length(dim);
+        return product;
+    }
+
     CK_TILE_HOST_DEVICE constexpr digit_map merged() const {
         return {rank, slots.merged(), lanes.merged(), warps.merged()};
     }

@@ -1,12 +1,10 @@
 // Flat memory with a range check.
 #pragma once
 
-#include "ck_tile/core/arch/memory.hpp"
+#include "ck_tile/core/arch/atomic.hpp"
 #include "ck_tile/core/numeric/types.hpp"
 
 namespace ck_tile {
-
-enum class memory_operation_enum { set, atomic_add, atomic_max, add };
 
 template <address_space_enum Space, class T>
 struct buffer_view {
