@@ -204,7 +204,10 @@ hipError_t hipModuleLoadDataEx(hipModule_t* module, const void* image, unsigned,
     return hipModuleLoadData(module, image);
 }
 hipError_t hipModuleUnload(hipModule_t module) {
-    return api([&](Device& device) { device.modules.remove(module); });
+    return api([&](Device& device) {
+        device.modules[module].withdraw_functions();
+        device.modules.remove(module);
+    });
 }
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
     return api([&](Device& device) {

@@ -57,6 +57,8 @@ Kernel parse_kernel(const Node& node) {
                   .scratch_bytes = node.number(".private_segment_fixed_size", mebibyte),
                   .registers = node.number(".vgpr_count", 512),
                   .max_block_size = node.number(".max_flat_workgroup_size", 1024)};
+    if (node.find(".agpr_count") != nullptr)
+        kernel.agprs = node.number(".agpr_count", kernel.registers);
     if (node.find(".args") == nullptr) return kernel;
     for (const Node& argument : node.at(".args", Type::Array).children) {
         const std::uint32_t offset = argument.number(".offset", kernel.kernarg_bytes);

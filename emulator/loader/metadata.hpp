@@ -24,6 +24,7 @@ struct Kernel {
     std::uint32_t lds_bytes = 0;
     std::uint32_t scratch_bytes = 0;
     std::uint32_t registers = 0; ///< VGPRs and AGPRs together.
+    std::uint32_t agprs = 0;
     std::uint32_t max_block_size = 0;
     std::uint64_t descriptor = 0; ///< Its address, once loaded.
 };

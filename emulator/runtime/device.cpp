@@ -57,9 +57,13 @@ Module::Module(Bytes image, const std::string& origin)
 }
 
 Module::~Module() {
-    Device& device = *find_device();
-    for (const auto& [name, function] : functions) device.functions.remove(function);
-    device.memory.release(object.memory().begin);
+    withdraw_functions();
+    find_device()->memory.release(object.memory().begin);
+}
+
+void Module::withdraw_functions() {
+    for (const auto& [name, function] : functions) find_device()->functions.remove(function);
+    functions.clear();
 }
 
 Device::Device(const Settings& initial)

@@ -37,6 +37,9 @@ public:
     Module(const Module&) = delete;
     Module& operator=(const Module&) = delete;
 
+    /// Ends its functions' handles. Queued launches keep the code itself alive.
+    void withdraw_functions();
+
     const CodeObject object;
     const Program program;
     std::map<std::string, hipFunction_t> functions;

@@ -109,7 +109,7 @@ private:
 void throw_if_stopped(const Launch& launch, const Result& result) {
     if (result.status == Result::Status::completed) return;
     if (result.status == Result::Status::trapped)
-        throw Error{hipErrorLaunchFailure, launch.kernel + " was ended by a trap or an assertion"};
+        report_failure(launch.kernel + " was ended by a trap or an assertion");
     for (const Finding& finding : result.findings) {
         require(finding.kind != FindingKind::out_of_bounds, hipErrorIllegalAddress);
         require(finding.kind != FindingKind::deadlock, hipErrorLaunchTimeOut);
@@ -139,7 +139,10 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
             launch.kernarg = address_of(kernarg);
             launch.kernarg_bytes = segment.copy(static_cast<char*>(kernarg), segment.size());
             LaunchHost host(device, *module);
-            const Result result = run(launch, settings.engine, host);
+            Result result = run(launch, settings.engine, host);
+            // The engine sees only the descriptor, which rounds the compiler's counts up.
+            result.counters.vgprs = kernel.registers - kernel.agprs;
+            result.counters.agprs = kernel.agprs;
             device.memory.release(launch.kernarg);
             report_launch(launch, kernel.name, result, settings);
             throw_if_stopped(launch, result);

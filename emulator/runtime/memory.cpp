@@ -44,7 +44,7 @@ void map_fresh(char* start, std::size_t size) {
 } // namespace
 
 void* Memory::allocate(std::size_t size, Kind kind, unsigned flags) {
-    require(size <= available(), hipErrorOutOfMemory);
+    require(size <= (kind == Kind::device ? available() : capacity_), hipErrorOutOfMemory);
     char* start = nullptr;
     if (size < tile) {
         start = static_cast<char*>(std::aligned_alloc(alignment, round_up(size, alignment) + gap));
@@ -55,7 +55,7 @@ void* Memory::allocate(std::size_t size, Kind kind, unsigned flags) {
         map_fresh(start, size);
     }
     blocks_[address_of(start)] = {{address_of(start), address_of(start) + size}, kind, flags};
-    used_ += size;
+    if (kind == Kind::device) used_ += size;
     return start;
 }
 
@@ -72,7 +72,7 @@ void Memory::release(std::uint64_t address) {
     const auto entry = blocks_.extract(address);
     if (!entry || !is_owned(entry.mapped().kind)) return;
     const std::uint64_t size = entry.mapped().size();
-    used_ -= size;
+    if (entry.mapped().kind == Kind::device) used_ -= size;
     if (size < tile)
         std::free(reinterpret_cast<void*>(address));
     else

@@ -19,9 +19,9 @@ public:
     enum class Kind {
         device,
         managed,
-        pinned,
+        pinned,     ///< From hipHostMalloc; also a launch's arguments.
         registered, ///< The program's own memory, after hipHostRegister.
-        internal    ///< Code objects, kernel arguments, the hostcall buffer.
+        internal    ///< Code objects, __managed__ variables, the hostcall buffer.
     };
     struct Block {
         Range range;

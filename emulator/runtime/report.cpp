@@ -110,10 +110,12 @@ void report_start() { record(Record::started); }
 
 void report_note(const std::string& text) { say("note: " + text); }
 
-void report_unsupported(const std::string& what) {
-    say("unsupported: " + what);
+void report_failure(const std::string& text) {
+    say(text);
     count_finding();
 }
+
+void report_unsupported(const std::string& what) { report_failure("unsupported: " + what); }
 
 void report_launch(const Launch& launch, const std::string& symbol, const Result& result,
                    const Settings& settings) {

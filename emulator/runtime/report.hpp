@@ -8,6 +8,8 @@ namespace ck_emu {
 void report_start();
 /// Advice that leaves the exit status alone.
 void report_note(const std::string& text);
+/// Fails the run as a finding does, where AMD's runtime would abort the process.
+void report_failure(const std::string& text);
 /// A finding for something that the runtime lacks.
 void report_unsupported(const std::string& what);
 /// `symbol` is the kernel's mangled name.
