@@ -8,11 +8,17 @@ namespace ck_tile {
 
 /// A row's softmax denominator, `sum * exp(base)`. An LSE is one with a `sum` of 1. Keeping the two
 /// apart loses nothing when scores are so large that `log(sum)` would vanish beside them.
-struct SoftmaxDenominator {
+struct alignas(8) SoftmaxDenominator {
     float base = -numeric<float>::infinity();
     float sum = 1;
 
     CK_TILE_DEVICE float lse() const { return base + fast_log2(sum) * (1 / log2e_v<>); }
+
+    /// The fraction of this that is `part`, or 0 if this is empty.
+    CK_TILE_DEVICE float share_of(const SoftmaxDenominator& part) const {
+        const float share = part.sum * fast_exp2((part.base - base) * log2e_v<>);
+        return sum == 0 ? 0 : share * fast_reciprocal(sum);
+    }
 
     /// The factors by which two normalised results enter their union. Two empty ones get 0.
     struct Shares {

@@ -28,10 +28,11 @@ class BlockScores {
     using Variant = typename Problem::variant_type;
     using Element = typename Problem::element_type;
     static constexpr FmhaFeatures features = Problem::features;
+    static constexpr bool is_fp8 = sizeof(Element) == 1;
     static constexpr bool has_function = detail::fmha::has_score<Variant>;
 
 public:
-    using bias_type = std::conditional_t<sizeof(Element) == 1, float, Element>;
+    using bias_type = std::conditional_t<is_fp8, float, Element>;
     /// Whether a score's derivative by `scale * (q . k)` can differ from 1.
     static constexpr bool has_derivative = features.soft_cap || has_function;
 
@@ -68,12 +69,14 @@ private:
         return features.alibi && scores_.alibi_slopes.data != nullptr;
     }
     CK_TILE_DEVICE bool only_scales() const {
-        return !has_function && !caps() && !has_bias() && !has_alibi();
+        // The scales of fp8 tensors are device data, and nothing keeps them positive.
+        return !has_function && !caps() && !has_bias() && !has_alibi() && (!is_fp8 || scale_ > 0);
     }
 
     template <index_t QueryDim, bool Derives, class Tile>
     CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
-        if constexpr (has_function || features.soft_cap || features.bias || features.alibi) {
+        if constexpr (is_fp8 || has_function || features.soft_cap || features.bias ||
+                      features.alibi) {
             if (only_scales()) return;
             if (caps())
                 cap<Derives>(tile, derivative);

@@ -49,7 +49,7 @@ struct FmhaSlice {
     index_t batch;
     index_t head; ///< With `PacksHeads`, the group's first.
     index_t head_k;
-    index_t group; ///< Query heads that share `head_k`.
+    index_t packed_heads; ///< With `PacksHeads`, how many: the whole group, or 1.
     FmhaSequence queries;
     FmhaSequence keys; ///< Its `batch` is the cache slot, where there is a cache.
 
@@ -68,7 +68,7 @@ struct FmhaSlice {
     }
 
     /// Heads among the rows.
-    CK_TILE_DEVICE index_t heads() const { return PacksHeads ? group : 1; }
+    CK_TILE_DEVICE index_t heads() const { return PacksHeads ? packed_heads : 1; }
     CK_TILE_DEVICE index_t rows() const { return queries.length * heads(); }
     CK_TILE_DEVICE index_t query_of(index_t row) const {
         return static_cast<index_t>(static_cast<std::uint32_t>(row) / heads());
@@ -123,8 +123,8 @@ private:
     CK_TILE_DEVICE auto row_matrix(T* first, const FmhaStrides& strides, index_t columns) const {
         if constexpr (PacksHeads)
             return make_tensor_view<address_space_enum::global>(
-                first, detail::fmha::packed_descriptor<Vector>{rows(), columns, group, strides.row,
-                                                               strides.head});
+                first, detail::fmha::packed_descriptor<Vector>{rows(), columns, heads(),
+                                                               strides.row, strides.head});
         else
             return make_matrix_view<Vector>(first, rows(), columns, strides.row);
     }

@@ -1,0 +1,76 @@
+// Compiles the forward kernels of an attention problem.
+#pragma once
+
+#include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/api/fwd_launch.hpp"
+
+namespace ck_tile {
+
+namespace detail::fmha {
+
+template <target Target, class Problem, FmhaFwdConfig Config>
+status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
+    using Kernel = FmhaFwdKernel<Target, Problem, Config>;
+    const auto params = make_fwd_params<typename Problem::variant_type>(args, Target, Config.tile_q,
+                                                                        Config.packs_heads);
+    CK_TILE_RETURN_IF_FAILED(
+        make_kernel<Config.blocks_per_compute_unit>(Kernel{}, dim3(params.order.size()),
+                                                    dim3(Kernel::kBlockSize), 0, params)
+            .enqueue(stream));
+    return combine_splits<typename Problem::element_type>(args, Target, stream);
+}
+
+} // namespace detail::fmha
+
+/// One forward kernel with a configuration of the caller's choice.
+template <target Target, class Problem, FmhaFwdConfig Config>
+constexpr FmhaFwdInstance fmha_fwd_instance() {
+    return {.name = Config.ping_pong ? "ping_pong" : "multistage",
+            .arch = Target,
+            .serves = FmhaCoverage::of<Problem>(),
+            .tile_q = Config.tile_q,
+            .tile_k = Config.tile_k,
+            .blocks_per_compute_unit = Config.blocks_per_compute_unit,
+            .packs_heads = Config.packs_heads,
+            .can_split = true,
+            .workspace_bytes = detail::fmha::fwd_workspace_bytes,
+            .launch = detail::fmha::launch_fwd<Target, Problem, Config>};
+}
+
+namespace detail::fmha {
+
+struct fwd_list {
+    FmhaFwdInstance items[3 * listed_targets::size];
+    std::size_t count = 0;
+
+    constexpr void push(const FmhaFwdInstance& instance) { items[count++] = instance; }
+};
+
+template <target Target, class Problem>
+constexpr void add_fwd_instances(fwd_list& list) {
+    using Element = typename Problem::element_type;
+    if constexpr (sizeof(Element) > 1 || is_native_8bit_float<Target, Element>) {
+        constexpr FmhaFwdConfig long_queries = fmha_fwd_config<Target, Problem>(false);
+        constexpr FmhaFwdConfig short_queries = fmha_fwd_config<Target, Problem>(true);
+        if constexpr (long_queries.tile_q > short_queries.tile_q)
+            list.push(fmha_fwd_instance<Target, Problem, long_queries>());
+        list.push(fmha_fwd_instance<Target, Problem, short_queries>());
+    }
+}
+
+template <class Problem, target... Targets>
+constexpr fwd_list list_fwd_instances(target_list<Targets...> /*targets*/) {
+    fwd_list list;
+    (add_fwd_instances<Targets, Problem>(list), ...);
+    return list;
+}
+
+} // namespace detail::fmha
+
+template <class Problem>
+FmhaFwdInstances fmha_fwd_instances() {
+    static const auto list = detail::fmha::list_fwd_instances<Problem>(listed_targets{});
+    return {list.items, list.count};
+}
+
+} // namespace ck_tile

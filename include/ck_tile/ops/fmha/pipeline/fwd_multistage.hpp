@@ -1,0 +1,55 @@
+// The plain forward schedule: every warp does the same, while a ring of stages loads ahead.
+#pragma once
+
+#include "ck_tile/core/tensor/stage_ring.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
+
+namespace ck_tile {
+
+template <target Target, class Problem, FmhaFwdConfig Config>
+struct FmhaFwdMultistage {
+    using Operands = FmhaFwdOperands<Target, Problem, Config>;
+    using Params = typename Operands::Params;
+    using Work = typename Operands::Work;
+    using Ring =
+        stage_ring<Config.stages, typename Operands::KeyLoader, typename Operands::ValueLoader>;
+
+    static constexpr index_t lds_bytes = Ring::lds_bytes + Operands::q_lds_bytes;
+
+    CK_TILE_DEVICE static void run(const Params& params, const Work& work, char* lds) {
+        auto keys = Operands::walk_keys(params, work);
+        auto values = Operands::walk_values(params, work);
+        Ring ring(lds);
+        ring.prime(keys, values);
+
+        const index_t row0 = work.row0 + Operands::group() * Operands::group_rows;
+        const auto q = Operands::load_q(params, work, row0, lds + Ring::lds_bytes);
+        const FmhaBlocks seen =
+            work.mask.template key_blocks<Config.tile_k>(row0, Operands::group_rows);
+        typename Operands::Steps steps(params, work, row0);
+        const typename Operands::ScoreGemm qk;
+        const typename Operands::ValueGemm pv;
+        typename Operands::ValueGemm::c_tile o{};
+
+        for (index_t block = work.blocks.first; block < work.blocks.end;
+             block = work.next_block(block)) {
+            const auto [k, v] = ring.acquire(keys, values);
+            ring.fill(keys, values);
+            // Warps whose own rows see none of these keys only help to load.
+            if (block >= seen.first && block < seen.end) {
+                const index_t key0 = block * Config.tile_k;
+                typename Operands::ScoreGemm::c_tile s;
+                qk.multiply(s, q, k).wait();
+                steps.score(s, key0);
+                steps.softmax.update(s, o);
+                pv.mma(o, steps.probabilities(s, key0), Operands::as_values(v)).wait();
+            }
+            ring.release();
+        }
+        ring.drain();
+        steps.finish(o);
+        steps.store(o);
+    }
+};
+
+} // namespace ck_tile

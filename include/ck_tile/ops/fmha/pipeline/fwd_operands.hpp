@@ -1,0 +1,175 @@
+// The two products of a forward kernel, and how Q, K and V reach them.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/paged_loader.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_config.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_steps.hpp"
+
+namespace ck_tile {
+
+namespace detail::fmha {
+
+/// Makes a loader pass over the blocks that a variant hides.
+template <class Loader, class Work>
+class skipping_loader : public Loader {
+public:
+    CK_TILE_DEVICE skipping_loader(const Loader& loader, const Work& work)
+        : Loader(loader), work_(work), block_(work.blocks.first) {}
+
+    CK_TILE_DEVICE void advance() {
+        const index_t next = work_.next_block(block_);
+        Loader::advance(next - block_);
+        block_ = next;
+    }
+
+private:
+    const Work& work_;
+    index_t block_;
+};
+
+} // namespace detail::fmha
+
+template <target Target, class Problem, FmhaFwdConfig Config>
+struct FmhaFwdOperands {
+    using Element = typename Problem::element_type;
+    using Params = FmhaFwdParams<typename Problem::variant_type>;
+    using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k,
+                             Config.packs_heads>;
+
+    static constexpr index_t head_dim = detail::fmha::padded_head_dim<Element>(Problem::head_dim);
+    static constexpr index_t head_dim_v =
+        detail::fmha::padded_head_dim<Element>(Problem::head_dim_v);
+    /// A group is the warps that one matrix instruction needs. Each has its own rows.
+    static constexpr index_t group_warps = Config.instruction == 64 ? 4 : 1;
+    static constexpr index_t group_rows = Config.tile_q / Config.warps * group_warps;
+
+    /// S = Q K^T.
+    using ScoreGemm = BlockGemm<Target, Element, Element,
+                                BlockGemmConfig{.m = group_rows,
+                                                .n = Config.tile_k,
+                                                .k = head_dim,
+                                                .warps_m = group_warps,
+                                                .instruction = Config.instruction,
+                                                .form = Config.form}>;
+    /// O += P V.
+    using ValueGemm =
+        BlockGemm<Target, Element, Element,
+                  BlockGemmConfig{.m = group_rows,
+                                  .n = head_dim_v,
+                                  .k = Config.tile_k,
+                                  .warps_m = group_warps,
+                                  .instruction = Config.instruction,
+                                  .form = Config.form,
+                                  .run =
+                                      sizeof(Element) == 1 && ScoreGemm::reads_any_major ? 0 : 8},
+                  typename ScoreGemm::c_distribution>;
+    using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
+
+private:
+    static constexpr FmhaFeatures features = Problem::features;
+    static constexpr bool gathers = features.paged || features.unaligned;
+    /// Whether V's tiles are [column, key], as the product takes them.
+    static constexpr bool v_is_operand = features.v_column_major && !gathers;
+
+    template <class Gemm, bool KContiguous, bool WalksK>
+    using StreamLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
+                                                                 .k_contiguous = KContiguous,
+                                                                 .walks_k = WalksK,
+                                                                 .method = Config.method,
+                                                                 .warps = Config.warps}>;
+    using GatheredKeys = PagedLoader<Target, Element,
+                                     PagedLoaderConfig{.keys = Config.tile_k,
+                                                       .columns = head_dim,
+                                                       .warps = Config.warps,
+                                                       .paged = features.paged,
+                                                       .aligned = !features.unaligned},
+                                     typename ScoreGemm::b_distribution>;
+    using GatheredValues =
+        PagedLoader<Target, Element,
+                    PagedLoaderConfig{.keys = Config.tile_k,
+                                      .columns = head_dim_v,
+                                      .warps = Config.warps,
+                                      .paged = features.paged,
+                                      .aligned = !features.unaligned && !features.v_column_major,
+                                      .keys_in_lines = !ValueGemm::reads_any_major},
+                    transposed_distribution<typename ValueGemm::b_distribution>>;
+    using Keys = std::conditional_t<gathers, GatheredKeys, StreamLoader<ScoreGemm, true, false>>;
+    using Values =
+        std::conditional_t<gathers, GatheredValues, StreamLoader<ValueGemm, v_is_operand, true>>;
+
+    template <class Loader>
+    using Skipping = std::conditional_t<Work::mask_type::has_holes,
+                                        detail::fmha::skipping_loader<Loader, Work>, Loader>;
+
+    static constexpr index_t group_q_bytes =
+        Config.q_in_lds ? group_rows * head_dim * sizeof(Element) : 0;
+
+public:
+    using KeyLoader = Skipping<Keys>;
+    using ValueLoader = Skipping<Values>;
+    static constexpr index_t q_lds_bytes = Config.warps / group_warps * group_q_bytes;
+
+    /// This warp's group, within its block.
+    CK_TILE_DEVICE static index_t group() { return get_uniform_warp_id() / group_warps; }
+
+    /// The group's rows of Q as an operand. One in LDS is ready after the next barrier.
+    CK_TILE_DEVICE static auto load_q(const Params& params, const Work& work, index_t row0,
+                                      [[maybe_unused]] char* lds) {
+        constexpr index_t vector = features.unaligned ? 1 : 16 / sizeof(Element);
+        const auto q = work.slice.template query_matrix<const Element, vector>(
+            params.q, params.shape.head_dim);
+        using reader = typename ScoreGemm::a_distribution;
+        if constexpr (Config.q_in_lds) {
+            // In strips, so that a wide Q needs few registers on its way.
+            constexpr index_t strip =
+                detail::greatest_common_divisor(head_dim, 128 / sizeof(Element));
+            using copy = detail::distribution_of<detail::plan_copy(
+                group_rows, strip, 1, vector, get_warp_size<Target>(), group_warps)>;
+            const auto tile =
+                make_lds_view<Element,
+                              lds_layout_for<Target, Element, group_rows, head_dim, void, reader>>(
+                    lds + group() * group_q_bytes);
+            for (index_t i = 0; i < head_dim / strip; ++i)
+                store_tile(subtile<group_rows, strip>(tile, 0, i),
+                           load_tile(make_tile_window(q, {row0, i * strip}, copy{})));
+            return tile;
+        } else {
+            return load_tile(make_tile_window(q, {row0, 0}, reader{}));
+        }
+    }
+
+    CK_TILE_DEVICE static KeyLoader walk_keys(const Params& params, const Work& work) {
+        return walk<Keys, false>(params.k, params.shape.head_dim, params, work);
+    }
+    CK_TILE_DEVICE static ValueLoader walk_values(const Params& params, const Work& work) {
+        return walk<Values, v_is_operand>(params.v, params.shape.head_dim_v, params, work);
+    }
+
+    /// A tile of `ValueLoader` as the B of `ValueGemm`.
+    template <class View>
+    CK_TILE_DEVICE static auto as_values(const View& tile) {
+        return as_operand<v_is_operand>(tile);
+    }
+
+private:
+    template <class Loader, bool KeysAreColumns>
+    CK_TILE_DEVICE static Skipping<Loader> walk(const FmhaInput& tensor, index_t columns,
+                                                const Params& params, const Work& work) {
+        const index_t key0 = work.blocks.first * Config.tile_k, end = work.key_end();
+        const auto start = [&] {
+            const Element* const first = work.slice.template first_key<const Element>(tensor);
+            if constexpr (gathers)
+                return Loader(tensor, columns, params.cache, work.slice, key0, end);
+            else if constexpr (KeysAreColumns)
+                return Loader({first, columns, end, tensor.strides.column}, {.column = key0});
+            else
+                return Loader({first, end, columns, tensor.strides.row}, {.row = key0});
+        };
+        if constexpr (Work::mask_type::has_holes)
+            return {start(), work};
+        else
+            return start();
+    }
+};
+
+} // namespace ck_tile

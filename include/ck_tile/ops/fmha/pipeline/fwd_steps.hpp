@@ -1,0 +1,132 @@
+// All that a forward schedule does between and after its two products.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/dropout.hpp"
+#include "ck_tile/ops/fmha/block/scores.hpp"
+#include "ck_tile/ops/fmha/block/softmax.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_work.hpp"
+
+namespace ck_tile {
+
+/// Stores O, whose type may be chosen at run time, by calling `store(T{})` with that type.
+template <class Element, class Store>
+CK_TILE_DEVICE void visit_fmha_output(fmha_output type, Store store) {
+    if (sizeof(Element) == 4 || type == fmha_output::fp32) return store(float{});
+    if constexpr (sizeof(Element) == 1)
+        if (type == fmha_output::bf16) return store(bf16_t{});
+    if constexpr (sizeof(Element) < 4) store(Element{});
+}
+
+/// The steps for the rows of a `FmhaFwdWork` that start at `row0` and fill one [row, key] tile of
+/// the distribution `Scores`.
+template <class Problem, class Work, class Scores>
+class FmhaFwdSteps {
+    using Element = typename Problem::element_type;
+    using Params = FmhaFwdParams<typename Problem::variant_type>;
+    using ScoreTile = static_distributed_tensor<float, Scores>;
+    using Softmax = OnlineSoftmax<Scores, Element>;
+    static constexpr bool is_fp8 = sizeof(Element) == 1, has_dropout = Problem::features.dropout;
+
+public:
+    Softmax softmax;
+
+    CK_TILE_DEVICE FmhaFwdSteps(const Params& params, const Work& work, index_t row0)
+        : FmhaFwdSteps(params, work, row0,
+                       {params.scores, params.mask, work.slice, params.variant,
+                        dequantize(params.scales, work)}) {}
+
+    /// Turns products into masked scores, ready for `softmax`.
+    CK_TILE_DEVICE void score(ScoreTile& s, index_t key0) const {
+        if constexpr (is_fp8 && Work::packs_heads) {
+            const index_t row = row0_ + Scores::calculate_index()[0];
+            for_each_element(s, [&](float& x, const auto& at) {
+                x *= params_.scales.q.value_or(1, slice().batch, slice().head_of(row + at[0]));
+            });
+        }
+        scores_.apply(s, row0_, key0);
+        work_.mask.apply(s, row0_, key0);
+    }
+
+    /// What `softmax` left, as the A of the second product: dropped out and rounded.
+    CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0) const {
+        if constexpr (has_dropout)
+            if (dropout_.enabled()) dropout_.apply(s, row0_, key0);
+        return cast_tile<Element, value_range::moderate>(s);
+    }
+
+    /// Gives `o` its final values, and stores each row's LSE.
+    template <register_tile Output>
+    CK_TILE_DEVICE void finish(Output& o) {
+        const index_t batch = slice().batch;
+        float gain = has_dropout ? dropout_.rescale() : 1;
+        if constexpr (is_fp8) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
+        const float* const sinks = work_.split == 0 ? params_.scores.sinks : nullptr;
+        const auto totals = softmax.finish(
+            o,
+            [&](index_t row) {
+                return sinks != nullptr ? sinks[slice().head_of(row0_ + row)]
+                                        : -numeric<float>::infinity();
+            },
+            [&](index_t row) {
+                if (!is_fp8 || is_split()) return gain;
+                return gain /
+                       params_.results.scale.value_or(1, batch, slice().head_of(row0_ + row));
+            });
+
+        const auto thread = Scores::calculate_index();
+        for_each_element(totals, [&](const SoftmaxDenominator& total, const auto& at) {
+            const index_t row = row0_ + thread[0] + at[0];
+            if (thread[1] != 0 || row >= slice().rows()) return;
+            if (is_split())
+                slice().row_value(params_.partials.denominators, row)[earlier_rows()] = total;
+            else if (params_.results.lse.data != nullptr)
+                *slice().row_value(params_.results.lse, row) = total.lse();
+        });
+    }
+
+    /// Stores a finished `o` straight from its registers.
+    template <register_tile Output>
+    CK_TILE_DEVICE void store(const Output& o) const {
+        const index_t columns = params_.shape.head_dim_v;
+        FmhaOutput tensor = params_.results.o;
+        if (is_split())
+            tensor = {static_cast<float*>(params_.partials.o.data) + earlier_rows() * columns,
+                      params_.partials.o.strides};
+        visit_fmha_output<Element>(
+            is_split() ? fmha_output::fp32 : params_.results.type, [&]<class T>(T) {
+                constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
+                const auto matrix = slice().template query_matrix<T, vector>(tensor, columns);
+                store_tile(make_tile_window(matrix, {row0_, 0}, o.get_tile_distribution()),
+                           cast_tile<T>(o));
+            });
+    }
+
+private:
+    using ScoreSteps = BlockScores<Problem, Work::packs_heads>;
+
+    CK_TILE_DEVICE FmhaFwdSteps(const Params& params, const Work& work, index_t row0,
+                                const ScoreSteps& scores)
+        : softmax(scores.unit()), params_(params), work_(work), row0_(row0), scores_(scores),
+          dropout_(has_dropout ? params.dropout : FmhaDropout{}, work.slice.batch,
+                   work.slice.head) {}
+
+    /// Packed heads each have their own scale of Q, which `score` applies.
+    CK_TILE_DEVICE static float dequantize(const FmhaScales& scales, const Work& work) {
+        if constexpr (!is_fp8) return 1;
+        const index_t batch = work.slice.batch;
+        return (Work::packs_heads ? 1 : scales.q.value_or(1, batch, work.slice.head)) *
+               scales.k.value_or(1, batch, work.slice.head_k);
+    }
+
+    CK_TILE_DEVICE const auto& slice() const { return work_.slice; }
+    CK_TILE_DEVICE bool is_split() const { return params_.order.splits > 1; }
+    CK_TILE_DEVICE long_index_t earlier_rows() const { return work_.split * params_.partials.rows; }
+
+    const Params& params_;
+    const Work& work_;
+    index_t row0_;
+    ScoreSteps scores_;
+    BlockDropout dropout_;
+};
+
+} // namespace ck_tile

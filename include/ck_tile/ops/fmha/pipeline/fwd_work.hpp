@@ -1,0 +1,112 @@
+// What a forward kernel is given, and how that is cut into items of work. No schedule is implied.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/mask.hpp"
+#include "ck_tile/ops/fmha/block/merge.hpp"
+
+namespace ck_tile {
+
+/// The type in which O is stored.
+enum class fmha_output { input_type, bf16, fp32 };
+
+/// Where the results of a call go.
+struct FmhaFwdResults {
+    FmhaOutput o;
+    fmha_output type;
+    FmhaHeadValues scale; ///< O is divided by it.
+    FmhaRowValues<float> lse;
+};
+
+/// The fp32 results of each part of the keys, one whole tensor after another.
+struct FmhaFwdPartials {
+    FmhaOutput o;
+    FmhaRowValues<SoftmaxDenominator> denominators;
+    long_index_t rows; ///< In one part, over all batches and heads.
+};
+
+/// The order of the work. A section is as many matrices as can keep their keys in the L2 cache.
+/// Within one, last rows come first, because a causal mask leaves them the most keys.
+struct FmhaFwdOrder {
+    index_t matrices; ///< Batches, times heads or packed groups of them, times splits.
+    index_t section;
+    index_t row_tiles;
+    index_t packed_heads; ///< Heads in one matrix.
+    index_t splits;
+
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return matrices * row_tiles; }
+};
+
+/// The arguments of a forward kernel. See `FmhaFwdArgs`.
+template <class Variant>
+struct FmhaFwdParams {
+    FmhaShape shape;
+    FmhaFwdOrder order;
+    FmhaInput q, k, v;
+    FmhaMask mask;
+    FmhaLengths queries, keys;
+    FmhaKvCache cache;
+    FmhaScores scores;
+    FmhaDropout dropout;
+    FmhaScales scales;
+    FmhaFwdResults results;
+    FmhaFwdPartials partials; ///< Written instead of `results` if the keys are split.
+    Variant variant;
+};
+
+/// One item of work: `TileQ` rows of a matrix against a range of its blocks of `TileK` keys.
+template <class Variant, index_t TileQ, index_t TileK, bool PacksHeads = false>
+struct FmhaFwdWork {
+    using mask_type = BlockMask<Variant, PacksHeads>;
+    static constexpr bool packs_heads = PacksHeads;
+
+    FmhaSlice<PacksHeads> slice;
+    mask_type mask;
+    index_t row0;
+    index_t split;
+    /// May be empty, and the rows must still be written. Walk it with `next_block`.
+    FmhaBlocks blocks;
+
+    /// Item `number`, which is below `params.order.size()`.
+    CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params, index_t number) {
+        const FmhaFwdOrder& order = params.order;
+        const std::uint32_t item = number, section_items = order.section * order.row_tiles;
+        const std::uint32_t first = item / section_items * order.section,
+                            rest = item % section_items;
+        const std::uint32_t width = min<std::uint32_t>(order.section, order.matrices - first);
+        const std::uint32_t part = first + rest % width, matrix = part / order.splits;
+        const std::uint32_t head = matrix * order.packed_heads, heads = params.shape.heads;
+
+        auto slice = FmhaSlice<PacksHeads>::locate(params.shape, params.queries, params.keys,
+                                                   head / heads, head % heads, params.cache);
+        slice.packed_heads = order.packed_heads;
+        FmhaFwdWork work{slice,
+                         mask_type(params.mask, slice, params.variant),
+                         static_cast<index_t>(order.row_tiles - 1 - rest / width) * TileQ,
+                         static_cast<index_t>(part % order.splits),
+                         {}};
+        FmhaBlocks& blocks = work.blocks = work.mask.template key_blocks<TileK>(work.row0, TileQ);
+        if (order.splits > 1) {
+            const std::uint32_t count = blocks.size();
+            blocks = {blocks.first + static_cast<index_t>(count * work.split / order.splits),
+                      blocks.first + static_cast<index_t>(count * (work.split + 1) / order.splits)};
+        }
+        blocks.first = work.next_block(blocks.first - 1);
+        return work;
+    }
+
+    /// False past the end of a sequence that is shorter than the longest: nothing is to be done.
+    CK_TILE_DEVICE bool has_rows() const { return row0 < slice.rows(); }
+
+    /// The first block after `block` that the variant does not hide, or at least `blocks.end`.
+    CK_TILE_DEVICE index_t next_block(index_t block) const {
+        ++block;
+        if constexpr (mask_type::has_holes)
+            while (block < blocks.end && mask.hides(row0, TileQ, block * TileK, TileK)) ++block;
+        return block;
+    }
+
+    /// No key from here on is needed.
+    CK_TILE_DEVICE index_t key_end() const { return min(blocks.end * TileK, slice.keys.length); }
+};
+
+} // namespace ck_tile
