@@ -111,6 +111,29 @@ CK_TILE_DEVICE void bulk_store([[maybe_unused]] const tensor_map& map,
 #endif
 }
 
+/// Copies `bytes`, a multiple of 16, that are contiguous and aligned to 16 at both ends.
+CK_TILE_DEVICE void bulk_load_run([[maybe_unused]] void* lds, [[maybe_unused]] const void* from,
+                                  [[maybe_unused]] index_t bytes,
+                                  [[maybe_unused]] phase_barrier& landed) {
+#if defined(__CUDA_ARCH__)
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];" ::"r"(lds_address(lds)),
+                 "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(landed.address())
+                 : "memory");
+#endif
+}
+
+/// Adds such a run of floats to global memory.
+CK_TILE_DEVICE void bulk_add_run([[maybe_unused]] float* to, [[maybe_unused]] const void* lds,
+                                 [[maybe_unused]] index_t bytes) {
+#if defined(__CUDA_ARCH__)
+    asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%1], [%0], %2;" ::"r"(
+                     lds_address(lds)),
+                 "l"(__cvta_generic_to_global(to)), "r"(bytes)
+                 : "memory");
+#endif
+}
+
 CK_TILE_DEVICE void commit_bulk_stores() {
 #if defined(__CUDA_ARCH__)
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");

@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/nvidia/wgmma.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
+#include "ck_tile/core/tensor/tile_window.hpp"
 
 namespace ck_tile {
 
@@ -22,6 +23,9 @@ struct BlockGemmConfig {
     index_t run = 8;
     /// How much of K a lane reads from LDS at a time. Less saves registers.
     index_t read_bytes = 16;
+    /// Consecutive rows of A or B that a lane should hold, a power of two. An operand whose rows
+    /// are contiguous is then read in vectors, and transposed in registers. wgmma ignores them.
+    index_t a_run = 1, b_run = 1;
 };
 
 /// A product into `Tile` that has been started. Only wgmma is really asynchronous, but portable
@@ -57,6 +61,9 @@ CK_TILE_HOST_DEVICE constexpr void require_operand() {
         "ck_tile: an operand's element type must be the block GEMM's; convert with cast_tile");
     if constexpr (register_tile<Operand>)
         static_assert(std::is_same_v<typename Operand::distribution::lengths, sequence<Rows, K>>,
+                      "ck_tile: a block GEMM takes A as [m, k] and B as [n, k]");
+    else if constexpr (any_window<Operand>)
+        static_assert(std::is_same_v<typename Operand::lengths, sequence<Rows, K>>,
                       "ck_tile: a block GEMM takes A as [m, k] and B as [n, k]");
     else
         static_assert(std::is_same_v<typename Operand::descriptor_type::lengths, sequence<Rows, K>>,

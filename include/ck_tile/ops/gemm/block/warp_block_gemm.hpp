@@ -28,7 +28,8 @@ class WarpBlockGemm {
                             Config.k,
                             {Config.warps_m, Config.warps_n},
                             Config.run,
-                            max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1)},
+                            max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
+                            {Config.a_run, Config.b_run}},
                            source_lanes());
     static constexpr index_t chunk_k = plan.chunk_k, chunks = Config.k / chunk_k,
                              steps = plan.steps;
@@ -63,7 +64,8 @@ public:
         return read<b_tile>(b);
     }
 
-    /// c += a * transpose(b). Each operand is a register tile or a swizzled LDS view.
+    /// c += a * transpose(b). Each operand is a register tile, a swizzled LDS view or, where LDS
+    /// is too small, a window on global memory.
     template <class OperandA, class OperandB>
     CK_TILE_DEVICE pending<c_tile, false> mma(c_tile& c, const OperandA& a,
                                               const OperandB& b) const {
@@ -72,7 +74,8 @@ public:
         const auto left = arranged<a_distribution>(a);
         const auto right = arranged<b_distribution>(b);
         // A chunk on the vector unit is hundreds of instructions already.
-        if constexpr (atom::k == fma_depth<A> && any_view<OperandA> && any_view<OperandB>) {
+        if constexpr (atom::k == fma_depth<A> && !register_tile<OperandA> &&
+                      !register_tile<OperandB>) {
             CK_TILE_NO_UNROLL
             for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
         } else {
@@ -117,6 +120,10 @@ private:
             for (index_t slot = 0; slot < Chunk::slot_count; ++slot)
                 part.slots[slot] = operand.slots[chunk * Chunk::slot_count + slot];
             return part;
+        } else if constexpr (any_window<Operand>) {
+            const multi_index<2> origin{operand.origin[0], operand.origin[1] + chunk * chunk_k};
+            return load_tile(
+                make_tile_window(operand.view, origin, typename Chunk::distribution{}));
         } else {
             constexpr index_t rows = Chunk::distribution::lengths::at(0);
             return read<Chunk>(subtile<rows, chunk_k>(operand, 0, chunk));

@@ -14,6 +14,8 @@ struct product_shape {
     index_t warps[2];
     index_t result_run;  ///< Consecutive results that a lane should hold, if the shape allows.
     index_t operand_run; ///< Consecutive k that a lane should hold.
+    /// Consecutive rows of A and of B that a lane should hold.
+    index_t row_runs[2] = {1, 1};
 };
 
 /// K is cut into chunks. A thread's operand slots go [chunk][repeat][step][the atom's own], and its
@@ -51,6 +53,15 @@ CK_TILE_HOST_DEVICE constexpr digit_list run_order(const digit_map& c, index_t d
     for (const digit& each : c.slots.split().along(dim))
         (each.length == 2 && order.size() < run && rest.count == 0 ? order : rest).push(each);
     return order.push(c.lanes.split().along(dim)).push(rest);
+}
+
+/// The result's digits along `dim` in the order that makes `run` repeats of an atom neighbours.
+CK_TILE_HOST_DEVICE constexpr digit_list repeats_first(const digit_map& c, index_t dim,
+                                                       index_t atom_length, index_t run) {
+    digit_list order, rest;
+    for (const digit& each : c.slots.split().along(dim).push(c.lanes.split().along(dim)).along(dim))
+        (each.stride >= atom_length && each.stride < atom_length * run ? order : rest).push(each);
+    return order.push(rest);
 }
 
 /// Renumbers `dim` so that the digits of `order` count upward.
@@ -97,13 +108,15 @@ CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const product_shape& sha
     const index_t run_dim = plan.c.slots.items[0].dim;
     plan.c.slots.push(repeat[1]).push(repeat[0]);
     plan.c.warps = make_digits(warp[1], warp[0]);
-    const digit_list order = shape.result_run > plan.c.run_length(run_dim)
-                                 ? run_order(plan.c, run_dim, shape.result_run)
-                                 : digit_list{};
-    plan.c.slots = relabelled(plan.c.slots, run_dim, order);
-    plan.c.lanes = relabelled(plan.c.lanes, run_dim, order);
 
     for (index_t side = 0; side < 2; ++side) {
+        const index_t row_run = greatest_common_divisor(shape.row_runs[side], plan.repeats[side]);
+        digit_list order;
+        if (row_run > 1)
+            order = repeats_first(plan.c, side, atom_lengths[side], row_run);
+        else if (side == run_dim && shape.result_run > plan.c.run_length(side))
+            order = run_order(plan.c, side, shape.result_run);
+
         digit_map& map = plan.chunk[side];
         index_t stride = 1, lane_digit = 0;
         const auto next_slot_k = [&] {
@@ -119,7 +132,9 @@ CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const product_shape& sha
             map.lanes.push(each.dim == 1 ? lane_k.items[lane_digit++] : each);
         for (const digit& each : plan.c.warps)
             map.warps.push({each.dim == side ? 0 : replicated, each.length, each.stride});
-        if (side == run_dim) {
+        if (order.count > 0) {
+            plan.c.slots = relabelled(plan.c.slots, side, order);
+            plan.c.lanes = relabelled(plan.c.lanes, side, order);
             map.slots = relabelled(map.slots, 0, order);
             map.lanes = relabelled(map.lanes, 0, order);
         }
