@@ -127,7 +127,7 @@ Inputs make_inputs(const Case& p) {
     return inputs;
 }
 
-Run::Run(Case problem, Inputs inputs)
+Harness::Harness(Case problem, Inputs inputs)
     : problem_(std::move(problem)), inputs_(std::move(inputs)),
       a_(problem_.input, problem_.batch, problem_.m, problem_.k, problem_.a),
       b_(problem_.input, problem_.batch, problem_.k, problem_.n, problem_.b),
@@ -144,7 +144,7 @@ Run::Run(Case problem, Inputs inputs)
     args.epilogue.bias = place(problem_.bias, bias_type(problem_), inputs_.bias);
 }
 
-ck_tile::GemmTensor Run::place(extent shape, data_type type, const std::vector<float>& values) {
+ck_tile::GemmTensor Harness::place(extent shape, data_type type, const std::vector<float>& values) {
     if (shape == extent::none) return {};
     const auto [rows, columns] = shape_of(shape, problem_);
     DeviceMatrix& matrix =
@@ -153,9 +153,9 @@ ck_tile::GemmTensor Run::place(extent shape, data_type type, const std::vector<f
     return {matrix.data(), type, rows > 1 ? columns : 0, columns > 1 ? 1 : 0, rows * columns};
 }
 
-void Run::reset_output() { c_.upload(inputs_.c); }
+void Harness::reset_output() { c_.upload(inputs_.c); }
 
-void Run::provide_workspace(ck_tile::GemmInstances instances) {
+void Harness::provide_workspace(ck_tile::GemmInstances instances) {
     const std::size_t bytes = gemm_workspace_bytes(args, instances);
     if (bytes <= args.workspace.bytes) return;
     workspace_.Realloc(bytes + 2 * workspace_guard);
@@ -163,12 +163,13 @@ void Run::provide_workspace(ck_tile::GemmInstances instances) {
     args.workspace = {workspace_.GetDeviceBuffer<std::byte>() + workspace_guard, bytes};
 }
 
-ck_tile::status Run::launch(ck_tile::GemmInstances instances, ck_tile::runtime::stream_t stream) {
+ck_tile::status Harness::launch(ck_tile::GemmInstances instances,
+                                ck_tile::runtime::stream_t stream) {
     provide_workspace(instances);
     return gemm(args, instances, stream);
 }
 
-void Run::apply_epilogue(ck_tile::reference::GemmResult& result) const {
+void Harness::apply_epilogue(ck_tile::reference::GemmResult& result) const {
     const Case& p = problem_;
     // A smooth activation has a slope of up to 1.13, and adds the errors of its exponential.
     const bool smooth =
@@ -192,7 +193,7 @@ void Run::apply_epilogue(ck_tile::reference::GemmResult& result) const {
     }
 }
 
-Verdict Run::verify(Multiply multiply, const HostFunctor& functor) const {
+Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     const Case& p = problem_;
     const auto [actual, intact] = c_.download();
     if (!intact) return {"bytes around C were overwritten"};

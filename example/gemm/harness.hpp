@@ -73,10 +73,10 @@ struct Verdict {
 };
 
 /// One GEMM's device memory.
-class Run {
+class Harness {
 public:
-    explicit Run(const Case& problem) : Run(problem, make_inputs(problem)) {}
-    Run(Case problem, Inputs inputs);
+    explicit Harness(const Case& problem) : Harness(problem, make_inputs(problem)) {}
+    Harness(Case problem, Inputs inputs);
 
     /// Allocates the workspace that `instances` ask for and enqueues the GEMM.
     ck_tile::status launch(ck_tile::GemmInstances instances,

@@ -145,7 +145,7 @@ int run_example(const ArgParser& flags) {
     if (!flags.get_str("load").empty()) loaded = load_inputs(flags, problem);
     require(gemm_plan(outline(problem), instances).outcome);
     require_host_memory(problem);
-    Run run(problem, loaded ? std::move(*loaded) : make_inputs(problem));
+    Harness run(problem, loaded ? std::move(*loaded) : make_inputs(problem));
     require(gemm_plan(run.args, instances).outcome);
 
     std::optional<Timer> timer;

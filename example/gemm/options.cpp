@@ -1,6 +1,7 @@
 #include "gemm/options.hpp"
 
 #include "common/safetensors.hpp"
+#include "gemm/instances.hpp"
 
 #include <algorithm>
 
@@ -10,9 +11,18 @@ namespace {
 using ck_tile::ArgParser, ck_tile::gemm_activation, ck_tile::gemm_pipeline;
 using Shape = std::vector<std::int64_t>;
 
+/// A target without 8-bit floats widens whichever format the build chose.
+bool fp8_is_fnuz() {
+    const ck_tile::target here = current_target();
+    return traits_of(here).fp8 == ck_tile::fp8_format::fnuz ||
+           std::ranges::any_of(prebuilt_instances(), [&](const ck_tile::GemmInstance& instance) {
+               return instance.where == here && instance.input == data_type::fp8_fnuz;
+           });
+}
+
 std::vector<std::pair<std::string, data_type>> input_types() {
     using enum data_type;
-    const bool fnuz = traits_of(current_target()).fp8 == ck_tile::fp8_format::fnuz;
+    const bool fnuz = fp8_is_fnuz();
     std::vector<std::pair<std::string, data_type>> types{{"fp8", fnuz ? fp8_fnuz : fp8_ocp},
                                                          {"bf8", fnuz ? bf8_fnuz : bf8_ocp}};
     for (const data_type type :
@@ -276,7 +286,7 @@ Inputs load_inputs(const ArgParser& flags, Case& problem) {
     return InputFile(flags).load(problem);
 }
 
-void save_tensors(const std::string& path, const Case& problem, const Run& run) {
+void save_tensors(const std::string& path, const Case& problem, const Harness& run) {
     std::map<std::string, safetensors::Tensor> tensors;
     const auto add = [&](const char* name, data_type type, Extents size, const auto& values) {
         Shape shape{size.rows, size.columns};

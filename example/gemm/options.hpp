@@ -16,7 +16,7 @@ Case read_case(const ck_tile::ArgParser& flags);
 /// Takes the sizes, type and values from the file of `-load`, which the flags must not contradict.
 Inputs load_inputs(const ck_tile::ArgParser& flags, Case& problem);
 
-void save_tensors(const std::string& path, const Case& problem, const Run& run);
+void save_tensors(const std::string& path, const Case& problem, const Harness& run);
 
 /// The value of a flag that must lie in [`least`, `most`].
 long_index_t read_integer(const ck_tile::ArgParser& flags, const std::string& name,

@@ -8,7 +8,7 @@ namespace gemm_example {
 
 namespace runtime = ck_tile::runtime;
 
-Timer::Timer(const Run& run, const TimingOptions& options) : options_(options) {
+Timer::Timer(const Harness& run, const TimingOptions& options) : options_(options) {
     constexpr std::size_t beyond_any_cache = std::size_t{512} << 20;
     const auto clone = [](const DeviceMatrix& matrix) {
         ck_tile::DeviceMem copy(matrix.bytes());
@@ -55,7 +55,7 @@ double Timer::milliseconds(ck_tile::GemmArgs args, ck_tile::GemmInstances instan
     return static_cast<double>(elapsed) / options_.repeat;
 }
 
-ck_tile::GemmTuningEntry tune(Run& run, ck_tile::GemmInstances instances, const Timer& timer) {
+ck_tile::GemmTuningEntry tune(Harness& run, ck_tile::GemmInstances instances, const Timer& timer) {
     const int demanded_split = run.args.split_k;
     ck_tile::GemmTuningEntry best{current_target(), run.args.m, run.args.n, run.args.k,
                                   run.args.batch,   1,          {}};

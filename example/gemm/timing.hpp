@@ -13,7 +13,7 @@ struct TimingOptions {
 
 class Timer {
 public:
-    Timer(const Run& run, const TimingOptions& options);
+    Timer(const Harness& run, const TimingOptions& options);
 
     /// The mean time of one call with `args`, whose A and B are replaced by the copies.
     [[nodiscard]] double milliseconds(ck_tile::GemmArgs args,
@@ -30,6 +30,6 @@ private:
 
 /// Prints the time of each instance that serves `run.args`, at each promising split if its
 /// `split_k` is 0, and returns the fastest.
-ck_tile::GemmTuningEntry tune(Run& run, ck_tile::GemmInstances instances, const Timer& timer);
+ck_tile::GemmTuningEntry tune(Harness& run, ck_tile::GemmInstances instances, const Timer& timer);
 
 } // namespace gemm_example

@@ -115,6 +115,10 @@ inline error_t memset_async(void* to, int byte, std::size_t bytes, stream_t stre
 inline error_t synchronize() { return CK_TILE_API(DeviceSynchronize)(); }
 
 inline error_t create_stream(stream_t* stream) { return CK_TILE_API(StreamCreate)(stream); }
+/// A stream that does not wait for the default one.
+inline error_t create_nonblocking_stream(stream_t* stream) {
+    return CK_TILE_API(StreamCreateWithFlags)(stream, CK_TILE_API(StreamNonBlocking));
+}
 inline error_t destroy(stream_t stream) { return CK_TILE_API(StreamDestroy)(stream); }
 inline error_t synchronize(stream_t stream) { return CK_TILE_API(StreamSynchronize)(stream); }
 

@@ -193,6 +193,12 @@ public:
         filling_.advance();
     }
 
+    /// The producer waits until every stage has been given back.
+    CK_TILE_DEVICE void wait_until_free() {
+        for (index_t stage = 0; stage < Stages; ++stage, filling_.advance())
+            landed_[Stages + filling_.stage].wait(filling_.parity ^ 1);
+    }
+
     /// The oldest stage not yet acquired. A warp may hold several.
     CK_TILE_DEVICE auto acquire() {
         const index_t stage = reading_.stage;

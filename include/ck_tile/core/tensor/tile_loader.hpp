@@ -36,9 +36,10 @@ struct loader_config {
     index_t multicast = 1; ///< `bulk` alone: the blocks of the cluster, if all want the same tiles.
 };
 
-/// Stages each tile in registers.
-template <target Target, class T, loader_config Config, class... Readers>
+/// Stages each tile in registers, where it rounds `tf32_t` elements.
+template <target Target, class Element, loader_config Config, class... Readers>
 class register_loader {
+    using T = storage_t<Element>;
     static constexpr index_t element_bytes = sizeof(T), warp_size = get_warp_size<Target>();
     static constexpr index_t share =
         max(Config.rows * Config.columns / (Config.warps * warp_size), 1);
@@ -96,7 +97,9 @@ public:
             return stream_.buffer().template load<vector * element_bytes>(stream_.offsets()[i]);
         });
     }
-    CK_TILE_DEVICE static void deliver(char* lds, const staging& tile) {
+    CK_TILE_DEVICE static void deliver(char* lds, staging tile) {
+        if constexpr (std::is_same_v<Element, tf32_t>)
+            tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
         constexpr index_t spare = copy::map().warps.along(detail::replicated).size();
         if (spare == 1 || get_warp_id() % Config.warps < Config.warps / spare)
@@ -247,10 +250,10 @@ private:
 /// The loader for a `loader_config`. `Readers` are the [row, column] distributions with which the
 /// tile will be read; the LDS swizzle is chosen for them.
 template <target Target, class T, auto Config, class... Readers>
-using tile_loader = std::conditional_t<
-    Config.method == load_method::bulk, bulk_loader<Target, T, Config>,
-    std::conditional_t<Config.method == load_method::direct,
-                       direct_loader<Target, storage_t<T>, Config, Readers...>,
-                       register_loader<Target, storage_t<T>, Config, Readers...>>>;
+using tile_loader =
+    std::conditional_t<Config.method == load_method::bulk, bulk_loader<Target, T, Config>,
+                       std::conditional_t<Config.method == load_method::direct,
+                                          direct_loader<Target, storage_t<T>, Config, Readers...>,
+                                          register_loader<Target, T, Config, Readers...>>>;
 
 } // namespace ck_tile

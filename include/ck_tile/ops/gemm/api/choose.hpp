@@ -26,8 +26,9 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput
     const index_t size = size_of(input.type);
     const bool preshuffled = input.layout == gemm_layout::preshuffled;
     const index_t alignment = preshuffled ? 16 : instance.alignment;
-    const long_index_t length =
-        preshuffled || instance.has_ragged_rows ? 0 : lines_of(input.layout, rows, columns).length;
+    const long_index_t length = preshuffled || instance.has_ragged_rows
+                                    ? 0
+                                    : lines_of(input.layout, rows, columns, size).length;
     if (!is_aligned(input.data, alignment) ||
         (input.stride | input.batch_stride | length) * size % alignment != 0)
         return gemm_mismatch::alignment;
@@ -112,7 +113,10 @@ inline void consider_gemm_plan(GemmPlan& plan, const GemmInstance& instance, lon
                           : 4.0 * args.split_k * args.batch * args.m * gemm_partial_stride(args.n);
     const double cycles =
         discount * estimate_gemm_cycles(instance, args, steps, plan.compute_units);
-    if (bytes > workspace_limit || (plan.instance && cycles >= plan.estimated_cycles)) {
+    const double blocks = 1.0 * gemm_parts(args.m, instance.config.tile.m) *
+                          gemm_parts(args.n, instance.config.tile.n) * args.batch * args.split_k;
+    if (blocks > (instance.can_persist ? gemm_max_size : gemm_max_blocks) ||
+        bytes > workspace_limit || (plan.instance && cycles >= plan.estimated_cycles)) {
         args.split_k = best_splits;
         return;
     }
@@ -163,8 +167,8 @@ inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
     }
     if (furthest != gemm_mismatch::none)
         return explain_gemm_refusal(furthest, closest, args, device.arch);
-    CK_TILE_REQUIRE(plan.instance, "gemm: split_k is %d, whose partial sums no workspace can hold",
-                    args.split_k);
+    CK_TILE_REQUIRE(plan.instance,
+                    "gemm: m, n, batch and split_k make more tiles than one launch can take");
 
     for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {
         const GemmTensor& input = args.epilogue.functor.inputs[i];

@@ -37,7 +37,8 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n)) * k_bytes /
                         cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
     const double stall = load_latency / (resident * larger(config.stages - 1, 1));
-    const double step = larger(larger(multiply, load), stall) + smaller(multiply, load) / 4;
+    // The shorter of the two is only partly hidden, and every step has a barrier.
+    const double step = larger(larger(multiply, load), stall) + 0.6 * smaller(multiply, load) + 100;
     const double ends = (2 * load_latency + area / 16) / resident;
 
     const double input_bytes = (m + n) * args.k * size * args.batch;

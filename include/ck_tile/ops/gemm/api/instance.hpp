@@ -34,10 +34,13 @@ struct GemmInstance {
     /// layouts of A and B, then the configuration.
     [[nodiscard]] Name name() const {
         Name name;
-        std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d_%s%s",
+        char cluster[16] = "";
+        if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
+        std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
                       name_of(input), name_of(output), *name_of(a_layout), *name_of(b_layout),
                       name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
-                      config.warps.m, config.warps.n, config.stages, name_of(config.store),
+                      config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
+                      config.lane_shuffles ? "_shuffles" : "",
                       config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
         return name;
     }
@@ -63,7 +66,7 @@ constexpr const char* gemm_type_obstacle(target where, data_type type) {
     const fp8_format format = traits_of(where).fp8;
     if (type == int32) return "int32 is only an output";
     if (size_of(type) > 1 || type == int8) return nullptr;
-    if (format == fp8_format::none) return "it has no 8-bit floats";
+    if (format == fp8_format::none) return nullptr; // They are widened to 16 bits.
     const bool fnuz = type == fp8_fnuz || type == bf8_fnuz;
     if (fnuz == (format == fp8_format::fnuz)) return nullptr;
     return fnuz ? "its 8-bit floats are OCP" : "its 8-bit floats are FNUZ";
@@ -78,12 +81,19 @@ constexpr long_index_t gemm_parts(long_index_t length, long_index_t part) {
 /// Rows of partial sums are padded so that vectors of them stay aligned.
 constexpr long_index_t gemm_partial_stride(long_index_t n) { return gemm_parts(n, 8) * 8; }
 
+/// HIP counts a grid's threads in 32 bits. A kernel that can persist takes more tiles than this.
+inline constexpr index_t gemm_max_blocks = 1 << 21;
+
 /// A matrix as lines of contiguous elements.
 struct gemm_lines {
     long_index_t count, length;
 };
 
-constexpr gemm_lines lines_of(gemm_layout layout, long_index_t rows, long_index_t columns) {
+constexpr gemm_lines lines_of(gemm_layout layout, long_index_t rows, long_index_t columns,
+                              index_t element_bytes) {
+    if (layout == gemm_layout::preshuffled)
+        return {gemm_parts(columns, gemm_preshuffled_columns),
+                gemm_preshuffled_size(rows, 1, element_bytes)};
     return layout == gemm_layout::row_major ? gemm_lines{rows, columns} : gemm_lines{columns, rows};
 }
 

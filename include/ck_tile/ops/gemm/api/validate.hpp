@@ -13,12 +13,10 @@ template <class Void>
 status resolve_gemm_matrix(char name, GemmMatrix<Void>& matrix, long_index_t rows,
                            long_index_t columns, long_index_t batch) {
     const index_t size = size_of(matrix.type);
-    gemm_lines lines = lines_of(matrix.layout, rows, columns);
+    const gemm_lines lines = lines_of(matrix.layout, rows, columns, size);
     if (matrix.layout == gemm_layout::preshuffled) {
         CK_TILE_REQUIRE(name == 'b', "gemm: %c.layout is preshuffled, which only B can be", name);
         CK_TILE_REQUIRE(matrix.stride == 0, "gemm: b.stride must be 0 when B is preshuffled");
-        lines = {gemm_parts(columns, gemm_preshuffled_columns),
-                 gemm_preshuffled_size(rows, 1, size)};
     }
     CK_TILE_REQUIRE(matrix.stride == 0 || matrix.stride >= (lines.count > 1 ? lines.length : 0),
                     "gemm: %c.stride is %ld, but it must be 0 (dense) or at least %ld, the length "

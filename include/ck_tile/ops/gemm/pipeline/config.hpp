@@ -32,9 +32,8 @@ enum class gemm_pipeline {
 /// How accumulators reach C.
 enum class gemm_store {
     automatic,
-    direct,       ///< Each lane stores the elements that it holds.
-    lane_shuffle, ///< Lanes first trade elements, so that each holds longer runs.
-    lds,          ///< Through LDS, so that neighbouring lanes store neighbouring vectors.
+    direct, ///< Each lane stores the elements that it holds.
+    lds,    ///< Through LDS, so that neighbouring lanes store neighbouring vectors.
 };
 
 /// The shapes that a default configuration is meant for.
@@ -62,6 +61,9 @@ struct GemmConfig {
     index_t stages = 0;   ///< K steps that are loaded or loading at a time.
     gemm_store store = gemm_store::automatic;
     index_t blocks_per_cu = 0; ///< The occupancy that the registers must allow.
+    /// Where products run on the vector unit: lanes share operands by shuffles, and read less LDS.
+    bool lane_shuffles = false;
+    index_t cluster = 0; ///< `producer_consumer`: blocks along M that share the loads of B.
 };
 
 constexpr const char* name_of(gemm_layout layout) {
@@ -83,7 +85,6 @@ constexpr const char* name_of(gemm_pipeline pipeline) {
 constexpr const char* name_of(gemm_store store) {
     switch (store) {
     case gemm_store::direct: return "direct";
-    case gemm_store::lane_shuffle: return "lane_shuffle";
     case gemm_store::lds: return "lds";
     default: return "auto";
     }

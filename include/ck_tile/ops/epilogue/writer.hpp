@@ -1,0 +1,182 @@
+// The last step of a GEMM: scales, bias, activation and the user's functor, then the one rounding.
+#pragma once
+
+#include "ck_tile/core/arch/convert.hpp"
+#include "ck_tile/core/arch/math.hpp"
+#include "ck_tile/core/arch/memory.hpp"
+#include "ck_tile/ops/epilogue/activation.hpp"
+
+namespace ck_tile {
+
+/// The element types of an epilogue functor's extra inputs, as its member `Inputs`.
+template <class... Types>
+struct EpilogueInputs {
+    static constexpr index_t size = sizeof...(Types);
+};
+
+/// The functor that changes nothing.
+struct PassThrough {
+    using Inputs = EpilogueInputs<>;
+    CK_TILE_HOST_DEVICE float operator()(float value) const { return value; }
+};
+
+/// A value for each element of C. Strides count elements, and 0 repeats.
+struct EpilogueTensor {
+    const void* data = nullptr;
+    long_index_t row_stride = 0, column_stride = 0, batch_stride = 0;
+};
+
+/// Finishes runs of a row of C and stores them. Addresses are 64-bit and nothing need be aligned.
+/// Every option is a branch that all lanes take alike, so one kernel serves them all.
+template <class Output, class Functor = PassThrough>
+struct EpilogueWriter {
+    EpilogueTensor c;
+    index_t m = 0, n = 0;
+    bool c_is_float = false;   ///< Rather than `Output`.
+    bool c_is_integer = false; ///< It takes integer sums as they are.
+    bool c_is_aligned = false; ///< Rows are contiguous and start on 16-byte boundaries.
+
+    bool is_plain = true; ///< Ignores everything below.
+    float alpha = 1, beta = 0;
+    EpilogueTensor a_scale = {}, b_scale = {}, bias = {};
+    bool bias_is_float = true; ///< Rather than `Output`.
+    gemm_activation activation = gemm_activation::none;
+    array<EpilogueTensor, Functor::Inputs::size> inputs = {};
+    array<char, sizeof(Functor)> functor = {}; ///< Its bytes: it may have no default constructor.
+
+    /// `column` must be a multiple of `Width`. Elements outside C are dropped.
+    template <class Accumulator, index_t Width>
+    CK_TILE_DEVICE void operator()(index_t batch, index_t row, index_t column,
+                                   const Accumulator (&sums)[Width]) const {
+        if (row >= m || column >= n) return;
+        const place at{batch, row, column, n - column};
+        float values[Width];
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Width; ++i) {
+            values[i] = static_cast<float>(sums[i]);
+            if constexpr (std::is_integral_v<Accumulator>)
+                if (c_is_integer) values[i] = bit_cast<float>(sums[i]);
+        }
+        if (!is_plain) {
+            apply_linear(at, values);
+            activate(values);
+            apply_functor(at, values, typename Functor::Inputs{},
+                          make_index_sequence<Functor::Inputs::size>{});
+        }
+        if constexpr (sizeof(Output) < sizeof(float)) {
+            if (!c_is_float) {
+                Output rounded[Width];
+                convert_elements(rounded, values);
+                return store(at, rounded);
+            }
+        }
+        store(at, values);
+    }
+
+private:
+    static constexpr address_space_enum global = address_space_enum::global;
+
+    struct place {
+        index_t batch, row, column, columns_left;
+    };
+
+    template <class T>
+    CK_TILE_DEVICE static T* address(const EpilogueTensor& tensor, const place& at) {
+        return static_cast<T*>(const_cast<void*>(tensor.data)) + at.batch * tensor.batch_stride +
+               at.row * tensor.row_stride + at.column * tensor.column_stride;
+    }
+
+    /// Past the last column it repeats that one, so that all the loads can be in flight together.
+    template <class T, index_t Width>
+    CK_TILE_DEVICE static array<T, Width> load(const EpilogueTensor& tensor, const place& at) {
+        array<T, Width> values;
+        const T* element = address<T>(tensor, at);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Width; ++i) {
+            values[i] = bit_cast<T>(detail::load_bits<sizeof(T), global>(element));
+            element += i + 1 < at.columns_left ? tensor.column_stride : 0;
+        }
+        return values;
+    }
+
+    template <class T, index_t Width>
+    CK_TILE_DEVICE void store(const place& at, const T (&values)[Width]) const {
+        T* first = address<T>(c, at);
+        if (c_is_aligned && at.columns_left >= Width) {
+            constexpr index_t bytes = min<index_t>(sizeof values, detail::widest_access_bytes);
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < Width; i += bytes / sizeof(T))
+                detail::store_bits<bytes, global>(first + i,
+                                                  detail::pack<detail::bits<bytes>>(values + i));
+            return;
+        }
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Width; ++i)
+            if (i < at.columns_left)
+                detail::store_bits<sizeof(T), global>(first + i * c.column_stride,
+                                                      bit_cast<detail::bits<sizeof(T)>>(values[i]));
+    }
+
+    /// The four optional inputs share one copy of the code, which keeps kernels quick to compile.
+    template <index_t Width>
+    CK_TILE_DEVICE void apply_linear(const place& at, float (&values)[Width]) const {
+        CK_TILE_UNROLL
+        for (float& value : values) value *= alpha;
+        CK_TILE_NO_UNROLL
+        for (index_t term = 0; term < 4; ++term) {
+            const bool is_scale = term < 2, is_old_c = term == 2;
+            const auto pick = [&](auto member) {
+                const auto scale = term == 0 ? a_scale.*member : b_scale.*member;
+                const auto addend = is_old_c ? c.*member : bias.*member;
+                return is_scale ? scale : addend;
+            };
+            const EpilogueTensor tensor{
+                pick(&EpilogueTensor::data), pick(&EpilogueTensor::row_stride),
+                pick(&EpilogueTensor::column_stride), pick(&EpilogueTensor::batch_stride)};
+            if (!tensor.data || (is_old_c && beta == 0)) continue;
+
+            array<float, Width> terms;
+            if (sizeof(Output) == sizeof(float) || is_scale ||
+                (is_old_c ? c_is_float : bias_is_float))
+                terms = load<float, Width>(tensor, at);
+            else
+                convert_elements(terms.data, load<Output, Width>(tensor, at).data);
+            const float weight = is_old_c ? beta : 1;
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < Width; ++i)
+                values[i] = is_scale ? values[i] * terms[i] : values[i] + weight * terms[i];
+        }
+    }
+
+    template <index_t Width>
+    CK_TILE_DEVICE void activate(float (&values)[Width]) const {
+        if (activation == gemm_activation::relu) {
+            CK_TILE_UNROLL
+            for (float& x : values) x = x < 0 ? 0 : x;
+        } else if (activation != gemm_activation::none) {
+            // Both are x * sigmoid(x * (linear + cubic * x * x)), as (1 + tanh(y)) / 2 =
+            // sigmoid(2y).
+            constexpr float gelu_linear = 1.5957691216057308F; // 2 sqrt(2 / pi)
+            const bool is_gelu = activation == gemm_activation::gelu;
+            const float linear = -log2e_v<> * (is_gelu ? gelu_linear : 1);
+            const float cubic = is_gelu ? linear * 0.044715F : 0;
+            CK_TILE_UNROLL
+            for (float& x : values)
+                x *= fast_reciprocal(1 + fast_exp2(x * (linear + cubic * x * x)));
+        }
+    }
+
+    template <index_t Width, class... Types, index_t... Positions>
+    CK_TILE_DEVICE void apply_functor([[maybe_unused]] const place& at, float (&values)[Width],
+                                      EpilogueInputs<Types...>, sequence<Positions...>) const {
+        if constexpr (!std::is_same_v<Functor, PassThrough>) {
+            const auto function = bit_cast<Functor>(functor);
+            [&](const array<Types, Width>&... extras) {
+                CK_TILE_UNROLL
+                for (index_t i = 0; i < Width; ++i) values[i] = function(values[i], extras[i]...);
+            }(load<Types, Width>(inputs[Positions], at)...);
+        }
+    }
+};
+
+} // namespace ck_tile

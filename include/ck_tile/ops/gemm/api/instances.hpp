@@ -1,0 +1,143 @@
+// Compiles the GEMM kernels of a problem, and the calls that do so implicitly.
+#pragma once
+
+#include "ck_tile/ops/gemm/api/calls.hpp"
+#include "ck_tile/ops/gemm/api/launch.hpp"
+#include "ck_tile/ops/gemm/problem.hpp"
+
+namespace ck_tile {
+namespace detail {
+
+template <index_t Capacity>
+struct gemm_instance_list {
+    GemmInstance items[Capacity];
+    std::size_t count = 0;
+};
+
+template <target Target, class Input>
+constexpr bool target_takes_input() {
+    // A target without 8-bit floats widens those that `fp8_t` and `bf8_t` stand for.
+    if (is_8bit_float_v<Input> && traits_of(Target).fp8 == fp8_format::none)
+        return is_fnuz_v<Input> == is_fnuz_v<fp8_t>;
+    return gemm_type_obstacle(Target, data_type_of<Input>) == nullptr;
+}
+
+template <class... Types>
+void note_functor_inputs(GemmInstance& instance, EpilogueInputs<Types...>) {
+    ((instance.functor_inputs[instance.functor_input_count++] = data_type_of<Types>), ...);
+}
+
+template <target Target, class Problem, GemmConfig Config>
+GemmInstance make_gemm_instance() {
+    using Kernel = GemmKernel<Target, Problem, Config>;
+    using Pipeline = typename Kernel::Pipeline;
+    using Functor = typename Problem::Functor;
+    constexpr bool is_bulk = Pipeline::ALoader::method == load_method::bulk;
+    constexpr index_t longest = max(max(Config.tile.m, Config.tile.n), Config.tile.k);
+    GemmInstance instance{
+        .where = Target,
+        .config = Config,
+        .input = data_type_of<typename Problem::Input>,
+        .output = data_type_of<typename Problem::Output>,
+        .a_layout = Problem::KernelALayout::value,
+        .b_layout = Problem::KernelBLayout::value,
+        .functor = std::is_same_v<Functor, PassThrough> ? nullptr : &gemm_functor_identity<Functor>,
+        .functor_inputs = {},
+        .functor_input_count = 0,
+        .threads = Kernel::kBlockSize,
+        .lds_bytes = Kernel::kLdsBytes,
+        .alignment = Config.tile_class == gemm_tile_class::unaligned
+                         ? size_of(data_type_of<typename Problem::Input>)
+                         : 16,
+        .has_ragged_rows = is_bulk,
+        .can_persist = Kernel::kCanPersist,
+        .max_stride_bytes = is_bulk ? (1L << 40) - 1 : ((1L << 31) - 16384) / longest,
+        .launch = &launch_gemm<Target, Problem, Config>};
+    note_functor_inputs(instance, typename Functor::Inputs{});
+    return instance;
+}
+
+template <target Target, class Problem, GemmConfig... Configs, class List>
+void add_gemm_instances(List& list) {
+    using Input = typename Problem::Input;
+    const auto add = [&list]<GemmConfig Config>() {
+        if constexpr (target_takes_input<Target, Input>() &&
+                      gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
+                      (!Config.lane_shuffles || multiplies_on_vector_unit<Target, Input>)) {
+            const GemmInstance instance =
+                make_gemm_instance<Target, Problem,
+                                   resolve_gemm_config<Target, Input>(
+                                       Config, Problem::KernelALayout::value,
+                                       Problem::KernelBLayout::value)>();
+            for (std::size_t i = 0; i < list.count; ++i)
+                if (list.items[i].launch == instance.launch) return;
+            list.items[list.count++] = instance;
+        }
+    };
+    (add.template operator()<Configs>(), ...);
+}
+
+template <class Problem, GemmConfig... Configs, target... Targets>
+GemmInstances gemm_instances_for(target_list<Targets...>) {
+    static const auto list = [] {
+        gemm_instance_list<sizeof...(Configs) * sizeof...(Targets)> made{};
+        (add_gemm_instances<Targets, Problem, Configs...>(made), ...);
+        return made;
+    }();
+    return {list.items, list.count};
+}
+
+} // namespace detail
+
+/// Compiles one kernel of `Problem` for each of `Configs` and each listed target that can run it.
+/// Without `Configs` it compiles the default of each `gemm_tile_class`, which together suit any
+/// call.
+template <class Problem, GemmConfig... Configs>
+GemmInstances gemm_instances() {
+    if constexpr (sizeof...(Configs) > 0)
+        return detail::gemm_instances_for<Problem, Configs...>(listed_targets{});
+    else
+        return gemm_instances<
+            Problem, GemmConfig{gemm_tile_class::large}, GemmConfig{gemm_tile_class::medium},
+            GemmConfig{gemm_tile_class::skinny}, GemmConfig{gemm_tile_class::unaligned}>();
+}
+
+/// `gemm` and `gemm_workspace_bytes` over `gemm_instances<Problem, Configs...>()`.
+template <class Problem, GemmConfig... Configs>
+status gemm(const GemmArgs& args, runtime::stream_t stream = nullptr) {
+    return gemm(args, gemm_instances<Problem, Configs...>(), stream);
+}
+template <class Problem, GemmConfig... Configs>
+std::size_t gemm_workspace_bytes(const GemmArgs& args) {
+    return gemm_workspace_bytes(args, gemm_instances<Problem, Configs...>());
+}
+
+/// Enqueues a copy of the `batch` matrices `b`, each `k` x `n` of `T`, in pre-shuffled order.
+/// `shuffled` must be aligned to 16 bytes and hold `batch * gemm_preshuffled_size(...)` elements.
+template <class T>
+status gemm_preshuffle(void* shuffled, GemmInput b, long_index_t k, long_index_t n,
+                       long_index_t batch = 1, runtime::stream_t stream = nullptr) {
+    using Element = detail::bits<sizeof(storage_t<T>)>;
+    using Kernel = detail::GemmPreshuffleKernel<Element>;
+    CK_TILE_REQUIRE(min(min(k, n), batch) >= 0 && max(max(k, n), batch) <= gemm_max_size,
+                    "gemm_preshuffle: k, n and batch must be from 0 to 2^30");
+    CK_TILE_REQUIRE(b.type == data_type_of<T> && b.layout != gemm_layout::preshuffled,
+                    "gemm_preshuffle: b must be a row or column major matrix of %s",
+                    name_of(data_type_of<T>));
+    CK_TILE_RETURN_IF_FAILED(detail::resolve_gemm_matrix('b', b, k, n, batch));
+    if (k == 0 || n == 0 || batch == 0) return {};
+    CK_TILE_REQUIRE(b.data && shuffled && shuffled != b.data && detail::is_aligned(shuffled, 16),
+                    "gemm_preshuffle: b.data and shuffled must be two buffers, the second aligned "
+                    "to 16 bytes");
+    const bool by_rows = b.layout == gemm_layout::row_major;
+    const double runs = 1.0 * batch * gemm_preshuffled_size(k, n, sizeof(Element)) / Kernel::run;
+    const auto blocks = static_cast<unsigned>(min(runs / Kernel::kBlockSize + 1, 65536.0));
+    return make_kernel(Kernel{}, blocks, Kernel::kBlockSize, 0,
+                       typename Kernel::Arguments{static_cast<const Element*>(b.data),
+                                                  static_cast<Element*>(shuffled), k, n, batch,
+                                                  by_rows ? b.stride : 1, by_rows ? 1 : b.stride,
+                                                  b.batch_stride})
+        .enqueue(stream);
+}
+
+} // namespace ck_tile

@@ -1,0 +1,141 @@
+// Turns a plan into a kernel's arguments and launches it.
+#pragma once
+
+#include "ck_tile/host/launch.hpp"
+#include "ck_tile/host/tile_source.hpp"
+#include "ck_tile/ops/gemm/api/instance.hpp"
+#include "ck_tile/ops/gemm/kernel/gemm_kernel.hpp"
+#include "ck_tile/ops/gemm/kernel/support_kernels.hpp"
+
+namespace ck_tile::detail {
+
+template <class Loader, class T>
+status make_gemm_source(typename Loader::source& source, const GemmInput& input, long_index_t rows,
+                        long_index_t columns, long_index_t batch) {
+    const gemm_lines lines = lines_of(input.layout, rows, columns, sizeof(T));
+    return make_tile_source<Loader>(
+        source,
+        matrix_batch<const T>{static_cast<const T*>(input.data), static_cast<index_t>(lines.count),
+                              static_cast<index_t>(lines.length), input.stride,
+                              static_cast<index_t>(batch), input.batch_stride});
+}
+
+template <class Output, class Functor>
+EpilogueWriter<Output, Functor> make_gemm_writer(const GemmArgs& args) {
+    const auto untyped = [](const GemmTensor& tensor) {
+        return EpilogueTensor{tensor.data, tensor.row_stride, tensor.column_stride,
+                              tensor.batch_stride};
+    };
+    const GemmOutput& c = args.c;
+    const GemmEpilogueArgs& epilogue = args.epilogue;
+    const bool by_rows = c.layout == gemm_layout::row_major;
+    EpilogueWriter<Output, Functor> writer{
+        .c = {c.data, by_rows ? c.stride : 1, by_rows ? 1 : c.stride, c.batch_stride},
+        .m = static_cast<index_t>(args.m),
+        .n = static_cast<index_t>(args.n),
+        .c_is_float = size_of(c.type) == 4,
+        .c_is_integer = c.type == data_type::int32,
+        .c_is_aligned = by_rows && is_aligned(c.data, 16) &&
+                        (c.stride | c.batch_stride) * size_of(c.type) % 16 == 0,
+        .is_plain = epilogue.is_plain(),
+        .alpha = epilogue.alpha,
+        .beta = epilogue.beta,
+        .a_scale = untyped(epilogue.a_scale),
+        .b_scale = untyped(epilogue.b_scale),
+        .bias = untyped(epilogue.bias),
+        .bias_is_float = epilogue.bias.type == data_type::fp32,
+        .activation = epilogue.activation};
+    for (index_t i = 0; i < Functor::Inputs::size; ++i)
+        writer.inputs[i] = untyped(epilogue.functor.inputs[i]);
+    __builtin_memcpy(writer.functor.data, epilogue.functor.state, sizeof(Functor));
+    return writer;
+}
+
+/// The same GEMM with its bare sums going to the workspace, one matrix for each batch and split.
+inline GemmArgs into_workspace(GemmArgs args) {
+    const long_index_t stride = gemm_partial_stride(args.n);
+    args.c = {args.workspace.data,
+              args.a.type == data_type::int8 ? data_type::int32 : data_type::fp32,
+              gemm_layout::row_major, stride, args.m * stride};
+    args.n = stride; // The padding is written too, so that all of a vector is defined.
+    args.epilogue = {};
+    return args;
+}
+
+template <class Accumulator, class Output, class Functor>
+status launch_gemm_reduction(const GemmArgs& args, runtime::stream_t stream) {
+    using Kernel = GemmReduceKernel<Accumulator, Output, Functor>;
+    constexpr long_index_t grid_limit = 65535;
+    const GemmOutput sums = into_workspace(args).c;
+    const index_t splits = args.k == 0 ? 0 : args.split_k;
+    const matrix_batch<const Accumulator> partials{static_cast<const Accumulator*>(sums.data),
+                                                   static_cast<index_t>(args.m),
+                                                   static_cast<index_t>(args.n),
+                                                   sums.stride,
+                                                   splits,
+                                                   sums.batch_stride,
+                                                   static_cast<index_t>(args.batch),
+                                                   splits * sums.batch_stride};
+    const dim3 grid(gemm_parts(args.n, Kernel::kBlockSize * Kernel::width), min(args.m, grid_limit),
+                    min(args.batch, grid_limit));
+    return make_kernel(Kernel{}, grid, Kernel::kBlockSize, 0, partials,
+                       make_gemm_writer<Output, Functor>(args))
+        .enqueue(stream);
+}
+
+template <target Target, class Problem, GemmConfig Config>
+status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
+    using Kernel = GemmKernel<Target, Problem, Config>;
+    using Pipeline = typename Kernel::Pipeline;
+    using Element = storage_t<typename Problem::Input>;
+    using Output = typename Problem::Output;
+    using Functor = typename Problem::Functor;
+    const GemmArgs& args = plan.args;
+
+    if (args.k > 0) {
+        typename Kernel::Arguments arguments{};
+        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::ALoader, Element>(
+            arguments.a, args.a, args.m, args.k, args.batch));
+        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, Element>(
+            arguments.b, args.b, args.k, args.n, args.batch));
+        const auto parts = [](long_index_t length, long_index_t part) {
+            return static_cast<index_t>(gemm_parts(length, part));
+        };
+        arguments.schedule = {{parts(args.m, Config.tile.m * Config.cluster),
+                               parts(args.n, Config.tile.n),
+                               static_cast<index_t>(args.batch * args.split_k)},
+                              static_cast<index_t>(args.k),
+                              args.split_k,
+                              parts(parts(args.k, Config.tile.k), args.split_k) * Config.tile.k};
+
+        const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
+        arguments.writer = make_gemm_writer<Output, Functor>(target_args);
+        arguments.is_simple =
+            arguments.writer.is_plain && arguments.writer.c_is_aligned &&
+            target_args.c.type == data_type_of<Output> &&
+            target_args.n * sizeof(Output) % 16 == 0 &&
+            target_args.c.stride < (1L << 30) / (Config.tile.m * size_of(args.c.type));
+
+        if constexpr (Kernel::kOwnsTileLoop)
+            if (arguments.is_simple)
+                CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Bulk::Storer>(
+                    arguments.c, matrix_batch<Output>{
+                                     static_cast<Output*>(target_args.c.data), arguments.writer.m,
+                                     arguments.writer.n, target_args.c.stride,
+                                     arguments.schedule.order.slices, target_args.c.batch_stride}));
+
+        const index_t most_blocks = args.persistent || Kernel::kOwnsTileLoop
+                                        ? plan.compute_units * Config.blocks_per_cu
+                                        : gemm_max_blocks;
+        CK_TILE_RETURN_IF_FAILED(
+            make_kernel<Config.blocks_per_cu>(
+                Kernel{},
+                min(arguments.schedule.size(), most_blocks / Config.cluster) * Config.cluster,
+                Kernel::kBlockSize, 0, arguments)
+                .enqueue(stream));
+        if (args.split_k == 1) return {};
+    }
+    return launch_gemm_reduction<accumulator_t<Element>, Output, Functor>(args, stream);
+}
+
+} // namespace ck_tile::detail

@@ -1,0 +1,123 @@
+// The GEMM kernel, over any pipeline and either epilogue.
+#pragma once
+
+#include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
+#include "ck_tile/ops/epilogue/epilogue.hpp"
+#include "ck_tile/ops/epilogue/writer.hpp"
+#include "ck_tile/ops/gemm/kernel/tile_order.hpp"
+#include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
+
+namespace ck_tile {
+
+/// Numbers the pieces of work of one launch.
+template <index_t TileM, index_t TileN, index_t Chiplets>
+struct GemmSchedule {
+    GemmTileOrder<Chiplets> order;
+    index_t k, splits, k_per_split;
+
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return order.size(); }
+
+    CK_TILE_HOST_DEVICE constexpr GemmWork operator[](index_t position) const {
+        const GemmTileIndex tile = order[position];
+        const index_t batch = static_cast<std::uint32_t>(tile.slice) / splits;
+        const index_t k_begin = (tile.slice - batch * splits) * k_per_split;
+        return {tile.m * TileM, tile.n * TileN, k_begin, k_begin + min(k - k_begin, k_per_split),
+                batch,          tile.slice};
+    }
+};
+
+/// `Problem` is a `GemmProblem`, and `Config` has its defaults filled in.
+///
+/// A pipeline whose warps have different roles declares `kOwnsTileLoop`, and is called once as
+/// `pipeline(a, b, schedule, finish)`. The warps that hold sums then call `finish(c, work)` for
+/// each of the block's tiles.
+template <target Target, class Problem, GemmConfig Config>
+struct GemmKernel {
+    using Output = typename Problem::Output;
+    using Pipeline = GemmPipeline<Target, typename Problem::Input, typename Problem::KernelALayout,
+                                  typename Problem::KernelBLayout, Config>;
+    using c_tile = typename Pipeline::c_tile;
+    using Epilogue = std::conditional_t<Config.store == gemm_store::direct, DirectEpilogue<c_tile>,
+                                        CShuffleEpilogue<Target, c_tile, Pipeline::kScratchBytes>>;
+
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Pipeline::kBlockSize;
+    static constexpr bool kOwnsTileLoop = requires { Pipeline::kOwnsTileLoop; };
+    /// A loop over tiles keeps more values alive than a large tile has registers for.
+    static constexpr bool kCanPersist =
+        kOwnsTileLoop || Config.tile_class != gemm_tile_class::large;
+    /// The epilogue reuses the pipeline's LDS, unless that is too small.
+    static constexpr index_t kEpilogueOffset =
+        Epilogue::kLdsBytes <= Pipeline::kScratchBytes ? 0 : Pipeline::kLdsBytes;
+    /// Such a pipeline has a copy engine, which stores a simple C while the next tile is begun.
+    using Bulk = BulkEpilogue<Output, c_tile>;
+    static constexpr index_t kLdsBytes = [] {
+        if constexpr (kOwnsTileLoop)
+            return kEpilogueOffset + max(+Epilogue::kLdsBytes, +Bulk::kLdsBytes);
+        return max(+Pipeline::kLdsBytes, kEpilogueOffset + Epilogue::kLdsBytes);
+    }();
+    static constexpr index_t kClusterSize = Config.cluster;
+
+    struct Arguments {
+        typename Pipeline::ALoader::source a;
+        typename Pipeline::BLoader::source b;
+        std::conditional_t<kOwnsTileLoop, bulk_source, bool> c;
+        GemmSchedule<Config.tile.m * Config.cluster, Config.tile.n, traits_of(Target).chiplets>
+            schedule;
+        /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
+        /// GiB.
+        bool is_simple;
+        EpilogueWriter<Output, typename Problem::Functor> writer;
+    };
+
+    CK_TILE_DEVICE void operator()(const Arguments& arguments) const {
+        char* const lds = get_block_lds<kLdsBytes>();
+        Pipeline pipeline(lds);
+        if constexpr (kOwnsTileLoop) {
+            pipeline(arguments.a, arguments.b, arguments.schedule,
+                     [&](const c_tile& c, const GemmWork& work) {
+                         if (arguments.is_simple)
+                             Bulk{}(arguments.c, {work.row, work.column, work.slice}, c,
+                                    lds + kEpilogueOffset);
+                         else
+                             finish(arguments, c, work, lds + kEpilogueOffset);
+                     });
+            Bulk::drain();
+        } else {
+            for (index_t position = get_block_id();;) {
+                const GemmWork work = arguments.schedule[position];
+                finish(arguments, pipeline(arguments.a, arguments.b, work), work,
+                       lds + kEpilogueOffset);
+                if (!kCanPersist || arguments.schedule.size() - position <= get_grid_size()) break;
+                position += get_grid_size();
+                block_sync_lds();
+            }
+        }
+    }
+
+private:
+    CK_TILE_DEVICE static void finish(const Arguments& arguments, const c_tile& c,
+                                      const GemmWork& work, char* lds) {
+        const auto& writer = arguments.writer;
+        if constexpr (Config.store == gemm_store::direct &&
+                      std::is_same_v<typename Problem::Functor, PassThrough>) {
+            if (arguments.is_simple) {
+                Output* const data = static_cast<Output*>(const_cast<void*>(writer.c.data));
+                const auto matrix =
+                    make_matrix_view<16 / sizeof(Output)>(data + work.slice * writer.c.batch_stride,
+                                                          writer.m, writer.n, writer.c.row_stride);
+                store_tile(make_tile_window(matrix, c.get_lengths(), {work.row, work.column}),
+                           cast_tile<Output>(c));
+                return;
+            }
+        }
+        Epilogue{}(
+            c,
+            [&](index_t row, index_t column, const auto& run) {
+                writer(work.slice, work.row + row, work.column + column, run);
+            },
+            lds);
+    }
+};
+
+} // namespace ck_tile

@@ -1,0 +1,52 @@
+// Names a pipeline by its configuration, for the GEMM kernel and for users' own kernels.
+#pragma once
+
+#include "ck_tile/ops/gemm/pipeline/default_config.hpp"
+#include "ck_tile/ops/gemm/pipeline/memory_pipeline.hpp"
+#include "ck_tile/ops/gemm/pipeline/ping_pong_pipeline.hpp"
+#include "ck_tile/ops/gemm/pipeline/producer_consumer_pipeline.hpp"
+#include "ck_tile/ops/gemm/pipeline/ring_pipeline.hpp"
+
+namespace ck_tile {
+namespace detail {
+
+template <class Policy>
+CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
+    using enum gemm_pipeline;
+    constexpr gemm_pipeline pipeline = Policy::config.pipeline;
+    constexpr bool target_can_run_it = gemm_pipeline_obstacle(Policy::kTarget, pipeline) == nullptr;
+    static_assert(target_can_run_it,
+                  "ck_tile: this target cannot run that pipeline: async needs direct-to-LDS loads, "
+                  "ping_pong needs MFMA, and producer_consumer needs TMA");
+    static_assert(pipeline == memory || !Policy::is_preshuffled,
+                  "ck_tile: a pre-shuffled B takes the memory pipeline");
+    static_assert(pipeline != compute || Policy::config.stages == 2,
+                  "ck_tile: the compute pipeline has two stages");
+    static_assert(pipeline == producer_consumer || Policy::config.cluster == 1,
+                  "ck_tile: only the producer_consumer pipeline has clusters");
+    constexpr load_method copy =
+        traits_of(Policy::kTarget).has_bulk_copy ? load_method::bulk : load_method::direct;
+    if constexpr (pipeline == memory || !target_can_run_it)
+        return std::type_identity<MemoryGemmPipeline<Policy>>{};
+    else if constexpr (pipeline == compute)
+        return std::type_identity<RingGemmPipeline<Policy, load_method::registers>>{};
+    else if constexpr (pipeline == async)
+        return std::type_identity<RingGemmPipeline<Policy, copy>>{};
+    else if constexpr (pipeline == ping_pong)
+        return std::type_identity<PingPongGemmPipeline<Policy>>{};
+    else
+        return std::type_identity<ProducerConsumerGemmPipeline<Policy>>{};
+}
+
+} // namespace detail
+
+/// One tile of A B for a whole block; policy.hpp describes its use. `Config` may leave defaults
+/// open.
+template <target Target, class T, class ALayout, class BLayout, auto Config = GemmConfig{}>
+using GemmPipeline =
+    typename decltype(detail::select_gemm_pipeline<
+                      detail::GemmPolicy<Target, T, ALayout::value, BLayout::value,
+                                         resolve_gemm_config<Target, T>(Config, ALayout::value,
+                                                                        BLayout::value)>>())::type;
+
+} // namespace ck_tile

@@ -1,0 +1,121 @@
+// What the pipelines share: the block's product, the loaders of A and B, and one step along K.
+//
+// A pipeline is a class with `ALoader`, `BLoader`, `c_tile`, `kBlockSize` and `kLdsBytes`. Every
+// thread of the block constructs it on the LDS and calls `pipeline(a, b, work)`, as often as it
+// likes. Each call returns one tile of sums and leaves the first `kScratchBytes` of the LDS free
+// until a barrier before the next call.
+#pragma once
+
+#include "ck_tile/core/tensor/stage_ring.hpp"
+#include "ck_tile/ops/gemm/block/block_gemm.hpp"
+#include "ck_tile/ops/gemm/pipeline/config.hpp"
+
+namespace ck_tile {
+
+/// One block's share of a GEMM.
+struct GemmWork {
+    index_t row, column;    ///< The tile's corner in C.
+    index_t k_begin, k_end; ///< Not empty. Both are multiples of the K step, or the end of K.
+    index_t batch = 0;      ///< The `inner` index of the sources.
+    index_t slice = 0;      ///< Which matrix of the output the tile belongs to.
+};
+
+namespace detail {
+
+template <target Target, class T>
+inline constexpr bool multiplies_on_vector_unit =
+    traits_of(Target).matrix == matrix_unit::none ||
+    (sizeof(storage_t<T>) == 4 && !has_matrix_instruction<Target, T, T> &&
+     !has_matrix_instruction<Target, float, float>);
+
+/// `Config` has its defaults filled in.
+template <target Target, class T, gemm_layout ALayout, gemm_layout BLayout, GemmConfig Config>
+struct GemmPolicy {
+    using input_type = T;
+    static constexpr target kTarget = Target;
+    static constexpr GemmConfig config = Config;
+    static constexpr index_t kBlockSize = Config.warps.m * Config.warps.n * get_warp_size<Target>();
+    static constexpr index_t alignment =
+        Config.tile_class == gemm_tile_class::unaligned ? sizeof(storage_t<T>) : 16;
+    static constexpr bool a_along_k = ALayout == gemm_layout::row_major;
+    static constexpr bool b_along_k = BLayout != gemm_layout::row_major;
+    static constexpr bool is_preshuffled = BLayout == gemm_layout::preshuffled;
+    static_assert(ALayout != gemm_layout::preshuffled, "ck_tile: only B can be pre-shuffled");
+
+    /// The product of `M` rows and `K` of the tile.
+    template <index_t M = Config.tile.m, index_t K = Config.tile.k, index_t Instruction = 0>
+    using Product =
+        BlockGemm<Target, T, T,
+                  BlockGemmConfig{
+                      .m = M,
+                      .n = Config.tile.n,
+                      .k = K,
+                      .warps_m = Config.warps.m,
+                      .warps_n = Config.warps.n,
+                      .instruction = Instruction,
+                      .form = Config.lane_shuffles ? mma_form::fma_shuffle : mma_form::automatic,
+                      // Longer runs renumber B's columns, which these two must read in order.
+                      .run = is_preshuffled || (sizeof(storage_t<T>) == 1 && !b_along_k) ? 0 : 8}>;
+
+    template <class Gemm, load_method Method>
+    using ALoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::a,
+                                                            .k_contiguous = a_along_k,
+                                                            .method = Method,
+                                                            .alignment = alignment}>;
+    template <class Gemm, load_method Method>
+    using BLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
+                                                            .k_contiguous = b_along_k,
+                                                            .method = Method,
+                                                            .alignment = alignment}>;
+
+    template <bool AlongK>
+    CK_TILE_DEVICE static tile_place place(index_t first, const GemmWork& work) {
+        if constexpr (AlongK)
+            return {.row = first,
+                    .column = work.k_begin,
+                    .inner = work.batch,
+                    .column_end = work.k_end};
+        else
+            return {
+                .row = work.k_begin, .column = first, .inner = work.batch, .row_end = work.k_end};
+    }
+    CK_TILE_DEVICE static tile_place a_place(const GemmWork& work, index_t rows_down = 0) {
+        return place<a_along_k>(work.row + rows_down, work);
+    }
+    CK_TILE_DEVICE static tile_place b_place(const GemmWork& work) {
+        return place<b_along_k>(work.column, work);
+    }
+
+    CK_TILE_DEVICE static index_t steps(const GemmWork& work) {
+        return static_cast<std::uint32_t>(work.k_end - work.k_begin + Config.tile.k - 1) /
+               Config.tile.k;
+    }
+
+    /// Hopper's fp8 instructions sum in about 14 bits, so each step's sums are moved into fp32.
+    template <class Gemm>
+    static constexpr bool promotes = Gemm::is_asynchronous && is_8bit_float_v<T>;
+
+    /// c += a * transpose(b), finished on return.
+    template <class Gemm, class A, class B>
+    CK_TILE_DEVICE static void accumulate(const Gemm& gemm, typename Gemm::c_tile& c, const A& a,
+                                          const B& b) {
+        if constexpr (promotes<Gemm>) {
+            typename Gemm::c_tile part{};
+            gemm.multiply(part, a, b).wait();
+            tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, c, part);
+        } else {
+            gemm.mma(c, a, b).wait();
+        }
+    }
+
+    /// Other loaders round tf32 on its way into LDS; a direct load cannot.
+    template <load_method Method, register_tile Tile>
+    CK_TILE_DEVICE static Tile rounded(Tile tile) {
+        if constexpr (std::is_same_v<T, tf32_t> && Method == load_method::direct)
+            tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
+        return tile;
+    }
+};
+
+} // namespace detail
+} // namespace ck_tile

@@ -1,0 +1,130 @@
+// The `producer_consumer` pipeline: one thread keeps the copy engine a ring ahead, across tiles,
+// while the warpgroups multiply and store. The blocks of a cluster take neighbouring rows and each
+// fetches a part of B for all.
+#pragma once
+
+#include "ck_tile/ops/gemm/pipeline/policy.hpp"
+
+namespace ck_tile::detail {
+
+template <class Policy>
+class ProducerConsumerGemmPipeline {
+    using T = typename Policy::input_type;
+    static constexpr GemmConfig config = Policy::config;
+    static constexpr index_t consumer_warps = config.warps.m * config.warps.n;
+    /// Registers move only between whole warpgroups, and one consumer has enough without.
+    static constexpr bool moves_registers = consumer_warps == 8 && config.blocks_per_cu == 1;
+    using Gemm = typename Policy::template Product<>;
+
+public:
+    using ALoader = typename Policy::template ALoader<Gemm, load_method::bulk>;
+    using BLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
+                                                            .k_contiguous = Policy::b_along_k,
+                                                            .method = load_method::bulk,
+                                                            .multicast = config.cluster}>;
+    using c_tile = typename Gemm::c_tile;
+
+private:
+    using Ring = bulk_ring<config.stages, ALoader, BLoader>;
+
+public:
+    static constexpr bool kOwnsTileLoop = true;
+    static constexpr index_t kBlockSize = 32 * (consumer_warps + (moves_registers ? 4 : 1));
+    static constexpr index_t kLdsBytes = Ring::lds_bytes;
+    static constexpr index_t kScratchBytes = 0; ///< The ring is never idle.
+
+    CK_TILE_DEVICE explicit ProducerConsumerGemmPipeline(char* lds) : ring_(lds) {}
+
+    /// The consumers call `finish(c, work)` for each of the block's tiles. A tile of `schedule` is
+    /// a whole cluster's.
+    template <class Schedule, class Finish>
+    CK_TILE_DEVICE void operator()(const bulk_source& a_source, const bulk_source& b_source,
+                                   const Schedule& schedule, Finish finish) {
+        const auto for_each_tile = [&](auto function) {
+            const index_t clusters = get_grid_size() / config.cluster;
+            CK_TILE_NO_UNROLL
+            for (index_t at = get_block_id() / config.cluster; at < schedule.size();
+                 at += clusters) {
+                GemmWork work = schedule[at];
+                if constexpr (config.cluster > 1) work.row += get_cluster_rank() * config.tile.m;
+                function(work);
+            }
+        };
+        const index_t warp = get_uniform_warp_id();
+        if (get_thread_id() == 32 * consumer_warps) prefetch(a_source.map), prefetch(b_source.map);
+        ring_.initialize(consumer_warps);
+        if constexpr (config.cluster > 1)
+            cluster_barrier();
+        else
+            block_barrier();
+
+        if (warp >= consumer_warps) {
+            if constexpr (moves_registers) give_up_registers<40>();
+            if (warp == consumer_warps && elect_lane()) {
+                for_each_tile([&](const GemmWork& work) {
+                    ALoader a(a_source, Policy::a_place(work));
+                    BLoader b(b_source, Policy::b_place(work));
+                    CK_TILE_NO_UNROLL
+                    for (index_t step = Policy::steps(work); step > 0; --step) ring_.produce(a, b);
+                });
+                // The other blocks still signal this one's barriers, so it must outlive them.
+                if constexpr (config.cluster > 1) ring_.wait_until_free();
+            }
+        } else {
+            if constexpr (moves_registers) claim_registers<232>();
+            for_each_tile([&](const GemmWork& work) {
+                c_tile c{};
+                if constexpr (Policy::template promotes<Gemm>)
+                    multiply_and_promote(c, Policy::steps(work));
+                else
+                    multiply(c, Policy::steps(work));
+                finish(c, work);
+            });
+        }
+    }
+
+private:
+    /// Each product is queued before the one before it is waited for, so the unit never idles.
+    CK_TILE_DEVICE void multiply(c_tile& c, index_t steps) {
+        const Gemm gemm;
+        CK_TILE_NO_UNROLL
+        for (index_t step = 0; step < steps; ++step) {
+            const auto [a, b] = ring_.acquire();
+            gemm.mma(c, as_operand<Policy::a_along_k>(a), as_operand<Policy::b_along_k>(b))
+                .template wait<1>();
+            if (step > 0) ring_.release();
+        }
+        pending<c_tile, true>{c}.wait();
+        ring_.release();
+    }
+
+    /// A second set of sums as wide as the tile would not fit, so a step goes in parts. While one
+    /// warpgroup adds, the other has the unit.
+    CK_TILE_DEVICE void multiply_and_promote(c_tile& c, index_t steps) {
+        constexpr index_t n = c_tile::slot_count > 96 ? config.tile.n / 2 : config.tile.n;
+        static_assert(n == config.tile.n ||
+                          (config.warps.n == 1 && config.tile.m == 16 * config.warps.m),
+                      "ck_tile: a large fp8 tile must give each warpgroup 64 whole rows");
+        using Part = BlockGemm<Policy::kTarget, T, T,
+                               BlockGemmConfig{config.tile.m, n, config.tile.k, config.warps.m,
+                                               config.warps.n}>;
+        const Part gemm;
+        typename Part::c_tile sums{};
+        CK_TILE_NO_UNROLL
+        for (index_t step = 0; step < steps; ++step) {
+            const auto [a, b] = ring_.acquire();
+            CK_TILE_UNROLL
+            for (index_t part = 0; part < config.tile.n / n; ++part) {
+                gemm.multiply(sums, a, subtile<n, config.tile.k>(b, part, 0)).wait();
+                if (part + 1 == config.tile.n / n) ring_.release();
+                CK_TILE_UNROLL
+                for (index_t slot = 0; slot < sums.slot_count; ++slot)
+                    c.slots[part * sums.slot_count + slot] += sums.slots[slot];
+            }
+        }
+    }
+
+    Ring ring_;
+};
+
+} // namespace ck_tile::detail

@@ -1,0 +1,158 @@
+// The `compute` and `async` pipelines: one loop over a ring of LDS stages, which the first fills
+// through registers and the second by direct loads or the copy engine.
+#pragma once
+
+#include "ck_tile/ops/gemm/pipeline/policy.hpp"
+
+namespace ck_tile::detail {
+
+template <class Policy, load_method Method>
+class RingGemmPipeline {
+    static constexpr GemmConfig config = Policy::config;
+    static constexpr index_t half_k = config.tile.k / 2;
+    static constexpr index_t warp_m = config.tile.m / config.warps.m,
+                             warp_n = config.tile.n / config.warps.n;
+    /// Only CDNA has registers to spare for a second set of operands.
+    static constexpr bool reads_ahead = traits_of(Policy::kTarget).matrix == matrix_unit::mfma;
+    /// The 32x32 instruction is half as deep, so half a step still reads 16 bytes a lane.
+    static constexpr index_t atom_rows =
+        reads_ahead && warp_m % 32 == 0 && warp_n % 32 == 0 ? 32 : 0;
+    using Gemm = typename Policy::template Product<config.tile.m, config.tile.k, atom_rows>;
+
+public:
+    using ALoader = typename Policy::template ALoader<Gemm, Method>;
+    using BLoader = typename Policy::template BLoader<Gemm, Method>;
+    using c_tile = typename Gemm::c_tile;
+
+private:
+    using Ring = stage_ring<config.stages, ALoader, BLoader>;
+
+public:
+    static constexpr index_t kBlockSize = Policy::kBlockSize, kLdsBytes = Ring::lds_bytes;
+    static constexpr index_t kScratchBytes = config.stages * Ring::stage_bytes;
+
+    CK_TILE_DEVICE explicit RingGemmPipeline(char* lds) : ring_(lds) {}
+
+    CK_TILE_DEVICE c_tile operator()(const typename ALoader::source& a_source,
+                                     const typename BLoader::source& b_source,
+                                     const GemmWork& work) {
+        ALoader a(a_source, Policy::a_place(work));
+        BLoader b(b_source, Policy::b_place(work));
+        c_tile c{};
+        ring_.prime(a, b);
+        if constexpr (reads_ahead)
+            run_in_halves(c, a, b, Policy::steps(work));
+        else if constexpr (Method == load_method::bulk && Gemm::is_asynchronous &&
+                           !Policy::template promotes<Gemm>)
+            run_a_step_behind(c, a, b, Policy::steps(work));
+        else
+            run_in_turn(c, a, b, Policy::steps(work));
+        ring_.drain();
+        return c;
+    }
+
+private:
+    template <class Tiles>
+    CK_TILE_DEVICE static auto a_of(const Tiles& tiles) {
+        return as_operand<Policy::a_along_k>(tiles[number<0>{}]);
+    }
+    template <class Tiles>
+    CK_TILE_DEVICE static auto b_of(const Tiles& tiles) {
+        return as_operand<Policy::b_along_k>(tiles[number<1>{}]);
+    }
+
+    /// Other warps hide this one's LDS latency.
+    CK_TILE_DEVICE void run_in_turn(c_tile& c, ALoader& a, BLoader& b, index_t steps) {
+        const Gemm gemm;
+        CK_TILE_NO_UNROLL
+        do {
+            const auto tiles = ring_.acquire(a, b);
+            ring_.fill(a, b);
+            schedule_barrier(); // Or the compiler sinks the loads to where they are needed.
+            if constexpr (Method == load_method::direct &&
+                          std::is_same_v<typename Gemm::a_type, tf32_t>)
+                gemm.mma(c, Policy::template rounded<Method>(Gemm::load_a(a_of(tiles))),
+                         Policy::template rounded<Method>(Gemm::load_b(b_of(tiles))))
+                    .wait();
+            else
+                Policy::accumulate(gemm, c, a_of(tiles), b_of(tiles));
+            ring_.release();
+        } while (--steps > 0);
+    }
+
+    /// Each product is queued before the one before it is waited for, so the unit never idles.
+    CK_TILE_DEVICE void run_a_step_behind(c_tile& c, ALoader& a, BLoader& b, index_t steps) {
+        const Gemm gemm;
+        CK_TILE_NO_UNROLL
+        for (index_t step = 0; step < steps; ++step) {
+            const auto tiles = ring_.acquire(a, b);
+            gemm.mma(c, a_of(tiles), b_of(tiles)).template wait<1>();
+            if (step > 0) ring_.release();
+            ring_.fill(a, b);
+        }
+        pending<c_tile, true>{c}.wait();
+        ring_.release();
+    }
+
+    /// While one half of a step is multiplied the next half is read, so no product waits on LDS.
+    CK_TILE_DEVICE void run_in_halves(c_tile& c, ALoader& a, BLoader& b, index_t steps) {
+        using Half = typename Policy::template Product<config.tile.m, half_k, atom_rows>;
+        struct Operands {
+            typename Half::a_tile a;
+            typename Half::b_tile b;
+        };
+        const auto read = [](const auto& tiles, index_t half) {
+            return Operands{Half::load_a(subtile<config.tile.m, half_k>(a_of(tiles), 0, half)),
+                            Half::load_b(subtile<config.tile.n, half_k>(b_of(tiles), 0, half))};
+        };
+        const auto multiply = [&c](const Operands& operands) {
+            Half{}
+                .mma(c, Policy::template rounded<Method>(operands.a),
+                     Policy::template rounded<Method>(operands.b))
+                .wait();
+        };
+        constexpr bool staged = Method == load_method::registers;
+        constexpr index_t reads = sizeof(Operands) / 16;
+
+        auto tiles = ring_.acquire(a, b);
+        Operands first = read(tiles, 0);
+        CK_TILE_NO_UNROLL
+        do {
+            if constexpr (!staged) ring_.fill(a, b);
+            const Operands second = read(tiles, 1);
+            if constexpr (staged) ring_.fill(a, b);
+            multiply(first);
+            interleave<Half::atom_count, reads,
+                       staged ? ALoader::load_count + BLoader::load_count : 0>();
+            ring_.release();
+
+            tiles = ring_.acquire(a, b);
+            first = read(tiles, 0);
+            multiply(second);
+            interleave<Half::atom_count, reads, 0>();
+        } while (--steps > 0);
+    }
+
+    /// Spreads the LDS reads, and then each LDS write and the load that refills its registers,
+    /// among the matrix instructions above.
+    template <index_t Products, index_t Reads, index_t Loads>
+    CK_TILE_DEVICE static void interleave() {
+        constexpr index_t gap = max(Products / (2 * max(Reads, Loads)), 1);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Reads; ++i) {
+            schedule_group<instruction::lds_read, Policy::a_along_k && Policy::b_along_k ? 1 : 2>();
+            schedule_group<instruction::matrix, gap>();
+        }
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Loads; ++i) {
+            schedule_group<instruction::lds_write, 1>();
+            schedule_group<instruction::global_load, 1>();
+            schedule_group<instruction::matrix, gap>();
+        }
+        schedule_barrier();
+    }
+
+    Ring ring_;
+};
+
+} // namespace ck_tile::detail

@@ -1,0 +1,38 @@
+// What must be known at compile time about a GEMM.
+#pragma once
+
+#include "ck_tile/ops/epilogue/writer.hpp"
+#include "ck_tile/ops/gemm/pipeline/config.hpp"
+
+namespace ck_tile {
+
+/// A and B hold `InputType` and C `OutputType`; the same kernels also write an fp32 C.
+/// `FunctorType` is the last step of the epilogue: `float operator()(float value, Inputs... extras)
+/// const`.
+template <class InputType, class OutputType = storage_t<InputType>,
+          class ALayout = tensor_layout::gemm::RowMajor,
+          class BLayout = tensor_layout::gemm::ColumnMajor,
+          class CLayout = tensor_layout::gemm::RowMajor, class FunctorType = PassThrough>
+struct GemmProblem {
+    using Input = InputType;
+    using Output = OutputType;
+    using Functor = FunctorType;
+    static_assert(std::is_same_v<Output, float> || detail::is_small_float<Output> ||
+                      (std::is_same_v<Output, int32_t> && std::is_same_v<Input, int8_t>),
+                  "ck_tile: a GEMM's output must be a floating-point type, or int32_t from int8_t");
+
+private:
+    static constexpr bool is_transposed =
+        CLayout::value == gemm_layout::column_major && BLayout::value != gemm_layout::preshuffled;
+    template <class Layout>
+    using Flipped =
+        std::conditional_t<Layout::value == gemm_layout::row_major,
+                           tensor_layout::gemm::ColumnMajor, tensor_layout::gemm::RowMajor>;
+
+public:
+    /// The kernel computes a column-major C as its transpose, B' A'.
+    using KernelALayout = std::conditional_t<is_transposed, Flipped<BLayout>, ALayout>;
+    using KernelBLayout = std::conditional_t<is_transposed, Flipped<ALayout>, BLayout>;
+};
+
+} // namespace ck_tile

@@ -1,0 +1,230 @@
+// The host API's refusals and choices, over made-up instances. No device is needed.
+#include "ck_tile/ops/gemm/api/calls.hpp"
+#include "ck_tile/ops/gemm/api/tuning_table.hpp"
+#include "ck_tile/ops/gemm/kernel/tile_order.hpp"
+#include "ck_tile/reference/gemm.hpp"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <set>
+
+namespace {
+
+using namespace ck_tile;
+using enum gemm_layout;
+
+constexpr runtime::device_info device{"a gfx942", "gfx942", 304, 64, 65536, 0, 0};
+
+GemmInstance instance(gemm_tile_class tile_class, gemm_pipeline pipeline, GemmTile tile,
+                      int stages) {
+    GemmInstance result{};
+    result.where = target::gfx942;
+    result.config = {tile_class, pipeline, tile, {2, 2}, stages, gemm_store::lds, 1};
+    result.input = result.output = data_type::bf16;
+    result.b_layout = column_major;
+    result.alignment = tile_class == gemm_tile_class::unaligned ? 2 : 16;
+    result.max_stride_bytes = (1L << 31) / tile.m;
+    return result;
+}
+
+const GemmInstance all[] = {
+    instance(gemm_tile_class::large, gemm_pipeline::compute, {256, 256, 64}, 2),
+    instance(gemm_tile_class::medium, gemm_pipeline::compute, {128, 128, 64}, 2),
+    instance(gemm_tile_class::skinny, gemm_pipeline::memory, {32, 64, 128}, 4),
+    instance(gemm_tile_class::unaligned, gemm_pipeline::memory, {64, 64, 32}, 2)};
+
+GemmArgs problem(long_index_t m, long_index_t n, long_index_t k) {
+    return {.m = m,
+            .n = n,
+            .k = k,
+            .a = {.type = data_type::bf16},
+            .b = {.type = data_type::bf16, .layout = column_major},
+            .c = {.type = data_type::bf16}};
+}
+
+gemm_tile_class chosen(const GemmArgs& args) {
+    const GemmPlan plan = gemm_plan(args, all, device);
+    if (!plan.outcome.ok()) throw std::logic_error(plan.outcome.message());
+    return plan.instance->config.tile_class;
+}
+
+void expect_message(const status& outcome, const std::string& words) {
+    EXPECT_FALSE(outcome.ok()) << words;
+    EXPECT_NE(std::string(outcome.message()).find(words), std::string::npos)
+        << '"' << outcome.message() << "\" lacks \"" << words << '"';
+}
+
+void expect_refusal(void (*change)(GemmArgs&), const std::string& words,
+                    GemmInstances instances = all) {
+    GemmArgs args = problem(64, 64, 64);
+    change(args);
+    expect_message(gemm_plan(args, instances, device).outcome, words);
+}
+
+void* address(std::uintptr_t value) { return reinterpret_cast<void*>(value); }
+
+TEST(GemmPlan, NamesTheArgumentThatBreaksARule) {
+    expect_refusal([](GemmArgs& x) { x.m = -1; }, "m is -1");
+    expect_refusal([](GemmArgs& x) { x.k = 1L << 31; }, "k is 2147483648");
+    expect_refusal([](GemmArgs& x) { x.split_k = -2; }, "split_k is -2");
+    expect_refusal([](GemmArgs& x) { x.a.stride = 63; }, "a.stride is 63");
+    expect_refusal([](GemmArgs& x) { x.b.stride = -64; }, "b.stride is -64");
+    expect_refusal([](GemmArgs& x) { x.c.stride = 1L << 62; }, "c spans more than");
+    expect_refusal([](GemmArgs& x) { x.a.batch_stride = -2; }, "a.batch_stride is -2");
+    expect_refusal([](GemmArgs& x) { x.batch = 2, x.c.batch_stride = 64; }, "batches of C overlap");
+    expect_refusal([](GemmArgs& x) { x.a.data = address(1); }, "a.data must be aligned");
+    expect_refusal([](GemmArgs& x) { x.a.layout = preshuffled; }, "only B can be");
+    expect_refusal([](GemmArgs& x) { x.b.type = data_type::fp16; }, "b.type is fp16");
+    expect_refusal([](GemmArgs& x) { x.workspace.data = address(8); }, "workspace.data");
+    expect_refusal([](GemmArgs& x) { x.epilogue.bias.type = data_type::fp16; }, "bias is fp16");
+    expect_refusal([](GemmArgs& x) { x.epilogue.a_scale.row_stride = -1; }, "epilogue.a_scale");
+    expect_refusal([](GemmArgs& x) { x.c.type = data_type::int32, x.epilogue.alpha = 2; }, "int32");
+}
+
+TEST(GemmPlan, SaysWhyNoInstanceServes) {
+    expect_refusal([](GemmArgs&) {}, "no instance was built for this device, gfx942", {});
+    expect_refusal([](GemmArgs& x) { x.a.type = x.b.type = data_type::fp16; }, "this a.type");
+    expect_refusal([](GemmArgs& x) { x.a.type = x.b.type = data_type::fp8_ocp; }, "are FNUZ");
+    expect_refusal([](GemmArgs& x) { x.c.type = data_type::fp16; }, "this c.type");
+    expect_refusal([](GemmArgs& x) { x.b.layout = row_major; }, "these layouts");
+    expect_refusal([](GemmArgs& x) { x.epilogue.functor.identity = address(8); }, "functor");
+    expect_refusal([](GemmArgs& x) { x.pipeline = gemm_pipeline::async; }, "async was not built");
+    expect_refusal([](GemmArgs& x) { x.pipeline = gemm_pipeline::producer_consumer; },
+                   "gfx942 cannot run pipeline producer_consumer: it has no copy engine");
+    expect_refusal([](GemmArgs& x) { x.config = "fastest"; }, "config 'fastest'");
+    expect_refusal([](GemmArgs& x) { x.persistent = true; }, "persistent");
+    expect_refusal([](GemmArgs& x) { x.k = 63; }, "multiples of 16 bytes", {all, 3});
+    expect_refusal([](GemmArgs& x) { x.a.stride = 1L << 30; }, "a.stride and b.stride");
+}
+
+TEST(GemmPlan, FitsTheTileToTheShape) {
+    EXPECT_EQ(chosen(problem(4096, 4096, 512)), gemm_tile_class::large);
+    EXPECT_EQ(chosen(problem(8192, 8192, 8192)), gemm_tile_class::large);
+    EXPECT_EQ(chosen(problem(2048, 2048, 512)), gemm_tile_class::medium);
+    EXPECT_EQ(chosen(problem(16, 8192, 8192)), gemm_tile_class::skinny);
+    EXPECT_EQ(chosen(problem(4096, 4096, 511)), gemm_tile_class::unaligned);
+}
+
+TEST(GemmPlan, AnUnalignedOutputKeepsTheWideLoads) {
+    GemmArgs args = problem(4096, 50257, 768);
+    args.c.data = address(2);
+    EXPECT_EQ(chosen(args), gemm_tile_class::large);
+}
+
+TEST(GemmPlan, SplitsOnlyWhenTheDeviceWouldIdle) {
+    EXPECT_EQ(gemm_plan(problem(8192, 8192, 8192), all, device).workspace_bytes, 0U);
+    const GemmPlan deep = gemm_plan(problem(16, 256, 65536), all, device);
+    EXPECT_GT(deep.args.split_k, 8);
+    EXPECT_EQ(deep.workspace_bytes, deep.args.split_k * sizeof(float) * 16 * 256);
+}
+
+TEST(GemmPlan, DropsEmptySplits) {
+    GemmArgs args = problem(256, 256, 130);
+    args.split_k = 100;
+    args.a.stride = args.b.stride = 136;
+    EXPECT_EQ(gemm_plan(args, all, device).args.split_k, 5);
+}
+
+TEST(GemmPlan, TransposesAColumnMajorOutput) {
+    GemmArgs args = problem(24, 40, 64);
+    args.c.layout = column_major;
+    args.epilogue.bias.column_stride = 1;
+    const GemmPlan plan = gemm_plan(args, all, device);
+    ASSERT_TRUE(plan.outcome.ok());
+    EXPECT_EQ(plan.args.m, 40);
+    EXPECT_EQ(plan.args.c.stride, 24);
+    EXPECT_EQ(plan.args.epilogue.bias.row_stride, 1);
+}
+
+class TuningTable : public testing::Test {
+protected:
+    status load(const std::string& text) {
+        std::ofstream(path) << text;
+        return table.load(path);
+    }
+    void TearDown() override { std::remove(path.c_str()); }
+
+    std::string path = testing::TempDir() + "gemm" + std::to_string(getpid()) + ".tuning";
+    std::string medium = all[1].name().text;
+    GemmTuningTable table;
+};
+
+TEST_F(TuningTable, OverridesTheModelForItsOwnProblemOnly) {
+    ASSERT_TRUE(load("\xEF\xBB\xBF"
+                     "ck_tile gemm tuning 1\r\n\r\n# note\r\ngfx942 4096 4096 512 1 2 " +
+                     medium + "\r\ngfx950 4096 4096 1024 1 1 " + medium)
+                    .ok());
+    ASSERT_TRUE(table.save(path).ok());
+    GemmTuningTable copy;
+    ASSERT_TRUE(copy.load(path).ok());
+    GemmArgs args = problem(4096, 4096, 512);
+    args.tuning = copy.entries();
+    EXPECT_EQ(chosen(args), gemm_tile_class::medium);
+    EXPECT_EQ(gemm_plan(args, all, device).args.split_k, 2);
+    args.k = 1024;
+    EXPECT_EQ(chosen(args), gemm_tile_class::large);
+}
+
+TEST_F(TuningTable, KeepsOneEntryAProblem) {
+    table.insert({target::gfx942, 1, 2, 3, 1, 1, "fp8_ocp_fp16_rc_memory"});
+    table.insert({target::gfx942, 1, 2, 3, 1, 1, "fp8_ocp_fp16_rr_memory"});
+    table.insert({target::gfx942, 1, 2, 3, 1, 4, "fp8_ocp_fp16_rc_async"});
+    ASSERT_EQ(table.entries().size(), 2U);
+    EXPECT_EQ(table.entries().back().split_k, 4);
+}
+
+TEST_F(TuningTable, RefusesOtherFiles) {
+    expect_message(table.load(path), "cannot be opened");
+    expect_message(load(""), "first line");
+    expect_message(load("ck_tile gemm tuning 2\n"), "format version 2");
+    expect_message(load("ck_tile gemm tuning 1\ngfx942 1 2 3 1 1 x\ngfx942 1 2 3\n"), "line 3");
+    expect_message(load("ck_tile gemm tuning 1\ngfx1 1 2 3 1 1 x\n"), "line 2");
+    EXPECT_TRUE(table.entries().empty());
+}
+
+TEST(TileOrder, VisitsEveryTileOnceAndKeepsAChipletsTilesTogether) {
+    for (const index_t tiles_m : {1, 3, 8, 19})
+        for (const index_t tiles_n : {1, 5, 16}) {
+            const GemmTileOrder<8> order{tiles_m, tiles_n, 3};
+            std::set<index_t> seen;
+            for (index_t block = 0; block < order.size(); ++block) {
+                const auto [m, n, slice] = order[block];
+                ASSERT_TRUE(m < tiles_m && n < tiles_n && slice < 3);
+                seen.insert((slice * tiles_m + m) * tiles_n + n);
+            }
+            EXPECT_EQ(std::ssize(seen), order.size());
+        }
+    // One chiplet's 32 tiles of a 16 x 16 grid need 12 panels of A and B, where row order needs 18.
+    std::set<index_t> rows, columns;
+    for (index_t block = 3; block < 256; block += 8) {
+        rows.insert(GemmTileOrder<8>{16, 16, 1}[block].m);
+        columns.insert(GemmTileOrder<8>{16, 16, 1}[block].n);
+    }
+    EXPECT_EQ(rows.size() + columns.size(), 12U);
+}
+
+TEST(Preshuffle, GivesEveryElementItsOwnPlace) {
+    std::set<long_index_t> places;
+    for (int row = 0; row < 300; ++row)
+        for (int column = 0; column < 20; ++column)
+            places.insert(gemm_preshuffled_offset(row, column, 300, 2));
+    EXPECT_EQ(places.size(), 6000U);
+    EXPECT_LT(*places.rbegin(), gemm_preshuffled_size(300, 20, 2));
+    EXPECT_EQ(gemm_preshuffled_offset(9, 17, 300, 2), 16 * 512 + 128 + 8 + 1);
+}
+
+TEST(Reference, MultipliesAndJudges) {
+    const float a[] = {1, -2, 3, 4}, b[] = {5, 6, 7, 8};
+    const reference::GemmResult c = reference::gemm(a, b, 2, 2, 2);
+    EXPECT_EQ(c.value, (std::vector<double>{-9, -10, 43, 50}));
+    EXPECT_EQ(c.magnitude, (std::vector<double>{19, 22, 43, 50}));
+
+    const auto to_integer = [](double x) { return std::nearbyint(x); };
+    EXPECT_TRUE(reference::rounds_from_within(2, 2.4, 0, to_integer));
+    EXPECT_FALSE(reference::rounds_from_within(3, 2.4, 0, to_integer));
+    EXPECT_TRUE(reference::rounds_from_within(3, 2.4, 0.2, to_integer));
+    EXPECT_FALSE(reference::rounds_from_within(NAN, 2.4, 100, to_integer));
+}
+
+} // namespace

@@ -1,0 +1,51 @@
+// What the GEMM device tests share. They run over whichever set of instances was built.
+#pragma once
+
+#include "gemm/harness.hpp"
+#include "gemm/instances.hpp"
+
+#include <gtest/gtest.h>
+
+namespace gemm_example {
+
+using ck_tile::gemm_tile_class, ck_tile::GemmInstance, ck_tile::GemmInstances;
+
+inline std::vector<GemmInstance> instances_here(GemmInstances all = prebuilt_instances()) {
+    std::vector<GemmInstance> here;
+    for (const GemmInstance& instance : all)
+        if (instance.where == current_target()) here.push_back(instance);
+    return here;
+}
+
+/// A problem that only `instance` may run.
+inline Case case_for(const GemmInstance& instance, long_index_t m, long_index_t n, long_index_t k) {
+    return {.m = m,
+            .n = n,
+            .k = k,
+            .input = instance.input,
+            .output = instance.output,
+            .a = {.layout = instance.a_layout},
+            .b = {.layout = instance.b_layout},
+            .config = instance.name().text};
+}
+
+/// Whether this build has a kernel for the types, layouts and alignment.
+inline bool is_served(const Case& problem) {
+    return gemm_plan(outline(problem), prebuilt_instances()).outcome.ok();
+}
+
+inline testing::AssertionResult passes(Harness& run, const Case& problem,
+                                       GemmInstances instances = prebuilt_instances()) {
+    const ck_tile::status outcome = run.launch(instances);
+    const std::string failure = outcome.ok() ? run.verify().failure : outcome.message();
+    if (failure.empty()) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << describe(problem) << ": " << failure;
+}
+
+inline testing::AssertionResult passes(const Case& problem,
+                                       GemmInstances instances = prebuilt_instances()) {
+    Harness run(problem);
+    return passes(run, problem, instances);
+}
+
+} // namespace gemm_example

@@ -1,0 +1,187 @@
+// Every instance on ragged shapes, and a seeded sweep over everything that a call can vary.
+#include "gemm/support.hpp"
+
+#include <random>
+
+#include <dlfcn.h>
+
+namespace gemm_example {
+namespace {
+
+using ck_tile::gemm_activation;
+
+TEST(EveryInstance, IsExactOnIntegersAcrossTileEdges) {
+    for (const GemmInstance& instance : instances_here()) {
+        const auto [m, n, k] = instance.config.tile;
+        const int rag = instance.alignment / size_of(instance.input);
+        EXPECT_TRUE(passes(case_for(instance, m + rag, n + 3 * rag, 3 * k + rag)));
+    }
+}
+
+TEST(EveryInstance, IsExactWhateverOrderTheWavesRunIn) {
+    using SetOption = int (*)(const char*, const char*);
+    const auto set = reinterpret_cast<SetOption>(dlsym(RTLD_DEFAULT, "ck_emu_set_option"));
+    if (set == nullptr) GTEST_SKIP() << "only the emulator can set the order";
+    for (const auto& [order, landing] : {std::pair{"reverse", "issue"}, {"seeded", "wait"}}) {
+        ASSERT_EQ(set("wave-order", order) | set("async-landing", landing), 0);
+        for (const GemmInstance& instance : instances_here()) {
+            const auto [m, n, k] = instance.config.tile;
+            EXPECT_TRUE(passes(case_for(instance, m, n, (instance.config.stages + 3) * k)))
+                << order;
+        }
+    }
+    set(nullptr, nullptr);
+}
+
+TEST(EveryInstance, MeetsTheBoundOnRandomValues) {
+    for (const GemmInstance& instance : instances_here()) {
+        Case problem = case_for(instance, 48, 80, 208);
+        problem.init = fill::random;
+        // A narrow output's rounding would hide an error in the sum.
+        if (problem.output != data_type::int32) problem.output = data_type::fp32;
+        EXPECT_TRUE(passes(problem));
+    }
+}
+
+class RandomCases {
+public:
+    explicit RandomCases(unsigned seed) : random_(seed) {}
+
+    Case next(const GemmInstance& instance) {
+        const int unit = instance.alignment / size_of(instance.input);
+        const auto [tile_m, tile_n, tile_k] = instance.config.tile;
+        const auto size = [&](int most, bool contiguous) {
+            const int step = contiguous && !instance.has_ragged_rows ? unit : 1;
+            return step * (1 + below(most / step));
+        };
+        const bool a_along_k = instance.a_layout == gemm_layout::row_major;
+        const bool b_along_n = instance.b_layout == gemm_layout::row_major;
+        Case p = case_for(instance, size(tile_m + 40, !a_along_k), size(tile_n + 40, b_along_n),
+                          size(5 * tile_k, a_along_k || !b_along_n));
+        p.seed = 1 + below(1000);
+        p.batch = below(3) == 0 ? 2 + below(2) : 1;
+        p.split_k = below(2) == 0 ? below(6) : 1;
+        p.persistent = instance.can_persist && below(2) == 0;
+        if (below(3) == 0) p.output = data_type::fp32;
+        if (p.output != data_type::int32 && below(2) == 0) choose_epilogue(p);
+        if (below(3) == 0) transpose_output(p);
+        spread(p.a, p.m, p.k, unit, true);
+        if (p.b.layout != gemm_layout::preshuffled) spread(p.b, p.k, p.n, unit, true);
+        spread(p.c, p.m, p.n, below(2) == 0 ? 1 : 8, false);
+        return p;
+    }
+
+private:
+    int below(int limit) { return static_cast<int>(random_() % limit); }
+
+    void choose_epilogue(Case& p) {
+        const auto shape = [&] { return static_cast<extent>(below(2) * below(5)); };
+        p.alpha = below(2) == 0 ? 1 : 0.3F;
+        p.beta = below(2) == 0 ? 0 : -1.5F;
+        p.a_scale = shape();
+        p.b_scale = shape();
+        p.bias = shape();
+        p.fp32_bias = below(2) == 0;
+        p.activation = static_cast<gemm_activation>(below(4));
+    }
+
+    /// The problem with a column-major C that the same instance serves.
+    static void transpose_output(Case& p) {
+        p.c.layout = gemm_layout::column_major;
+        if (p.b.layout == gemm_layout::preshuffled) return;
+        std::swap(p.m, p.n);
+        if (p.a.layout == p.b.layout)
+            p.a.layout = p.b.layout = p.a.layout == gemm_layout::row_major
+                                          ? gemm_layout::column_major
+                                          : gemm_layout::row_major;
+    }
+
+    void spread(Placement& matrix, long_index_t rows, long_index_t columns, int unit,
+                bool is_input) {
+        const bool by_rows = matrix.layout == gemm_layout::row_major;
+        matrix.stride = ((by_rows ? columns : rows) + unit - 1) / unit * unit + unit * below(3);
+        matrix.batch_stride = matrix.stride * (by_rows ? rows : columns) + unit * below(3);
+        if (is_input && below(4) == 0) matrix.batch_stride = 0;
+        matrix.misalignment = unit * below(3);
+        matrix.ends_flush = is_input && below(2) == 0;
+    }
+
+    std::mt19937 random_;
+};
+
+TEST(Sweep, ShapesStridesSplitsAndEpilogues) {
+    const std::vector<GemmInstance> instances = instances_here();
+    RandomCases cases(2025);
+    for (std::size_t i = 0; i < std::max<std::size_t>(60, 3 * instances.size()); ++i)
+        EXPECT_TRUE(passes(cases.next(instances[i % instances.size()])));
+}
+
+TEST(Sizes, OfZeroLaunchNothingOrJustTheEpilogue) {
+    EXPECT_TRUE(passes({.m = 0, .n = 8, .k = 8}));
+    EXPECT_TRUE(passes({.m = 8, .n = 0, .k = 8}));
+    EXPECT_TRUE(passes({.m = 8, .n = 8, .k = 8, .batch = 0}));
+    EXPECT_TRUE(passes({.m = 5, .n = 9, .k = 0, .batch = 2, .split_k = 3}));
+    EXPECT_TRUE(passes({.m = 5, .n = 9, .k = 0, .beta = 2, .bias = extent::column}));
+}
+
+TEST(Batches, MayInterleave) {
+    const Placement interleaved{.stride = 3 * 40, .batch_stride = 40};
+    EXPECT_TRUE(
+        passes({.m = 33, .n = 40, .k = 40, .batch = 3, .a = interleaved, .c = interleaved}));
+}
+
+TEST(Persistent, BlocksTakeSeveralTiles) {
+    for (const GemmInstance& instance : instances_here()) {
+        if (!instance.can_persist) continue;
+        Case problem =
+            case_for(instance, instance.config.tile.m + 16, 32, 2 * instance.config.tile.k + 16);
+        problem.batch = 3;
+        problem.persistent = true;
+        Harness run(problem);
+        // On a device with one compute unit.
+        ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
+        device.compute_units = 1;
+        const ck_tile::GemmPlan plan = gemm_plan(run.args, prebuilt_instances(), device);
+        ASSERT_TRUE(plan.outcome.ok() && plan.instance->launch(plan, nullptr).ok());
+        EXPECT_EQ(run.verify().failure, "") << describe(problem);
+    }
+}
+
+TEST(SplitK, IsReproducibleAndRoundsOnce) {
+    const Case problem{.m = 24, .n = 40, .k = 2048, .init = fill::random, .split_k = 7};
+    Harness first(problem), second(problem);
+    EXPECT_TRUE(passes(first, problem));
+    EXPECT_TRUE(passes(second, problem));
+    EXPECT_EQ(first.output(), second.output());
+}
+
+TEST(SplitK, NeedsAWorkspaceOnlyWhenDemanded) {
+    Harness run({.m = 8, .n = 16, .k = 8192, .split_k = 4});
+    const std::string refusal = gemm(run.args, prebuilt_instances()).message();
+    EXPECT_NE(refusal.find("workspace.bytes is 0"), std::string::npos) << refusal;
+    for (const double element : run.output()) ASSERT_TRUE(std::isnan(element));
+
+    run.args.split_k = 0;
+    EXPECT_GT(gemm_workspace_bytes(run.args, prebuilt_instances()), 0U);
+    ASSERT_TRUE(gemm(run.args, prebuilt_instances()).ok());
+    EXPECT_EQ(run.verify().failure, "");
+}
+
+TEST(Pointers, MustBePresentAndDistinct) {
+    Harness run({.m = 8, .n = 8, .k = 8});
+    run.args.a.data = run.args.c.data;
+    EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(),
+                 "gemm: c.data is also an input, but C must not overlap A or B");
+    run.args.b.data = nullptr;
+    EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(), "gemm: b.data is null");
+}
+
+TEST(Verification, NoticesAWrongResult) {
+    Harness run({.m = 8, .n = 8, .k = 8});
+    run.args.k = 0;
+    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    EXPECT_NE(run.verify().failure, "");
+}
+
+} // namespace
+} // namespace gemm_example
