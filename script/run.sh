@@ -12,7 +12,10 @@ build_examples() {
     local instances=$1 program known
     shift
     # Going back to a few instances would only take kernels out of programs that are already built.
-    if grep -qsx 'CK_TILE_INSTANCES:STRING=all' "$tree/CMakeCache.txt"; then instances=all; fi
+    if grep -qsx 'CK_TILE_INSTANCES:STRING=all' "$tree/CMakeCache.txt" &&
+        ls "${@/#/"$tree"/bin/tile_example_}" &>/dev/null; then
+        instances=all
+    fi
     configure "$root" "$tree" "-DGPU_TARGETS=$target" "-DCK_TILE_INSTANCES=$instances" -DBUILD_TESTING=OFF
     ninja -C "$tree" build.ninja >/dev/null
     known=$(ninja -C "$tree" -t targets all | sed -n 's|^bin/tile_example_\([^:]*\):.*|\1|p' | sort | xargs)
