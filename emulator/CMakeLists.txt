@@ -50,7 +50,7 @@ target_compile_definitions(amdhip64 PRIVATE __HIP_PLATFORM_AMD__)
 target_include_directories(amdhip64 SYSTEM PRIVATE ${CK_EMU_HIP_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
 find_package(Threads REQUIRED)
 target_link_libraries(amdhip64 PRIVATE ck_emu_engine ck_emu_settings ck_emu_llvm Threads::Threads)
-target_link_options(amdhip64 PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic
+target_link_options(amdhip64 PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hip/versions.map)
 set_target_properties(amdhip64 PROPERTIES SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY lib
                       INSTALL_RPATH_USE_LINK_PATH ON

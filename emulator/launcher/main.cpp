@@ -112,6 +112,7 @@ int run_command(char** command) {
 }
 
 int emulate(const CommandLine& line) {
+    if (!__builtin_cpu_supports("avx2")) throw std::runtime_error("this CPU lacks AVX2");
     const std::string& report_path = line.settings.report;
     std::ofstream report;
     if (!report_path.empty()) {

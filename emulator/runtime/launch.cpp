@@ -3,12 +3,15 @@
 #include "runtime/report.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 namespace ck_emu {
 namespace {
 
 using Triple = std::array<std::uint32_t, 3>;
 constexpr unsigned divide_up(unsigned n, unsigned unit) { return (n + unit - 1) / unit; }
+/// Where device malloc is told that its heap is. Nothing is there, and an access is explained.
+constexpr Range absent_heap = {0xdea'd000'0000, 0xdea'd100'0000};
 
 void check_limits(const Device& device, const Kernel& kernel, const Launch& launch,
                   const LaunchRequest& request) {
@@ -49,7 +52,7 @@ Bytes packed_arguments(void** extra) {
     return {buffer, pointee(size)};
 }
 
-/// Hidden arguments that are not named here (offsets, remainders, heap, queues) are zero.
+/// Hidden arguments that are not named here (offsets, remainders, queues) are zero.
 std::uint64_t hidden_argument(Device& device, const Launch& launch, const std::string& kind) {
     const unsigned axis = kind.back() - 'x';
     if (kind.starts_with("hidden_block_count_") && axis < 3) return launch.grid[axis];
@@ -60,6 +63,7 @@ std::uint64_t hidden_argument(Device& device, const Launch& launch, const std::s
     }
     if (kind == "hidden_dynamic_lds_size") return launch.dynamic_lds_bytes;
     if (kind == "hidden_hostcall_buffer") return device.hostcall.buffer(device.memory);
+    if (kind == "hidden_heap_v1") return absent_heap.begin;
     if (kind == "hidden_printf_buffer")
         unsupported("buffered printf in " + launch.kernel + "; build with -mprintf-kind=hostcall");
     return 0;
@@ -95,11 +99,14 @@ public:
     LaunchHost(Device& device, const Module& module) : device_(device), module_(module) {}
 
     std::optional<Range> find_allocation(std::uint64_t address) override {
-        const Memory::Block* block = device_.memory.find(address);
-        return block != nullptr ? std::optional(block->range) : std::nullopt;
+        if (const Memory::Block* block = device_.memory.find(address)) return block->range;
+        if (address >= absent_heap.begin && address < absent_heap.end) wanted_heap = true;
+        return std::nullopt;
     }
     std::string source_line(std::uint64_t pc) override { return module_.object.source_line(pc); }
     void service_hostcalls() override { device_.hostcall.serve(); }
+
+    std::atomic<bool> wanted_heap = false;
 
 private:
     Device& device_;
@@ -144,6 +151,11 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
             result.counters.vgprs = kernel.registers - kernel.agprs;
             result.counters.agprs = kernel.agprs;
             device.memory.release(launch.kernarg);
+            for (Finding& finding : result.findings) {
+                if (!host.wanted_heap || finding.kind != FindingKind::out_of_bounds) continue;
+                finding.kind = FindingKind::unsupported;
+                finding.message = "malloc or new in device code";
+            }
             report_launch(launch, kernel.name, result, settings);
             throw_if_stopped(launch, result);
         };
