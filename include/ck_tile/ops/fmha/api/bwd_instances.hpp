@@ -1,0 +1,252 @@
+// Compiles the backward kernels of a problem, and launches them.
+#pragma once
+
+#include "ck_tile/host/launch.hpp"
+#include "ck_tile/host/tile_source.hpp"
+#include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_kernels.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_row_kernels.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_producer_consumer.hpp"
+
+namespace ck_tile {
+
+enum class fmha_bwd_schedule {
+    multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
+    producer_consumer, ///< The same, with a warp that drives the copy engine.
+    two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
+};
+
+namespace detail::fmha {
+
+/// It needs the warpgroup instruction, aligned tensors, and LDS for a whole head dimension.
+constexpr bool has_producer_consumer(const FmhaBwdConfig& config) {
+    return config.instruction == 64 && config.method == load_method::direct && config.slices == 1;
+}
+
+template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule Schedule>
+class BwdPass {
+    using T = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+    static constexpr bool sums_d_q = Schedule != fmha_bwd_schedule::two_pass;
+    static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
+
+public:
+    static status accepts(const FmhaBwdArgs& args) {
+        const FmhaShape& shape = args.forward.shape;
+        // A grid has fewer than 2^32 threads.
+        constexpr long_index_t most = (1LL << 32) / ((Config.warps + 4) * get_warp_size<Target>());
+        const long_index_t tiles =
+            max(blocks_of(shape.seqlen_q, tile_q), blocks_of(shape.seqlen_k, tile_k));
+        if (tiles * Config.slices * shape.batch * shape.heads >= most)
+            return {status_code::unsupported,
+                    "shape.batch * shape.heads * the tiles of a sequence must be under %lld",
+                    static_cast<long long>(most / Config.slices)};
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+            for (const FmhaInput& input :
+                 {args.forward.q, args.forward.k, args.forward.v, args.d_o})
+                if (input.strides.row == 0)
+                    return {status_code::unsupported, "the copy engine takes no row stride of 0"};
+        }
+        return {};
+    }
+
+    static std::size_t workspace_bytes(const FmhaBwdArgs& args) {
+        const index_t floats_per_row = 2 + (sums_d_q ? Config.head_dim : 0);
+        return records(args.forward) * tile_q * floats_per_row * sizeof(float);
+    }
+
+    static status launch(const FmhaBwdArgs& args, runtime::stream_t stream) {
+        const FmhaBwdParameters call = parameters(args);
+        const FmhaShape& shape = call.shape;
+        runtime::device_info device{};
+        CK_TILE_RETURN_IF_FAILED(find_device(device));
+        array<char, sizeof(Variant)> bytes{};
+        if (args.forward.variant != nullptr)
+            __builtin_memcpy(&bytes, args.forward.variant, sizeof bytes);
+        const auto variant = bit_cast<Variant>(bytes);
+
+        const auto order = [&](index_t heads, index_t length, index_t tile, index_t slices) {
+            return FmhaBwdOrder{shape.batch * heads,
+                                static_cast<index_t>(blocks_of(length, tile)) * slices};
+        };
+        // Each chiplet keeps to its own heads. Under a mask, a section fills the device twice over.
+        const auto in_sections = [&](FmhaBwdOrder tiles) {
+            const index_t wanted =
+                call.mask.enabled()
+                    ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles, 1))
+                    : 1;
+            tiles.section =
+                min(integer_least_multiple(wanted, traits_of(Target).chiplets), tiles.strands);
+            return tiles;
+        };
+        const auto run = [&]<class Kernel>(Kernel kernel, index_t blocks,
+                                           const auto&... arguments) {
+            if (blocks == 0) return status{};
+            return make_kernel<Config.blocks_per_cu>(kernel, blocks, Kernel::kBlockSize, 0, call,
+                                                     arguments...)
+                .enqueue(stream);
+        };
+
+        [[maybe_unused]] FmhaBwdSources sources;
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
+            CK_TILE_RETURN_IF_FAILED(describe(sources, call));
+
+        const FmhaBwdOrder rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
+        CK_TILE_RETURN_IF_FAILED(
+            run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
+        if (call.d_sinks != nullptr)
+            CK_TILE_RETURN_IF_FAILED(make_kernel(FmhaBwdSinksKernel<Target>{}, shape.heads,
+                                                 FmhaBwdSinksKernel<Target>::kBlockSize, 0, call,
+                                                 tile_q)
+                                         .enqueue(stream));
+
+        const FmhaBwdOrder keys =
+            in_sections(order(shape.heads_k, shape.seqlen_k, tile_k, Config.slices));
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+            const bool persists = Config.tune & 4;
+            CK_TILE_RETURN_IF_FAILED(
+                run(FmhaBwdProducerConsumer<Target, Problem, Config>{},
+                    persists ? min(keys.size(), device.compute_units) : keys.size(), keys, variant,
+                    sources));
+        } else {
+            // Where a multistage instance exists, the two passes borrow its kernel.
+            constexpr bool can_add =
+                sums_d_q || (has_atomic_add_v<float, Target> && !has_producer_consumer(Config));
+            CK_TILE_RETURN_IF_FAILED(run(FmhaBwdKeysKernel<Target, Problem, Config, can_add>{},
+                                         keys.size(), keys, variant));
+        }
+
+        if constexpr (sums_d_q) {
+            const FmhaBwdOrder sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
+            return run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums);
+        } else {
+            const FmhaBwdOrder queries =
+                in_sections(order(shape.heads, shape.seqlen_q, tile_k, Config.slices));
+            return run(FmhaBwdQueriesKernel<Target, Problem, Config>{}, queries.size(), queries,
+                       variant);
+        }
+    }
+
+private:
+    static FmhaBwdWorkspace tiling(const FmhaFwdArgs& forward) {
+        const long_index_t batch = forward.shape.batch;
+        if (forward.queries.cu_seqlens != nullptr)
+            return {.tiles_per_head = forward.queries.total_rows / tile_q + batch};
+        const auto tiles = static_cast<index_t>(blocks_of(forward.shape.seqlen_q, tile_q));
+        return {.tiles_per_head = batch * tiles, .tiles_per_sequence = tiles};
+    }
+
+    static std::size_t records(const FmhaFwdArgs& forward) {
+        return tiling(forward).tiles_per_head * forward.shape.heads;
+    }
+
+    static FmhaBwdParameters parameters(const FmhaBwdArgs& args) {
+        const FmhaFwdArgs& forward = args.forward;
+        FmhaBwdWorkspace workspace = tiling(forward);
+        workspace.row_terms = static_cast<float*>(args.workspace.data);
+        if (sums_d_q) workspace.d_q_sums = workspace.row_terms + records(forward) * 2 * tile_q;
+        return {.shape = forward.shape,
+                .q = forward.q,
+                .k = forward.k,
+                .v = forward.v,
+                .o = {forward.o.data, forward.o.strides},
+                .d_o = args.d_o,
+                .lse = {forward.lse.data, forward.lse.batch_stride, forward.lse.head_stride},
+                .d_lse = args.d_lse,
+                .d_q = args.d_q,
+                .d_k = args.d_k,
+                .d_v = args.d_v,
+                .d_bias = args.d_bias,
+                .d_sinks = args.d_sinks,
+                .mask = forward.mask,
+                .scores = forward.scores,
+                .dropout = forward.dropout,
+                .queries = forward.queries,
+                .keys = forward.keys,
+                .workspace = workspace};
+    }
+
+    static status describe(FmhaBwdSources& sources, const FmhaBwdParameters& call) {
+        using Kernel = FmhaBwdProducerConsumer<Target, Problem, Config>;
+        const FmhaShape& shape = call.shape;
+        const auto matrices = [&](const FmhaInput& tensor, const FmhaLengths& lengths,
+                                  index_t heads, index_t longest, index_t columns) {
+            const bool end_to_end = lengths.cu_seqlens != nullptr;
+            return matrix_batch<const T>{static_cast<const T*>(tensor.data),
+                                         shape.batch == 0 ? 0
+                                         : end_to_end     ? lengths.total_rows
+                                                          : longest,
+                                         columns,
+                                         tensor.strides.row,
+                                         heads,
+                                         tensor.strides.head,
+                                         end_to_end ? 1 : shape.batch,
+                                         tensor.strides.batch};
+        };
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::QLoader>(
+            sources.q,
+            matrices(call.q, call.queries, shape.heads, shape.seqlen_q, shape.head_dim)));
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::DOLoader>(
+            sources.d_o,
+            matrices(call.d_o, call.queries, shape.heads, shape.seqlen_q, shape.head_dim_v)));
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::KLoader>(
+            sources.k, matrices(call.k, call.keys, shape.heads_k, shape.seqlen_k, shape.head_dim)));
+        return make_tile_source<typename Kernel::VLoader>(
+            sources.v,
+            matrices(call.v, call.keys, shape.heads_k, shape.seqlen_k, shape.head_dim_v));
+    }
+};
+
+} // namespace detail::fmha
+
+/// One backward pass, for a list of your own.
+template <target Target, class Problem, fmha_bwd_schedule Schedule,
+          FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target)>
+constexpr FmhaBwdInstance make_fmha_bwd_instance() {
+    using T = typename Problem::element_type;
+    static_assert(std::is_same_v<T, float> || std::is_same_v<T, half_t> ||
+                      std::is_same_v<T, bf16_t>,
+                  "ck_tile: the attention backward pass takes float, half_t and bf16_t");
+    static_assert(!Problem::features.paged && !Problem::features.v_column_major,
+                  "ck_tile: the attention backward pass takes neither paged nor v_column_major");
+    using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule>;
+    constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass"};
+    return {.name = names[static_cast<int>(Schedule)],
+            .arch = Target,
+            .serves = FmhaCoverage::of<Problem>(),
+            .tile_q = Config.tile_q,
+            .tile_k = Config.tile_k,
+            .is_deterministic = Schedule == fmha_bwd_schedule::two_pass,
+            .accepts = Pass::accepts,
+            .workspace_bytes = Pass::workspace_bytes,
+            .launch = Pass::launch};
+}
+
+namespace detail::fmha {
+
+template <class Problem, target... Targets>
+constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
+    using enum fmha_bwd_schedule;
+    array<FmhaBwdInstance, ((has_atomic_add_v<float, Targets> ? 2 : 1) + ...)> list{};
+    index_t count = 0;
+    const auto add = [&]<target Target>(constant<Target>) {
+        constexpr bool specialises =
+            has_producer_consumer(fmha_bwd_default_config<Problem>(Target));
+        if constexpr (has_atomic_add_v<float, Target>)
+            list[count++] = make_fmha_bwd_instance<Target, Problem,
+                                                   specialises ? producer_consumer : multistage>();
+        list[count++] = make_fmha_bwd_instance<Target, Problem, two_pass>();
+    };
+    (add(constant<Targets>{}), ...);
+    return list;
+}
+
+} // namespace detail::fmha
+
+template <class Problem>
+FmhaBwdInstances fmha_bwd_instances() {
+    static const auto list = detail::fmha::list_bwd_instances<Problem>(listed_targets{});
+    return {list.begin(), list.end()};
+}
+
+} // namespace ck_tile

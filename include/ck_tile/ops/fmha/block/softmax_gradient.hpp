@@ -1,0 +1,140 @@
+// The backward pass between the matrix products: from q . k and dO . v to P and dS.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/dropout.hpp"
+#include "ck_tile/ops/fmha/block/mask.hpp"
+#include "ck_tile/ops/fmha/block/scores.hpp"
+
+namespace ck_tile {
+
+/// What `BlockSoftmaxGradient` needs of each query row. A row that does not exist gets the
+/// defaults.
+struct SoftmaxRowTerms {
+    float offset = -numeric<float>::infinity(); ///< Added to a score's exponent.
+    float shift = 0;                            ///< Added to its dP.
+
+    /// A bias can make a whole row huge. It must then cancel before it is brought to base 2.
+    template <class Problem>
+    static constexpr bool is_natural =
+        Problem::features.bias || detail::fmha::has_score<typename Problem::variant_type>;
+
+    /// `mean` is the row's sum of dO * O, less the gradient of its LSE.
+    template <class Problem>
+    CK_TILE_DEVICE static SoftmaxRowTerms of(float lse, float mean, const FmhaDropout& dropout) {
+        const float offset = is_natural<Problem> ? -lse : -lse * log2e_v<>;
+        if (offset == numeric<float>::infinity()) return {};
+        return {offset, -mean / dropout.rescale()};
+    }
+};
+
+/// Recomputes the probabilities of one `FmhaSlice` and differentiates them, a tile at a time. Tiles
+/// have the distribution `Scores`, with queries along `QueryDim`. For each, call `start`, `score`,
+/// `exponentiate`, and then `dropped` and `differentiate`. Their results lack the factor
+/// `FmhaDropout::rescale()`, and dS the softmax scale too: both belong on the finished sums.
+template <class Problem, class Scores, index_t QueryDim>
+class BlockSoftmaxGradient {
+    using Element = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+    static constexpr FmhaFeatures features = Problem::features;
+    static constexpr index_t key_dim = 1 - QueryDim;
+
+public:
+    using Tile = static_distributed_tensor<float, Scores>;
+    using Rows = static_distributed_tensor<float, reduced_distribution<Scores, key_dim>>;
+
+    CK_TILE_DEVICE BlockSoftmaxGradient(const FmhaScores& scores, const FmhaMask& mask,
+                                        const FmhaDropout& dropout, const FmhaSlice<>& slice,
+                                        const Variant& variant)
+        : slice_(slice), mask_(mask, slice, variant), scores_(scores, mask, slice, variant),
+          dropout_(features.dropout ? dropout : FmhaDropout{}, slice.batch, slice.head) {}
+
+    /// Moves to the tile at this corner and draws its dropout mask.
+    CK_TILE_DEVICE void start(index_t row0, index_t key0) {
+        row0_ = row0;
+        key0_ = key0;
+        if constexpr (features.dropout) {
+            // Only a kernel with other features too is likely to be called without dropout.
+            if ((features.bias || features.alibi || features.soft_cap) && !dropout_.enabled())
+                for (std::uint32_t& word : kept_.words) word = ~0U;
+            else
+                kept_ = dropout_.generate<Scores, QueryDim>(row0, key0);
+        }
+    }
+
+    /// Turns products q . k into masked scores.
+    CK_TILE_DEVICE void score(Tile& tile) {
+        scores_.template apply<QueryDim>(tile, row0_, key0_, derivative_);
+        mask_.template apply<QueryDim>(tile, row0_, key0_);
+    }
+
+    /// Turns scores into probabilities.
+    CK_TILE_DEVICE void exponentiate(Tile& tile, const Rows& offsets) const {
+        constexpr bool is_natural = SoftmaxRowTerms::is_natural<Problem>;
+        const float unit = scores_.unit() * (is_natural ? 1 : log2e_v<>);
+        tile_elementwise_inout(
+            [&](float& s, float offset) {
+                s = fast_exp2(__builtin_fmaf(s, unit, offset) * (is_natural ? log2e_v<> : 1));
+            },
+            tile, broadcast_tile<key_dim>(offsets, tile));
+    }
+
+    /// The probabilities that multiplied V.
+    CK_TILE_DEVICE auto dropped(Tile probabilities) const {
+        if constexpr (features.dropout) kept_.apply(probabilities);
+        return cast_tile<Element, value_range::moderate>(probabilities);
+    }
+
+    /// dS, given dO . v. The gradient of the bias is written on the way, if it is wanted.
+    CK_TILE_DEVICE auto differentiate(Tile d_p, const Tile& probabilities, const Rows& shifts,
+                                      const FmhaOutput& d_bias = {}) const {
+        if constexpr (features.dropout) kept_.apply(d_p);
+        tile_elementwise_inout([](float& x, float p, float shift) { x = p * (x + shift); }, d_p,
+                               probabilities, broadcast_tile<key_dim>(shifts, d_p));
+        if constexpr (features.bias)
+            if (d_bias.data != nullptr) store_d_bias(d_bias, d_p);
+        if constexpr (BlockScores<Problem>::has_derivative)
+            tile_elementwise_inout([](float& x, float slope) { x *= slope; }, d_p, derivative_);
+        return cast_tile<Element, value_range::moderate>(d_p);
+    }
+
+    /// Writes zeros to the gradient of the bias, for the tiles at `key0` that a schedule skips:
+    /// those outside `steps`, and those that the mask `hides`.
+    CK_TILE_DEVICE void clear_skipped(FmhaBlocks steps, index_t key0, const FmhaOutput& d_bias) {
+        if constexpr (features.bias) {
+            constexpr index_t rows = Scores::lengths::at(QueryDim),
+                              keys = Scores::lengths::at(key_dim);
+            if (d_bias.data == nullptr) return;
+            key0_ = key0;
+            for (row0_ = 0; row0_ < slice_.rows(); row0_ += rows)
+                if (row0_ < steps.first * rows || row0_ >= steps.end * rows ||
+                    mask_.hides(row0_, rows, key0, keys))
+                    store_d_bias(d_bias, Tile{});
+        }
+    }
+
+private:
+    CK_TILE_DEVICE void store_d_bias(const FmhaOutput& d_bias, Tile tile) const {
+        const float rescale = dropout_.rescale();
+        tile_elementwise_inout([&](float& x) { x *= rescale; }, tile);
+        const auto store = [&](const auto& by_query) {
+            store_tile(make_tile_window(slice_.score_matrix<Element>(d_bias), {row0_, key0_},
+                                        by_query.get_tile_distribution()),
+                       cast_tile<Element>(by_query));
+        };
+        if constexpr (QueryDim == 0)
+            store(tile);
+        else
+            store(transposed(tile));
+    }
+
+    FmhaSlice<> slice_;
+    BlockMask<Variant> mask_;
+    BlockScores<Problem> scores_;
+    BlockDropout dropout_;
+
+    index_t row0_ = 0, key0_ = 0;
+    DropoutBits<Scores, QueryDim> kept_;
+    Tile derivative_;
+};
+
+} // namespace ck_tile

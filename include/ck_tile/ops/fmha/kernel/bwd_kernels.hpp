@@ -1,0 +1,47 @@
+// The main kernels of the backward pass: each finds its block's tile and runs a schedule on it.
+#pragma once
+
+#include "ck_tile/ops/fmha/pipeline/bwd_multistage.hpp"
+
+namespace ck_tile {
+
+/// dK and dV; with `AddsDQ` also the sums of dQ.
+template <target Target, class Problem, FmhaBwdConfig Config, bool AddsDQ>
+struct FmhaBwdKeysKernel {
+    using Schedule = FmhaBwdMultistage<Target, Problem, Config>;
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes = Schedule::lds_bytes;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
+                                   const typename Problem::variant_type& variant) const {
+        const auto [strand, tile] = order[get_block_id()];
+        const index_t key0 = tile / Config.slices * Config.tile_k, heads_k = call.shape.heads_k;
+        const auto slice = call.slice(strand / heads_k, strand % heads_k * call.shape.group_size());
+        if (key0 >= slice.keys.length) return;
+        Schedule::template run_keys<AddsDQ>(call, variant, slice, key0, tile % Config.slices,
+                                            get_block_lds<kLdsBytes>());
+    }
+};
+
+/// dQ alone, with no atomics.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdQueriesKernel {
+    using Schedule = FmhaBwdMultistage<Target, Problem, Config>;
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes = Schedule::lds_bytes;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
+                                   const typename Problem::variant_type& variant) const {
+        const auto [strand, tile] = order[get_block_id()];
+        // Under a causal mask the last queries take longest, so they start first.
+        const index_t row0 = (order.tiles - 1 - tile) / Config.slices * Config.tile_k;
+        const auto slice = call.slice(strand / call.shape.heads, strand % call.shape.heads);
+        if (row0 >= slice.rows()) return;
+        Schedule::run_queries(call, variant, slice, row0, tile % Config.slices,
+                              get_block_lds<kLdsBytes>());
+    }
+};
+
+} // namespace ck_tile

@@ -1,0 +1,65 @@
+// What all kernels of a backward pass are given, and how their blocks divide the work.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/slice.hpp"
+
+namespace ck_tile {
+
+/// The workspace has a record for each tile of queries of each head: the rows' `SoftmaxRowTerms`,
+/// all offsets before all shifts; and, in a second array, the fp32 sums of dQ.
+struct FmhaBwdWorkspace {
+    float* row_terms = nullptr;
+    float* d_q_sums = nullptr; ///< Null if dQ has a kernel of its own.
+    long_index_t tiles_per_head = 0;
+    index_t tiles_per_sequence = 0; ///< 0 where the sequences lie end to end.
+
+    /// Sequences that lie end to end each get a spare tile, so that no two share one.
+    CK_TILE_DEVICE long_index_t first_tile(const FmhaSlice<>& slice, index_t tile_q) const {
+        return slice.head * tiles_per_head + slice.queries.first_row / tile_q +
+               long_index_t{slice.batch} * max(tiles_per_sequence, 1);
+    }
+};
+
+/// The order in which blocks take the tiles of each strand, a strand being one head of one
+/// sequence. A section's strands run side by side, so that its long tiles all start early while its
+/// data stays in L2.
+struct FmhaBwdOrder {
+    index_t strands = 0;
+    index_t tiles = 0;
+    index_t section = 1; ///< Strands.
+
+    struct Item {
+        index_t strand, tile;
+    };
+
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return strands * tiles; }
+    CK_TILE_DEVICE Item operator[](std::uint32_t number) const {
+        const std::uint32_t first = number / (section * tiles) * section;
+        const std::uint32_t rest = number - first * tiles;
+        const std::uint32_t width = min<index_t>(section, strands - first);
+        return {static_cast<index_t>(first + rest % width), static_cast<index_t>(rest / width)};
+    }
+};
+
+/// The members are those of `FmhaBwdArgs`.
+struct FmhaBwdParameters {
+    FmhaShape shape;
+    FmhaInput q, k, v, o, d_o;
+    FmhaRowValues<const float> lse, d_lse;
+    FmhaOutput d_q, d_k, d_v, d_bias;
+    float* d_sinks;
+    FmhaMask mask;
+    FmhaScores scores;
+    FmhaDropout dropout;
+    FmhaLengths queries, keys;
+    FmhaBwdWorkspace workspace;
+
+    CK_TILE_DEVICE FmhaSlice<> slice(index_t batch, index_t head) const {
+        return FmhaSlice<>::locate(shape, queries, keys, batch, head);
+    }
+    /// The factors on the finished sums of dV, and of dQ and dK.
+    CK_TILE_DEVICE float d_v_factor() const { return dropout.rescale(); }
+    CK_TILE_DEVICE float d_k_factor() const { return dropout.rescale() * scores.scale; }
+};
+
+} // namespace ck_tile

@@ -1,0 +1,131 @@
+// The small kernels before and after the main one of the backward pass.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
+
+namespace ck_tile {
+
+/// Before: a block finds the `SoftmaxRowTerms` of a tile of queries, and clears its sums of dQ.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdPrepareKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order) const {
+        using Tiles = FmhaBwdTiles<Target, Problem, Config>;
+        using T = typename Problem::element_type;
+        constexpr index_t tile_q = Config.tile_q;
+        const auto [strand, tile] = order[get_block_id()];
+        const auto slice = call.slice(strand / call.shape.heads, strand % call.shape.heads);
+        const index_t row0 = tile * tile_q;
+        if (row0 >= slice.rows()) return;
+
+        // With eight columns a lane, no row spans two warps.
+        using rows = detail::distribution_of<detail::plan_copy(tile_q, Config.head_dim_v, 1, 8,
+                                                               Tiles::warp_size, Config.warps)>;
+        const auto load = [&](const FmhaInput& tensor) {
+            return cast_tile<float>(load_tile(make_tile_window(
+                slice.query_matrix<const T, Tiles::vector>(tensor, call.shape.head_dim_v),
+                {row0, 0}, rows{})));
+        };
+        const auto plus = [](float left, float right) { return left + right; };
+        auto means =
+            block_tile_reduce<float>(tile_elementwise_in([](float o, float d_o) { return o * d_o; },
+                                                         load(call.o), load(call.d_o)),
+                                     sequence<1>{}, plus, 0.0F);
+        block_tile_reduce_sync(means, plus);
+
+        const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
+        const auto thread = rows::calculate_index();
+        if (thread[1] == 0) {
+            float* const all = call.workspace.row_terms + record * 2 * tile_q + thread[0];
+            for_each_element(means, [&](float mean, const auto& at) {
+                SoftmaxRowTerms terms;
+                if (const index_t row = row0 + thread[0] + at[0]; row < slice.rows()) {
+                    if (call.d_lse.data != nullptr) mean -= *slice.row_value(call.d_lse, row);
+                    terms = SoftmaxRowTerms::of<Problem>(*slice.row_value(call.lse, row), mean,
+                                                         call.dropout);
+                }
+                all[at[0]] = terms.offset;
+                all[at[0] + tile_q] = terms.shift;
+            });
+        }
+        if (call.workspace.d_q_sums == nullptr) return;
+        for (index_t part = 0; part < Config.slices; ++part)
+            store_tile(Tiles::sum_window(Tiles::sums_of(call.workspace.d_q_sums, record, part)),
+                       typename Tiles::sum_tile{});
+    }
+};
+
+/// After: a block turns a tile of sums into dQ.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdFinishKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes =
+        Config.tile_q * Config.head_dim / Config.slices * sizeof(typename Problem::element_type);
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order) const {
+        using Tiles = FmhaBwdTiles<Target, Problem, Config>;
+        using T = typename Problem::element_type;
+        constexpr index_t tile_q = Config.tile_q, columns = Tiles::slice_dim;
+        const auto [strand, number] = order[get_block_id()];
+        const auto slice = call.slice(strand / call.shape.heads, strand % call.shape.heads);
+        const index_t tile = number / Config.slices, part = number % Config.slices;
+        if (tile * tile_q >= slice.rows()) return;
+
+        const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
+        const typename Tiles::DQGemm::c_tile sums{
+            load_tile(Tiles::sum_window(Tiles::sums_of(call.workspace.d_q_sums, record, part)))
+                .slots};
+        const auto d_q = transposed(Tiles::finished(sums, call.d_k_factor()));
+
+        using rows = detail::distribution_of<detail::plan_copy(tile_q, columns, 1, 16 / sizeof(T),
+                                                               Tiles::warp_size, Config.warps)>;
+        const auto lds = make_lds_view<T, make_lds_layout(tile_q, columns, sizeof(T))>(
+            get_block_lds<kLdsBytes>());
+        store_tile(lds, d_q);
+        block_sync_lds();
+        store_tile(
+            make_tile_window(slice.query_matrix<T, Tiles::vector>(call.d_q, call.shape.head_dim),
+                             {tile * tile_q, part * columns}, rows{}),
+            load_tile(lds, rows{}));
+    }
+};
+
+/// A block sums the gradient of one head's sink, in a fixed order. A sink has no value, so its dS
+/// is its probability times the row's shift.
+template <target Target>
+struct FmhaBwdSinksKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = 256, kLdsBytes = kBlockSize * sizeof(float);
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, index_t tile_q) const {
+        const index_t head = get_block_id();
+        const float sink = call.scores.sinks[head];
+        double sum = 0;
+        for (index_t batch = 0; batch < call.shape.batch; ++batch) {
+            const auto slice = call.slice(batch, head);
+            const long_index_t first = call.workspace.first_tile(slice, tile_q);
+            for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize) {
+                const float lse = *slice.row_value(call.lse, row);
+                const float shift =
+                    call.workspace
+                        .row_terms[((first + row / tile_q) * 2 + 1) * tile_q + row % tile_q];
+                if (lse != -numeric<float>::infinity())
+                    sum += fast_exp2((sink - lse) * log2e_v<>) * shift;
+            }
+        }
+        auto* const parts = reinterpret_cast<float*>(get_block_lds<kLdsBytes>());
+        parts[get_thread_id()] = static_cast<float>(sum);
+        block_sync_lds();
+        if (get_thread_id() != 0) return;
+        CK_TILE_NO_UNROLL
+        for (index_t thread = 1; thread < kBlockSize; ++thread) sum += parts[thread];
+        call.d_sinks[head] = static_cast<float>(sum) * call.dropout.rescale();
+    }
+};
+
+} // namespace ck_tile

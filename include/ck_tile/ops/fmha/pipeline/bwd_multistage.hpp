@@ -1,0 +1,248 @@
+// The backward schedule for every target: all warps load, and all multiply.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
+
+namespace ck_tile {
+
+template <target Target, class Problem, FmhaBwdConfig Config>
+class FmhaBwdMultistage {
+    using Tiles = FmhaBwdTiles<Target, Problem, Config>;
+    using T = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+    using ScoreGemm = typename Tiles::ScoreGemm;
+    using DPGemm = typename Tiles::DPGemm;
+    using DKGemm = typename Tiles::DKGemm;
+    using DVGemm = typename Tiles::DVGemm;
+    using DQGemm = typename Tiles::DQGemm;
+    static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k, vector = Tiles::vector;
+
+    using KLoader = typename Tiles::template KLoader<Config.method>;
+    using VLoader = typename Tiles::template VLoader<Config.method>;
+    using QLoader = typename Tiles::template QLoader<Config.method>;
+    using DOLoader = typename Tiles::template DOLoader<Config.method>;
+    // Every thread copies a word, so that all warps count their loads alike.
+    using TermLoader =
+        tile_loader<Target, float,
+                    loader_config{.rows = 1,
+                                  .columns = max(2 * tile_q, Config.warps* Tiles::warp_size),
+                                  .along = 0,
+                                  .warps = Config.warps,
+                                  .method = Config.method}>;
+    using QueryRing = stage_ring<Config.stages, QLoader, DOLoader, TermLoader>;
+    using KeyRing = stage_ring<Config.stages, QLoader, DOLoader>;
+
+    static constexpr index_t k_bytes = Config.k_home == fmha_home::lds ? KLoader::lds_bytes : 0;
+    static constexpr index_t v_bytes = Config.v_home == fmha_home::lds ? VLoader::lds_bytes : 0;
+    static constexpr index_t ring_start = k_bytes + v_bytes;
+    static constexpr index_t d_s_start = ring_start + QueryRing::lds_bytes;
+
+public:
+    static constexpr index_t lds_bytes = d_s_start + 2 * Tiles::d_s_bytes;
+
+    /// dK and dV of the keys from `key0` on, summed over the query heads of the group that `slice`
+    /// begins. With `AddsDQ`, their part of dQ is added to the workspace's sums, if it has any.
+    template <bool AddsDQ>
+    CK_TILE_DEVICE static void run_keys(const FmhaBwdParameters& call, const Variant& variant,
+                                        FmhaSlice<> slice, index_t key0, index_t part, char* lds) {
+        const FmhaShape& shape = call.shape;
+        const ScoreGemm score_gemm;
+        const DPGemm d_p_gemm;
+        const DKGemm d_k_gemm;
+        const DVGemm d_v_gemm;
+        const DQGemm d_q_gemm;
+        const auto k_rows = hold<KLoader, Config.k_home>(
+            slice.key_matrix<const T, vector>(call.k, shape.head_dim), key0, lds);
+        const auto v_rows = hold<VLoader, Config.v_home>(
+            slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, lds + k_bytes);
+        const auto k = operand<ScoreGemm, Config.k_home>(k_rows);
+        const auto v = operand<DPGemm, Config.v_home>(v_rows);
+        const auto k_across = operand<DQGemm, Config.k_home>(across(k_rows, part));
+        const FmhaOutput d_bias{part == 0 ? call.d_bias.data : nullptr, call.d_bias.strides};
+
+        typename DKGemm::c_tile d_k{};
+        typename DVGemm::c_tile d_v{};
+        for (const index_t end = slice.head + call.shape.group_size(); slice.head < end;
+             ++slice.head) {
+            const BlockMask mask(call.mask, slice, variant);
+            const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
+            BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
+                call.scores, call.mask, call.dropout, slice, variant);
+            softmax.clear_skipped(steps, key0, d_bias);
+            if (steps.size() == 0) continue;
+
+            const long_index_t first_tile = call.workspace.first_tile(slice, tile_q);
+            auto queries =
+                walk<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), steps);
+            auto d_outputs =
+                walk<DOLoader>(slice.query_matrix<const T>(call.d_o, shape.head_dim_v), steps);
+            TermLoader terms({call.workspace.row_terms + first_tile * 2 * tile_q, steps.end,
+                              2 * tile_q, 2 * tile_q},
+                             {.row = steps.first});
+            QueryRing ring(lds + ring_start);
+            ring.prime(queries, d_outputs, terms);
+            auto stage = ring.acquire(queries, d_outputs, terms);
+            for (index_t step = steps.first; step < steps.end; ++step) {
+                const auto [q, d_o, row_terms] = stage;
+                const auto shared_d_s =
+                    Tiles::d_s_view(lds + d_s_start + (step & 1) * Tiles::d_s_bytes);
+                const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);
+                ring.fill(queries, d_outputs, terms);
+                schedule_barrier();
+                if (is_seen) {
+                    typename ScoreGemm::c_tile p, d_p;
+                    const auto scoring = score_gemm.multiply(p, k, q);
+                    softmax.start(step * tile_q, key0);
+                    scoring.wait();
+                    softmax.score(p);
+
+                    const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
+                    softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
+                    weighing.wait();
+
+                    const auto summing_v =
+                        d_v_gemm.mma(d_v, softmax.dropped(p), Tiles::summed_over_rows(d_o, part));
+                    const auto d_s =
+                        softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), d_bias);
+                    summing_v.wait();
+
+                    const auto summing_k = d_k_gemm.mma(d_k, d_s, Tiles::summed_over_rows(q, part));
+                    if constexpr (AddsDQ) store_tile(shared_d_s, d_s);
+                    summing_k.wait();
+                }
+                ring.release();
+                // Its barrier also publishes dS.
+                stage = ring.acquire(queries, d_outputs, terms);
+
+                if (AddsDQ && is_seen && call.workspace.d_q_sums != nullptr) {
+                    typename DQGemm::c_tile d_q;
+                    d_q_gemm.multiply(d_q, k_across, transposed(shared_d_s)).wait();
+                    update_tile<memory_operation_enum::atomic_add>(
+                        Tiles::sum_window(
+                            Tiles::sums_of(call.workspace.d_q_sums, first_tile + step, part)),
+                        typename Tiles::sum_tile{d_q.slots});
+                }
+            }
+            ring.release();
+            ring.drain();
+        }
+        Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_k, shape.head_dim), key0, part,
+                              d_k, call.d_k_factor());
+        Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_v, shape.head_dim_v), key0, part,
+                              d_v, call.d_v_factor());
+    }
+
+    /// dQ of the queries from `row0` on, in a fixed order. Q and dO take the places of K and V.
+    CK_TILE_DEVICE static void run_queries(const FmhaBwdParameters& call, const Variant& variant,
+                                           const FmhaSlice<>& slice, index_t row0, index_t part,
+                                           char* lds) {
+        const FmhaShape& shape = call.shape;
+        const ScoreGemm score_gemm;
+        const DPGemm d_p_gemm;
+        const DKGemm d_q_gemm;
+        const auto q = operand<ScoreGemm, Config.k_home>(hold<KLoader, Config.k_home>(
+            slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0, lds));
+        const auto d_o = operand<DPGemm, Config.v_home>(hold<VLoader, Config.v_home>(
+            slice.query_matrix<const T, vector>(call.d_o, shape.head_dim_v), row0, lds + k_bytes));
+
+        using Softmax = BlockSoftmaxGradient<Problem, typename Tiles::scores, 0>;
+        const auto offsets = row_terms<typename Softmax::Rows>(call, slice, row0, 0);
+        const auto shifts = row_terms<typename Softmax::Rows>(call, slice, row0, 1);
+        Softmax softmax(call.scores, call.mask, call.dropout, slice, variant);
+        const BlockMask mask(call.mask, slice, variant);
+        const FmhaBlocks steps = mask.template key_blocks<tile_q>(row0, tile_k);
+
+        auto keys = walk<QLoader>(slice.key_matrix<const T>(call.k, shape.head_dim), steps);
+        auto values = walk<DOLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), steps);
+        KeyRing ring(lds + ring_start);
+        ring.prime(keys, values);
+        typename DKGemm::c_tile d_q{};
+        for (index_t step = steps.first; step < steps.end; ++step) {
+            const auto [k, v] = ring.acquire(keys, values);
+            ring.fill(keys, values);
+            schedule_barrier();
+            if (!mask.hides(row0, tile_k, step * tile_q, tile_q)) {
+                typename ScoreGemm::c_tile p, d_p;
+                const auto scoring = score_gemm.multiply(p, q, k);
+                softmax.start(row0, step * tile_q);
+                scoring.wait();
+                softmax.score(p);
+
+                const auto weighing = d_p_gemm.multiply(d_p, d_o, v);
+                softmax.exponentiate(p, offsets);
+                weighing.wait();
+                d_q_gemm
+                    .mma(d_q, softmax.differentiate(d_p, p, shifts),
+                         Tiles::summed_over_rows(k, part))
+                    .wait();
+            }
+            ring.release();
+        }
+        ring.drain();
+        Tiles::store_gradient(slice.query_matrix<T, vector>(call.d_q, shape.head_dim), row0, part,
+                              d_q, call.d_k_factor());
+    }
+
+private:
+    template <class Loader, class Matrix>
+    CK_TILE_DEVICE static Loader walk(const Matrix& matrix, FmhaBlocks blocks) {
+        constexpr index_t rows = Loader::config.rows;
+        const auto& shape = matrix.descriptor;
+        return Loader({matrix.buffer.data, shape.extent(0), shape.extent(1), shape.stride(0)},
+                      {.row = blocks.first * rows, .row_end = blocks.end * rows});
+    }
+
+    /// The block's own rows of a matrix. A copy in LDS is published by the ring's first barrier.
+    template <class Loader, fmha_home Home, class Matrix>
+    CK_TILE_DEVICE static auto hold(const Matrix& matrix, index_t row0, char* lds) {
+        if constexpr (Home == fmha_home::lds) {
+            auto loader = walk<Loader>(matrix, {row0 / tile_k, row0 / tile_k + 1});
+            if constexpr (Config.method == load_method::direct) {
+                loader.request(lds);
+            } else {
+                loader.request();
+                loader.deliver(lds);
+            }
+            return Loader::view(lds);
+        } else {
+            return make_tile_window(matrix, sequence<tile_k, Loader::config.columns>{}, {row0, 0});
+        }
+    }
+
+    /// One slice of what `hold` gave, transposed.
+    template <class Rows>
+    CK_TILE_DEVICE static auto across(const Rows& rows, index_t part) {
+        if constexpr (Config.k_home == fmha_home::lds)
+            return Tiles::summed_over_rows(rows, part);
+        else
+            return make_tile_window(transposed(rows.view), sequence<Tiles::slice_dim, tile_k>{},
+                                    {part * Tiles::slice_dim, rows.origin[0]});
+    }
+
+    template <class Gemm, fmha_home Home, class Rows>
+    CK_TILE_DEVICE static auto operand(const Rows& rows) {
+        if constexpr (Home == fmha_home::registers)
+            return load_tile(rows, typename Gemm::a_distribution{});
+        else
+            return rows;
+    }
+
+    /// The offsets (0) or shifts (1) of a block's own queries. Those past the end repeat the last.
+    template <class Rows>
+    CK_TILE_DEVICE static Rows row_terms(const FmhaBwdParameters& call, const FmhaSlice<>& slice,
+                                         index_t row0, index_t which) {
+        const float* const terms = call.workspace.row_terms +
+                                   (call.workspace.first_tile(slice, tile_q) * 2 + which) * tile_q;
+        const index_t first = row0 + Rows::distribution::calculate_index()[0];
+        Rows rows;
+        for_each_element(rows, [&](float& term, const auto& at) {
+            const index_t row = min(first + at[0], slice.rows() - 1);
+            term = terms[long_index_t{row / tile_q} * 2 * tile_q + row % tile_q];
+        });
+        return rows;
+    }
+};
+
+} // namespace ck_tile
