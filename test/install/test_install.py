@@ -166,14 +166,15 @@ class Outside(unittest.TestCase):
 
     @amd_only
     def test_consumers_build_under_pytorchs_flags(self):
-        library = ['#include "attention.hpp"', '#include "gemm.hpp"']
+        library = [f"#include <{header}>" for header in HEADERS]
+        checks = ['#include "attention.hpp"', '#include "gemm.hpp"']
         half = ["#include <hip/hip_fp16.h>"]
         main = "int main() { return gemm_is_right() && attention_is_right() ? 0 : 1; }"
         flags = ["-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"]
         for includes in (half + library, library + half):
             for level in (["-O3"], ["-O0", "-g"]):
                 with self.subTest(first=includes[0], level=level):
-                    source = self.write("main.hip", *includes, main)
+                    source = self.write("main.hip", *includes, *checks, main)
                     self.execute(self.compile(source, *flags, *level))
 
     @amd_only
