@@ -56,12 +56,14 @@ run_main_job() {
     fi
     tree=$build/$target
     "$root/script/setup.sh" "$target"
-    locked "$target" build_examples demo fmha_fwd gemm_universal
+    locked "$target" build_examples demo fmha_fwd fmha_bwd gemm_universal
     say "Attention: causal, grouped queries, bf16"
     run "$tree/bin/tile_example_fmha_fwd" "${attention[@]}" -h_k=2 -d=128 -mask=1 -prec=bf16 -v=1
+    say "Attention with dropout, forward and backward"
+    run "$tree/bin/tile_example_fmha_bwd" "${attention[@]}" -h_k=2 -d=128 -mask=1 -prec=bf16 -p_drop=0.1 -v=1
     say "GEMM: bf16"
     run "$tree/bin/tile_example_gemm_universal" "${gemm[@]}" -prec=bf16 -v=1
-    say "Both are verified. Next, try: script/run.sh $target fmha_fwd -help"
+    say "All are verified. Next, try: script/run.sh $target fmha_fwd -help"
 }
 
 case $#:${1:-} in

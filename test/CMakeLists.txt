@@ -1,5 +1,14 @@
 # Tests that take more than 30 seconds to build and run.
 set(REGRESSION_TESTS
+  test_ck_tile_fmha_bwd_bf16_long
+  test_ck_tile_fmha_bwd_fp16_long
+  test_ck_tile_fmha_bwd_fp32_long
+  test_ck_tile_fmha_fwd_bf16_long
+  test_ck_tile_fmha_fwd_fp16_long
+  test_ck_tile_fmha_fwd_fp32_long
+  test_ck_tile_fmha_fwd_fp8_long
+  test_ck_tile_fmha_quickstart_bwd
+  test_ck_tile_fmha_quickstart_fwd
   test_ck_tile_install_consumers
   test_ck_tile_install_headers
 )

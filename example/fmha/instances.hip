@@ -69,7 +69,10 @@ struct Selection {
         if constexpr (largest > 128) add<T, general(), 128>();
         if constexpr (largest > 64) add<T, general(), 64>();
         if constexpr (sizeof(T) == 2) add_each<T, with_dropout, 64, 128>();
-        if constexpr (sizeof(T) <= 2 && forward) add_each<T, with_paging, 64, 128>();
+        if constexpr (sizeof(T) <= 2 && forward) {
+            add_each<T, with_paging, 64, 128>();
+            add<T, FmhaFeatures{.v_column_major = true}, 128>();
+        }
     }
 
     template <Set Which>

@@ -269,8 +269,10 @@ inline status fmha_validate(const FmhaAppendKvArgs& args) {
                     "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(type));
     CK_TILE_RETURN_IF_FAILED(check_shape(shape));
     CK_TILE_RETURN_IF_FAILED(check_range("new_rows", args.new_rows, 0, shape.seqlen_k));
-    CK_TILE_RETURN_IF_FAILED(check_block_count(shape, "(shape.seqlen_q + new_rows)",
-                                               shape.seqlen_q + args.new_rows + 15));
+    const long_index_t rows = shape.heads * (shape.seqlen_q + 2LL * args.new_rows) + 48;
+    CK_TILE_REQUIRE(rows <= most_row_blocks && shape.batch * (rows / 16) <= most_row_blocks,
+                    "shape.heads * (shape.seqlen_q + 2 * new_rows) must be under 2^31, and so must "
+                    "shape.batch / 16 times that");
     CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
     CK_TILE_REQUIRE(args.used != nullptr || shape.batch == 0, "used is null");
 

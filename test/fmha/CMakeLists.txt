@@ -1,0 +1,48 @@
+ck_tile_add_host_test(test_ck_tile_fmha_host SOURCES api.cpp flags_and_files.cpp reference.cpp
+                      LIBRARIES ck_tile_fmha_harness)
+
+# The cases are compiled once, and each program picks those of its type.
+function(add_cases name)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PUBLIC ck_tile_fmha_harness ck_tile_test_main)
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
+add_cases(ck_tile_fmha_cases both_passes.cpp support.cpp sweep.cpp)
+add_cases(ck_tile_fmha_forward_cases forward.cpp)
+add_cases(ck_tile_fmha_backward_cases backward.cpp)
+
+function(add_program name pass type)
+  if(NOT CK_TILE_FMHA_TYPES MATCHES ${type})
+    return()
+  endif()
+  ck_tile_add_device_test(${name} SOURCES program.cpp DEFINES FMHA_PASS=${pass} FMHA_PRECISION="${type}"
+    LIBRARIES ck_tile_fmha_cases ck_tile_fmha_${pass}_cases ${ARGN} ARGS --gtest_filter=-Long.*)
+  ck_tile_add_program_test(${name}_long COMMAND ${name} --gtest_filter=Long.*)
+endfunction()
+foreach(type fp32 fp16 bf16 fp8)
+  add_program(test_ck_tile_fmha_fwd_${type} forward ${type} ck_tile_fmha_fwd_instances)
+endforeach()
+foreach(type fp32 fp16 bf16)
+  add_program(test_ck_tile_fmha_bwd_${type} backward ${type}
+              ck_tile_fmha_fwd_instances ck_tile_fmha_bwd_instances)
+endforeach()
+
+ck_tile_add_program_test(test_ck_tile_fmha_example OUTPUT "^valid:y"
+  COMMAND tile_example_fmha_bwd -prec=bf16 -b=1 -h=2 -h_k=1 -s=70 -d=64 -mask=b -p_drop=0.1)
+ck_tile_add_program_test(test_ck_tile_fmha_example_unknown_flag ONCE STATUS -1 OUTPUT "unknown flag -dbias"
+  COMMAND tile_example_fmha_fwd -dbias=1)
+ck_tile_add_program_test(test_ck_tile_fmha_example_missing_file ONCE STATUS -1 OUTPUT "absent.safetensors"
+  COMMAND tile_example_fmha_fwd -load=absent.safetensors)
+
+if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
+  list(GET CK_TILE_TARGETS 0 target)
+  ck_tile_add_test(test_ck_tile_fmha_entry_points TARGET ${target} DEPENDS ck_tile_attention
+    COMMAND "${CK_TILE_ON_TARGET}" ${target} python3 "${CMAKE_CURRENT_SOURCE_DIR}/entry_points.py"
+            $<TARGET_FILE:ck_tile_attention>)
+endif()
+
+foreach(pass fwd bwd)
+  ck_tile_add_example(quickstart_fmha_${pass} SOURCES ../../example/quickstart/fmha_${pass}.hip)
+  set_target_properties(tile_example_quickstart_fmha_${pass} PROPERTIES EXCLUDE_FROM_ALL ON)
+  ck_tile_add_program_test(test_ck_tile_fmha_quickstart_${pass} COMMAND tile_example_quickstart_fmha_${pass})
+endforeach()
