@@ -72,8 +72,8 @@ CK_TILE_DEVICE void unpack(T* elements, From packed) {
 /// A pointer's offset within LDS.
 CK_TILE_DEVICE std::uint32_t lds_address(const void* pointer) {
 #if defined(__HIP__)
-    return static_cast<std::uint32_t>(
-        reinterpret_cast<std::uintptr_t>((const CK_TILE_IN_SPACE(3) void*)pointer));
+    // It is the low half of the flat address. A cast between the spaces would test for null.
+    return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(pointer));
 #else
     return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 #endif

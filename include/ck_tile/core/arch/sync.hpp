@@ -21,6 +21,11 @@ CK_TILE_HOST_DEVICE constexpr index_t encode_waitcnt(target which, index_t vm, i
     return (vm & 15) | exp << 4 | lgkm << 8 | vm >> 4 << 14;
 }
 
+#if defined(__GFX9__)
+/// `s_nop`, which has no builtin. The compiler would not count one written in assembly.
+__device__ void idle_cycles(short one_less) __asm("llvm.amdgcn.s.nop");
+#endif
+
 /// Keeps the compiler from moving memory accesses across this point.
 CK_TILE_DEVICE void compiler_fence() { asm volatile("" ::: "memory"); }
 
@@ -150,6 +155,19 @@ CK_TILE_DEVICE void set_warp_priority() {
 #endif
 }
 
+/// Call this between an MFMA of `Size` rows of `T` and a branch that soon leads to its result.
+/// Hardware does not wait for the result, and where several paths lead from the one to the other,
+/// clang may count the idle cycles that it must insert along the longer path.
+template <index_t Size, class T>
+CK_TILE_DEVICE void wait_for_matrix_results() {
+#if defined(__GFX9__)
+    schedule_barrier();
+    detail::idle_cycles(11);
+    if constexpr (Size == 32 && (compiling_target == target::gfx90a || sizeof(T) != 2))
+        detail::idle_cycles(7);
+#endif
+}
+
 /// Put in a rarely taken branch, this keeps the compiler from turning it into selects that every
 /// pass would pay for.
 CK_TILE_DEVICE void keep_branch() { asm volatile(""); }
@@ -161,6 +179,14 @@ CK_TILE_DEVICE index_t opaque(index_t value) {
     asm volatile("" : "+v"(value));
 #elif defined(__CUDA_ARCH__)
     asm volatile("" : "+r"(value));
+#endif
+    return value;
+}
+CK_TILE_DEVICE float opaque(float value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    asm volatile("" : "+v"(value));
+#elif defined(__CUDA_ARCH__)
+    asm volatile("" : "+f"(value));
 #endif
     return value;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
 
 namespace ck_tile {
@@ -25,16 +26,24 @@ status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
 /// One forward kernel with a configuration of the caller's choice.
 template <target Target, class Problem, FmhaFwdConfig Config>
 constexpr FmhaFwdInstance fmha_fwd_instance() {
-    return {.name = Config.ping_pong ? "ping_pong" : "multistage",
-            .arch = Target,
-            .serves = FmhaCoverage::of<Problem>(),
-            .tile_q = Config.tile_q,
-            .tile_k = Config.tile_k,
-            .blocks_per_compute_unit = Config.blocks_per_compute_unit,
-            .packs_heads = Config.packs_heads,
-            .can_split = true,
-            .workspace_bytes = detail::fmha::fwd_workspace_bytes,
-            .launch = detail::fmha::launch_fwd<Target, Problem, Config>};
+    constexpr bool is_bulk = Config.method == load_method::bulk;
+    FmhaFwdInstance instance{.name = is_bulk            ? "producer_consumer"
+                                     : Config.ping_pong ? "ping_pong"
+                                                        : "multistage",
+                             .arch = Target,
+                             .serves = FmhaCoverage::of<Problem>(),
+                             .tile_q = Config.tile_q,
+                             .tile_k = Config.tile_k,
+                             .blocks_per_compute_unit = Config.blocks_per_compute_unit,
+                             .packs_heads = Config.packs_heads,
+                             .can_split = !is_bulk,
+                             .accepts = is_bulk ? detail::fmha::accepts_bulk_fwd : nullptr,
+                             .workspace_bytes = detail::fmha::fwd_workspace_bytes};
+    if constexpr (is_bulk)
+        instance.launch = detail::fmha::launch_bulk_fwd<Target, Problem, Config>;
+    else
+        instance.launch = detail::fmha::launch_fwd<Target, Problem, Config>;
+    return instance;
 }
 
 namespace detail::fmha {

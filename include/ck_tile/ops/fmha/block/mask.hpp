@@ -59,7 +59,10 @@ public:
 
     /// Whether a tile may have hidden scores. `apply` makes this test itself.
     CK_TILE_DEVICE bool is_edge(index_t row0, index_t rows, index_t key0, index_t keys) const {
-        return cuts_right(row0, key0, keys) || cuts_left(row0, rows, key0) ||
+        // One comparison, where the rows stay the same.
+        const index_t first = first_shared_key(row0, rows);
+        const std::uint32_t inner = max(last_shared_key(row0) - keys + 2 - first, 0);
+        return static_cast<std::uint32_t>(key0 - first) >= inner ||
                variant_sees(row0, rows, key0, keys) != fmha_visibility::all;
     }
 
@@ -86,7 +89,7 @@ public:
                 score = is_hidden(at[QueryDim], at[key_dim]) ? hidden : score;
             });
         };
-        if (cuts_right(row0, key0, keys)) {
+        if (key0 + keys - 1 > last_shared_key(row0)) {
             hide_if([&](index_t i, index_t j) {
                 if constexpr (by_row)
                     return j > min(slice_.query_of(row + i) + most_, slice_.keys.length - 1) - key;
@@ -94,7 +97,7 @@ public:
                     return i < (key + j < slice_.keys.length ? key + j - most_ - row : open);
             });
         }
-        if (cuts_left(row0, rows, key0)) {
+        if (key0 < first_shared_key(row0, rows)) {
             hide_if([&](index_t i, index_t j) {
                 if constexpr (by_row)
                     return j < slice_.query_of(row + i) + least_ - key;
@@ -128,11 +131,12 @@ private:
     CK_TILE_DEVICE index_t last_key(index_t key0, index_t keys) const {
         return min(key0 + keys, slice_.keys.length) - 1;
     }
-    CK_TILE_DEVICE bool cuts_right(index_t row0, index_t key0, index_t keys) const {
-        return key0 + keys - 1 > min(slice_.query_of(row0) + most_, slice_.keys.length - 1);
+    /// The first and last key that every row of a tile sees.
+    CK_TILE_DEVICE index_t first_shared_key(index_t row0, index_t rows) const {
+        return last_query(row0, rows) + least_;
     }
-    CK_TILE_DEVICE bool cuts_left(index_t row0, index_t rows, index_t key0) const {
-        return key0 < last_query(row0, rows) + least_;
+    CK_TILE_DEVICE index_t last_shared_key(index_t row0) const {
+        return min(slice_.query_of(row0) + most_, slice_.keys.length - 1);
     }
 
     CK_TILE_DEVICE fmha_visibility variant_sees(index_t row0, index_t rows, index_t key0,

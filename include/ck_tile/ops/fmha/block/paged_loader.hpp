@@ -66,8 +66,9 @@ public:
             CK_TILE_UNROLL
             for (index_t piece = 0; piece < pieces; ++piece) {
                 const index_t key = key_ + piece * piece_keys;
-                const auto matrix = make_matrix_view<vector>(address_of(key), key_end_ - key,
-                                                             columns_, strides_.row);
+                const auto matrix =
+                    make_matrix_view<vector>(address_of(key), key_end_ - key, columns_,
+                                             detail::fmha::row_stride<T>(strides_));
                 load_tile(staged_[piece], make_tile_window(matrix, {0, 0}, copy{}));
             }
         } else {
@@ -127,7 +128,7 @@ private:
 
     const T* data_;
     const std::int32_t* pages_ = nullptr;
-    const FmhaStrides& strides_;
+    FmhaStrides strides_;
     index_t columns_, page_size_;
     index_t key_, key_end_, requested_key_ = 0;
     static_distributed_tensor<T, copy> staged_[pieces];

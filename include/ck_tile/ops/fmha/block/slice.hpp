@@ -16,6 +16,13 @@ struct FmhaPosition {
 
 namespace detail::fmha {
 
+/// A row stride, which the host has checked to be under 8 MiB. Knowing that, the compiler drops
+/// the windows' own range check and most 64-bit arithmetic.
+template <class T>
+CK_TILE_DEVICE long_index_t row_stride(const FmhaStrides& strides) {
+    return strides.row & ((1 << 23) / static_cast<index_t>(sizeof(T)) - 1);
+}
+
 /// A matrix whose rows run through `group` heads before they move to the next query.
 template <index_t Vector>
 struct packed_descriptor {
@@ -108,7 +115,7 @@ struct FmhaSlice {
     template <class T, index_t Vector = 1, class Tensor>
     CK_TILE_DEVICE auto key_matrix(const Tensor& tensor, index_t columns) const {
         return make_matrix_view<Vector>(first_key<T>(tensor), keys.length, columns,
-                                        tensor.strides.row);
+                                        detail::fmha::row_stride<T>(tensor.strides));
     }
 
     /// One row's element of a tensor like the LSE.
@@ -126,7 +133,8 @@ private:
                 first, detail::fmha::packed_descriptor<Vector>{rows(), columns, heads(),
                                                                strides.row, strides.head});
         else
-            return make_matrix_view<Vector>(first, rows(), columns, strides.row);
+            return make_matrix_view<Vector>(first, rows(), columns,
+                                            detail::fmha::row_stride<T>(strides));
     }
 };
 

@@ -30,12 +30,9 @@ public:
     };
 
     /// An element of a score tile times `unit`, which is positive, is the score.
-    CK_TILE_DEVICE explicit OnlineSoftmax(float unit) : unit_(unit), to_base2_(unit * log2e_v<>) {
-        set_tile(reference_, -infinity());
-        set_tile(limit_, -infinity());
-        clear_tile(offset_);
-        clear_tile(sum_);
-    }
+    CK_TILE_DEVICE explicit OnlineSoftmax(float unit)
+        : unit_(unit), to_base2_(unit * log2e_v<>), reference_(rows_of(-infinity())),
+          limit_(reference_) {}
 
     /// Turns `scores` into unnormalised probabilities, and brings `output` to their scale.
     template <register_tile Output>
@@ -46,8 +43,8 @@ public:
 
     /// The same for a schedule whose output is still being computed: it calls `correct` later.
     CK_TILE_DEVICE Correction update(ScoreTile& scores) {
-        Correction correction;
-        set_tile(correction.factor, 1.0F);
+        Correction correction{false, rows_of(1)};
+
         follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
         exponentiate(scores);
         return correction;
@@ -71,23 +68,27 @@ public:
     CK_TILE_DEVICE void exponentiate(ScoreTile& scores) {
         tile_elementwise_inout(
             [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2_, offset)); },
-            scores, broadcast_tile<key_dim>(offset_, scores));
-        block_tile_reduce(sum_, scores, sequence<key_dim>{}, plus{});
+            scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
+        Rows<> sums = sum_;
+        block_tile_reduce(sums, scores, sequence<key_dim>{}, plus{});
+        sum_ = sums;
     }
 
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
     /// is a score without a value, or -inf. Both get the row's number within the tile.
     template <register_tile Output, class Sink, class Gain>
     CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, Sink sink, Gain gain) {
-        block_tile_reduce_sync(sum_, plus{});
+        const Rows<> references = reference_;
+        Rows<> sums = sum_;
+        block_tile_reduce_sync(sums, plus{});
         Rows<SoftmaxDenominator> totals;
         Rows<> factors;
         const index_t first_row = row_distribution::calculate_index()[0];
         index_t slot = 0;
         for_each_element(factors, [&](float& factor, const auto& at) {
-            const float sum = sum_.slots[slot];
+            const float sum = sums.slots[slot];
             SoftmaxDenominator& total = totals.slots[slot];
-            total = {reference_.slots[slot] * unit_, sum * (1.0F / (1 << floor_bits))};
+            total = {references.slots[slot] * unit_, sum * (1.0F / (1 << floor_bits))};
             const float share = total.merge({sink(first_row + at[0])}).own;
             factor = sum == 0 ? 0 : share * gain(first_row + at[0]) * fast_reciprocal(sum);
             ++slot;
@@ -120,10 +121,19 @@ private:
         }
     };
 
+    CK_TILE_DEVICE static Rows<> rows_of(float value) {
+        Rows<> rows;
+        set_tile(rows, value);
+        return rows;
+    }
+
     template <class Output>
     CK_TILE_DEVICE static void scale_rows(Output& output, const Rows<>& factors) {
-        tile_elementwise_inout([](float& x, float factor) { x *= factor; }, output,
-                               broadcast_tile<key_dim>(factors, output));
+        const auto scale = [](float& x, float factor) { x *= factor; };
+        if constexpr (Output::distribution::rank == 1)
+            tile_elementwise_inout(scale, output, factors);
+        else
+            tile_elementwise_inout(scale, output, broadcast_tile<key_dim>(factors, output));
     }
 
     template <class Rescale>
@@ -131,41 +141,45 @@ private:
         Rows<> most = reference_;
         block_tile_reduce(most, scores, sequence<key_dim>{}, larger{});
         bool passes = false;
-        tile_elementwise_inout([&](float x, float limit) { passes |= x > limit; }, most, limit_);
+        tile_elementwise_inout([&](float x, float limit) { passes |= x > limit; }, most,
+                               Rows<>(limit_));
         if (__builtin_expect(!warp_any(passes), 1)) return;
 
         keep_branch();
         block_tile_reduce_sync(most, larger{});
-        Rows<> factors, shifts;
-        bool any_is_huge = false;
+        Rows<> factors, shifts, offsets, limits, references = reference_, sums = sum_;
+
         CK_TILE_UNROLL
         for (index_t row = 0; row < row_distribution::slot_count; ++row) {
-            const float from = reference_.slots[row], to = most.slots[row];
+            const float from = references.slots[row], to = most.slots[row];
             const bool is_empty = to == -infinity();
             // A huge reference is subtracted here, exactly, so its row comes back on every block.
             const bool is_huge = !is_empty && __builtin_fabsf(to * to_base2_) > largest_offset;
-            any_is_huge |= is_huge;
+
             shifts.slots[row] = is_huge ? to : 0;
-            offset_.slots[row] = floor_bits - (is_huge || is_empty ? 0 : to * to_base2_);
-            limit_.slots[row] =
+            offsets.slots[row] = floor_bits - (is_huge || is_empty ? 0 : to * to_base2_);
+            limits.slots[row] =
                 is_huge ? -infinity() : to + slack_bits * fast_reciprocal(to_base2_);
             factors.slots[row] = is_empty ? 1 : fast_exp2((from - to) * to_base2_);
-            sum_.slots[row] *= factors.slots[row];
+            sums.slots[row] *= factors.slots[row];
         }
         reference_ = most;
-        if (warp_any(any_is_huge)) {
-            keep_branch();
-            tile_elementwise_inout([](float& s, float shift) { s -= shift; }, scores,
-                                   broadcast_tile<key_dim>(shifts, scores));
-        }
+        limit_ = limits;
+        offset_ = offsets;
+        sum_ = sums;
+        // Opaque, or the compiler pairs scores up for packed arithmetic and moves them all about.
+        tile_elementwise_inout([](float& s, float shift) { s = opaque(s - shift); }, scores,
+                               broadcast_tile<key_dim>(shifts, scores));
         rescale(factors);
     }
 
+    // Loops index copies of these. Indexing a member would keep whatever holds this object in
+    // memory until the compiler has unrolled them, which is too late for its other optimisations.
     float unit_, to_base2_;
     Rows<> reference_; ///< In the units of a score tile, as `limit_` is.
     Rows<> limit_;     ///< A score above this moves the reference.
-    Rows<> offset_;    ///< Added to the base-2 exponent.
-    Rows<> sum_;       ///< Of this lane's exponentials.
+    Rows<> offset_{};  ///< Added to the base-2 exponent.
+    Rows<> sum_{};     ///< Of this lane's exponentials.
 };
 
 } // namespace ck_tile

@@ -12,7 +12,8 @@ struct FmhaFwdConfig {
     index_t warps;
     index_t instruction = 16; ///< As in `BlockGemmConfig`: 16, 32 or 64.
     mma_form form = mma_form::automatic;
-    load_method method = load_method::registers;
+    load_method method =
+        load_method::registers; ///< `bulk` means the producer and consumer schedule.
     index_t stages = 2;
     index_t blocks_per_compute_unit = 1;
     bool packs_heads = false; ///< See `FmhaSlice`.
@@ -42,6 +43,20 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     constexpr index_t key_bytes = (d + d_v) * bytes;
     constexpr bool gathers = features.paged || features.unaligned;
     constexpr bool edits_scores = features.bias || features.alibi || features.soft_cap;
+
+    // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs LDS to
+    // be turned in.
+    if (traits.has_bulk_copy && !is_short && !gathers && !features.v_column_major &&
+        (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
+        return {.tile_q = 128,
+                .tile_k = key_bytes <= 512                 ? 128
+                          : key_bytes <= 640 && d_v <= 128 ? 96
+                                                           : 64,
+                .warps = 8,
+                .instruction = 64,
+                .method = load_method::bulk,
+                .stages = key_bytes <= 256 ? 3 : 2,
+                .q_in_lds = d > 128 || d_v > 128 || edits_scores || features.dropout};
 
     // Every warp starts with 16 rows. Registers, mostly those of O and Q, decide who gets more.
     FmhaFwdConfig config{.tile_q = 64, .tile_k = key_bytes <= 512 ? 64 : 32, .warps = 4};

@@ -31,15 +31,21 @@ struct FmhaFwdMultistage {
         const typename Operands::ValueGemm pv;
         typename Operands::ValueGemm::c_tile o{};
 
+        // Left to the compiler, the wait for Q would land in the loop and drain the ring.
+        if constexpr (!Config.q_in_lds) s_waitcnt<0>();
+
         for (index_t block = work.blocks.first; block < work.blocks.end;
              block = work.next_block(block)) {
             const auto [k, v] = ring.acquire(keys, values);
             ring.fill(keys, values);
+            schedule_barrier(); // or the compiler delays the loads until they are needed
             // Warps whose own rows see none of these keys only help to load.
             if (block >= seen.first && block < seen.end) {
                 const index_t key0 = block * Config.tile_k;
                 typename Operands::ScoreGemm::c_tile s;
                 qk.multiply(s, q, k).wait();
+                read_keys_ahead();
+                wait_for_matrix_results<Config.instruction, typename Operands::Element>();
                 steps.score(s, key0);
                 steps.softmax.update(s, o);
                 pv.mma(o, steps.probabilities(s, key0), Operands::as_values(v)).wait();
@@ -49,6 +55,20 @@ struct FmhaFwdMultistage {
         ring.drain();
         steps.finish(o);
         steps.store(o);
+    }
+
+private:
+    /// Keeps the LDS reads of K a turn ahead of the matrix instructions that need them.
+    CK_TILE_DEVICE static void read_keys_ahead() {
+        if constexpr (traits_of(Target).matrix == matrix_unit::mfma && !Config.q_in_lds) {
+            using Gemm = typename Operands::ScoreGemm;
+            constexpr index_t turns = sizeof(typename Gemm::b_tile) / 32;
+            schedule_group<instruction::lds_read, 2>();
+            static_for<0, turns>{}([](auto) {
+                schedule_group<instruction::lds_read, 2>();
+                schedule_group<instruction::matrix, Gemm::atom_count / turns>();
+            });
+        }
     }
 };
 

@@ -55,29 +55,32 @@ struct FmhaFwdPingPong {
             keys.request(stage(0));
             request(1);
             request(2);
-            block_sync_lds_direct_load<2 * stage_loads>();
+            block_sync_lds_direct_load<stage_loads>();
             const bool is_second_half = get_warp_id() >= Config.warps / 2;
             if (is_second_half) block_barrier();
 
             typename Operands::ScoreGemm::c_tile s;
-            decltype(steps.probabilities(s, 0)) p;
-            qk.multiply(s, q, k(0)).wait();
-            index_t next = 1;
-            for (index_t block = work.blocks.first;; ++next) {
-                end_phase<stage_loads>();
-                request(next + 2);
-                const index_t key0 = block * Config.tile_k;
-                steps.score(s, key0);
+            const auto softmax_then_pv = [&](index_t block, index_t i) {
+                begin_vector_phase();
+                request(i + 2);
+                steps.score(s, block * Config.tile_k);
                 steps.softmax.update(s, o);
-                p = steps.probabilities(s, key0);
-                end_phase<no_wait>();
-
-                block = work.next_block(block);
-                if (block >= work.blocks.end) break;
-                pv.mma(o, p, v(next)).wait();
-                qk.multiply(s, q, k(next)).wait();
+                const auto p = steps.probabilities(s, block * Config.tile_k);
+                // With V in registers, the matrix unit changes hands without a gap.
+                const auto v_tile = pv.load_b(v(i));
+                begin_matrix_phase();
+                pv.mma(o, p, v_tile).wait();
+            };
+            qk.multiply(s, q, k(0)).wait();
+            index_t block = work.blocks.first, i = 1;
+            for (index_t next = work.next_block(block); next < work.blocks.end; ++i) {
+                softmax_then_pv(block, i);
+                qk.multiply(s, q, k(i)).wait();
+                interleave_key_reads();
+                block = next;
+                next = work.next_block(block);
             }
-            pv.mma(o, p, v(next)).wait();
+            softmax_then_pv(block, i);
             if (!is_second_half) block_barrier();
             s_waitcnt<0>();
         }
@@ -86,13 +89,29 @@ struct FmhaFwdPingPong {
     }
 
 private:
-    /// Waits until at most `Loads` of this warp's loads are in flight, then for the other half.
-    template <index_t Loads>
-    CK_TILE_DEVICE static void end_phase() {
+    CK_TILE_DEVICE static void begin_vector_phase() {
         schedule_barrier();
-        if constexpr (Loads != no_wait) s_waitcnt<Loads, no_wait, 0>();
+        set_warp_priority<0>();
         block_barrier();
         schedule_barrier();
+    }
+
+    /// The stage after this phase's must land now, so that both halves can read its V early.
+    CK_TILE_DEVICE static void begin_matrix_phase() {
+        schedule_barrier();
+        block_sync_lds_direct_load<stage_loads>();
+        set_warp_priority<1>();
+        schedule_barrier();
+    }
+
+    /// K is read during P V, into the registers that V leaves.
+    CK_TILE_DEVICE static void interleave_key_reads() {
+        constexpr index_t products = Operands::ValueGemm::atom_count, turns = min(+products, 8);
+        constexpr index_t reads = sizeof(typename Operands::ScoreGemm::b_tile) / 16;
+        static_for<0, turns>{}([](auto) {
+            schedule_group<instruction::matrix, products / turns>();
+            schedule_group<instruction::lds_read, reads / turns>();
+        });
     }
 };
 

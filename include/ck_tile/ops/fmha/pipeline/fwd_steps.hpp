@@ -84,6 +84,14 @@ public:
         });
     }
 
+    /// The same before `o` is complete: returns what its rows must be multiplied by.
+    CK_TILE_DEVICE auto finish_rows() {
+        typename Softmax::template Rows<> factors;
+        set_tile(factors, 1.0F);
+        finish(factors);
+        return factors;
+    }
+
     /// Stores a finished `o` straight from its registers.
     template <register_tile Output>
     CK_TILE_DEVICE void store(const Output& o) const {

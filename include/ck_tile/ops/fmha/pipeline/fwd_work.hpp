@@ -78,6 +78,8 @@ struct FmhaFwdWork {
 
         auto slice = FmhaSlice<PacksHeads>::locate(params.shape, params.queries, params.keys,
                                                    head / heads, head % heads, params.cache);
+        slice.queries = warp_uniform(slice.queries);
+        slice.keys = warp_uniform(slice.keys);
         slice.packed_heads = order.packed_heads;
         FmhaFwdWork work{slice,
                          mask_type(params.mask, slice, params.variant),
