@@ -1,4 +1,4 @@
-add_library(ck_emu_engine OBJECT
+set(sources
   engine.cpp
   check/bank_conflict.cpp
   check/hazard.cpp
@@ -14,6 +14,7 @@ add_library(ck_emu_engine OBJECT
   isa/dpp.cpp
   isa/lds.cpp
   isa/matrix.cpp
+  isa/matrix_product.cpp
   isa/memory.cpp
   isa/scalar.cpp
   isa/vector.cpp
@@ -25,16 +26,20 @@ add_library(ck_emu_engine OBJECT
   machine/in_flight.cpp
   machine/wave.cpp
   machine/workgroup.cpp)
-set_target_properties(ck_emu_engine PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET hidden)
-target_compile_features(ck_emu_engine PUBLIC cxx_std_20)
-target_include_directories(ck_emu_engine PUBLIC ..)
-target_link_libraries(ck_emu_engine PRIVATE ck_emu_llvm)
 
-# Optimised in every build type, as kernels are unusably slow otherwise. A multiply and an add must
-# round twice unless the instruction is a fused one; only the matrix product may contract them.
-target_compile_options(ck_emu_engine PRIVATE
-  -O2 -march=x86-64-v3 -fopenmp-simd -fno-strict-aliasing -fno-math-errno -ffp-contract=off
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-set_source_files_properties(isa/matrix.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+# Standard headers take longer to compile than most of these files, so they are built in batches.
+# The second library is never built: it tells clang-tidy and editors how to read each file.
+add_library(ck_emu_engine OBJECT ${sources})
+add_library(ck_emu_engine_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+set_target_properties(ck_emu_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+
+foreach(library ck_emu_engine ck_emu_engine_sources)
+  target_include_directories(${library} PUBLIC ..)
+  target_link_libraries(${library} PRIVATE ck_emu_llvm)
+  # Optimised in every build type, as kernels are unusably slow otherwise. A multiply and an add
+  # must round twice unless the instruction is a fused one.
+  target_compile_options(${library} PRIVATE
+    -O2 -march=x86-64-v3 -fopenmp-simd -fno-strict-aliasing -fno-math-errno -ffp-contract=off
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+endforeach()
+set_source_files_properties(isa/matrix_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

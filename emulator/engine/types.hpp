@@ -63,8 +63,8 @@ void for_each_lane(u64 mask, F&& visit) {
 
 /// Sets `to[i] = value(i)` for a wave of `lanes`, in straight vector code. `value(i)` may read lane
 /// i of `to`, but no other.
-template <class F>
-[[gnu::always_inline]] inline void generate(Row& to, unsigned lanes, F&& value) {
+template <class To, class F>
+[[gnu::always_inline]] inline void generate(To&& to, unsigned lanes, F&& value) {
 #pragma omp simd
     for (unsigned i = 0; i < 32; ++i) to[i] = value(i);
     if (lanes == 32) return;

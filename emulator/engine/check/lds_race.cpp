@@ -78,7 +78,8 @@ void LdsRaces::atomic_access(const Wave& wave, u32 address, unsigned bytes) {
     diagnose(wave, Touch::atomic, address, bytes);
     for (u32 at = address; at < address + bytes; ++at) {
         // A plain write by this wave, earlier in the interval, still races with others' atomics.
-        if (writers_[at] < first_stamp_) atomics_[at] = first_stamp_;
+        if (writers_[at] < first_stamp_)
+            atomics_[at] = first_stamp_ + wave.current->traits.compare_and_swap;
         writers_[at] = is_foreign(writers_[at], stamp(wave)) ? several() : stamp(wave);
     }
 }
@@ -146,9 +147,15 @@ void LdsRaces::diagnose(const Wave& wave, Touch touch, u32 address, unsigned byt
             in_flight_seen = true;
             continue;
         }
-        const bool both_atomic = touch == Touch::atomic && atomics_[at] == first_stamp_;
-        const bool written = is_foreign(writers_[at], own) && !both_atomic;
-        if (!written && (touch == Touch::read || !is_foreign(readers_[at], own))) continue;
+        const u8 atomic = atomics_.empty() ? 0 : atomics_[at];
+        // A compare-and-swap loop starts with an atomic load, which is an ordinary read in machine
+        // code.
+        const bool compatible = touch == Touch::atomic
+                                    ? atomic >= first_stamp_
+                                    : touch == Touch::read && atomic > first_stamp_;
+        const bool may_be_read = touch == Touch::read || wave.current->traits.compare_and_swap;
+        const bool written = is_foreign(writers_[at], own) && !compatible;
+        if (!written && (may_be_read || !is_foreign(readers_[at], own))) continue;
         const u8 other = written ? writers_[at] : readers_[at];
         return wave.report(FindingKind::lds_race, [&] {
             return "LDS byte " + std::to_string(at) + " is " + verb(touch) + " here and " +

@@ -45,7 +45,8 @@ private:
     u64 intervals_ = 0;
     u64 overlapping_loads_ = 0; ///< Waves that have had two loads in flight to one byte.
     std::vector<u8> readers_, writers_;
-    std::vector<u8> atomics_; ///< The interval's first stamp where its writes were atomic.
+    /// Where the interval's writes were atomic, its first stamp; one more for a compare-and-swap.
+    std::vector<u8> atomics_;
 };
 
 } // namespace ck_emu::engine

@@ -19,8 +19,9 @@ private:
 };
 
 Decoded decode_single(Text& text) {
-    for (const auto family : {decode_vector, decode_scalar, decode_control, decode_matrix,
-                              decode_lds, decode_memory, decode_scalar_memory, decode_cross_lane})
+    for (const auto family :
+         {decode_vector, decode_scalar, decode_matrix, decode_lds, decode_memory,
+          decode_scalar_memory, decode_control, decode_cross_lane})
         if (Decoded instruction = family(text)) return instruction;
     throw Unsupported{"the instruction " + text.mnemonic};
 }
@@ -59,22 +60,23 @@ Program::~Program() = default;
 Program::Code::Code(Arch arch, Range range)
     : arch_(arch), range_(range), slots_((range.end - range.begin) / 4) {}
 
-Disassembler::Line Program::Code::disassemble(u64 pc) {
+Disassembler::Line Program::Code::disassemble(u64 pc, const Disassembler::Guard& guard) {
     if (!disassembler_) disassembler_.emplace(arch_);
-    return disassembler_->first({pc, range_.end});
+    return disassembler_->first({pc, range_.end}, guard);
 }
 
 std::string Program::Code::text(u64 pc) {
     const std::scoped_lock lock(mutex_);
-    return disassemble(pc).text;
+    return disassemble(pc, {}).text;
 }
 
 const Instruction* Program::Code::decode_block(u64 start) {
     const std::scoped_lock lock(mutex_);
+    const Disassembler::Guard guard;
     const std::size_t first = instructions_.size();
     Instruction* previous = nullptr;
     for (u64 pc = start; pc + 4 <= range_.end && slot(pc).load() == nullptr;) {
-        const Disassembler::Line line = disassemble(pc);
+        const Disassembler::Line line = disassemble(pc, guard);
         const u32 word = load<u32>(pointer_to(pc));
         Decoded instruction;
         try {

@@ -30,7 +30,8 @@ private:
     using Slot = std::atomic<const engine::Instruction*>;
     Slot& slot(std::uint64_t pc) { return slots_[(pc - range_.begin) / 4]; }
     const engine::Instruction* decode_block(std::uint64_t pc);
-    engine::Disassembler::Line disassemble(std::uint64_t pc);
+    engine::Disassembler::Line disassemble(std::uint64_t pc,
+                                           const engine::Disassembler::Guard& guard);
 
     Arch arch_;
     Range range_;

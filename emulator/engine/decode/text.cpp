@@ -204,8 +204,11 @@ bool consume(std::string_view& text, std::string_view prefix) {
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {
-    for (auto token = next_token(words); !token.empty(); token = next_token(words))
-        if (token == word) return true;
+    for (std::size_t at = words.find(word); at != words.npos; at = words.find(word, at + 1)) {
+        const std::size_t end = at + word.size();
+        if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' '))
+            return true;
+    }
     return false;
 }
 

@@ -72,7 +72,8 @@ struct Buffer {
         if (is_scratch) return;
         constexpr unsigned unchecked = 2, raw = 3; // RDNA's kinds of range check.
         const unsigned check = cdna ? raw : field(words[3], 28, 2);
-        if (bit(words[1], 31) || check < unchecked)
+        // On CDNA the swizzle bits leave an access with no index linear.
+        if ((!cdna && bit(words[1], 31)) || check < unchecked)
             wave.stop(FindingKind::unsupported, "the emulator models only raw buffers, and this "
                                                 "descriptor's second and fourth words are " +
                                                     hex(words[1]) + " and " + hex(words[3]));

@@ -23,8 +23,8 @@ constexpr Atomic as(F /*combine*/) {
 constexpr auto add = [](auto old, auto x) { return old + x; };
 constexpr auto subtract = [](auto old, auto x) { return old - x; };
 constexpr auto subtract_from = [](auto old, auto x) { return x - old; };
-constexpr auto lesser = [](auto old, auto x) { return x < old ? x : old; };
-constexpr auto larger = [](auto old, auto x) { return x > old ? x : old; };
+constexpr auto integer_min = [](auto old, auto x) { return x < old ? x : old; };
+constexpr auto integer_max = [](auto old, auto x) { return x > old ? x : old; };
 constexpr auto float_min = [](auto old, auto x) { return min_number(old, x); };
 constexpr auto float_max = [](auto old, auto x) { return max_number(old, x); };
 constexpr auto bit_and = [](auto old, auto x) { return old & x; };
@@ -53,14 +53,14 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
     {"sub_x2 sub_u64", as<u64>(subtract)},
     {"rsub_u32", as<u32>(subtract_from)},
     {"rsub_u64", as<u64>(subtract_from)},
-    {"smin min_i32", as<i32>(lesser)},
-    {"smin_x2 min_i64", as<i64>(lesser)},
-    {"umin min_u32", as<u32>(lesser)},
-    {"umin_x2 min_u64", as<u64>(lesser)},
-    {"smax max_i32", as<i32>(larger)},
-    {"smax_x2 max_i64", as<i64>(larger)},
-    {"umax max_u32", as<u32>(larger)},
-    {"umax_x2 max_u64", as<u64>(larger)},
+    {"smin min_i32", as<i32>(integer_min)},
+    {"smin_x2 min_i64", as<i64>(integer_min)},
+    {"umin min_u32", as<u32>(integer_min)},
+    {"umin_x2 min_u64", as<u64>(integer_min)},
+    {"smax max_i32", as<i32>(integer_max)},
+    {"smax_x2 max_i64", as<i64>(integer_max)},
+    {"umax max_u32", as<u32>(integer_max)},
+    {"umax_x2 max_u64", as<u64>(integer_max)},
     {"and and_b32", as<u32>(bit_and)},
     {"and_x2 and_b64", as<u64>(bit_and)},
     {"or or_b32", as<u32>(bit_or)},

@@ -7,7 +7,7 @@ namespace ck_emu::engine {
 namespace {
 
 /// The first operand is written, and the rest are read.
-Decoded noted(Decoded instruction, const Text& text) {
+Decoded with_lane_uses(Decoded instruction, const Text& text) {
     for (std::size_t i = 0; i < text.operands.size(); ++i)
         instruction->note(text.operands[i], i == 0 ? Use::write : Use::read);
     instruction->traits.reads_other_lanes = true;
@@ -19,25 +19,25 @@ Decoded read_lane(Text& text) {
     const unsigned from = text.vector(1);
     const bool first_active = text.operands.size() == 2;
     const Uniform lane = first_active ? Uniform{} : Uniform(text.operand(2), Type::u32);
-    return noted(make_instruction(Category::valu,
-                                  [=](Wave& wave) {
-                                      const u64 chosen = first_active
-                                                             ? std::countr_zero(wave.exec())
-                                                             : lane.read(wave);
-                                      to.write(wave, wave.v[from][chosen & (wave.lanes - 1)]);
-                                  }),
-                 text);
+    return with_lane_uses(
+        make_instruction(Category::valu,
+                         [=](Wave& wave) {
+                             const u64 chosen =
+                                 first_active ? std::countr_zero(wave.exec()) : lane.read(wave);
+                             to.write(wave, wave.v[from][chosen & (wave.lanes - 1)]);
+                         }),
+        text);
 }
 
 Decoded write_lane(Text& text) {
     const unsigned to = text.vector(0);
     const Uniform value(text.operand(1), Type::u32), lane(text.operand(2), Type::u32);
-    return noted(make_instruction(Category::valu,
-                                  [=](Wave& wave) {
-                                      wave.v[to][lane.read(wave) & (wave.lanes - 1)] =
-                                          value.read(wave);
-                                  }),
-                 text);
+    return with_lane_uses(make_instruction(Category::valu,
+                                           [=](Wave& wave) {
+                                               wave.v[to][lane.read(wave) & (wave.lanes - 1)] =
+                                                   value.read(wave);
+                                           }),
+                          text);
 }
 
 /// `v_permlane16` reads its own row of 16, and `v_permlanex16` the other.
@@ -50,38 +50,47 @@ Decoded permute_rows(Text& text) {
     const Uniform high = per_lane ? Uniform{} : Uniform(text.operand(3), Type::u32);
     const unsigned flags = text.take_bits("op_sel");
     const bool reads_inactive = bit(flags, 0), zero_if_inactive = bit(flags, 1);
-    return noted(make_instruction(Category::valu,
-                                  [=](Wave& wave) {
-                                      const u64 exec = wave.exec(),
-                                                pattern = join(low.read(wave), high.read(wave));
-                                      const Row source = wave.v[from];
-                                      for_each_lane(exec, [&](unsigned lane) {
-                                          const unsigned column =
-                                              per_lane ? wave.v[selectors][lane] % 16
-                                                       : field(pattern, lane % 16 * 4, 4);
-                                          const unsigned picked =
-                                              ((lane & ~15U) ^ other_row) + column;
-                                          if (reads_inactive || bit(exec, picked))
-                                              wave.v[to][lane] = source[picked];
-                                          else if (zero_if_inactive)
-                                              wave.v[to][lane] = 0;
-                                      });
-                                  }),
-                 text);
+    return with_lane_uses(
+        make_instruction(Category::valu,
+                         [=](Wave& wave) {
+                             const u64 exec = wave.exec(),
+                                       pattern = join(low.read(wave), high.read(wave));
+                             const Row source = wave.v[from];
+                             for_each_lane(exec, [&](unsigned lane) {
+                                 const unsigned column = per_lane
+                                                             ? wave.v[selectors][lane] % 16
+                                                             : field(pattern, lane % 16 * 4, 4);
+                                 const unsigned picked = ((lane & ~15U) ^ other_row) + column;
+                                 if (reads_inactive || bit(exec, picked))
+                                     wave.v[to][lane] = source[picked];
+                                 else if (zero_if_inactive)
+                                     wave.v[to][lane] = 0;
+                             });
+                         }),
+        text);
 }
 
 /// The odd blocks of lanes of the first register trade places with the even blocks of the second.
 Decoded swap_blocks(Text& text) {
     const unsigned first = text.vector(0), second = text.vector(1);
     const unsigned block = text.mnemonic == "v_permlane16_swap_b32" ? 16 : 32;
-    Decoded instruction = noted(
+    // These two matter only where a lane's partner is inactive, which is not modelled.
+    text.take("fi");
+    text.take("bound_ctrl");
+    Decoded instruction = with_lane_uses(
         make_instruction(Category::valu,
                          [=](Wave& wave) {
+                             const u64 exec = wave.exec(),
+                                       even_blocks = block == 16 ? 0x0000ffff0000ffff : 0xffffffff;
+                             if (((exec ^ exec >> block) & even_blocks) != 0)
+                                 wave.stop(
+                                     FindingKind::unsupported,
+                                     "the emulator does not model a swap with an inactive lane");
                              Row a = wave.v[first], b = wave.v[second];
                              for (unsigned even = 0; even < max_lanes; even += 2 * block)
                                  std::swap_ranges(&b[even], &b[even + block], &a[even + block]);
-                             merge(wave.v[first], a, wave.lanes, wave.exec());
-                             merge(wave.v[second], b, wave.lanes, wave.exec());
+                             merge(wave.v[first], a, wave.lanes, exec);
+                             merge(wave.v[second], b, wave.lanes, exec);
                          }),
         text);
     instruction->note(text.operand(0), Use::read);
@@ -131,7 +140,7 @@ Decoded move_relative(Text& text) {
     return instruction;
 }
 
-Decoded no_effect(Text&) {
+Decoded idle_valu(Text&) {
     return make_instruction(Category::valu, [](Wave&) {});
 }
 
@@ -147,7 +156,7 @@ Decoded decode_cross_lane(Text& text) {
         {"v_swap_b32 v_swap_b16", swap_registers},
         {"v_movrels_b32 v_movreld_b32 v_movrelsd_b32", move_relative},
         // A wave of 32 has no other half to trade with.
-        {"v_nop v_permlane64_b32", no_effect}};
+        {"v_nop v_permlane64_b32", idle_valu}};
     for (const auto& [spellings, decoder] : table)
         if (is_one_of(text.mnemonic, spellings)) return decoder(text);
     return nullptr;

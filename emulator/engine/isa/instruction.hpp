@@ -38,6 +38,7 @@ struct Traits {
     bool loads_to_lds : 1 = false;
     bool holds_store_data : 1 = false; ///< A wide store, which reads its data a cycle late.
     bool f32_matrix : 1 = false;
+    bool compare_and_swap : 1 = false;
 };
 
 class Instruction {

@@ -27,7 +27,7 @@ Addressing take_addressing(Text& text, unsigned operand, unsigned scale = 0) {
     return {text.vector(operand), 2, {offset("offset0") * scale, offset("offset1") * scale}};
 }
 
-Decoded noted(Decoded instruction, const Text& text, bool has_result, u8 halves = 3) {
+Decoded with_lds_uses(Decoded instruction, const Text& text, bool has_result, u8 halves = 3) {
     for (std::size_t i = 0; i < text.operands.size(); ++i) {
         const bool is_address = i == (has_result ? 1 : 0);
         instruction->note(text.operands[i], has_result && i == 0 ? Use::load_target : Use::read,
@@ -39,7 +39,7 @@ Decoded noted(Decoded instruction, const Text& text, bool has_result, u8 halves 
 Decoded read(Text& text, Width width, unsigned scale) {
     const unsigned first = text.vector(0);
     const Addressing addressing = take_addressing(text, 1, scale);
-    return noted(
+    return with_lds_uses(
         make_instruction(Category::lds,
                          [=](Wave& wave) {
                              Places places;
@@ -60,58 +60,57 @@ Decoded read(Text& text, Width width, unsigned scale) {
 Decoded write(Text& text, Width width, unsigned scale) {
     const Addressing addressing = take_addressing(text, 0, scale);
     const std::array data = {text.vector(1), text.vector(addressing.count)};
-    return noted(make_instruction(Category::lds,
-                                  [=](Wave& wave) {
-                                      Transfer& transfer =
-                                          wave.in_flight.prepare(Transfer::Kind::lds_write);
-                                      transfer.count = addressing.count;
-                                      transfer.lane_bytes = width.bytes;
-                                      for (unsigned i = 0; i < addressing.count; ++i) {
-                                          Places places;
-                                          transfer.data[i] = addressing.row(wave, i);
-                                          transfer.lanes &=
-                                              locate_in_lds(wave, Touch::write, transfer.data[i],
-                                                            wave.exec(), width.bytes, places);
-                                          scatter(wave, places, width, &wave.v[data[i]]);
-                                      }
-                                      wave.progressed = true;
-                                      wave.in_flight.issue(Queue::lds, &transfer);
-                                  }),
-                 text, false, width.halves());
+    return with_lds_uses(make_instruction(Category::lds,
+                                          [=](Wave& wave) {
+                                              Transfer& transfer =
+                                                  wave.in_flight.prepare(Transfer::Kind::lds_write);
+                                              transfer.count = addressing.count;
+                                              transfer.lane_bytes = width.bytes;
+                                              for (unsigned i = 0; i < addressing.count; ++i) {
+                                                  Places places;
+                                                  transfer.data[i] = addressing.row(wave, i);
+                                                  transfer.lanes &= locate_in_lds(
+                                                      wave, Touch::write, transfer.data[i],
+                                                      wave.exec(), width.bytes, places);
+                                                  scatter(wave, places, width, &wave.v[data[i]]);
+                                              }
+                                              wave.progressed = true;
+                                              wave.in_flight.issue(Queue::lds, &transfer);
+                                          }),
+                         text, false, width.halves());
 }
 
 Decoded update(Text& text, Atomic atomic, bool returns) {
     const unsigned first = text.vector(0), data = text.vector(returns + 1);
     const unsigned second = atomic.has_second ? text.vector(returns + 2) : data;
     const Addressing addressing = take_addressing(text, returns);
-    return noted(make_instruction(Category::lds,
-                                  [=](Wave& wave) {
-                                      Places places;
-                                      locate_in_lds(wave, Touch::atomic, addressing.row(wave, 0),
-                                                    wave.exec(), atomic.bytes, places);
-                                      std::array<Row, 2> unused;
-                                      Transfer* transfer = returns ? &wave.in_flight.prepare_load(
-                                                                         first, atomic.bytes / 4)
-                                                                   : nullptr;
-                                      atomic.apply(wave, places, &wave.v[data], &wave.v[second],
-                                                   returns ? transfer->data.data() : unused.data());
-                                      wave.in_flight.issue(Queue::lds, transfer);
-                                  }),
-                 text, returns);
+    Decoded instruction = make_instruction(Category::lds, [=](Wave& wave) {
+        Places places;
+        locate_in_lds(wave, Touch::atomic, addressing.row(wave, 0), wave.exec(), atomic.bytes,
+                      places);
+        std::array<Row, 2> unused;
+        Transfer* transfer =
+            returns ? &wave.in_flight.prepare_load(first, atomic.bytes / 4) : nullptr;
+        atomic.apply(wave, places, &wave.v[data], &wave.v[second],
+                     returns ? transfer->data.data() : unused.data());
+        wave.in_flight.issue(Queue::lds, transfer);
+    });
+    instruction->traits.compare_and_swap = atomic.has_second;
+    return with_lds_uses(std::move(instruction), text, returns);
 }
 
 /// `move(wave, exec, result)` fills a row that starts as zeros.
 template <class F>
 Decoded permutation(const Text& text, F move) {
-    Decoded instruction = noted(make_instruction(Category::lds,
-                                                 [=, to = text.vector(0)](Wave& wave) {
-                                                     Transfer& transfer =
-                                                         wave.in_flight.prepare_load(to, 1);
-                                                     transfer.data[0] = {};
-                                                     move(wave, wave.exec(), transfer.data[0]);
-                                                     wave.in_flight.issue(Queue::lds, &transfer);
-                                                 }),
-                                text, true);
+    Decoded instruction =
+        with_lds_uses(make_instruction(Category::lds,
+                                       [=, to = text.vector(0)](Wave& wave) {
+                                           Transfer& transfer = wave.in_flight.prepare_load(to, 1);
+                                           transfer.data[0] = {};
+                                           move(wave, wave.exec(), transfer.data[0]);
+                                           wave.in_flight.issue(Queue::lds, &transfer);
+                                       }),
+                      text, true);
     instruction->traits.reads_other_lanes = true;
     return instruction;
 }

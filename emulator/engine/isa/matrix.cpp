@@ -1,8 +1,5 @@
 // MFMA and WMMA: D = A * B + C.
-//
-// In every layout a lane holds one row of A (or column of B) and some of its k: lanes come in
-// groups of M, and the groups take turns at runs of k. So converting one element of all lanes gives
-// whole lines of the operand, and nothing has to be gathered lane by lane.
+#include "engine/isa/matrix_product.hpp"
 #include "engine/isa/number.hpp"
 #include "engine/machine/workgroup.hpp"
 
@@ -12,172 +9,15 @@
 namespace ck_emu::engine {
 namespace {
 
-enum class Element : u8 {
-    f32,
-    xf32,
-    f16,
-    bf16,
-    i8,
-    u8,
-    fp8,
-    bf8,
-    fp8_fnuz,
-    bf8_fnuz,
-    fp6,
-    bf6,
-    fp4,
-    i4,
-    u4
-};
-
-constexpr unsigned bits_of(Element element) {
-    return element <= Element::xf32   ? 32
-           : element <= Element::bf16 ? 16
-           : element < Element::fp6   ? 8
-           : element < Element::fp4   ? 6
-                                      : 4;
-}
-
-constexpr unsigned max_size = 32, max_operand = 32 * 64;
-
-/// A or B.
-struct Factor {
-    Element element = Element::f32;
-    unsigned first = 0;
-    unsigned per_lane = 0;
-    /// For each element of a lane, the k that the first group of lanes holds there.
-    std::array<u8, 32> k{};
-    unsigned run = 0; ///< How far the k of each further group is beyond that.
-    /// Of the scaled instructions: a byte of this holds a lane's scale.
-    Operand scale;
-    unsigned scale_shift = 0;
-};
-
-struct Shape {
-    unsigned size = 0, depth = 0,
-             groups = 0; ///< M (and N), K, and the groups of lanes that differ.
-};
-
-/// Writes the factor as `to[k * size + row]`.
-template <unsigned bits, class Convert>
-[[gnu::always_inline]] inline void unpack_as(const Wave& wave, const Factor& factor, Shape shape,
-                                             float* to, Convert convert) {
-    const unsigned stride = factor.run * shape.size;
-    for (unsigned n = 0; n < factor.per_lane; ++n) {
-        const u32* words = wave.v[factor.first + n * bits / 32].lane;
-        const unsigned shift = n * bits % 32;
-        float* line = to + factor.k[n] * shape.size;
-        for (unsigned group = 0; group < shape.groups; ++group, line += stride)
-            for (unsigned half = 0; half < shape.size; half += 16, words += 16) {
-#pragma omp simd
-                for (unsigned i = 0; i < 16; ++i) {
-                    u32 code = words[i] >> shift;
-                    if (32 % bits != 0 && shift + bits > 32)
-                        code |= words[i + max_lanes] << (32 - shift);
-                    line[half + i] = convert(code);
-                }
-            }
-    }
-}
-
-void unpack(const Wave& wave, const Factor& factor, Shape shape, float* to) {
-    const auto small = [&]<const Minifloat & format>() {
-        unpack_as<format.bits()>(wave, factor, shape, to, [](u32 x) { return format.decode(x); });
-    };
-    const auto integer = [&]<unsigned bits>(bool is_signed) {
-        const i32 sign = is_signed ? 1 << (bits - 1) : 0;
-        unpack_as<bits>(wave, factor, shape, to, [=](u32 x) {
-            return static_cast<float>((static_cast<i32>(x % (1U << bits)) ^ sign) - sign);
-        });
-    };
-    // gfx90a flushes 16-bit subnormals.
-    const bool flushes = wave.arch == Arch::gfx90a;
-    switch (factor.element) {
-    case Element::f32: return unpack_as<32>(wave, factor, shape, to, as_float);
-    case Element::xf32:
-        return unpack_as<32>(wave, factor, shape, to, [](u32 x) { return as_float(x & ~0x1fffU); });
-    case Element::f16:
-        if (flushes)
-            return unpack_as<16>(wave, factor, shape, to, [](u32 x) {
-                return from_f16((x & 0x7c00) == 0 ? x & 0x8000 : x);
-            });
-        return unpack_as<16>(wave, factor, shape, to, from_f16);
-    case Element::bf16:
-        if (flushes)
-            return unpack_as<16>(wave, factor, shape, to,
-                                 [](u32 x) { return flush_subnormal(from_bf16(x)); });
-        return unpack_as<16>(wave, factor, shape, to, from_bf16);
-    case Element::i8:
-    case Element::u8: return integer.operator()<8>(factor.element == Element::i8);
-    case Element::i4:
-    case Element::u4: return integer.operator()<4>(factor.element == Element::i4);
-    case Element::fp8: return small.operator()<e4m3>();
-    case Element::bf8: return small.operator()<e5m2>();
-    case Element::fp8_fnuz: return small.operator()<e4m3_fnuz>();
-    case Element::bf8_fnuz: return small.operator()<e5m2_fnuz>();
-    case Element::fp6: return small.operator()<e2m3>();
-    case Element::bf6: return small.operator()<e3m2>();
-    case Element::fp4: return small.operator()<e2m1>();
-    }
-}
-
-/// Lane `block * size + row` has the scale of that row's 32 values of k.
-void apply_scales(const Wave& wave, const Factor& factor, Shape shape, float* values) {
-    const Operand& operand = factor.scale;
-    const u32 uniform = operand.is_vector() ? 0 : Uniform(operand, Type::u32).read(wave);
-    std::array<float, max_lanes> scales;
-    for (unsigned lane = 0; lane < max_lanes; ++lane)
-        scales[lane] = from_e8m0((operand.is_vector() ? wave.v[operand.index][lane] : uniform) >>
-                                     factor.scale_shift &
-                                 0xff);
-    for (unsigned k = 0; k < shape.depth; ++k)
-        for (unsigned row = 0; row < shape.size; ++row)
-            values[k * shape.size + row] *= scales[k / 32 * shape.size + row];
-}
-
-/// `product[row * size + column]`, in blocks of sums that stay in the host's registers.
-template <unsigned rows>
-[[gnu::always_inline]] inline void multiply_in_blocks(const float* a, const float* b, Shape shape,
-                                                      float* product) {
-    for (unsigned row = 0; row < shape.size; row += rows)
-        for (unsigned column = 0; column < shape.size; column += 16) {
-            using Line = float __attribute__((vector_size(64)));
-            std::array<Line, rows> sums{};
-            for (unsigned k = 0; k < shape.depth; ++k) {
-                Line line;
-                std::memcpy(&line, b + k * shape.size + column, sizeof line);
-                for (unsigned i = 0; i < rows; ++i) sums[i] += a[k * shape.size + row + i] * line;
-            }
-            for (unsigned i = 0; i < rows; ++i)
-                std::memcpy(product + (row + i) * shape.size + column, &sums[i], sizeof(Line));
-        }
-}
-
-[[gnu::target("avx512f")]] void multiply_avx512(const float* a, const float* b, Shape shape,
-                                                float* product) {
-    multiply_in_blocks<16>(a, b, shape, product);
-}
-
-void multiply(const float* a, const float* b, Shape shape, float* product) {
-    if (__builtin_cpu_supports("avx512f")) return multiply_avx512(a, b, shape, product);
-    multiply_in_blocks<4>(a, b, shape, product);
-}
-
 class Matrix final : public Instruction {
 public:
     Matrix(Text& text, std::string_view name);
 
     void execute(Wave& wave) const override {
-        alignas(64) std::array<std::array<float, max_operand>, 2> values;
-        alignas(64) std::array<float, max_size * max_size> product;
-        for (unsigned i = 0; i < 2; ++i) {
-            if (wave.arch == Arch::gfx1100) check_halves(wave, factors_[i], "AB"[i]);
-            unpack(wave, factors_[i], shape_, values[i].data());
-            if (!factors_[i].scale.is_off())
-                apply_scales(wave, factors_[i], shape_, values[i].data());
-        }
-        // Sums of integer products stay below 2^24, so they are exact as floats.
-        multiply(values[0].data(), values[1].data(), shape_, product.data());
+        if (wave.arch == Arch::gfx1100)
+            for (unsigned i = 0; i < 2; ++i) check_halves(wave, factors_[i], "AB"[i]);
+        alignas(64) std::array<float, max_matrix_size * max_matrix_size> product;
+        multiply(wave, factors_, shape_, product.data());
         accumulate(wave, product.data());
         wave.matrix_cycles += 4 * passes;
         wave.group.counters.matrix_flops += 2 * shape_.size * shape_.size * shape_.depth;
@@ -202,16 +42,18 @@ private:
                          [&](unsigned i) { return constant_ ? *constant_ : c[r][i]; });
             c = copy.data();
         }
-        for (unsigned piece = 0; piece < shape_.size * shape_.size / 16; ++piece) {
+        Row* d = &wave.v[result_];
+        for (unsigned piece = 0, count = shape_.size * shape_.size / 16; piece < count; ++piece) {
             const Place place = places_[piece];
-            const u32* from = &c[place.word][place.lane];
-            u32* to = &wave.v[result_ + place.word][place.lane];
-#pragma omp simd
-            for (unsigned i = 0; i < 16; ++i)
-                to[i] = add(from[i], product[16 * piece + i], to[i], place.shift);
+            const auto from = load<Piece>(&c[place.word][place.lane]);
+            const auto terms = load<std::array<float, 16>>(product + 16 * piece);
+            auto to = load<Piece>(&d[place.word][place.lane]);
+            for (unsigned i = 0; i < 16; ++i) to[i] = add(from[i], terms[i], to[i], place.shift);
+            store(&d[place.word][place.lane], to);
         }
     }
 
+    using Piece = std::array<u32, 16>;
     /// Where 16 consecutive elements of D are.
     struct Place {
         u8 word, lane, shift;
@@ -223,7 +65,7 @@ private:
     unsigned result_ = 0, accumulator_ = 0, registers_ = 0;
     std::optional<u32> constant_;
     bool copies_accumulator_ = false, saturates_ = false, high_half_ = false;
-    std::array<Place, max_size * max_size / 16> places_{};
+    std::array<Place, max_matrix_size * max_matrix_size / 16> places_{};
 };
 
 /// `name` is like `f32_32x32x8_f16`.
@@ -320,8 +162,6 @@ void Matrix::lay_out(Arch arch) {
         factor.run = std::min(factor.per_lane, bits == 8                             ? 16U
                                                : arch == Arch::gfx1201 && bits == 16 ? 4U
                                                                                      : 32U);
-        for (unsigned n = 0; n < factor.per_lane; ++n)
-            factor.k[n] = n / factor.run * factor.run * groups + n % factor.run;
     }
     // The groups of lanes take turns at runs of D's rows, too.
     const unsigned run = is_cdna(arch)           ? 4
@@ -342,8 +182,8 @@ void Matrix::lay_out(Arch arch) {
         passes = arch == Arch::gfx1100 ? (bits == 4 ? 4 : 8) : bits == 16 ? 4 : 2;
     } else {
         // 16 x 16 takes four passes and 32 x 32 eight, or twice that for the slower kinds.
-        const bool slow =
-            arch == Arch::gfx90a || traits.f32_matrix || (bits == 8 && depth * size == max_operand);
+        const bool slow = arch == Arch::gfx90a || traits.f32_matrix ||
+                          (bits == 8 && depth * size == max_factor_elements);
         passes = size / 4 * (slow ? 2 : 1);
     }
 }

@@ -42,6 +42,7 @@ public:
         note(data, Use::store_data, width.halves());
         note(result, Use::load_target, width.halves());
         if (action == Action::load_to_lds) note(Operand::scalar(sreg::m0), Use::read);
+        traits.compare_and_swap = atomic.has_second;
         traits.loads_to_lds = action == Action::load_to_lds;
         traits.holds_store_data = data.count > 2 && !(is_buffer && scalar.is_scalar());
     }

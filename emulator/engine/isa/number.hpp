@@ -61,7 +61,7 @@ struct Minifloat {
     /// The distance between subnormals.
     float quantum() const { return as_float((128 - bias - mantissa_bits) << 23); }
 
-    float decode(u32 code) const {
+    [[gnu::always_inline]] float decode(u32 code) const {
         const u32 magnitude = code & (sign() - 1);
         float value = magnitude >> mantissa_bits == 0
                           ? static_cast<float>(static_cast<i32>(magnitude)) * quantum()
@@ -73,7 +73,7 @@ struct Minifloat {
     }
 
     /// Rounds to nearest even. Overflow gives NaN or infinity where the format has them.
-    u32 encode(float value) const {
+    [[gnu::always_inline]] u32 encode(float value) const {
         const unsigned dropped = 23 - mantissa_bits;
         const u32 magnitude = as_bits(value) & 0x7fffffff;
         const u32 rounded = magnitude + (1U << (dropped - 1)) - 1 + (magnitude >> dropped & 1);
@@ -97,7 +97,7 @@ private:
         return (magnitude - ((127 - bias) << 23)) >> (23 - mantissa_bits);
     }
     u32 finish(float value, u32 code) const {
-        const u32 negative = as_bits(value) >> 31 != 0 ? sign() : 0;
+        const u32 negative = as_bits(value) >> (32 - bits()) & sign();
         if (specials == fnuz) return code > largest() ? sign() : code == 0 ? 0 : code | negative;
         if (code > largest()) code = largest() + (specials != finite);
         return (value != value ? sign() - 1 : code) | negative;

@@ -161,7 +161,7 @@ void add_arithmetic(ScalarOperations& t) {
     });
 }
 
-const ScalarOperations& operations() {
+const ScalarOperations& scalar_operations() {
     // Never destroyed: a stream may still be running when the program exits.
     static const ScalarOperations& table = *[] {
         auto* all = new ScalarOperations;
@@ -210,7 +210,7 @@ private:
 };
 
 /// A move whose source (`s_movrels`) or destination (`s_movreld`) is offset by M0.
-Decoded move_relative(const Text& text) {
+Decoded move_scalar_relative(const Text& text) {
     const bool offsets_source = text.mnemonic.starts_with("s_movrels");
     const Operand base = text.operand(offsets_source ? 1 : 0),
                   fixed = text.operand(offsets_source ? 0 : 1);
@@ -233,7 +233,7 @@ Decoded move_relative(const Text& text) {
 
 Decoded decode_scalar(Text& text) {
     if (is_one_of(text.mnemonic, "s_movrels_b32 s_movrels_b64 s_movreld_b32 s_movreld_b64"))
-        return move_relative(text);
+        return move_scalar_relative(text);
     std::string spelling = text.mnemonic;
     std::optional<Form> form;
     for (const auto& [infix, exec_form] :
@@ -242,14 +242,15 @@ Decoded decode_scalar(Text& text) {
             spelling.erase(at, std::strlen(infix));
             form = exec_form;
         }
-    const auto found = operations().by_spelling.find(spelling);
-    if (found == operations().by_spelling.end()) return nullptr;
+    const auto found = scalar_operations().by_spelling.find(spelling);
+    if (found == scalar_operations().by_spelling.end()) return nullptr;
     ScalarOperation operation = found->second;
     operation.form = form.value_or(operation.form);
     if (const bool has_16_bit_constant = text.word >> 28 == 0xb && field(text.word, 23, 5) < 0x1d;
         has_16_bit_constant)
-        text.operands.back() = Operand::constant(
-            operation.type == Type::i32 ? sign_extend(text.word, 16) : text.word & 0xffff);
+        text.operands = {text.operand(0),
+                         Operand::constant(operation.type == Type::i32 ? sign_extend(text.word, 16)
+                                                                       : text.word & 0xffff)};
     return std::make_unique<Scalar>(text, operation);
 }
 

@@ -198,8 +198,13 @@ void add_division(Operations& t, const char* suffix) {
         });
     t.add<T(T, T, T, bool)>("v_div_fmas_#", [](T a, T b, T c, bool scaled) {
         using Wider = std::conditional_t<single, double, long double>;
-        if (!scaled) return std::fma(a, b, c);
-        return static_cast<T>((Wider{a} * b + c) * (std::abs(c) >= 1 ? up : 1 / up));
+        const T factor = !scaled            ? 1
+                         : std::abs(c) >= 1 ? up
+                                            : 1 / up,
+                result = std::fma(a, b, c) * factor;
+        // Scaling into the subnormals would round a second time.
+        return scaled && std::abs(result) < tiny ? static_cast<T>((Wider{a} * b + c) * factor)
+                                                 : result;
     });
 }
 

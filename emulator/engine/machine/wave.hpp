@@ -64,7 +64,8 @@ public:
     Path path;
     InFlight in_flight;
     std::vector<u8> scratch; ///< Lane after lane.
-    std::array<Row, vector_registers> v;
+    /// Padded, so that the widest operand stays inside even in corrupt code.
+    std::array<Row, vector_registers + 16> v;
 
 private:
     bool wants(FindingKind kind) const;

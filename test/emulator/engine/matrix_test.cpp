@@ -1,0 +1,184 @@
+// Matrix instructions against the lane tables, and their targets' number rules.
+#include "formats.hpp"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <random>
+
+namespace {
+
+using Words = std::vector<u32>; ///< 16 for each lane.
+
+Words multiply(const std::string& kernel, Words a, Words b, Words c) {
+    Words d(c.size());
+    launch(kernel, 1, wave_size(), {a, b, c, d});
+    return d;
+}
+
+/// The code of a value that the type holds exactly.
+u32 encode(const std::string& type, float value) {
+    if (type == "f32" || type == "xf32") return std::bit_cast<u32>(value);
+    if (type == "bf16") return std::bit_cast<u32>(value) >> 16;
+    if (type == "f16") return std::bit_cast<u16>(static_cast<f16>(value));
+    if (type == "i32") return static_cast<i32>(value);
+    if (type == "i8" || type == "u8") return static_cast<i32>(value) & 0xff;
+    u32 code = 0;
+    while (small_float(type, code) != value) ++code;
+    return code;
+}
+
+struct Cell {
+    int row, column, lane, word, shift;
+};
+using Table = std::map<char, std::vector<Cell>>;
+
+Table read_table(const std::filesystem::path& path) {
+    Table table;
+    std::ifstream file(path);
+    std::string line;
+    std::getline(file, line);
+    char matrix = 0, comma = 0;
+    for (Cell c{}; file >> matrix >> comma >> c.row >> comma >> c.column >> comma >> c.lane >>
+                   comma >> c.word >> comma >> c.shift;)
+        table[matrix].push_back(c);
+    return table;
+}
+
+struct Form {
+    std::string kernel, a, b, d;
+    bool scaled = false;
+};
+
+/// The kernels that a table stands for.
+std::vector<Form> forms_of(const std::string& instruction) {
+    const std::size_t shape = instruction.find('_', 7) + 1,
+                      shape_end = instruction.find_first_not_of("0123456789x", shape);
+    const std::string start = instruction.substr(0, shape_end),
+                      d = instruction.substr(7, shape - 8);
+    std::string type = instruction.substr(shape_end + (instruction[shape_end] == '_'));
+    if (type == "bf16_1k") type = "bf16";
+    const auto mixed = [&](const std::string& prefix, const std::string& a, const std::string& b) {
+        return Form{start + prefix + a + "_" + b, a, b, d, prefix.ends_with("scaled_")};
+    };
+    if (type == "fp8_fp8")
+        return {mixed("", "fp8", "fp8"), mixed("", "fp8", "bf8"), mixed("", "bf8", "fp8"),
+                mixed("", "bf8", "bf8")};
+    if (type == "iu8") return {mixed("iu8_", "i8", "i8"), mixed("iu8_", "i8", "u8")};
+    if (type == "f8f6f4")
+        return {mixed("f8f6f4_", "fp8", "bf8"), mixed("f8f6f4_scaled_", "bf8", "fp8"),
+                mixed("f8f6f4_scaled_", "fp8", "fp4")};
+    return {{start + type, type, type, d}};
+}
+
+/// Small integers, so that every sum is exact in every type and any order.
+void check_form(const Form& form, const Table& table) {
+    std::mt19937 random(1);
+    int size = 0, depth = 0;
+    for (const Cell& cell : table.at('A')) {
+        size = std::max(size, cell.row + 1);
+        depth = std::max(depth, cell.column + 1);
+    }
+    using Matrix = std::vector<std::vector<float>>;
+    const auto fill = [&](const std::string& type, int rows, int columns) {
+        Matrix matrix(rows, std::vector<float>(columns));
+        const int low = type == "u8"   ? 0
+                        : type == "i8" ? -128
+                                       : -3,
+                  count = type == "u8" || type == "i8" ? 256 : 7;
+        for (auto& row : matrix)
+            for (float& value : row) value = low + static_cast<int>(random() % count);
+        return matrix;
+    };
+    const auto lay_out = [&](char name, const std::string& type, const Matrix& matrix) {
+        Words words(16 * wave_size());
+        for (Cell cell : table.at(name)) {
+            // Not in the tables: a lane holds 32 consecutive k of an fp4 B.
+            if (type == "fp4")
+                cell = {cell.row, cell.column, cell.row / 32 * size + cell.column,
+                        cell.row % 32 / 8, cell.row % 8 * 4};
+            words[16 * cell.lane + cell.word] |= encode(type, matrix[cell.row][cell.column])
+                                                 << cell.shift;
+        }
+        return words;
+    };
+    Matrix a = fill(form.a, size, depth), b = fill(form.b, depth, size),
+           d = fill(form.d, size, size);
+    Words a_words = lay_out('A', form.a, a), b_words = lay_out('B', form.b, b);
+    const Words c_words = lay_out('D', form.d, d);
+    for (int lane = 0; form.scaled && lane < 64; ++lane) {
+        const int a_exponent = static_cast<int>(random() % 5) - 2,
+                  b_exponent = static_cast<int>(random() % 5) - 2;
+        a_words[16 * lane + 8] = (127 + a_exponent) << 8;
+        b_words[16 * lane + 8] = (127 + b_exponent) << 16;
+        for (int k = lane / size * 32; k < lane / size * 32 + 32; ++k) {
+            a[lane % size][k] *= std::exp2(a_exponent);
+            b[k][lane % size] *= std::exp2(b_exponent);
+        }
+    }
+    for (int i = 0; i < size; ++i)
+        for (int j = 0; j < size; ++j)
+            for (int k = 0; k < depth; ++k) d[i][j] += a[i][k] * b[k][j];
+    EXPECT_TRUE(multiply(form.kernel, a_words, b_words, c_words) == lay_out('D', form.d, d))
+        << form.kernel;
+}
+
+TEST(LaneTables, EveryInstructionComputesTheProductInItsLayout) {
+    const char* folder = std::getenv("CK_TILE_LANE_TABLES");
+    if (folder == nullptr || *folder == '\0')
+        GTEST_SKIP() << "CK_TILE_LANE_TABLES names no folder of lane tables";
+    if (runs_on("gfx1030")) GTEST_SKIP() << "gfx1030 has no matrix instructions";
+    int tables = 0;
+    for (const auto& file :
+         std::filesystem::directory_iterator(std::filesystem::path(folder) / arch())) {
+        const Table table = read_table(file);
+        for (const Form& form : forms_of(file.path().stem())) check_form(form, table);
+        ++tables;
+    }
+    EXPECT_GT(tables, 0);
+}
+
+/// With every word of A alike, and of B, the layout does not matter.
+float uniform_product(const std::string& kernel, u32 a, u32 b) {
+    const std::size_t words = 16 * wave_size();
+    return std::bit_cast<float>(
+        multiply(kernel, Words(words, a), Words(words, b), Words(words))[0]);
+}
+
+TEST(Matrix, Xf32Truncates) {
+    if (!runs_on("gfx942")) GTEST_SKIP() << "only gfx942 has xf32";
+    EXPECT_EQ(uniform_product("v_mfma_f32_16x16x8xf32", encode("f32", 1 + 0x1p-10F + 0x1.fp-11F),
+                              encode("f32", 1)),
+              8 * (1 + 0x1p-10F));
+}
+
+TEST(Matrix, OnlyGfx90aFlushesSubnormals) {
+    if (!is_cdna()) GTEST_SKIP() << "the target has no MFMA";
+    const float kept = runs_on("gfx90a") ? 0 : 16;
+    const auto twice = [](const char* type, float value) { return encode(type, value) * 0x10001; };
+    EXPECT_EQ(uniform_product("v_mfma_f32_16x16x16f16", twice("f16", 0x1p-20F), twice("f16", 1)),
+              kept * 0x1p-20F);
+    EXPECT_EQ(uniform_product("v_mfma_f32_16x16x16bf16", twice("bf16", 0x1p-130F),
+                              twice("bf16", 0x1p30F)),
+              kept * 0x1p-100F);
+    EXPECT_EQ(uniform_product("v_mfma_f32_16x16x16bf16", twice("bf16", 0x1p-70F),
+                              twice("bf16", 0x1p-70F)),
+              kept * 0x1p-140F);
+}
+
+TEST(Matrix, Fp8IsInTheTargetsOwnFormat) {
+    if (!runs_on("gfx942 gfx950 gfx1201")) GTEST_SKIP() << "the target has no fp8";
+    const std::string kernel =
+        is_cdna() ? "v_mfma_f32_16x16x32fp8_bf8" : "v_wmma_f32_16x16x16fp8_bf8";
+    // 0x40 is 1 in both FNUZ formats and 2 in both OCP ones; 0x80 is NaN or -0.
+    EXPECT_EQ(uniform_product(kernel, 0x40404040, 0x40404040), runs_on("gfx942") ? 32
+                                                               : is_cdna()       ? 128
+                                                                                 : 64);
+    EXPECT_EQ(std::isnan(uniform_product(kernel, 0x80808080, 0x40404040)), runs_on("gfx942"));
+}
+
+} // namespace
