@@ -12,6 +12,7 @@ add_native_library(ck_tile_attention native/attention.cpp
 install(TARGETS ck_tile_attention DESTINATION ck_tile_attention COMPONENT pytorch EXCLUDE_FROM_ALL)
 
 if(NOT SKBUILD)
-  add_native_library(ck_tile_gemm native/gemm.cpp ck_tile_gemm_instances)
+  set_source_files_properties(native/gemm.hip PROPERTIES LANGUAGE ${CK_TILE_GPU_LANGUAGE})
+  add_native_library(ck_tile_gemm native/gemm.hip ck_tile_options)
   add_custom_target(benchmark DEPENDS ck_tile_attention ck_tile_gemm)
 endif()

@@ -1,8 +1,20 @@
 // C = A B^T on dense row-major matrices, with C linkage, for script/benchmark.py.
-#include "ck_tile/ops/gemm/api/calls.hpp"
-#include "gemm/instances.hpp"
+#include "ck_tile/ops/gemm.hpp"
 
 using namespace ck_tile;
+
+namespace {
+
+GemmInstances instances_for(data_type input) {
+    switch (input) {
+    case data_type::tf32: return gemm_instances<GemmProblem<tf32_t, float>>();
+    case data_type::fp8_ocp: return gemm_instances<GemmProblem<fp8_ocp_t, bf16_t>>();
+    case data_type::fp8_fnuz: return gemm_instances<GemmProblem<fp8_fnuz_t, bf16_t>>();
+    default: return gemm_instances<GemmProblem<bf16_t, bf16_t>>();
+    }
+}
+
+} // namespace
 
 /// Returns null, or why the call failed. With `wanted`, only reports the workspace that it wants.
 extern "C" const char* ck_tile_gemm(const void* a, const void* b, void* c, data_type input,
@@ -18,9 +30,9 @@ extern "C" const char* ck_tile_gemm(const void* a, const void* b, void* c, data_
                         .c = {c, output, gemm_layout::row_major},
                         .workspace = workspace};
     if (wanted != nullptr) {
-        *wanted = gemm_workspace_bytes(args, gemm_example::prebuilt_instances());
+        *wanted = gemm_workspace_bytes(args, instances_for(input));
         return nullptr;
     }
-    outcome = gemm(args, gemm_example::prebuilt_instances(), stream);
+    outcome = gemm(args, instances_for(input), stream);
     return outcome.ok() ? nullptr : outcome.message();
 }
