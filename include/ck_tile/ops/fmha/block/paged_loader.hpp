@@ -10,7 +10,7 @@ struct PagedLoaderConfig {
     index_t keys, columns; ///< Of a tile.
     index_t warps;
     bool paged = true;          ///< May be. The call decides.
-    bool aligned = true;        ///< Columns are adjacent, and move in pieces of 16 bytes.
+    bool in_vectors = true;     ///< Needs adjacent columns that are aligned to 16 bytes.
     bool keys_in_lines = false; ///< Keys, rather than columns, are to be adjacent in LDS.
 };
 
@@ -62,7 +62,7 @@ public:
     }
 
     CK_TILE_DEVICE void request() {
-        if constexpr (Config.aligned) {
+        if constexpr (Config.in_vectors) {
             CK_TILE_UNROLL
             for (index_t piece = 0; piece < pieces; ++piece) {
                 const index_t key = key_ + piece * piece_keys;
@@ -81,7 +81,7 @@ public:
         for (index_t piece = 0; piece < pieces; ++piece) {
             const auto part =
                 subtile<piece_keys, Config.columns>(view(lds), get_warp_id() * pieces + piece, 0);
-            if constexpr (Config.aligned)
+            if constexpr (Config.in_vectors)
                 store_tile(part, staged_[piece]);
             else
                 copy_elements(part, requested_key_ + piece * piece_keys);

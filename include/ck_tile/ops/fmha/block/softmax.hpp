@@ -44,7 +44,6 @@ public:
     /// The same for a schedule whose output is still being computed: it calls `correct` later.
     CK_TILE_DEVICE Correction update(ScoreTile& scores) {
         Correction correction{false, rows_of(1)};
-
         follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
         exponentiate(scores);
         return correction;
@@ -148,14 +147,12 @@ private:
         keep_branch();
         block_tile_reduce_sync(most, larger{});
         Rows<> factors, shifts, offsets, limits, references = reference_, sums = sum_;
-
         CK_TILE_UNROLL
         for (index_t row = 0; row < row_distribution::slot_count; ++row) {
             const float from = references.slots[row], to = most.slots[row];
             const bool is_empty = to == -infinity();
             // A huge reference is subtracted here, exactly, so its row comes back on every block.
             const bool is_huge = !is_empty && __builtin_fabsf(to * to_base2_) > largest_offset;
-
             shifts.slots[row] = is_huge ? to : 0;
             offsets.slots[row] = floor_bits - (is_huge || is_empty ? 0 : to * to_base2_);
             limits.slots[row] =

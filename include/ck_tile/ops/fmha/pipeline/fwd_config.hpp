@@ -18,7 +18,9 @@ struct FmhaFwdConfig {
     index_t blocks_per_compute_unit = 1;
     bool packs_heads = false; ///< See `FmhaSlice`.
     bool q_in_lds = false;    ///< Saves Q's registers, for a read on every step.
-    bool ping_pong = false;   ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
+    /// K and V move element by element and wait in no register. Unaligned tensors always do.
+    bool copies_elements = false;
+    bool ping_pong = false; ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
 };
 
 namespace detail::fmha {
@@ -67,7 +69,7 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
         config.warps = is_long ? 8 : 4;
         config.tile_q = config.warps * (is_wide ? 32 : 16);
         if (is_wide && d_v % 32 == 0) config.instruction = 32;
-        if (is_wide && edits_scores && bytes == 2 && d > 64) config.tile_k = 32;
+        if (is_wide && edits_scores && d > 64) config.tile_k = 32;
         if (traits.direct_load_bytes == 16 && !gathers) {
             config.method = load_method::direct;
             config.ping_pong = is_long;
@@ -90,6 +92,7 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
         // 32 lanes with 256 registers each, and 64 KiB of LDS.
         const bool is_vector = !detail::has_matrix_instruction<Target, Element, Element>;
         const bool repeats_operands = !is_vector && traits.fp8 == fp8_format::none;
+        if (is_vector) config.form = mma_form::fma_shuffle;
         config.q_in_lds = is_vector || d * bytes > (repeats_operands ? 128 : 256);
         config.tile_k = is_vector || key_bytes > 512 ? 16 : 32;
         config.warps = is_long && !is_vector ? 8 : 4;
@@ -100,6 +103,7 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
         if (lds_bytes() > traits.lds_bytes) config.stages = 1;
         while (lds_bytes() > traits.lds_bytes) config.warps /= 2;
         config.tile_q = 16 * config.warps;
+        config.copies_elements = is_vector && d_v > 128;
     }
     config.packs_heads = config.tile_q <= 64;
     if (config.warps <= 4) {

@@ -44,11 +44,12 @@ struct FmhaFwdMultistage {
                 const index_t key0 = block * Config.tile_k;
                 typename Operands::ScoreGemm::c_tile s;
                 qk.multiply(s, q, k).wait();
-                read_keys_ahead();
+                read_ahead<typename Operands::ScoreGemm, Config.q_in_lds>();
                 wait_for_matrix_results<Config.instruction, typename Operands::Element>();
                 steps.score(s, key0);
                 steps.softmax.update(s, o);
                 pv.mma(o, steps.probabilities(s, key0), Operands::as_values(v)).wait();
+                read_ahead<typename Operands::ValueGemm, false>();
             }
             ring.release();
         }
@@ -58,14 +59,23 @@ struct FmhaFwdMultistage {
     }
 
 private:
-    /// Keeps the LDS reads of K a turn ahead of the matrix instructions that need them.
-    CK_TILE_DEVICE static void read_keys_ahead() {
-        if constexpr (traits_of(Target).matrix == matrix_unit::mfma && !Config.q_in_lds) {
-            using Gemm = typename Operands::ScoreGemm;
-            constexpr index_t turns = sizeof(typename Gemm::b_tile) / 32;
-            schedule_group<instruction::lds_read, 2>();
+    /// Keeps a product's LDS reads one turn ahead of the matrix instructions that need them: far
+    /// enough to hide their latency, and near enough to need few registers.
+    template <class Gemm, bool ReadsA>
+    CK_TILE_DEVICE static void read_ahead() {
+        using Element = typename Operands::Element;
+        if constexpr (!Gemm::is_asynchronous &&
+                      detail::has_matrix_instruction<Target, Element, Element>) {
+            constexpr index_t bytes =
+                sizeof(typename Gemm::b_tile) + (ReadsA ? sizeof(typename Gemm::a_tile) : 0);
+            constexpr index_t turns =
+                detail::greatest_common_divisor(Gemm::atom_count, max(bytes / 32, 1));
+            constexpr bool transposes =
+                std::is_same_v<Gemm, typename Operands::ValueGemm> && Gemm::reads_any_major;
+            constexpr index_t reads = bytes / turns / (transposes ? 8 : 16);
+            schedule_group<instruction::lds_read, reads>();
             static_for<0, turns>{}([](auto) {
-                schedule_group<instruction::lds_read, 2>();
+                schedule_group<instruction::lds_read, reads>();
                 schedule_group<instruction::matrix, Gemm::atom_count / turns>();
             });
         }

@@ -60,14 +60,15 @@ struct FmhaFwdOperands {
                                   .warps_m = group_warps,
                                   .instruction = Config.instruction,
                                   .form = Config.form,
-                                  .run =
-                                      sizeof(Element) == 1 && ScoreGemm::reads_any_major ? 0 : 8},
+                                  .run = sizeof(Element) == 1 && ScoreGemm::reads_any_major ? 0 : 8,
+                                  .read_bytes = Config.form == mma_form::fma_shuffle ? 8 : 16},
                   typename ScoreGemm::c_distribution>;
     using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
 
 private:
     static constexpr FmhaFeatures features = Problem::features;
-    static constexpr bool gathers = features.paged || features.unaligned;
+    static constexpr bool in_vectors = !features.unaligned && !Config.copies_elements;
+    static constexpr bool gathers = features.paged || !in_vectors;
     /// Whether V's tiles are [column, key], as the product takes them.
     static constexpr bool v_is_operand = features.v_column_major && !gathers;
 
@@ -82,7 +83,7 @@ private:
                                                        .columns = head_dim,
                                                        .warps = Config.warps,
                                                        .paged = features.paged,
-                                                       .aligned = !features.unaligned},
+                                                       .in_vectors = in_vectors},
                                      typename ScoreGemm::b_distribution>;
     using GatheredValues =
         PagedLoader<Target, Element,
@@ -90,7 +91,7 @@ private:
                                       .columns = head_dim_v,
                                       .warps = Config.warps,
                                       .paged = features.paged,
-                                      .aligned = !features.unaligned && !features.v_column_major,
+                                      .in_vectors = in_vectors && !features.v_column_major,
                                       .keys_in_lines = !ValueGemm::reads_any_major},
                     transposed_distribution<typename ValueGemm::b_distribution>>;
     using Keys = std::conditional_t<gathers, GatheredKeys, StreamLoader<ScoreGemm, true, false>>;

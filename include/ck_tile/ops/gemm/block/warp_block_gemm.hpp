@@ -137,6 +137,8 @@ private:
         const auto right = chunk_of<b_chunk>(b, chunk);
         multiply_chunk<atom, repeats_m, repeats_n, steps>(c.slots.data, left.slots.data,
                                                           right.slots.data);
+        // Or the compiler gathers the operands of many chunks at once, and runs out of registers.
+        if constexpr (atom::k == fma_depth<A>) schedule_barrier();
     }
 };
 
