@@ -39,6 +39,17 @@ CK_TILE_DEVICE T amd_wave_read_first_lane(T value) {
     });
 }
 
+/// Tells the compiler that `value` is the same in all lanes, which must all be active, so that it and
+/// the branches on it stay on the scalar path.
+template <class T>
+CK_TILE_DEVICE T warp_uniform(T value) {
+#if defined(__HIP__)
+    return amd_wave_read_first_lane(value);
+#else
+    return detail::map_words(value, [](std::uint32_t word) { return __shfl_sync(~0U, word, 0); });
+#endif
+}
+
 /// Blocks are one-dimensional: these read `x` alone.
 CK_TILE_DEVICE index_t get_thread_id() { return static_cast<index_t>(threadIdx.x); }
 CK_TILE_DEVICE index_t get_block_id() { return static_cast<index_t>(blockIdx.x); }
@@ -69,7 +80,12 @@ CK_TILE_DEVICE index_t get_uniform_warp_id() {
 
 /// Stops the kernel with an error.
 CK_TILE_DEVICE void trap() {
-#if defined(__HIP__)
+#if defined(__GFX11__)
+    // clang 22 cannot assemble some kernels with two `__builtin_trap`s here. The hardware may
+    // ignore `s_trap`, so a faulting store follows it.
+    asm volatile("s_trap 2\n\tglobal_store_b32 %0, %1, off" ::"v"(0ULL), "v"(0));
+    __builtin_amdgcn_endpgm();
+#elif defined(__HIP__)
     __builtin_trap();
 #else
     __trap();

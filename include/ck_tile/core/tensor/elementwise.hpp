@@ -52,7 +52,9 @@ CK_TILE_DEVICE void set_tile(Tile& tile, Value value) {
 
 template <register_tile Tile>
 CK_TILE_DEVICE void clear_tile(Tile& tile) {
-    tile = Tile{};
+    // Not `tile = {}`: nvcc makes that a loop, which sends a large tile to the stack.
+    CK_TILE_UNROLL
+    for (index_t slot = 0; slot < Tile::slot_count; ++slot) tile.slots[slot] = typename Tile::DataType{};
 }
 
 /// Every element converted to `To`. A `Range` promise lets some targets convert in fewer steps.

@@ -83,6 +83,8 @@ public:
         block_sync_lds();
         return this->views(current_);
     }
+    /// What `acquire` last returned. Pointers that cross a loop's end lose their address space.
+    CK_TILE_DEVICE auto acquired() const { return this->views(current_); }
     CK_TILE_DEVICE void fill(Loaders&... loaders) {
         if constexpr (Stages == 2) deliver(storage::after(current_), loaders...);
         (loaders.request(), ...);
@@ -130,6 +132,7 @@ public:
                                        +detail::max_vmcnt)>();
         return this->views(current_);
     }
+    CK_TILE_DEVICE auto acquired() const { return this->views(current_); }
     /// Past the end this writes zeros and reads nothing, which keeps the counts even.
     CK_TILE_DEVICE void fill(Loaders&... loaders) { request(free_, loaders...); }
     CK_TILE_DEVICE void release() {
@@ -173,9 +176,9 @@ public:
         : storage(lds),
           landed_(reinterpret_cast<phase_barrier*>(lds + Stages * storage::stage_bytes)) {}
 
-    CK_TILE_DEVICE void initialize(index_t consumer_warps) {
+    CK_TILE_DEVICE void initialize(index_t consumer_warps, index_t producers = 1) {
         if (get_thread_id() < Stages) {
-            landed_[get_thread_id()].initialize(1);
+            landed_[get_thread_id()].initialize(producers);
             landed_[Stages + get_thread_id()].initialize(consumer_warps * cluster_size);
         }
         publish_lds_writes();
@@ -190,6 +193,18 @@ public:
             filling_.stage, [&](auto& loader, char* lds) { loader.request(lds, landed); },
             loaders...);
         (loaders.advance(tiles), ...);
+        filling_.advance();
+    }
+
+    /// Instead of `produce`, `producers` warps may each write their part of a stage between these two.
+    CK_TILE_DEVICE auto claim() {
+        landed_[Stages + filling_.stage].wait(filling_.parity ^ 1);
+        return this->views(filling_.stage);
+    }
+    CK_TILE_DEVICE void publish() {
+        publish_lds_writes();
+        warp_sync_lds();
+        if (get_lane_id() == 0) landed_[filling_.stage].arrive();
         filling_.advance();
     }
 

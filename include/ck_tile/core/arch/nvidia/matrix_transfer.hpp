@@ -15,9 +15,10 @@ suits_matrix_transfer(const digit_map& map, index_t contiguous_dim, index_t elem
     if (compiling_target != target::sm_90a || element_bytes > 4) return false;
     const index_t word = 4 / element_bytes, along = map.lanes.items[0].dim;
     const digit first = map.slots.items[0];
-    return along >= 0 && (along == contiguous_dim || element_bytes == 2) &&
-           map.lanes == make_digits(digit{along, 4, word}, digit{1 - along, 8, 1}) &&
-           (word == 1 || (first.dim == along && first.stride == 1 && first.length == word)) &&
+    const bool transposes = element_bytes == 2 && map.lanes.items[1] == digit{contiguous_dim, 8, 1};
+    return along >= 0 && (along == contiguous_dim || transposes) && map.lanes.count == 2 &&
+           map.lanes.items[0] == digit{along, 4, word} && map.lanes.items[1].dim == 1 - along &&
+           (word == 1 || (first.dim == along && first.stride == 1 && first.length % word == 0)) &&
            map.slots.size() % (4 * word) == 0;
 }
 
@@ -25,7 +26,7 @@ suits_matrix_transfer(const digit_map& map, index_t contiguous_dim, index_t elem
 CK_TILE_HOST_DEVICE constexpr digit_map
 matrix_transfer_rows(const digit_map& map, index_t contiguous_dim, index_t element_bytes) {
     digit_map rows{2, make_digits(digit{contiguous_dim, 16 / element_bytes, 1}),
-                   make_digits(digit{1 - contiguous_dim, 8, 1}), map.warps};
+                   make_digits(digit{1 - contiguous_dim, 8, map.lanes.items[1].stride}), map.warps};
     index_t bytes = element_bytes;
     for (const digit& each : map.slots.split()) {
         if (bytes >= 4) (bytes < 16 ? rows.lanes : rows.slots).push(each);

@@ -94,11 +94,11 @@ template <class T, index_t Count>
 CK_TILE_DEVICE void pin_registers([[maybe_unused]] T (&registers)[Count]) {
 #if defined(__CUDA_ARCH__)
     CK_TILE_UNROLL
-    for (T& each : registers) {
+    for (index_t i = 0; i < Count; ++i) {
         if constexpr (std::is_same_v<T, float>)
-            asm volatile("" : "+f"(each)::"memory");
+            asm volatile("" : "+f"(registers[i])::"memory");
         else
-            asm volatile("" : "+r"(each)::"memory");
+            asm volatile("" : "+r"(registers[i])::"memory");
     }
 #endif
 }

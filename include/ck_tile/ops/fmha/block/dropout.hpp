@@ -103,18 +103,21 @@ struct DropoutBits {
 
     array<std::uint32_t, plan().words()> words;
 
-    /// Sets the dropped elements of `tile` to 0. The kept ones are not rescaled.
+    /// Sets the dropped elements of `tile` to 0, or to those of `instead`. The kept ones are not
+    /// rescaled.
     template <register_tile Tile>
-    CK_TILE_DEVICE void apply(Tile& tile) const {
+    CK_TILE_DEVICE void apply(Tile& tile, const Tile& instead = {}) const {
         constexpr bool same_distribution =
             detail::same_placement<Distribution, typename Tile::distribution>;
         static_assert(same_distribution,
                       "ck_tile: dropout bits apply to the distribution they were generated for");
         constexpr auto where = plan();
+        const auto kept = words;
         CK_TILE_UNROLL
         for (index_t slot = 0; slot < Tile::slot_count; ++slot)
-            if ((words[where.word[slot]] & 1U << where.bit[slot]) == 0)
-                tile.slots[slot] = typename Tile::DataType{};
+            tile.slots[slot] = (kept[where.word[slot]] & 1U << where.bit[slot]) != 0
+                                   ? tile.slots[slot]
+                                   : instead.slots[slot];
     }
 };
 
@@ -123,9 +126,9 @@ class BlockDropout {
 public:
     /// All lanes must pass the same arguments. With a probability of 0 everything is kept.
     CK_TILE_DEVICE BlockDropout(const FmhaDropout& dropout, index_t batch, index_t head)
-        : mask_(amd_wave_read_first_lane(dropout.threshold()),
-                amd_wave_read_first_lane(dropout.load_seed()),
-                amd_wave_read_first_lane(dropout.load_offset()), batch, head) {}
+        : mask_(warp_uniform(dropout.threshold()),
+                warp_uniform(dropout.load_seed()),
+                warp_uniform(dropout.load_offset()), batch, head) {}
 
     CK_TILE_DEVICE bool enabled() const { return mask_.threshold() != 0; }
 

@@ -48,10 +48,16 @@ public:
     }
 
     /// What `softmax` left, as the A of the second product: dropped out and rounded.
-    CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0) const {
+    CK_TILE_DEVICE auto probabilities(ScoreTile& s, index_t key0) const {
+        return probabilities(s, key0, [](const ScoreTile& same) { return same; });
+    }
+
+    /// The same with `arrange` applied first, while elements are still a register each.
+    template <class Arrange>
+    CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0, Arrange arrange) const {
         if constexpr (has_dropout)
             if (dropout_.enabled()) dropout_.apply(s, row0_, key0);
-        return cast_tile<Element, value_range::moderate>(s);
+        return cast_tile<Element, value_range::moderate>(arrange(s));
     }
 
     /// Gives `o` its final values, and stores each row's LSE.

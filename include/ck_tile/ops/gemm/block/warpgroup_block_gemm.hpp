@@ -58,12 +58,31 @@ public:
         return load_tile(a, a_distribution{});
     }
 
+    /// A register A as whole words. Keep this form across a loop: the compiler would take a tile
+    /// apart into its elements and pack it again among the products, which serialises them.
+    struct packed_a {
+        using DataType = storage_t<A>;
+        array<uint32_t, sizeof(a_tile) / 4> words;
+    };
+
+    template <register_tile Tile>
+    CK_TILE_DEVICE static packed_a pack_a(const Tile& a) {
+        require_operand<Tile, A, Config.m, Config.k>();
+        const auto arranged = convert_layout<a_distribution>(a);
+        packed_a packed;
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < packed.words.size(); ++i)
+            packed.words[i] = pack<uint32_t>(&arranged.slots[i * 4 / element_bytes]);
+        pin_registers(packed.words.data);
+        return packed;
+    }
+
     /// Starts c += a * transpose(b), or c = a * transpose(b) unless `accumulate`. B is a swizzled
-    /// LDS view, and A one or a register tile.
+    /// LDS view, and A one, a register tile or a `packed_a`.
     template <class OperandA, any_view OperandB>
     CK_TILE_DEVICE pending<c_tile, true> mma(c_tile& c, const OperandA& a, const OperandB& b,
                                              bool accumulate = true) const {
-        require_operand<OperandA, A, Config.m, Config.k>();
+        if constexpr (any_view<OperandA>) require_operand<OperandA, A, Config.m, Config.k>();
         require_operand<OperandB, B, Config.n, Config.k>();
         using text = wgmma_text<A, B, n, home<OperandA>(), home<OperandB>()>;
         const uint64_t right = describe(b, group_ / groups_m * n);
@@ -76,10 +95,10 @@ public:
             for (index_t repeat = 0; repeat < repeats; ++repeat) {
                 auto* const sums = c.slots.data + repeat * (n / 2);
                 const uint64_t columns = moved<OperandB>(right, 0, step);
-                if constexpr (register_tile<OperandA>)
-                    issue_wgmma<text, n / 2>(sums,
-                                             pack<bits<16>>(&left[(repeat * steps + step) * 4]),
-                                             columns, accumulate || step > 0);
+                if constexpr (!any_view<OperandA>)
+                    issue_wgmma<text, n / 2>(
+                        sums, pack<bits<16>>(&left.words[(repeat * steps + step) * 4]), columns,
+                        accumulate || step > 0);
                 else
                     issue_wgmma<text, n / 2>(sums, moved<OperandA>(left, 64 * repeat, step),
                                              columns, accumulate || step > 0);
@@ -98,7 +117,7 @@ public:
 private:
     template <class Operand>
     CK_TILE_HOST_DEVICE static constexpr operand_home home() {
-        if constexpr (register_tile<Operand>) {
+        if constexpr (!any_view<Operand>) {
             return operand_home::registers;
         } else {
             constexpr bool k_major = Operand::descriptor_type::contiguous_dim == 1;
@@ -130,15 +149,12 @@ private:
 
     template <class Operand>
     CK_TILE_DEVICE auto prepare_a(const Operand& a) const {
-        if constexpr (register_tile<Operand>) {
-            // A's registers must be final before the first wgmma of the group.
-            auto words =
-                bit_cast<array<uint32_t, sizeof(a_tile) / 4>>(convert_layout<a_distribution>(a));
-            pin_registers(words.data);
-            return words;
-        } else {
+        if constexpr (register_tile<Operand>)
+            return pack_a(a); // A's registers must be final before the first wgmma of the group.
+        else if constexpr (any_view<Operand>)
             return describe(a, group_ % groups_m * (64 * repeats));
-        }
+        else
+            return a;
     }
 
     uint32_t group_;

@@ -1,0 +1,55 @@
+// Launches the producer and consumer forward kernel.
+#pragma once
+
+#include "ck_tile/host/tile_source.hpp"
+#include "ck_tile/ops/fmha/api/fwd_launch.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_producer_consumer.hpp"
+
+namespace ck_tile::detail::fmha {
+
+/// A tensor of a call as the copy engine indexes it: [batch][head][row][column].
+template <class T, class Tensor>
+matrix_batch<const T> matrices_of(const Tensor& tensor, const extents& size) {
+    return {static_cast<const T*>(tensor.data), static_cast<index_t>(size.rows),
+            static_cast<index_t>(size.columns), tensor.strides.row,
+            static_cast<index_t>(size.heads),   tensor.strides.head,
+            static_cast<index_t>(size.batch),   tensor.strides.batch};
+}
+
+inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
+    if (key_extents(args, 1).empty() || args.q.strides.row == 0 || args.k.strides.row == 0 ||
+        args.v.strides.row == 0)
+        return {status_code::unsupported, "the copy engine needs keys, and row strides above 0"};
+    return {};
+}
+
+template <target Target, class Problem, FmhaFwdConfig Config>
+status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
+    using Kernel = FwdProducerConsumer<Target, Problem, Config>;
+    using T = typename Problem::element_type;
+    using Output = typename Kernel::Output;
+    const index_t d = args.shape.head_dim, d_v = args.shape.head_dim_v;
+    typename Kernel::Arguments arguments{.params = make_fwd_params<typename Problem::variant_type>(
+                                             args, Target, Config.tile_q, false)};
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::QueryLoader>(
+        arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::KeyLoader>(
+        arguments.k, matrices_of<T>(args.k, key_extents(args, d))));
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::ValueLoader>(
+        arguments.v, matrices_of<T>(args.v, key_extents(args, d_v))));
+    if (args.output_type == data_type_of<Output>)
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Epilogue::Storer>(
+            arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));
+
+    // Lengths in device memory, or a variant's holes, leave the cost of an item unknown.
+    FmhaFwdOrder& order = arguments.params.order;
+    index_t blocks = order.size();
+    if (!args.queries.vary() && !args.keys.vary() && !has_regions<typename Problem::variant_type>) {
+        blocks = min(blocks, runtime::current_device().compute_units);
+        order.section += (order.matrices - order.section) % 2;
+    }
+    arguments.tour = {order, blocks};
+    return make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
+}
+
+} // namespace ck_tile::detail::fmha
