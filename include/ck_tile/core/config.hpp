@@ -31,6 +31,13 @@
 #define CK_TILE_NO_UNROLL
 #endif
 
+// Before a template that calls a functor: nvcc then accepts a host-only one from host code.
+#ifdef __NVCC__
+#define CK_TILE_CALLS_FUNCTOR _Pragma("nv_exec_check_disable")
+#else
+#define CK_TILE_CALLS_FUNCTOR
+#endif
+
 namespace ck_tile {
 
 using index_t = std::int32_t;

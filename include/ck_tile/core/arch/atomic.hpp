@@ -80,8 +80,10 @@ __attribute__((device)) int buffer_add(int, __amdgpu_buffer_rsrc_t, int, int,
 /// Adds one word of floats.
 template <address_space_enum Space, class T>
 CK_TILE_DEVICE void add_float_word(T* pointer, const T* values) {
+    // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
 #define CK_TILE_AT(space, Word)                                                                    \
     (__attribute__((address_space(space))) Word*)pointer, pack<Word>(values)
+    // NOLINTEND(bugprone-macro-parentheses)
     constexpr bool in_lds = Space == address_space_enum::lds;
     // The packed LDS adds came with the global one for bf16.
     if constexpr (in_lds ? sizeof(T) == 2 && !has_atomic_add_v<bf16_t> : !has_atomic_add_v<T>)

@@ -56,6 +56,38 @@ CK_TILE_DEVICE std::uint32_t word_from_row_lane(std::uint32_t word) {
 #endif
 }
 
+/// The four `picks` among the eight bytes of `low` and `high`.
+CK_TILE_DEVICE std::uint32_t permute_bytes(std::uint32_t low, std::uint32_t high,
+                                           const index_t (&picks)[4]) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_perm(high, low,
+                                 picks[0] | picks[1] << 8 | picks[2] << 16 | picks[3] << 24);
+#else
+    return __byte_perm(low, high, picks[0] | picks[1] << 4 | picks[2] << 8 | picks[3] << 12);
+#endif
+}
+
+/// The word made of the `Bytes`-wide elements number `source[0]`, `source[1]`... of `words`.
+template <index_t Bytes>
+CK_TILE_DEVICE std::uint32_t gather_word(const std::uint32_t* words, const index_t* source) {
+    const auto halves = [words](index_t low, index_t high) {
+        if (low % 2 == 0 && high == low + 1) return words[low / 2];
+        const index_t first = low % 2 * 2, second = 4 + high % 2 * 2;
+        return permute_bytes(words[low / 2], words[high / 2],
+                             {first, first + 1, second, second + 1});
+    };
+    if constexpr (Bytes == 2) {
+        return halves(source[0], source[1]);
+    } else {
+        // Two results share each pair of halves, so a 4 x 4 transpose takes eight instructions.
+        if (source[0] % 2 == 0 && source[1] == source[0] + 1 && source[3] == source[2] + 1)
+            return halves(source[0] / 2, source[2] / 2);
+        return permute_bytes(
+            halves(source[0] / 2, source[1] / 2), halves(source[2] / 2, source[3] / 2),
+            {source[0] % 2, 2 + source[1] % 2, 4 + source[2] % 2, 6 + source[3] % 2});
+    }
+}
+
 /// Takes both by value, so that the choice is never between two addresses on the stack.
 CK_TILE_DEVICE std::uint32_t choose_word(bool condition, std::uint32_t yes, std::uint32_t no) {
     return condition ? yes : no;

@@ -4,7 +4,13 @@
 
 #include "ck_tile/core/arch/thread.hpp"
 
+#include <cmath>
+
 namespace ck_tile {
+
+// The accurate forms, so that `ck_tile::exp` and its like name them.
+// NOLINTNEXTLINE(misc-unused-using-decls)
+using std::abs, std::exp, std::exp2, std::log, std::log2, std::sqrt, std::tanh;
 
 template <class T = float>
 inline constexpr T log2e_v = static_cast<T>(1.4426950408889634);

@@ -61,6 +61,22 @@ CK_TILE_DEVICE void unpack(T* elements, From packed) {
     __builtin_memcpy(static_cast<void*>(elements), &packed, sizeof(From));
 }
 
+/// Keeps 8-bit elements packed up to this point, `Bytes` at a time. Where they cross a loop's edge,
+/// clang may otherwise give each a register of its own. It costs no instruction.
+template <index_t Bytes, class T, index_t Count>
+CK_TILE_DEVICE void keep_packed([[maybe_unused]] T (&elements)[Count]) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    if constexpr (sizeof(T) == 1 && Bytes >= 4) {
+        CK_TILE_UNROLL
+        for (index_t first = 0; first < Count; first += Bytes) {
+            auto packed = pack<bits<Bytes>>(elements + first);
+            asm("" : "+v"(packed));
+            unpack(elements + first, packed);
+        }
+    }
+#endif
+}
+
 #if defined(__HIP_DEVICE_COMPILE__)
 #define CK_TILE_IN_SPACE(number) __attribute__((address_space(number)))
 #define CK_TILE_MAY_ALIAS __attribute__((may_alias))
@@ -121,6 +137,27 @@ CK_TILE_DEVICE bits<8> load_bits_transposed([[maybe_unused]] const void* pointer
 }
 
 #undef CK_TILE_IN_SPACE
+
+/// sm_90a's async copy, for which each lane names both addresses. It counts once in `s_waitcnt`'s
+/// vmcnt. Unless `inside` it reads nothing and writes zeros; unless `wanted` it writes nothing.
+template <index_t Bytes>
+CK_TILE_DEVICE void copy_to_lds([[maybe_unused]] std::uint32_t to,
+                                [[maybe_unused]] const void* from, [[maybe_unused]] bool inside,
+                                [[maybe_unused]] bool wanted = true) {
+#if defined(__CUDA_ARCH__)
+    if (wanted) {
+        if constexpr (Bytes == 16)
+            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                         "r"(inside ? 16 : 0)
+                         : "memory");
+        else
+            asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
+                         "r"(inside ? Bytes : 0), "n"(Bytes)
+                         : "memory");
+    }
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
 #undef CK_TILE_MAY_ALIAS
 
 /// The 2 GiB of global memory after a base address, reached by 32-bit byte offsets. A load at
@@ -175,37 +212,29 @@ public:
 
     /// Starts `Count` copies of `Bytes` a lane, each of which counts once in `s_waitcnt`'s vmcnt.
     /// Copy `i` reads at `offsets[i]`, plus `direct_load_skew<Bytes>(i)`, and the warp's lanes
-    /// write side by side, copy after copy, from `lds` on. `lds` and the base must be warp-uniform.
+    /// write side by side, copy after copy, from `skip_bytes` after `lds`. `lds` and the base must be warp-uniform.
     template <index_t Bytes, index_t Count>
     CK_TILE_DEVICE void load_to_lds([[maybe_unused]] const std::uint32_t* offsets,
-                                    [[maybe_unused]] void* lds) const {
+                                    [[maybe_unused]] void* lds,
+ [[maybe_unused]] std::uint32_t skip_bytes = 0) const {
 #if defined(__HIP_DEVICE_COMPILE__)
         const auto address = reinterpret_cast<std::uint64_t>(base_);
         const bits<16> descriptor = amd_wave_read_first_lane(
             bits<16>{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
                      outside, format});
-        const std::uint32_t destination = amd_wave_read_first_lane(lds_address(lds));
+        const std::uint32_t destination = amd_wave_read_first_lane(lds_address(lds) + skip_bytes);
         static_for<0, Count>{}([&](auto i) {
             constexpr index_t skew = direct_load_skew<Bytes>(decltype(i)::value);
             issue_direct_load<Bytes, skew>(offsets[i], descriptor,
                                            destination + i * Bytes * get_warp_size() - skew);
         });
 #elif defined(__CUDA_ARCH__)
-        const std::uint32_t destination = lds_address(lds) + get_lane_id() * Bytes;
+        const std::uint32_t destination = lds_address(lds) + skip_bytes + get_lane_id() * Bytes;
         CK_TILE_UNROLL
         for (index_t i = 0; i < Count; ++i) {
             const bool inside = offsets[i] < outside;
-            const std::uint32_t to = destination + i * Bytes * get_warp_size();
-            const char* from = base_ + (inside ? offsets[i] : 0);
-            if constexpr (Bytes == 16)
-                asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                             "r"(inside ? 16 : 0)
-                             : "memory");
-            else
-                asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from),
-                             "r"(inside ? Bytes : 0), "n"(Bytes)
-                             : "memory");
-            asm volatile("cp.async.commit_group;" ::: "memory");
+            copy_to_lds<Bytes>(destination + i * Bytes * get_warp_size(),
+                               base_ + (inside ? offsets[i] : 0), inside);
         }
 #endif
     }

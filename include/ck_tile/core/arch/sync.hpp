@@ -8,6 +8,11 @@ namespace ck_tile {
 /// A count for `s_waitcnt` that leaves its counter alone.
 inline constexpr index_t no_wait = -1;
 
+/// `no_wait` for each counter.
+struct waitcnt_arg {
+    static constexpr index_t kMaxVmCnt = no_wait, kMaxExpCnt = no_wait, kMaxLgkmCnt = no_wait;
+};
+
 namespace detail {
 
 inline constexpr index_t max_vmcnt = 63, max_expcnt = 7;

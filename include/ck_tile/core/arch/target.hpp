@@ -138,14 +138,15 @@ CK_TILE_HOST_DEVICE constexpr index_t get_warp_size() {
 #ifdef __HIP__
 CK_TILE_DEVICE constexpr index_t get_warp_size() { return get_warp_size<compiling_target>(); }
 
+// A static member's initialiser also counts as host code, in every pass.
 template <class Delay = void>
 CK_TILE_HOST constexpr index_t get_warp_size() {
     constexpr bool one_warp_size =
         detail::host_targets_agree([](target_traits traits) { return traits.warp_size; });
-    static_assert(one_warp_size || detail::never<Delay>,
+    static_assert(one_warp_size || is_device_pass || detail::never<Delay>,
                   "ck_tile: the listed targets differ in warp size; in host code and kernel "
                   "signatures use get_warp_size<Target>()");
-    return get_warp_size<detail::host_targets::at(0)>();
+    return get_warp_size<compiling_target>();
 }
 #else
 CK_TILE_HOST_DEVICE constexpr index_t get_warp_size() { return get_warp_size<compiling_target>(); }

@@ -21,6 +21,21 @@ struct array {
     CK_TILE_HOST_DEVICE constexpr T& at(index_t position) { return data[position]; }
     CK_TILE_HOST_DEVICE constexpr const T& at(index_t position) const { return data[position]; }
 
+    /// The elements as a read-only array of `Vector`s.
+    template <class Vector>
+    CK_TILE_HOST_DEVICE const auto get_as() const {
+        return bit_cast<array<Vector, Size * sizeof(T) / sizeof(Vector)>>(*this);
+    }
+    template <class Vector>
+    CK_TILE_HOST_DEVICE Vector get_as(index_t position) const {
+        return get_as<Vector>()[position];
+    }
+    template <class Vector>
+    CK_TILE_HOST_DEVICE void set_as(index_t position, const Vector& value) {
+        __builtin_memcpy(static_cast<void*>(data + position * (sizeof(Vector) / sizeof(T))), &value,
+                         sizeof(Vector));
+    }
+
     CK_TILE_HOST_DEVICE constexpr T* begin() { return data; }
     CK_TILE_HOST_DEVICE constexpr T* end() { return data + Size; }
     CK_TILE_HOST_DEVICE constexpr const T* begin() const { return data; }

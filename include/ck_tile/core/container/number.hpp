@@ -91,6 +91,7 @@ struct static_for {
     }
 
 private:
+    CK_TILE_CALLS_FUNCTOR
     template <class Function, index_t... Steps>
     CK_TILE_HOST_DEVICE static constexpr void call(Function& function, sequence<Steps...>) {
         // A fold expression would stop at the compiler's nesting limit of 256.
@@ -112,13 +113,38 @@ CK_TILE_HOST_DEVICE constexpr auto integer_least_multiple(Value value, Unit unit
 
 template <class T>
 CK_TILE_HOST_DEVICE constexpr T min(T left, T right) {
+    if constexpr (std::is_same_v<T, float>) // One instruction, which passes over a NaN.
+        if (!__builtin_is_constant_evaluated()) return __builtin_fminf(left, right);
     return right < left ? right : left;
 }
 
 template <class T>
 CK_TILE_HOST_DEVICE constexpr T max(T left, T right) {
+    if constexpr (std::is_same_v<T, float>)
+        if (!__builtin_is_constant_evaluated()) return __builtin_fmaxf(left, right);
     return left < right ? right : left;
 }
+
+// Mixed types meet in their common type, and the smaller or larger of two constants is a constant.
+// (The leading pack keeps `min<T>(a, b)` from naming these.)
+#define CK_TILE_MIXED_EXTREME(name)                                                                \
+    template <int&..., class Left, class Right>                                                    \
+        requires(!std::is_same_v<Left, Right>)                                                     \
+    CK_TILE_HOST_DEVICE constexpr auto name(Left left, Right right) {                              \
+        using common = decltype(+left + +right);                                                   \
+        if constexpr (detail::is_constant<Left> && detail::is_constant<Right>)                     \
+            return constant<ck_tile::name<common>(Left::value, Right::value)>{};                   \
+        else                                                                                       \
+            return ck_tile::name<common>(left, right);                                             \
+    }                                                                                              \
+    template <class First, class Second, class Third, class... Rest>                               \
+    CK_TILE_HOST_DEVICE constexpr auto name(First first, Second second, Third third,               \
+                                            Rest... rest) {                                        \
+        return ck_tile::name(ck_tile::name(first, second), third, rest...);                        \
+    }
+CK_TILE_MIXED_EXTREME(min)
+CK_TILE_MIXED_EXTREME(max)
+#undef CK_TILE_MIXED_EXTREME
 
 namespace detail {
 

@@ -26,6 +26,18 @@ struct tuple_slots;
 template <index_t... Positions, class... Types>
 struct tuple_slots<sequence<Positions...>, Types...> : tuple_slot<Positions, Types>... {};
 
+template <class To, class Values, index_t... Positions>
+CK_TILE_HOST_DEVICE constexpr array<To, sizeof...(Positions)> to_array(const Values& values,
+                                                                       sequence<Positions...>) {
+    return {static_cast<To>(values[number<Positions>{}])...};
+}
+
+/// The elements of a tuple, sequence or array as run-time values.
+template <class To, class Values>
+CK_TILE_HOST_DEVICE constexpr auto to_array(const Values& values) {
+    return to_array<To>(values, make_index_sequence<Values::size()>{});
+}
+
 } // namespace detail
 
 template <class... Types>
@@ -67,6 +79,13 @@ struct tuple {
     CK_TILE_HOST_DEVICE constexpr auto& operator()(number<Position>) {
         return get<Position>();
     }
+
+    /// A tuple of integers serves as an index.
+    template <index_t Rank>
+        requires(Rank == sizeof...(Types) && (std::is_convertible_v<Types, index_t> && ...))
+    CK_TILE_HOST_DEVICE constexpr operator multi_index<Rank>() const {
+        return detail::to_array<index_t>(*this);
+    }
 };
 
 template <class... Types>
@@ -76,21 +95,10 @@ CK_TILE_HOST_DEVICE constexpr tuple<Types...> make_tuple(Types... values) {
 
 namespace detail {
 
+CK_TILE_CALLS_FUNCTOR
 template <class Function, index_t... Positions>
 CK_TILE_HOST_DEVICE constexpr auto generate(Function& function, sequence<Positions...>) {
     return ck_tile::make_tuple(function(number<Positions>{})...);
-}
-
-template <class To, class Values, index_t... Positions>
-CK_TILE_HOST_DEVICE constexpr array<To, sizeof...(Positions)> to_array(const Values& values,
-                                                                       sequence<Positions...>) {
-    return {static_cast<To>(values[number<Positions>{}])...};
-}
-
-/// The elements of a tuple, sequence or array as run-time values.
-template <class To, class Values>
-CK_TILE_HOST_DEVICE constexpr auto to_array(const Values& values) {
-    return to_array<To>(values, make_index_sequence<Values::size()>{});
 }
 
 } // namespace detail

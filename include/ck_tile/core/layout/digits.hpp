@@ -19,6 +19,8 @@ inline constexpr index_t max_tile_rank = 5;
 inline constexpr index_t replicated = -1;
 /// The dimension of a digit whose threads hold parts of one reduction.
 inline constexpr index_t partial = -2;
+/// In a reduction, a digit whose threads held copies to begin with. They are never combined.
+inline constexpr index_t duplicate = -3;
 
 struct digit {
     index_t dim = replicated;
@@ -178,6 +180,7 @@ struct digit_map {
     CK_TILE_HOST_DEVICE constexpr digit_map reduced(index_t dim) const {
         digit_map result{rank - 1, {}, {}, {}};
         const auto renumber = [dim](digit each) {
+            if (each.dim == replicated) each.dim = duplicate;
             each.dim = each.dim == dim ? partial : each.dim > dim ? each.dim - 1 : each.dim;
             return each;
         };
@@ -211,5 +214,12 @@ struct digit_map {
                warps == other.warps;
     }
 };
+
+template <index_t... Dims>
+CK_TILE_HOST_DEVICE constexpr digit_map reduce_map(digit_map map) {
+    for (index_t dim = map.rank - 1; dim >= 0; --dim)
+        if (((dim == Dims) || ...)) map = map.reduced(dim);
+    return map;
+}
 
 } // namespace ck_tile::detail

@@ -35,6 +35,12 @@ struct lds_layout {
         return line(row, column) + place(row, column);
     }
 
+    /// The inverse of `offset`: a row and a column.
+    CK_TILE_HOST_DEVICE constexpr multi_index<2> element_at(std::uint32_t offset) const {
+        const std::uint32_t line = offset / panel, row = line % rows;
+        return make_multi_index(row, line / rows * panel + (offset % panel ^ flip(row)));
+    }
+
     /// The swizzle repeats after this many rows.
     CK_TILE_HOST_DEVICE constexpr index_t period() const {
         index_t result = 1;

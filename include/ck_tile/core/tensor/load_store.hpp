@@ -38,7 +38,23 @@ struct require_same_element {
 };
 
 template <class Tile, class Memory>
+inline constexpr bool distribution_agrees = true;
+template <class Tile, class View, class Lengths, class... Parts>
+inline constexpr bool
+    distribution_agrees<Tile, tile_window<View, Lengths, tile_distribution<Parts...>>> =
+        !std::is_same_v<Lengths, typename Tile::distribution::lengths> ||
+        same_placement<typename Tile::distribution, tile_distribution<Parts...>>;
+
+template <bool DistributionsAgree>
+struct require_same_distribution {
+    static constexpr bool value = DistributionsAgree;
+    static_assert(value, "ck_tile: a tile and its window must have the same distribution; make the "
+                         "window without one, or see convert_layout");
+};
+
+template <class Tile, class Memory>
 inline constexpr bool tile_fits =
+    require_same_distribution<distribution_agrees<Tile, Memory>>::value &&
     require_same_shape<typename Tile::distribution::lengths,
                        typename memory_traits<Memory>::lengths>::value &&
     require_same_element<typename Tile::DataType, typename Memory::DataType>::value;

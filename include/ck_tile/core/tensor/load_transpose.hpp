@@ -1,6 +1,7 @@
 // Reading an LDS tile against its grain.
 #pragma once
 
+#include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
 
@@ -12,8 +13,8 @@ template <class T, target Target = compiling_target>
 inline constexpr bool has_transpose_load_v =
     traits_of(Target).has_transpose_load && sizeof(storage_t<T>) <= 2;
 
-/// Fills `tile` with the transpose of the row-major matrix in `lds`. All lanes must be active, and
-/// a window must lie inside its view.
+/// Fills `tile` with the transpose of the row-major matrix in `lds`. All lanes must be active.
+/// Elements out of range are zero.
 template <register_tile Tile, detail::tile_memory Memory>
 CK_TILE_DEVICE void load_tile_transpose(Tile& tile, const Memory& lds) {
     using T = typename Tile::DataType;
@@ -24,19 +25,33 @@ CK_TILE_DEVICE void load_tile_transpose(Tile& tile, const Memory& lds) {
         "ck_tile: load_tile_transpose reads LDS; make the view with address_space_enum::lds");
     constexpr index_t per_read = max<index_t>(8 / sizeof(T), 1);
     static_distributed_tensor<T, received> straight;
-    if constexpr (has_transpose_load_v<T> &&
-                  view::descriptor_type::vector_length(1) % per_read == 0 &&
-                  detail::suits_transposing_read(received::map(), 1, per_read) &&
-                  detail::tile_fits<decltype(straight), Memory>) {
+    const auto memory = detail::without_distribution(lds);
+    constexpr bool transposes =
+        has_transpose_load_v<T> && view::descriptor_type::vector_length(1) % per_read == 0 &&
+        detail::suits_transposing_read(received::map(), 1, per_read) &&
+        detail::tile_fits<decltype(straight), remove_cvref_t<decltype(memory)>>;
+    if constexpr (transposes) {
         using supplied = detail::distribution_of<detail::rotate_for_transposing_read(
             received::map(), per_read, false)>;
-        const auto cursor = detail::make_cursor<supplied>(lds);
-        detail::fill_vectors<detail::vector_access<supplied, view, 8>>(
-            tile.slots.data, [&](const auto& offset, index_t) {
+        using access = detail::vector_access<supplied, view, 8>;
+        const auto cursor = detail::make_cursor<supplied>(memory);
+        bool is_inside = true;
+        if constexpr (detail::any_window<Memory>) {
+            constexpr auto plan = access::plan();
+            CK_TILE_UNROLL
+            for (const auto& offset : plan.offset) is_inside &= cursor.contains(offset);
+            is_inside = !warp_any(!is_inside);
+        }
+        if (is_inside) {
+            detail::fill_vectors<access>(tile.slots.data, [&](const auto& offset, index_t) {
                 return detail::load_bits_transposed<sizeof(T)>(cursor.pointer(offset));
             });
-    } else {
-        load_tile(straight, lds);
+            return;
+        }
+    }
+    // The instruction cannot leave out an element, so a window across an edge is read plainly too.
+    if constexpr (!transposes || detail::any_window<Memory>) {
+        load_tile(straight, memory);
         tile.slots = straight.slots;
     }
 }

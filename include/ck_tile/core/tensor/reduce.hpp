@@ -1,18 +1,11 @@
-// Reductions: first within each thread, then across the lanes that share a result.
+// Reductions: first within each thread, then across the lanes and warps that share a result.
 #pragma once
 
-#include "ck_tile/core/arch/lane_exchange.hpp"
+#include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
 
 namespace ck_tile {
 namespace detail {
-
-template <index_t... Dims>
-CK_TILE_HOST_DEVICE constexpr digit_map reduce_map(digit_map map) {
-    for (index_t dim = map.rank - 1; dim >= 0; --dim)
-        if (((dim == Dims) || ...)) map = map.reduced(dim);
-    return map;
-}
 
 /// For each slot of `tile`, the slot of its reduction along `Dims` that it goes into.
 template <index_t Slots, index_t... Dims>
@@ -27,28 +20,47 @@ CK_TILE_HOST_DEVICE constexpr auto reduction_slots(const digit_map& tile, const 
     return destination;
 }
 
-/// Combines `value` over `Length` lanes that lie `Place` apart.
-template <index_t Place, index_t Length, class T, class Operation>
+/// Threads hold parts of a result along `partial` digits, and along the replication factors of a
+/// result's distribution that was written by hand.
+CK_TILE_HOST_DEVICE constexpr bool holds_parts(const digit& each) {
+    return each.dim == partial || each.dim == replicated;
+}
+
+CK_TILE_HOST_DEVICE constexpr index_t lane_bits_with_parts(const digit_list& lanes) {
+    index_t mask = 0, place = 1;
+    for (const digit& each : lanes) {
+        mask |= holds_parts(each) ? (each.length - 1) * place : 0;
+        place *= each.length;
+    }
+    return mask;
+}
+
+/// Combines `value` over the lanes that differ in the bits of `Mask`.
+template <index_t Mask, class T, class Operation>
 CK_TILE_DEVICE T combine_lanes(T value, Operation& operation) {
-    if constexpr (Length == 1)
+    if constexpr (Mask == 0)
         return value;
     else
-        return combine_lanes<Place * 2, Length / 2>(combine_lane_pair<Place>(value, operation),
-                                                    operation);
+        return combine_lanes<Mask&(Mask - 1)>(combine_lane_pair<Mask & -Mask>(value, operation),
+                                              operation);
 }
 
-template <index_t Place, class T, class Operation>
-CK_TILE_DEVICE T combine_partial_lanes(T value, Operation& /*operation*/, steps<>) {
-    return value;
+/// A reduction with the warps' parts as one more dimension, as they are held and as each thread
+/// needs them.
+CK_TILE_HOST_DEVICE constexpr digit_map with_warp_parts(digit_map map, bool gathered) {
+    const index_t dim = map.rank++;
+    index_t count = 1;
+    for (digit& each : map.warps) {
+        if (!holds_parts(each)) continue;
+        if (!gathered) each = {dim, each.length, count};
+        count *= each.length;
+    }
+    if (gathered) map.slots.push({dim, count, 1});
+    return map.settled();
 }
 
-template <index_t Place, class T, class Operation, index_t Dim, index_t Length, index_t Stride,
-          class... Rest>
-CK_TILE_DEVICE T combine_partial_lanes(T value, Operation& operation,
-                                       steps<step<Dim, Length, Stride>, Rest...>) {
-    if constexpr (Dim == partial) value = combine_lanes<Place, Length>(value, operation);
-    return combine_partial_lanes<Place * Length>(value, operation, steps<Rest...>{});
-}
+template <class Distribution, bool Gathered>
+using parts_distribution = distribution_of<with_warp_parts(Distribution::map(), Gathered)>;
 
 } // namespace detail
 
@@ -83,14 +95,35 @@ CK_TILE_DEVICE auto block_tile_reduce(const Tile& tile, sequence<Dims...> dims, 
 }
 
 /// Combines the parts of a `block_tile_reduce` that the lanes of a warp hold. All get the result.
-template <class T, class Lengths, class Slots, class Lanes, class Warps, class Operation,
-          bool Broadcast = true>
-CK_TILE_DEVICE void block_tile_reduce_sync(
-    static_distributed_tensor<T, tile_distribution<Lengths, Slots, Lanes, Warps>>& result,
-    Operation operation, bool_constant<Broadcast> = {}) {
+template <register_tile Result, class Operation, bool Broadcast = true>
+CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation,
+                                           bool_constant<Broadcast> = {}) {
+    constexpr index_t mask = detail::lane_bits_with_parts(Result::distribution::map().lanes);
     CK_TILE_UNROLL
-    for (auto& value : result.slots.data)
-        value = detail::combine_partial_lanes<1>(value, operation, Lanes{});
+    for (auto& value : result.slots.data) value = detail::combine_lanes<mask>(value, operation);
+}
+
+/// The scratch LDS for combining a reduction across warps: 0 if no two warps share a result.
+template <register_tile Result>
+inline constexpr index_t reduce_scratch_bytes_v = conversion_scratch_bytes_v<
+    typename remove_cvref_t<Result>::DataType,
+    detail::parts_distribution<typename remove_cvref_t<Result>::distribution, false>,
+    detail::parts_distribution<typename remove_cvref_t<Result>::distribution, true>>;
+
+/// Combines the parts across lanes and then across warps, in a fixed order. `scratch` is
+/// `reduce_scratch_bytes_v<Result>` of LDS, on `convert_layout`'s terms.
+template <register_tile Result, class Operation>
+CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation, void* scratch) {
+    using held = detail::parts_distribution<typename Result::distribution, false>;
+    using gathered = detail::parts_distribution<typename Result::distribution, true>;
+    block_tile_reduce_sync(result, operation);
+    const auto parts = convert_layout<gathered>(
+        static_distributed_tensor<typename Result::DataType, held>{result.slots}, scratch);
+    CK_TILE_UNROLL
+    for (index_t slot = 0; slot < gathered::slot_count; ++slot) {
+        auto& sum = result.slots[slot % Result::slot_count];
+        sum = slot < Result::slot_count ? parts.slots[slot] : operation(sum, parts.slots[slot]);
+    }
 }
 
 } // namespace ck_tile

@@ -18,7 +18,12 @@ struct strided_descriptor {
     Lengths lengths;
     Strides strides;
 
+    CK_TILE_HOST_DEVICE static constexpr index_t get_num_of_dimension() { return rank; }
     CK_TILE_HOST_DEVICE constexpr Lengths get_lengths() const { return lengths; }
+    template <index_t Dim>
+    CK_TILE_HOST_DEVICE constexpr auto get_length(number<Dim> dim) const {
+        return lengths[dim];
+    }
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(index_t dim) {
         return VectorLengths::at(dim);
     }

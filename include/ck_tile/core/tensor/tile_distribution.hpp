@@ -4,6 +4,7 @@
 #include "ck_tile/core/arch/thread.hpp"
 #include "ck_tile/core/container/tuple.hpp"
 #include "ck_tile/core/layout/digit_types.hpp"
+#include "ck_tile/core/layout/encoding.hpp"
 
 namespace ck_tile {
 
@@ -17,6 +18,11 @@ struct tile_distributed_index {
 template <index_t Count>
 struct tile_distributed_span {
     static constexpr index_t count = Count;
+};
+
+/// Where an element is held.
+struct tile_owner {
+    index_t warp, lane, slot;
 };
 
 /// Made by `make_static_tile_distribution`. Distributions that place every element alike are the
@@ -48,6 +54,22 @@ struct tile_distribution {
         Lanes::advance(lane, index);
         Slots::advance(slot, index);
         return index;
+    }
+
+    /// The inverse. Of several copies it names the first.
+    CK_TILE_HOST_DEVICE static constexpr tile_owner owner_of(const multi_index<rank>& element) {
+        tile_owner owner{};
+        for (index_t dim = 0; dim < rank; ++dim) {
+            owner.warp += Warps::value().value_at(element[dim], dim);
+            owner.lane += Lanes::value().value_at(element[dim], dim);
+            owner.slot += Slots::value().value_at(element[dim], dim);
+        }
+        return owner;
+    }
+
+    /// The shortest encoding that gives this distribution.
+    CK_TILE_HOST_DEVICE static constexpr auto get_static_tile_distribution_encoding() {
+        return detail::encoding_from<detail::lists_of(map())>{};
     }
 
     /// The calling thread's first element.
@@ -105,6 +127,10 @@ template <class Same>
 inline constexpr bool same_placement<Same, Same> = true;
 
 } // namespace detail
+
+/// The `tile_distribution_encoding` of a distribution.
+template <class Distribution>
+using encoding_of = decltype(Distribution::get_static_tile_distribution_encoding());
 
 /// The distribution that sees the same registers with the last two dimensions swapped.
 template <class Distribution>

@@ -28,6 +28,9 @@ struct tile_window {
     CK_TILE_HOST_DEVICE static constexpr Distribution get_tile_distribution() {
         return Distribution();
     }
+    CK_TILE_HOST_DEVICE constexpr void move(const multi_index<rank>& step) {
+        origin = origin + step;
+    }
     CK_TILE_HOST_DEVICE constexpr void set_window_origin(const multi_index<rank>& to) {
         origin = to;
     }
@@ -63,6 +66,20 @@ struct require_distribution_covers_window {
                          "each dimension must multiply to the window's length");
 };
 
+template <class Memory>
+CK_TILE_HOST_DEVICE constexpr auto without_distribution(const Memory& memory) {
+    if constexpr (any_window<Memory>)
+        return tile_window<typename Memory::view_type, typename Memory::lengths>{memory.view,
+                                                                                 memory.origin};
+    else
+        return memory;
+}
+
+template <index_t... Lengths>
+CK_TILE_HOST_DEVICE constexpr multi_index<sizeof...(Lengths)> last_index(sequence<Lengths...>) {
+    return {(Lengths - 1)...};
+}
+
 } // namespace detail
 
 /// A window of `lengths`, a tuple of `number`s, whose first element is at `origin`. A window on
@@ -73,8 +90,16 @@ CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const View& view, const Leng
     return tile_window<View, typename detail::static_lengths<Lengths>::type>{view, origin};
 }
 
+/// The same window at another origin.
+template <detail::any_window Window>
+CK_TILE_HOST_DEVICE constexpr Window make_tile_window(const Window& window,
+                                                      const multi_index<Window::rank>& origin) {
+    return {window.view, origin};
+}
+
 /// The same window with a distribution.
 template <detail::any_window Window, class Distribution>
+    requires detail::is_distribution<Distribution>
 CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const Window& window, Distribution) {
     [[maybe_unused]] constexpr bool covers =
         detail::require_distribution_covers_window<typename Window::lengths,
@@ -101,7 +126,7 @@ make_tile_window(const View& view, const multi_index<View::rank>& origin, Distri
 template <detail::any_window Window>
 CK_TILE_HOST_DEVICE constexpr void move_tile_window(Window& window,
                                                     const multi_index<Window::rank>& step) {
-    window.origin = window.origin + step;
+    window.move(step);
 }
 
 } // namespace ck_tile

@@ -3,21 +3,9 @@
 
 #include "ck_tile/core/arch/target.hpp"
 #include "ck_tile/core/config.hpp"
+#include "ck_tile/ops/common.hpp"
 
 namespace ck_tile {
-
-enum class gemm_layout {
-    row_major,
-    column_major,
-    preshuffled, ///< B alone, in the order of `gemm_preshuffled_offset`.
-};
-
-/// The layouts as types, for template arguments.
-namespace tensor_layout::gemm {
-using RowMajor = std::integral_constant<gemm_layout, gemm_layout::row_major>;
-using ColumnMajor = std::integral_constant<gemm_layout, gemm_layout::column_major>;
-using Preshuffled = std::integral_constant<gemm_layout, gemm_layout::preshuffled>;
-} // namespace tensor_layout::gemm
 
 /// The schedule of the loop over K.
 enum class gemm_pipeline {

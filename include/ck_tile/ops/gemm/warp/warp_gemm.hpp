@@ -17,6 +17,19 @@ struct WarpGemmConfig {
     mma_form form = mma_form::automatic;
 };
 
+namespace detail {
+template <class Atom>
+CK_TILE_HOST_DEVICE constexpr product_plan plan_warp_gemm(const WarpGemmConfig& config) {
+    const index_t lane_k = config.k / Atom::a().lanes.along(1).size();
+    const index_t run = max(lane_k / static_cast<index_t>(config.accesses), 1);
+    return plan_product<Atom>({{max(config.m, 16), max(config.n, 16)},
+                               config.k,
+                               {1, 1},
+                               config.swizzle ? 8 : 0,
+                               largest_power_of_two_factor(run)});
+}
+} // namespace detail
+
 /// `WarpGemm{}(c, a, b)` adds an M x K tile times the transpose of an N x K tile to an M x N tile.
 /// A 16-bit `Acc` is summed in fp32 and rounded once.
 template <target Target, class A, class B, class Acc, WarpGemmConfig Config>
@@ -29,14 +42,7 @@ class WarpGemm {
                                         : std::is_same_v<Acc, float> || sizeof(Acc) == 2,
                   "ck_tile: a warp GEMM sums int8 into int32, and floats into fp32, fp16 or bf16");
 
-    static constexpr index_t lane_k = Config.k / atom::a().lanes.along(1).size();
-    static constexpr detail::product_plan plan =
-        detail::plan_product<atom>({{max(Config.m, 16), max(Config.n, 16)},
-                                    Config.k,
-                                    {1, 1},
-                                    Config.swizzle ? 8 : 0,
-                                    detail::largest_power_of_two_factor(
-                                        max(lane_k / static_cast<index_t>(Config.accesses), 1))});
+    static constexpr detail::product_plan plan = detail::plan_warp_gemm<atom>(Config);
     static constexpr index_t chunks = Config.k / plan.chunk_k, steps = plan.steps;
     static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
 
@@ -49,6 +55,9 @@ public:
     using AWarpDstr = detail::distribution_of<plan.whole[0]>;
     using BWarpDstr = detail::distribution_of<plan.whole[1]>;
     using CWarpDstr = detail::distribution_of<plan.c>;
+    using AWarpDstrEncoding = encoding_of<AWarpDstr>;
+    using BWarpDstrEncoding = encoding_of<BWarpDstr>;
+    using CWarpDstrEncoding = encoding_of<CWarpDstr>;
     using AWarpTensor = static_distributed_tensor<ADataType, AWarpDstr>;
     using BWarpTensor = static_distributed_tensor<BDataType, BWarpDstr>;
     using CWarpTensor = static_distributed_tensor<CDataType, CWarpDstr>;
