@@ -2,3 +2,24 @@ ck_tile_add_host_test(test_ck_tile_gemm_plan SOURCES plan_test.cpp)
 ck_tile_add_device_test(test_ck_tile_gemm_universal
   SOURCES sweep_test.cpp field_test.cpp custom_test.cpp custom_kernels.hip
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
+
+list(GET CK_TILE_TARGETS 0 target)
+ck_tile_add_test(test_ck_tile_gemm_example TARGET ${target} DEPENDS tile_example_gemm_universal
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/example_test.py" "${CK_TILE_ON_TARGET}" ${target}
+          $<TARGET_FILE:tile_example_gemm_universal>)
+
+ck_tile_add_example(quickstart_gemm SOURCES ../../example/quickstart/gemm.hip TARGETS ${target})
+set_target_properties(tile_example_quickstart_gemm PROPERTIES EXCLUDE_FROM_ALL ON)
+ck_tile_add_program_test(test_ck_tile_gemm_quickstart TARGETS ${target}
+                         COMMAND tile_example_quickstart_gemm)
+
+ck_tile_add_codegen_test(test_ck_tile_gemm_default_loop SOURCE codegen/default_loop.hip)
+ck_tile_add_codegen_test(test_ck_tile_gemm_transposed_reads SOURCE codegen/transposed_reads.hip
+                         TARGETS gfx950)
+ck_tile_add_codegen_test(test_ck_tile_gemm_lane_shuffles SOURCE codegen/lane_shuffles.hip
+                         TARGETS gfx1030 gfx1100)
+
+ck_tile_add_compile_fail_test(test_ck_tile_gemm_preshuffled_compute SOURCE compile_fail/configs.hip
+  DEFINES PRESHUFFLED_COMPUTE MESSAGE "a pre-shuffled B takes the memory pipeline")
+ck_tile_add_compile_fail_test(test_ck_tile_gemm_integer_output SOURCE compile_fail/configs.hip
+  DEFINES INTEGER_OUTPUT MESSAGE "or int32_t from int8_t")

@@ -147,6 +147,24 @@ TEST(Persistent, BlocksTakeSeveralTiles) {
     }
 }
 
+TEST(LaneShuffles, ATuningTableSelectsEitherForm) {
+    std::vector<GemmInstance> instances = instances_here();
+    const auto shuffling = std::ranges::find_if(
+        instances, [](const GemmInstance& x) { return x.config.lane_shuffles; });
+    if (shuffling == instances.end()) GTEST_SKIP() << "no instance multiplies on the vector unit";
+    for (const bool shuffles : {false, true}) {
+        ck_tile::GemmTuningEntry entry{current_target(), 40, 48, 96, 1, 1, {}};
+        const std::string name = shuffling->name().text;
+        name.copy(entry.config, shuffles ? name.size() : name.rfind("_shuffles"));
+        Case problem = case_for(*shuffling, entry.m, entry.n, entry.k);
+        problem.config.clear();
+        Harness run(problem);
+        run.args.tuning = {&entry, 1};
+        EXPECT_STREQ(gemm_plan(run.args, instances).instance->name().text, entry.config);
+        EXPECT_TRUE(passes(run, problem));
+    }
+}
+
 TEST(SplitK, IsReproducibleAndRoundsOnce) {
     const Case problem{.m = 24, .n = 40, .k = 2048, .init = fill::random, .split_k = 7};
     Harness first(problem), second(problem);

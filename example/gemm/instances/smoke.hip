@@ -6,7 +6,8 @@ namespace gemm_example {
 void collect_smoke(Collect collect) {
     add<bf16_t, bf16_t, R, C, large, unaligned>(collect);
     add<bf16_t, bf16_t, R, P, skinny>(collect);
-    add<half_t, half_t, R, C, GemmConfig{gemm_tile_class::medium, gemm_pipeline::compute}>(collect);
+    add<half_t, half_t, R, C, GemmConfig{gemm_tile_class::medium, gemm_pipeline::compute},
+        GemmConfig{.tile_class = gemm_tile_class::medium, .lane_shuffles = true}>(collect);
     add<bf16_t, bf16_t, C, R, GemmConfig{gemm_tile_class::medium, gemm_pipeline::async}>(collect);
     add<ck_tile::fp8_t, half_t, R, C, skinny>(collect);
 }

@@ -61,22 +61,6 @@ CK_TILE_DEVICE void unpack(T* elements, From packed) {
     __builtin_memcpy(static_cast<void*>(elements), &packed, sizeof(From));
 }
 
-/// Keeps 8-bit elements packed up to this point, `Bytes` at a time. Where they cross a loop's edge,
-/// clang may otherwise give each a register of its own. It costs no instruction.
-template <index_t Bytes, class T, index_t Count>
-CK_TILE_DEVICE void keep_packed([[maybe_unused]] T (&elements)[Count]) {
-#if defined(__HIP_DEVICE_COMPILE__)
-    if constexpr (sizeof(T) == 1 && Bytes >= 4) {
-        CK_TILE_UNROLL
-        for (index_t first = 0; first < Count; first += Bytes) {
-            auto packed = pack<bits<Bytes>>(elements + first);
-            asm("" : "+v"(packed));
-            unpack(elements + first, packed);
-        }
-    }
-#endif
-}
-
 #if defined(__HIP_DEVICE_COMPILE__)
 #define CK_TILE_IN_SPACE(number) __attribute__((address_space(number)))
 #define CK_TILE_MAY_ALIAS __attribute__((may_alias))
@@ -212,11 +196,12 @@ public:
 
     /// Starts `Count` copies of `Bytes` a lane, each of which counts once in `s_waitcnt`'s vmcnt.
     /// Copy `i` reads at `offsets[i]`, plus `direct_load_skew<Bytes>(i)`, and the warp's lanes
-    /// write side by side, copy after copy, from `skip_bytes` after `lds`. `lds` and the base must be warp-uniform.
+    /// write side by side, copy after copy, from `skip_bytes` after `lds`. `lds` and the base must
+    /// be warp-uniform.
     template <index_t Bytes, index_t Count>
     CK_TILE_DEVICE void load_to_lds([[maybe_unused]] const std::uint32_t* offsets,
                                     [[maybe_unused]] void* lds,
- [[maybe_unused]] std::uint32_t skip_bytes = 0) const {
+                                    [[maybe_unused]] std::uint32_t skip_bytes = 0) const {
 #if defined(__HIP_DEVICE_COMPILE__)
         const auto address = reinterpret_cast<std::uint64_t>(base_);
         const bits<16> descriptor = amd_wave_read_first_lane(

@@ -17,7 +17,14 @@ struct static_distributed_tensor {
     using distribution = std::remove_cv_t<Distribution>;
     static constexpr index_t slot_count = distribution::slot_count;
 
-    thread_buffer<DataType, slot_count> slots;
+    union {
+        thread_buffer<DataType, slot_count> slots;
+        /// Never used. clang passes and returns a small struct member by member, and bytes that
+        /// were taken apart stay in a register each. This makes it move words.
+        std::conditional_t<sizeof(DataType) == 1 && slot_count % 4 == 0,
+                           array<uint32_t, slot_count / 4>, char>
+            words_;
+    };
 
     CK_TILE_HOST_DEVICE static constexpr distribution get_tile_distribution() { return {}; }
     CK_TILE_HOST_DEVICE static constexpr auto get_lengths() { return distribution::get_lengths(); }

@@ -148,9 +148,7 @@ class direct_loader {
             const std::uint32_t element =
                 ((id / warp_size * count + i) * warp_size + id % warp_size) *
                 (lane_bytes / element_bytes);
-            const std::uint32_t line = element / tile.panel, row = line % tile.rows;
-            return make_multi_index(row, line / tile.rows * tile.panel +
-                                             (element % tile.panel ^ tile.flip(row)));
+            return tile.element_at(element);
         }
         CK_TILE_DEVICE static index_t bias(index_t i) {
             return detail::global_buffer::direct_load_margin -
@@ -173,10 +171,13 @@ public:
     CK_TILE_DEVICE static auto view(char* lds) { return make_lds_view<T, layout()>(lds); }
 
     CK_TILE_DEVICE void request(char* lds) const {
-        stream_.buffer().template load_to_lds<lane_bytes, load_count>(stream_.offsets(),
-                                                                      lds + warp_bytes_);
+        stream_.buffer().template load_to_lds<lane_bytes, load_count>(stream_.offsets(), lds,
+                                                                      warp_bytes_);
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { stream_.advance(tiles); }
+    /// See `tile_stream`.
+    CK_TILE_DEVICE void advance_unclipped() { stream_.advance_unclipped(); }
+    CK_TILE_DEVICE void clip() { stream_.clip(); }
 
 private:
     detail::tile_stream<T, accesses::count, Config.along,

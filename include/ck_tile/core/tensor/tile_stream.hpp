@@ -63,15 +63,22 @@ public:
 
     /// Moves forward by `tiles`. An access that has left the matrix never comes back.
     CK_TILE_DEVICE void advance(index_t tiles = 1) {
+        advance_unclipped(tiles);
+        if (left_ < Step) [[unlikely]]
+            clip();
+    }
+
+    /// The two halves of `advance`, for a loop that knows when the end is near and tests once for
+    /// all its streams. `clip` must come before a tile that is not whole is read.
+    CK_TILE_DEVICE void advance_unclipped(index_t tiles = 1) {
         base_ += tiles * step_bytes_;
         left_ -= tiles * Step;
-        if (left_ < Step) [[unlikely]] {
-            const index_t thread = opaque(get_thread_id());
-            CK_TILE_UNROLL
-            for (index_t i = 0; i < Count; ++i)
-                if (Accesses::position(thread, i)[Along] >= left_)
-                    offsets_[i] = global_buffer::outside;
-        }
+    }
+    CK_TILE_DEVICE void clip() {
+        const index_t thread = opaque(get_thread_id());
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Count; ++i)
+            if (Accesses::position(thread, i)[Along] >= left_) offsets_[i] = global_buffer::outside;
     }
 
 private:

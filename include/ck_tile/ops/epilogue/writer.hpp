@@ -4,6 +4,7 @@
 #include "ck_tile/core/arch/convert.hpp"
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/arch/memory.hpp"
+#include "ck_tile/core/container/array.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
 
 namespace ck_tile {

@@ -73,14 +73,18 @@ public:
         require_operand<OperandB, B, Config.n, Config.k>();
         const auto left = arranged<a_distribution>(a);
         const auto right = arranged<b_distribution>(b);
-        // A chunk on the vector unit is hundreds of instructions already.
-        if constexpr (atom::k == fma_depth<A> && !register_tile<OperandA> &&
-                      !register_tile<OperandB>) {
+        // A chunk on the vector unit is hundreds of instructions already, and each unrolled chunk
+        // of a window would keep offsets of its own in registers.
+        constexpr bool is_vector = atom::k == fma_depth<A>;
+        if constexpr ((is_vector || any_window<OperandA> || any_window<OperandB>) &&
+                      !register_tile<OperandA> && !register_tile<OperandB>) {
             CK_TILE_NO_UNROLL
             for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
         } else {
             CK_TILE_UNROLL
             for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
+            // Or the sums sink past later branches, while the shuffles that feed them stay here.
+            if constexpr (is_vector) tile_elementwise_inout([](auto& x) { x = opaque(x); }, c);
         }
         return {c};
     }
@@ -94,11 +98,20 @@ public:
     }
 
 private:
+    /// The slots in the order that reads along the rows deliver, which a byte permute then undoes.
+    CK_TILE_HOST_DEVICE static constexpr digit_map rows_first(digit_map map) {
+        map.slots = map.slots.along(0).push(map.slots.along(1));
+        return map;
+    }
+
     template <class Tile, class View>
     CK_TILE_DEVICE static Tile read(const View& view) {
         Tile tile;
         if constexpr (View::descriptor_type::contiguous_dim == 1)
             load_tile(tile, view);
+        else if constexpr (Config.a_run * Config.b_run > 1 && sizeof(A) == 2)
+            tile = convert_layout<typename Tile::distribution>(
+                load_tile(view, distribution_of<rows_first(Tile::distribution::map())>{}));
         else
             load_tile_transpose(tile, transposed(view));
         return tile;
@@ -115,11 +128,7 @@ private:
     template <class Chunk, class Operand>
     CK_TILE_DEVICE static Chunk chunk_of(const Operand& operand, index_t chunk) {
         if constexpr (register_tile<Operand>) {
-            Chunk part;
-            CK_TILE_UNROLL
-            for (index_t slot = 0; slot < Chunk::slot_count; ++slot)
-                part.slots[slot] = operand.slots[chunk * Chunk::slot_count + slot];
-            return part;
+            return pack<Chunk>(operand.slots.data + chunk * Chunk::slot_count);
         } else if constexpr (any_window<Operand>) {
             const multi_index<2> origin{operand.origin[0], operand.origin[1] + chunk * chunk_k};
             return load_tile(

@@ -11,6 +11,7 @@ struct gemm_facts {
     index_t element_bytes;
     bool on_vector_unit;
     bool is_widened;      ///< 8-bit floats that the target must convert first.
+    bool is_fp32;         ///< Or tf32 on a target that multiplies it as fp32.
     bool has_short_sums;  ///< Needs a second set of accumulators; see `GemmPolicy::promotes`.
     bool along_k;         ///< Both operands are K-contiguous.
     bool reads_any_major; ///< LDS is read at full width in either layout.
@@ -26,7 +27,7 @@ CK_TILE_HOST_DEVICE constexpr gemm_pipeline default_gemm_pipeline(const gemm_fac
                                  (facts.along_k || facts.reads_any_major);
     if (facts.target.has_bulk_copy && copies_directly) return producer_consumer;
     if (tile_class == gemm_tile_class::skinny) return memory;
-    if (!copies_directly || facts.element_bytes == 4) return compute;
+    if (!copies_directly || facts.is_fp32) return compute;
     return tile_class == gemm_tile_class::large ? ping_pong : async;
 }
 
@@ -75,14 +76,14 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
         if (unaligned)                     return {64,  64,  narrow_k, {2, 4}, 1,     2};
         if (skinny)                        return {16,  64,  128,      {1, 4}, depth, 2};
         if (facts.is_widened)              return {64,  64,  64,       {2, 2}, 2,     2};
-        if (facts.is_preshuffled)          return {64,  128, 64,       {1, 4}, 2};
+        if (facts.is_preshuffled)          return {64,  128, 64,       {1, 8}, 2};
         if (!large || pipeline == memory)  return {128, 128, 64,       {2, 4}, depth};
         return                                    {128, 256, 64,       {2, 4}, 2};
     }
     // MFMA. With 64 KiB of LDS, two stages of a large tile leave 64 bytes for K.
     const bool roomy = facts.target.lds_bytes >= 160 * 1024;
     const index_t k = roomy ? 128 : 64;
-    const bool small = !large || facts.element_bytes == 4 || facts.is_widened;
+    const bool small = !large || facts.is_fp32 || facts.is_widened;
     if (unaligned)                         return {64,  64,  narrow_k, {2, 2}, 1,     2};
     if (skinny)                            return {32,  64,  256,      {1, 4}, pipeline == async && !roomy ? 2 : depth};
     if (facts.is_preshuffled)              return {128, 128, 128,      {1, 4}, 2,     2};
@@ -110,6 +111,7 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
         .element_bytes = element_bytes,
         .on_vector_unit = detail::multiplies_on_vector_unit<Target, T> || config.lane_shuffles,
         .is_widened = is_8bit_float_v<T> && !detail::is_native_8bit_float<Target, T>,
+        .is_fp32 = element_bytes == 4 && !(std::is_same_v<T, tf32_t> && traits.has_tf32),
         .has_short_sums = has_wgmma && is_8bit_float_v<T>,
         .along_k = a_layout == gemm_layout::row_major && b_layout != gemm_layout::row_major,
         .reads_any_major = has_wgmma ? element_bytes == 2 : has_transpose_load_v<T, Target>,

@@ -51,6 +51,8 @@ public:
         request(b, b_slot(0));
         request(upper, upper_slot(0));
         request(lower, lower_slot(0));
+        b.clip();
+        upper.clip();
         request(b, b_slot(1));
         request(upper, upper_slot(1));
         end_reading();
@@ -59,6 +61,11 @@ public:
         index_t stage = 0, steps = Policy::steps(work);
         CK_TILE_NO_UNROLL
         do {
+            if (steps <= 3) [[unlikely]] { // Requests run two steps ahead.
+                upper.clip();
+                lower.clip();
+                b.clip();
+            }
             const auto b_tile = Policy::template rounded<method>(
                 Half::load_b(as_operand<Policy::b_along_k>(BLoader::view(b_slot(stage)))));
             const auto upper_tile = read_a(upper_slot(stage));
@@ -100,7 +107,7 @@ private:
     template <class Loader>
     CK_TILE_DEVICE static void request(Loader& loader, char* slot) {
         loader.request(slot);
-        loader.advance();
+        loader.advance_unclipped();
     }
 
     /// What was requested more than a step ago has landed, and this wave has finished with LDS.

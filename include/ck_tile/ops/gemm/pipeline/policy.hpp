@@ -44,18 +44,18 @@ struct GemmPolicy {
 
     /// The product of `M` rows and `K` of the tile.
     template <index_t M = Config.tile.m, index_t K = Config.tile.k, index_t Instruction = 0>
-    using Product =
-        BlockGemm<Target, T, T,
-                  BlockGemmConfig{
-                      .m = M,
-                      .n = Config.tile.n,
-                      .k = K,
-                      .warps_m = Config.warps.m,
-                      .warps_n = Config.warps.n,
-                      .instruction = Instruction,
-                      .form = Config.lane_shuffles ? mma_form::fma_shuffle : mma_form::automatic,
-                      // Longer runs renumber B's columns, which these two must read in order.
-                      .run = is_preshuffled || (sizeof(storage_t<T>) == 1 && !b_along_k) ? 0 : 8}>;
+    using Product = BlockGemm<
+        Target, T, T,
+        BlockGemmConfig{
+            .m = M,
+            .n = Config.tile.n,
+            .k = K,
+            .warps_m = Config.warps.m,
+            .warps_n = Config.warps.n,
+            .instruction = Instruction,
+            .form = Config.lane_shuffles ? mma_form::fma_shuffle : mma_form::automatic,
+            // Longer runs renumber B's columns, which these two read best in order.
+            .run = is_preshuffled || (has_transpose_load_v<T, Target> && !b_along_k) ? 0 : 8}>;
 
     template <class Gemm, load_method Method>
     using ALoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::a,
