@@ -28,6 +28,18 @@ Service service(Arch arch, bool is_write, unsigned bytes) {
 }
 
 unsigned extra_cycles(unsigned banks, const Row& address, u64 lanes, unsigned bytes) {
+    // Most groups use no bank twice.
+    u64 used = 0, reused = 0;
+    for_each_lane(lanes, [&](unsigned lane) {
+        const unsigned first = address[lane] / 4,
+                       count = (address[lane] + bytes - 1) / 4 - first + 1;
+        const u64 own = banks == 64 ? std::rotl(low_bits(count), first % 64)
+                                    : std::rotl<u32>(low_bits(count), first % 32);
+        reused |= used & own;
+        used |= own;
+    });
+    if (reused == 0) return 0;
+
     std::array<u8, 64> depth{};
     std::array<std::array<u32, max_lanes>, 64> words;
     unsigned deepest = 1;

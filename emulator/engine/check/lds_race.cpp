@@ -174,28 +174,31 @@ void LdsRaces::diagnose_in_flight(const Wave& wave, Touch touch, u32 at) {
             if (transfer.marked)
                 transfer.for_each_lds_run(
                     [&](u32 address, u32 bytes) { covers |= at - address < bytes; });
-            if (!covers) return;
-            // A wave's LDS operations are in order with each other, and so are its loads.
-            const bool own = owner.get() == &wave,
-                       is_load = transfer.kind == Transfer::Kind::to_lds;
-            if (own && !is_load) return;
-            if (own && wave.current->traits.loads_to_lds) {
-                overlapping_loads_ |= u64{1} << wave.index;
-                return;
-            }
-            // With no barrier since the issue, no wait would have made the access safe.
-            const bool unordered = !own && is_load && transfer.interval == intervals_;
-            wave.report(unordered ? FindingKind::lds_race : FindingKind::missing_wait, [&] {
-                const std::string start = "LDS byte " + std::to_string(at) + " is " + verb(touch);
-                const std::string who = "wave " + std::to_string(owner->index);
-                const std::string what = wave.describe(*transfer.instruction);
-                if (own) return start + " before a wait covers " + what;
-                if (unordered)
-                    return start + " here and written by " + who + " in " + what +
-                           ", with no barrier between them";
-                return start + ", but " + who + " did not wait before the barrier for " + what;
-            });
+            if (covers) judge_in_flight(wave, touch, at, *owner, transfer);
         });
+}
+
+void LdsRaces::judge_in_flight(const Wave& wave, Touch touch, u32 at, const Wave& owner,
+                               const Transfer& transfer) {
+    // A wave's LDS operations are in order with each other, and so are its loads.
+    const bool own = &owner == &wave, is_load = transfer.kind == Transfer::Kind::to_lds;
+    if (own && !is_load) return;
+    if (own && wave.current->traits.loads_to_lds) {
+        overlapping_loads_ |= u64{1} << wave.index;
+        return;
+    }
+    // With no barrier since the issue, no wait would have made the access safe.
+    const bool unordered = !own && is_load && transfer.interval == intervals_;
+    wave.report(unordered ? FindingKind::lds_race : FindingKind::missing_wait, [&] {
+        const std::string start = "LDS byte " + std::to_string(at) + " is " + verb(touch);
+        const std::string who = "wave " + std::to_string(owner.index);
+        const std::string what = wave.describe(*transfer.instruction);
+        if (own) return start + " before a wait covers " + what;
+        if (unordered)
+            return start + " here and written by " + who + " in " + what +
+                   ", with no barrier between them";
+        return start + ", but " + who + " did not wait before the barrier for " + what;
+    });
 }
 
 } // namespace ck_emu::engine

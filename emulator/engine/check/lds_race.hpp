@@ -35,6 +35,8 @@ private:
     void mark(Transfer& transfer);
     void diagnose(const Wave& wave, Touch touch, u32 address, unsigned bytes);
     void diagnose_in_flight(const Wave& wave, Touch touch, u32 address);
+    void judge_in_flight(const Wave& wave, Touch touch, u32 at, const Wave& owner,
+                         const Transfer& transfer);
     u8 stamp(const Wave& wave) const;
     u8 several() const { return first_stamp_ + waves_; }
     bool is_foreign(u8 found, u8 own) const { return found >= first_stamp_ && found != own; }

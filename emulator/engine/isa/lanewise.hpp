@@ -197,7 +197,8 @@ std::optional<u32> comparison_outcomes(std::string_view predicate);
 
 template <class T>
 T saturate(i64 value) {
-    const i64 low = std::numeric_limits<T>::min(), high = std::numeric_limits<T>::max();
+    const i64 high = low_bits(std::numeric_limits<T>::digits),
+              low = std::is_signed_v<T> ? -high - 1 : 0;
     return static_cast<T>(value < low ? low : value > high ? high : value);
 }
 

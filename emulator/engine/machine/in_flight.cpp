@@ -56,6 +56,9 @@ void InFlight::land(const Transfer& transfer) {
         if (transfer.first < sreg::count)
             std::memcpy(&wave_.s[transfer.first], transfer.data.data(),
                         transfer.count * sizeof(u32));
+        else if (transfer.lanes == ~u64{0} && transfer.bits == ~0U)
+            std::memcpy(&wave_.v[transfer.first - sreg::count], transfer.data.data(),
+                        transfer.count * sizeof(Row));
         else
             for (unsigned i = 0; i < transfer.count; ++i)
                 merge(wave_.v[transfer.first - sreg::count + i], transfer.data[i], wave_.lanes,

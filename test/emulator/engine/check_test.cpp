@@ -123,6 +123,13 @@ TEST(Checks, EachMendedTwinIsClean) {
     }
 }
 
+TEST(Checks, InvalidCodeStopsTheLaunchOnlyIfReached) {
+    EXPECT_EQ(run("invalid_operand", 0).status, 0);
+    if (!runs_on("gfx90a gfx942")) return;
+    EXPECT_TRUE(run("invalid_operand", 1)
+                    .matches("^ck-emu: unsupported: .* 0xe050a733, which is no instruction"));
+}
+
 TEST(Checks, RacesDoNotDependOnTheOrderOrTheLanding) {
     for (const char* flags : {"--wave-order reverse", "--wave-order seeded --seed 5",
                               "--wave-ahead 2 --wave-behind 0", "--async-landing issue"}) {

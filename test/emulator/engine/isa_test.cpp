@@ -25,7 +25,7 @@ T random_float(std::mt19937_64& random) {
 }
 
 std::vector<Inputs> random_inputs(std::size_t count) {
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed)
     const auto integer = [&] {
         const u64 value = random() >> (random() % 2 == 0 ? 0 : random() % 64);
         return random() % 4 == 0 ? ~value : value;
@@ -68,7 +68,7 @@ TEST(Arithmetic, UnoptimisedWithRealCalls) { check_expressions("evaluate_unoptim
 template <class T>
 void check_math(const char* kernel) {
     constexpr unsigned count = 4096;
-    std::mt19937_64 random(2);
+    std::mt19937_64 random(2); // NOLINT(bugprone-random-generator-seed)
     std::vector<T> in(count), out(16 * count);
     for (unsigned i = 0; i < count; ++i) {
         const int range = i % 4 == 0 ? std::numeric_limits<T>::max_exponent : 8;

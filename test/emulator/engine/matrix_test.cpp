@@ -77,7 +77,7 @@ std::vector<Form> forms_of(const std::string& instruction) {
 
 /// Small integers, so that every sum is exact in every type and any order.
 void check_form(const Form& form, const Table& table) {
-    std::mt19937 random(1);
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
     int size = 0, depth = 0;
     for (const Cell& cell : table.at('A')) {
         size = std::max(size, cell.row + 1);

@@ -2,6 +2,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 KERNEL evaluate_in_lanes(const Inputs* __restrict__ in, u64* __restrict__ out) {
     const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     out += i * max_expressions;
@@ -59,3 +61,5 @@ KERNEL packed_arithmetic(const float* in, float* out) {
         out += 128;
     }
 }
+
+// NOLINTEND(misc-definitions-in-headers)

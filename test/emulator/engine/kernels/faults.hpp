@@ -4,6 +4,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 #define FAULT(name) KERNEL name([[maybe_unused]] int* data, [[maybe_unused]] int planted)
 
 /// Runs `before`, then `mend` unless the fault is planted, then `after`, as one asm statement.
@@ -197,3 +199,10 @@ FAULT(endless_loop) {
 FAULT(graphics_instruction) {
     if (planted) data[0] = __builtin_amdgcn_cubeid(data[1], data[2], data[3]);
 }
+
+/// A buffer load with a literal where none can be, on which LLVM's disassembler crashes.
+FAULT(invalid_operand) {
+    if (planted) asm volatile(".long 0xe050a733, 0xff4b818e");
+}
+
+// NOLINTEND(misc-definitions-in-headers)

@@ -3,6 +3,8 @@
 
 #include "faults.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 #ifdef __GFX9__
 #define ON_GFX9(...) __VA_ARGS__
 #else
@@ -97,3 +99,5 @@ FAULT(wmma_result_to_wmma) {
               "v_wmma_f32_16x16x16_f16 v[24:31], v[16:23], v[8:15], 0", :: : "v31");
 #endif
 }
+
+// NOLINTEND(misc-definitions-in-headers)

@@ -2,6 +2,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 template <int control, bool zero_if_missing = false, int rows = 15, int banks = 15>
 __device__ int dpp(int value) {
     return __builtin_amdgcn_update_dpp(-1, value, control, rows, banks, zero_if_missing);
@@ -75,3 +77,5 @@ KERNEL transpose_loads([[maybe_unused]] u16* in16, [[maybe_unused]] u8* in8,
         __builtin_amdgcn_global_load_tr_b64_v2i32(reinterpret_cast<Bytes*>(in8) + lane);
 #endif
 }
+
+// NOLINTEND(misc-definitions-in-headers)

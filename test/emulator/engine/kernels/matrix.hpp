@@ -3,6 +3,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 /// Becomes whichever vector type a builtin takes.
 struct Registers {
     const u32* words;
@@ -115,3 +117,5 @@ MATRIX_KERNEL(v_wmma_bf16_16x16x16bf16, WMMA_NARROW(bf16_16x16x16_bf16))
 MATRIX_KERNEL(v_wmma_i32_16x16x16iu8_i8_i8, WMMA_INTEGER(true))
 MATRIX_KERNEL(v_wmma_i32_16x16x16iu8_i8_u8, WMMA_INTEGER(false))
 FP8_PAIRINGS(v_wmma_, ON_GFX12, f32_16x16x16)
+
+// NOLINTEND(misc-definitions-in-headers)

@@ -2,6 +2,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 template <class T>
 __device__ void update_atomically(T* at, T x) {
     atomicAdd(at, x);
@@ -140,3 +142,5 @@ KERNEL coordinates(u32* out) {
         threadIdx.x] = threadIdx.x | threadIdx.y << 4 | threadIdx.z << 8 | blockIdx.x << 12 |
                        blockIdx.y << 16 | blockIdx.z << 20;
 }
+
+// NOLINTEND(misc-definitions-in-headers)

@@ -3,6 +3,8 @@
 
 #include "common.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): only all.hip includes this.
+
 __device__ inline void append(int* log, int value) {
     if (threadIdx.x % warpSize == 0) log[1 + atomicAdd(log, 1)] = value;
 }
@@ -65,3 +67,5 @@ KERNEL covered_load(int* data, int count) {
     }
     asm volatile(WAIT_LOADS(0));
 }
+
+// NOLINTEND(misc-definitions-in-headers)
