@@ -3,6 +3,21 @@
 
 #include "ck_tile/core/arch/thread.hpp"
 
+namespace ck_tile {
+
+/// A kernel's first argument, read from where the launch put it. On AMD its members are then loaded
+/// where they are used; otherwise all are loaded on entry, and a large one spills scalar registers.
+template <class T>
+CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    return *(const T*)__builtin_amdgcn_kernarg_segment_ptr();
+#else
+    return first;
+#endif
+}
+
+} // namespace ck_tile
+
 namespace ck_tile::detail {
 
 /// A kernel that names its `kTarget` exists in that target's code alone; elsewhere it is a stub.

@@ -63,9 +63,14 @@ struct split_tf32_atom : Atom {
         float a_head[a_slots], a_tail[a_slots], b_head[b_slots], b_tail[b_slots];
         split(a_head, a_tail, a);
         split(b_head, b_tail, b);
-        Atom::run(c, a_tail, b_head);
-        Atom::run(c, a_head, b_tail);
-        Atom::run(c, a_head, b_head);
+        // The instruction truncates its sum. Over a long K that would pull `c` toward zero.
+        constexpr index_t c_slots = Atom::c().slots.size();
+        float product[c_slots] = {};
+        Atom::run(product, a_tail, b_head);
+        Atom::run(product, a_head, b_tail);
+        Atom::run(product, a_head, b_head);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < c_slots; ++i) c[i] += product[i];
     }
 };
 

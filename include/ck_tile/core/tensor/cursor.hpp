@@ -2,6 +2,7 @@
 // addresses, in the cheapest way that the descriptor allows.
 #pragma once
 
+#include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/lds_view.hpp"
 #include "ck_tile/core/tensor/tile_window.hpp"
 
@@ -129,7 +130,9 @@ public:
     CK_TILE_DEVICE explicit swizzled_cursor(const View& view)
         : view_(view), thread_(Distribution::calculate_index()),
           thread_bytes_((descriptor::line_of(thread_) + descriptor::place_of(thread_)) *
-                        element_bytes) {}
+                        element_bytes) {
+        if (!view.descriptor.hoists) thread_bytes_ = opaque(thread_bytes_);
+    }
 
     CK_TILE_DEVICE char* pointer(const multi_index<2>& offset) const {
         char* const tile = reinterpret_cast<char*>(view_.buffer.data);

@@ -18,6 +18,7 @@ struct swizzled_descriptor {
     // The part's corner, split as in `lds_layout`: lines add and places XOR.
     index_t line = 0;
     index_t place = 0;
+    bool hoists = true; ///< See `unhoisted`.
 
     CK_TILE_HOST_DEVICE static constexpr lds_layout layout() { return Layout; }
     CK_TILE_HOST_DEVICE static constexpr auto get_lengths() {
@@ -49,7 +50,8 @@ struct swizzled_descriptor {
 template <lds_layout Layout, index_t Rows, index_t Columns, bool Transposed>
 CK_TILE_HOST_DEVICE constexpr auto
 transposed(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile) {
-    return swizzled_descriptor<Layout, Rows, Columns, !Transposed>{tile.line, tile.place};
+    return swizzled_descriptor<Layout, Rows, Columns, !Transposed>{tile.line, tile.place,
+                                                                   tile.hoists};
 }
 
 namespace detail {
@@ -73,7 +75,7 @@ subtile_of(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile, i
         "ck_tile: a subtile's length must be a power of two or span whole swizzle periods");
     const multi_index<2> corner{i * Length0, j * Length1};
     return swizzled_descriptor<Layout, rows, columns, Transposed>{
-        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner)};
+        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner), tile.hoists};
 }
 
 /// How a tile distributed as `map` is read from, or written to, row-major LDS.
@@ -124,6 +126,14 @@ CK_TILE_DEVICE auto make_lds_view(void* lds) {
     return make_tensor_view<address_space_enum::lds>(
         static_cast<storage_t<T>*>(lds),
         swizzled_descriptor<Layout, Layout.rows, Layout.columns, false>{});
+}
+
+/// The same swizzled tile, whose addresses are computed at each access. That costs an instruction
+/// or two, but a loop no longer holds a register for each XOR.
+template <detail::any_view View>
+CK_TILE_HOST_DEVICE constexpr View unhoisted(View view) {
+    view.descriptor.hoists = false;
+    return view;
 }
 
 /// Part `(i, j)` of a swizzled tile that is cut into parts of `Length0` x `Length1`.

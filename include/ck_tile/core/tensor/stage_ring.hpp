@@ -196,7 +196,8 @@ public:
         filling_.advance();
     }
 
-    /// Instead of `produce`, `producers` warps may each write their part of a stage between these two.
+    /// Instead of `produce`, `producers` warps may each write their part of a stage between these
+    /// two.
     CK_TILE_DEVICE auto claim() {
         landed_[Stages + filling_.stage].wait(filling_.parity ^ 1);
         return this->views(filling_.stage);

@@ -82,8 +82,7 @@ public:
         const auto run = [&]<class Kernel>(Kernel kernel, index_t blocks,
                                            const auto&... arguments) {
             if (blocks == 0) return status{};
-            return make_kernel<Config.blocks_per_cu>(kernel, blocks, Kernel::kBlockSize, 0, call,
-                                                     arguments...)
+            return make_kernel(kernel, blocks, Kernel::kBlockSize, 0, call, arguments...)
                 .enqueue(stream);
         };
 
@@ -103,7 +102,9 @@ public:
         const FmhaBwdOrder keys =
             in_sections(order(shape.heads_k, shape.seqlen_k, tile_k, Config.slices));
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
-            const bool persists = Config.tune & 4;
+            // Blocks that stay load their next keys early, but only equal work divides evenly.
+            const bool persists = !call.mask.enabled() && !call.queries.vary() &&
+                                  !call.keys.vary() && !BlockMask<Variant>::has_holes;
             CK_TILE_RETURN_IF_FAILED(
                 run(FmhaBwdProducerConsumer<Target, Problem, Config>{},
                     persists ? min(keys.size(), device.compute_units) : keys.size(), keys, variant,

@@ -126,8 +126,7 @@ class BlockDropout {
 public:
     /// All lanes must pass the same arguments. With a probability of 0 everything is kept.
     CK_TILE_DEVICE BlockDropout(const FmhaDropout& dropout, index_t batch, index_t head)
-        : mask_(warp_uniform(dropout.threshold()),
-                warp_uniform(dropout.load_seed()),
+        : mask_(warp_uniform(dropout.threshold()), warp_uniform(dropout.load_seed()),
                 warp_uniform(dropout.load_offset()), batch, head) {}
 
     CK_TILE_DEVICE bool enabled() const { return mask_.threshold() != 0; }

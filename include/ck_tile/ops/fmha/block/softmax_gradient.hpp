@@ -54,16 +54,20 @@ public:
         key0_ = key0;
         if constexpr (features.dropout) {
             // Only a kernel with other features too is likely to be called without dropout.
+            DropoutBits<Scores, QueryDim> kept;
             if ((features.bias || features.alibi || features.soft_cap) && !dropout_.enabled())
-                for (std::uint32_t& word : kept_.words) word = ~0U;
+                __builtin_memset(&kept, 0xff, sizeof kept);
             else
-                kept_ = dropout_.generate<Scores, QueryDim>(row0, key0);
+                kept = dropout_.generate<Scores, QueryDim>(row0, key0);
+            kept_ = kept;
         }
     }
 
     /// Turns products q . k into masked scores.
     CK_TILE_DEVICE void score(Tile& tile) {
-        scores_.template apply<QueryDim>(tile, row0_, key0_, derivative_);
+        Tile derivative;
+        scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
+        if constexpr (BlockScores<Problem>::has_derivative) derivative_ = derivative;
         mask_.template apply<QueryDim>(tile, row0_, key0_);
     }
 
@@ -84,16 +88,21 @@ public:
         return cast_tile<Element, value_range::moderate>(probabilities);
     }
 
-    /// dS, given dO . v. The gradient of the bias is written on the way, if it is wanted.
+    /// The tile to which dO . v is to be added.
+    CK_TILE_DEVICE static Tile shifted(const Rows& shifts) {
+        return broadcast_tile<key_dim>(shifts, Tile{});
+    }
+
+    /// dS, given that sum. The gradient of the bias is written on the way, if it is wanted.
     CK_TILE_DEVICE auto differentiate(Tile d_p, const Tile& probabilities, const Rows& shifts,
                                       const FmhaOutput& d_bias = {}) const {
-        if constexpr (features.dropout) kept_.apply(d_p);
-        tile_elementwise_inout([](float& x, float p, float shift) { x = p * (x + shift); }, d_p,
-                               probabilities, broadcast_tile<key_dim>(shifts, d_p));
+        if constexpr (features.dropout) kept_.apply(d_p, shifted(shifts));
+        tile_elementwise_inout([](float& x, float p) { x *= p; }, d_p, probabilities);
         if constexpr (features.bias)
             if (d_bias.data != nullptr) store_d_bias(d_bias, d_p);
         if constexpr (BlockScores<Problem>::has_derivative)
-            tile_elementwise_inout([](float& x, float slope) { x *= slope; }, d_p, derivative_);
+            tile_elementwise_inout([](float& x, float slope) { x *= slope; }, d_p,
+                                   Tile{derivative_});
         return cast_tile<Element, value_range::moderate>(d_p);
     }
 

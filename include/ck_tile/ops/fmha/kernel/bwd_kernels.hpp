@@ -1,6 +1,7 @@
 // The main kernels of the backward pass: each finds its block's tile and runs a schedule on it.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_multistage.hpp"
 
 namespace ck_tile {
@@ -13,8 +14,9 @@ struct FmhaBwdKeysKernel {
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
     static constexpr index_t kLdsBytes = Schedule::lds_bytes;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdOrder& order,
                                    const typename Problem::variant_type& variant) const {
+        const FmhaBwdParameters& call = first_argument_in_place(parameters);
         const auto [strand, tile] = order[get_block_id()];
         const index_t key0 = tile / Config.slices * Config.tile_k, heads_k = call.shape.heads_k;
         const auto slice = call.slice(strand / heads_k, strand % heads_k * call.shape.group_size());
@@ -32,8 +34,9 @@ struct FmhaBwdQueriesKernel {
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
     static constexpr index_t kLdsBytes = Schedule::lds_bytes;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdOrder& order,
                                    const typename Problem::variant_type& variant) const {
+        const FmhaBwdParameters& call = first_argument_in_place(parameters);
         const auto [strand, tile] = order[get_block_id()];
         // Under a causal mask the last queries take longest, so they start first.
         const index_t row0 = (order.tiles - 1 - tile) / Config.slices * Config.tile_k;

@@ -52,9 +52,9 @@ struct FmhaBwdPrepareKernel {
                 all[at[0] + tile_q] = terms.shift;
             });
         }
-        if (call.workspace.d_q_sums == nullptr) return;
+        if (call.workspace.d_q_sums == nullptr || !Tiles::holds_d_q()) return;
         for (index_t part = 0; part < Config.slices; ++part)
-            store_tile(Tiles::sum_window(Tiles::sums_of(call.workspace.d_q_sums, record, part)),
+            store_tile(Tiles::sum_view(Tiles::sums_of(call.workspace.d_q_sums, record, part)),
                        typename Tiles::sum_tile{});
     }
 };
@@ -76,17 +76,19 @@ struct FmhaBwdFinishKernel {
         const index_t tile = number / Config.slices, part = number % Config.slices;
         if (tile * tile_q >= slice.rows()) return;
 
-        const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
-        const typename Tiles::DQGemm::c_tile sums{
-            load_tile(Tiles::sum_window(Tiles::sums_of(call.workspace.d_q_sums, record, part)))
-                .slots};
-        const auto d_q = transposed(Tiles::finished(sums, call.d_k_factor()));
-
+        using Sums = typename Tiles::DQGemm::c_tile;
+        using held = transposed_distribution<typename Sums::distribution>;
         using rows = detail::distribution_of<detail::plan_copy(tile_q, columns, 1, 16 / sizeof(T),
                                                                Tiles::warp_size, Config.warps)>;
-        const auto lds = make_lds_view<T, make_lds_layout(tile_q, columns, sizeof(T))>(
+        const auto lds = make_lds_view<T, lds_layout_for<Target, T, tile_q, columns, held, rows>>(
             get_block_lds<kLdsBytes>());
-        store_tile(lds, d_q);
+        if (Tiles::holds_d_q()) {
+            const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
+            typename Tiles::sum_tile stored;
+            load_tile(stored,
+                      Tiles::sum_view(Tiles::sums_of(call.workspace.d_q_sums, record, part)));
+            store_tile(lds, transposed(Tiles::finished(Sums{stored.slots}, call.d_k_factor())));
+        }
         block_sync_lds();
         store_tile(
             make_tile_window(slice.query_matrix<T, Tiles::vector>(call.d_q, call.shape.head_dim),

@@ -25,29 +25,39 @@ struct FmhaBwdConfig {
     mma_form form = mma_form::automatic;
     load_method method = load_method::registers;
     fmha_home k_home = fmha_home::lds, v_home = fmha_home::lds;
-    index_t blocks_per_cu = 1;
+    /// Bytes of a row that a lane reads at a time, where it must transpose them in registers.
+    index_t across_bytes = 16;
+    bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
     index_t tune = 0;
 };
 
 namespace detail::fmha {
 
-/// The warps that divide dQ along the head dimension. The others divide its queries.
-CK_TILE_HOST_DEVICE constexpr index_t warps_along_d(const FmhaBwdConfig& config) {
-    const index_t together = config.instruction == 64 ? 4 : 1;
-    return together * greatest_common_divisor(config.warps / together,
-                                              config.head_dim / config.slices / config.instruction);
-}
+/// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
+struct d_q_warps {
+    index_t columns = 1, rows = 1;
 
-/// Pads the head dimensions until every product divides among the warps.
+    CK_TILE_HOST_DEVICE constexpr explicit d_q_warps(const FmhaBwdConfig& config) {
+        const index_t atoms = config.head_dim / config.slices / config.instruction;
+        if (config.instruction == 64) {
+            columns = 4 * greatest_common_divisor(config.warps / 4, atoms);
+            rows = config.warps / columns;
+            return;
+        }
+        for (index_t across = 1; across <= config.warps; ++across) {
+            index_t down = config.tile_q / config.instruction;
+            while (across * down > config.warps) down /= 2;
+            if (atoms % across == 0 && across * down >= count()) columns = across, rows = down;
+        }
+    }
+    CK_TILE_HOST_DEVICE constexpr index_t count() const { return columns * rows; }
+};
+
 constexpr void pad_head_dims(FmhaBwdConfig& config) {
     for (index_t* length : {&config.head_dim, &config.head_dim_v}) {
         *length = integer_least_multiple(*length, config.instruction * config.slices);
         while (config.slices > 1 && !is_power_of_two(*length)) *length += 16;
     }
-    while (config.tile_q % (config.warps / warps_along_d(config) * min(config.instruction, 32)) !=
-               0 &&
-           config.instruction != 64)
-        config.head_dim += config.instruction * config.slices;
 }
 
 constexpr index_t multistage_lds_bytes(FmhaBwdConfig config, index_t element_bytes) {
@@ -73,22 +83,37 @@ constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
                               !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>;
     const target_traits traits = traits_of(which);
     FmhaBwdConfig config{.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v};
-    const index_t columns =
-        integer_least_multiple(config.head_dim, 16) + integer_least_multiple(config.head_dim_v, 16);
+    pad_head_dims(config);
+    const index_t columns = config.head_dim + config.head_dim_v;
     const auto fits = [&] {
         return multistage_lds_bytes(config, element_bytes) <= traits.lds_bytes;
     };
     if (traits.direct_load_bytes == 16 && !features.unaligned) config.method = load_method::direct;
 
     if (traits.matrix == matrix_unit::mfma) {
-        // A wave of 64 has the registers for K, its transpose and V, so LDS serves only the steps.
+        // Two waves on each SIMD hide each other's softmax and LDS reads. Each has 256 registers,
+        // of which 16 keys take `held`: their gradients, and K, its transpose and V.
+        const index_t held = columns / 4 + (columns + config.head_dim) * element_bytes / 16;
         config.k_home = config.v_home = fmha_home::registers;
-        const bool has_room = columns * element_bytes <= (is_heavy ? 512 : 640);
-        config.tile_k = has_room ? 128 : 64;
+        config.warps = held <= (is_heavy ? 64 : features.dropout ? 120 : 160) ? 8 : 4;
+        config.tile_k = 16 * config.warps;
         config.tile_q = 32;
         config.stages = config.method == load_method::direct ? 3 : 2;
-        config.blocks_per_cu = columns * element_bytes <= 256 && !is_heavy ? 2 : 1;
+        // Twice the keys halve the LDS reads and the atomics for each product. They fit where the
+        // head is short, or where LDS can hold K and read it transposed.
+        if (!is_heavy && !features.dropout && element_bytes == 2 &&
+            held <= (traits.has_transpose_load ? 112 : 56)) {
+            config.tile_k = 256;
+            if (held > 56) config.k_home = fmha_home::lds;
+        }
         if (!fits() || (features.unaligned && columns > 256)) config.tile_q = 16;
+        // Direct loads give every thread as many words.
+        const index_t narrowest =
+            detail::greatest_common_divisor(config.head_dim, config.head_dim_v);
+        if (config.tile_q * narrowest * element_bytes % (256 * config.warps) != 0) {
+            config.method = load_method::registers;
+            config.stages = 2;
+        }
         if (!fits()) config.stages -= 1;
     } else if (traits.matrix == matrix_unit::wgmma) {
         config.warps = 8;
@@ -110,12 +135,20 @@ constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
         // 256 registers in a wave of 32 hold the gradients of 16 keys, and little else.
         const bool multiplies_by_fma = traits.matrix == matrix_unit::none || element_bytes == 4;
         if (multiplies_by_fma) config.form = mma_form::fma_shuffle;
+        config.hoists_addresses = columns <= 128;
+        config.across_bytes = multiplies_by_fma ? 16 : columns <= 128 ? 8 : 4;
         config.tile_k = 64;
         config.tile_q = columns <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
-        config.slices = columns <= 256 ? 1 : element_bytes == 2 && !features.unaligned ? 2 : 4;
+        const index_t most_columns = features.unaligned ? 64 : is_heavy ? 128 : 256;
+        while (columns > most_columns * config.slices) config.slices *= 2;
         if (!fits()) config.stages = 1;
         if (!fits()) config.v_home = fmha_home::global;
-        if (!fits()) config.k_home = fmha_home::global;
+        if (!fits() || (features.unaligned && columns > 128)) {
+            // With LDS to spare, more warps share the loads and so need fewer registers for them.
+            config.k_home = config.v_home = fmha_home::global;
+            config.warps = 8;
+            config.tile_k = 128;
+        }
     }
     pad_head_dims(config);
     return config;

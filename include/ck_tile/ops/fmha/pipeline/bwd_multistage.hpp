@@ -62,6 +62,8 @@ public:
         const auto k_across = operand<DQGemm, Config.k_home>(across(k_rows, part));
         const FmhaOutput d_bias{part == 0 ? call.d_bias.data : nullptr, call.d_bias.strides};
 
+        const bool adds_d_q = AddsDQ && call.workspace.d_q_sums != nullptr && Tiles::holds_d_q();
+
         typename DKGemm::c_tile d_k{};
         typename DVGemm::c_tile d_v{};
         for (const index_t end = slice.head + call.shape.group_size(); slice.head < end;
@@ -83,29 +85,33 @@ public:
                              {.row = steps.first});
             QueryRing ring(lds + ring_start);
             ring.prime(queries, d_outputs, terms);
-            auto stage = ring.acquire(queries, d_outputs, terms);
+            ring.acquire(queries, d_outputs, terms);
             for (index_t step = steps.first; step < steps.end; ++step) {
-                const auto [q, d_o, row_terms] = stage;
-                const auto shared_d_s =
-                    Tiles::d_s_view(lds + d_s_start + (step & 1) * Tiles::d_s_bytes);
+                const auto [q_stage, d_o_stage, row_terms] = ring.acquired();
+                const auto q = Tiles::in_loop(q_stage);
+                const auto d_o = Tiles::in_loop(d_o_stage);
+                const auto shared_d_s = Tiles::in_loop(
+                    Tiles::d_s_view(lds + d_s_start + (step & 1) * Tiles::d_s_bytes));
                 const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);
                 ring.fill(queries, d_outputs, terms);
                 schedule_barrier();
                 if (is_seen) {
-                    typename ScoreGemm::c_tile p, d_p;
+                    typename ScoreGemm::c_tile p;
                     const auto scoring = score_gemm.multiply(p, k, q);
                     softmax.start(step * tile_q, key0);
                     scoring.wait();
+                    wait_for_matrix_results<Config.instruction, T>();
                     softmax.score(p);
 
-                    const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
+                    const auto shifts = Tiles::row_terms(row_terms, 1);
+                    auto d_p = softmax.shifted(shifts);
+                    const auto weighing = d_p_gemm.mma(d_p, v, d_o);
                     softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                     weighing.wait();
 
                     const auto summing_v =
                         d_v_gemm.mma(d_v, softmax.dropped(p), Tiles::summed_over_rows(d_o, part));
-                    const auto d_s =
-                        softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), d_bias);
+                    const auto d_s = softmax.differentiate(d_p, p, shifts, d_bias);
                     summing_v.wait();
 
                     const auto summing_k = d_k_gemm.mma(d_k, d_s, Tiles::summed_over_rows(q, part));
@@ -114,13 +120,13 @@ public:
                 }
                 ring.release();
                 // Its barrier also publishes dS.
-                stage = ring.acquire(queries, d_outputs, terms);
+                ring.acquire(queries, d_outputs, terms);
 
-                if (AddsDQ && is_seen && call.workspace.d_q_sums != nullptr) {
+                if (adds_d_q && is_seen) {
                     typename DQGemm::c_tile d_q;
                     d_q_gemm.multiply(d_q, k_across, transposed(shared_d_s)).wait();
                     update_tile<memory_operation_enum::atomic_add>(
-                        Tiles::sum_window(
+                        Tiles::sum_view(
                             Tiles::sums_of(call.workspace.d_q_sums, first_tile + step, part)),
                         typename Tiles::sum_tile{d_q.slots});
                 }
@@ -164,13 +170,15 @@ public:
             ring.fill(keys, values);
             schedule_barrier();
             if (!mask.hides(row0, tile_k, step * tile_q, tile_q)) {
-                typename ScoreGemm::c_tile p, d_p;
+                typename ScoreGemm::c_tile p;
                 const auto scoring = score_gemm.multiply(p, q, k);
                 softmax.start(row0, step * tile_q);
                 scoring.wait();
+                wait_for_matrix_results<Config.instruction, T>();
                 softmax.score(p);
 
-                const auto weighing = d_p_gemm.multiply(d_p, d_o, v);
+                auto d_p = softmax.shifted(shifts);
+                const auto weighing = d_p_gemm.mma(d_p, d_o, v);
                 softmax.exponentiate(p, offsets);
                 weighing.wait();
                 d_q_gemm
@@ -205,7 +213,7 @@ private:
                 loader.request();
                 loader.deliver(lds);
             }
-            return Loader::view(lds);
+            return Tiles::in_loop(Loader::view(lds));
         } else {
             return make_tile_window(matrix, sequence<tile_k, Loader::config.columns>{}, {row0, 0});
         }

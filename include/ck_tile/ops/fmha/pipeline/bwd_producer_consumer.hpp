@@ -68,13 +68,13 @@ public:
 
         const index_t warp = get_uniform_warp_id();
         if (warp >= warps) {
-            give_up_registers<40>();
+            give_up_registers<24>();
             if (warp == warps && elect_lane())
                 for_each_item(call, order, [&](const FmhaSlice<>& slice, index_t key0) {
                     produce(call, variant, sources, shared, slice, key0);
                 });
         } else {
-            claim_registers<232>();
+            claim_registers<240>();
             index_t exchanges = 0;
             for_each_item(call, order, [&](const FmhaSlice<>& slice, index_t key0) {
                 consume(call, variant, shared, slice, key0, warp, exchanges);
@@ -84,14 +84,12 @@ public:
     }
 
 private:
-    /// Laps alternate in direction, which evens out items that get shorter along the order.
     template <class Function>
     CK_TILE_DEVICE static void for_each_item(const FmhaBwdParameters& call,
                                              const FmhaBwdOrder& order, Function function) {
-        const index_t blocks = get_grid_size(), heads_k = call.shape.heads_k;
-        for (index_t first = 0, place = get_block_id(); place < order.size() - first;
-             first += blocks, place = blocks - 1 - place) {
-            const auto [strand, tile] = order[first + place];
+        const index_t heads_k = call.shape.heads_k;
+        for (index_t item = get_block_id(); item < order.size(); item += get_grid_size()) {
+            const auto [strand, tile] = order[item];
             const auto slice =
                 call.slice(strand / heads_k, strand % heads_k * call.shape.group_size());
             if (tile * tile_k < slice.keys.length) function(slice, tile * tile_k);
@@ -150,14 +148,20 @@ private:
                 const auto [q, d_o, row_terms] = shared.queries.acquire();
                 if (call.queries.vary()) clear_rows(slice.rows() - step * tile_q, q, d_o);
 
-                typename Tiles::ScoreGemm::c_tile p, d_p;
+                typename Tiles::ScoreGemm::c_tile p;
                 const auto scoring = score_gemm.multiply(p, k, q);
-                const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
+                decltype(p) d_p;
+                if constexpr (!(Config.tune & 2))
+                    d_p = softmax.shifted(Tiles::row_terms(row_terms, 1));
+                const auto weighing = d_p_gemm.mma(d_p, v, d_o, !(Config.tune & 2));
                 softmax.start(step * tile_q, key0);
                 scoring.template wait<1>();
                 softmax.score(p);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
+                if constexpr (Config.tune & 2)
+                    tile_elementwise_inout([](float& x, float y) { x += y; }, d_p,
+                                           softmax.shifted(Tiles::row_terms(row_terms, 1)));
                 const auto d_s =
                     softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), call.d_bias);
                 const auto summing_v = d_v_gemm.mma(d_v, softmax.dropped(p), transposed(d_o));
@@ -170,29 +174,18 @@ private:
                 publish_lds_writes();
                 warp_sync_lds();
                 if (get_lane_id() == 0) shared.d_s_written.arrive();
+                shared.d_s_written.wait(parity);
 
+                // dQ goes first, so that it leaves while dK is computed.
                 typename Tiles::DQGemm::c_tile d_q;
-                if constexpr (Config.tune & 1) {
-                    shared.d_s_written.wait(parity);
-                    const auto summing_q =
-                        d_q_gemm.multiply(d_q, transposed(k), transposed(shared_d_s));
-                    const auto summing_k = d_k_gemm.mma(d_k, d_s, transposed(q));
-                    summing_v.template wait<1>();
-                    summing_q.template wait<1>();
-                    send(Tiles::sums_of(sums, step, 0), d_q, outbox, warp);
-                    summing_k.wait();
-                    shared.queries.release();
-                } else {
-                    const auto summing_k = d_k_gemm.mma(d_k, d_s, transposed(q));
-                    shared.d_s_written.wait(parity);
-                    const auto summing_q =
-                        d_q_gemm.multiply(d_q, transposed(k), transposed(shared_d_s));
-                    summing_v.template wait<1>();
-                    summing_k.template wait<1>();
-                    shared.queries.release();
-                    summing_q.wait();
-                    send(Tiles::sums_of(sums, step, 0), d_q, outbox, warp);
-                }
+                const auto summing_q =
+                    d_q_gemm.multiply(d_q, transposed(k), transposed(shared_d_s));
+                const auto summing_k = d_k_gemm.mma(d_k, d_s, transposed(q));
+                summing_v.template wait<1>();
+                summing_q.template wait<1>();
+                send(Tiles::sums_of(sums, step, 0), d_q, outbox, warp);
+                summing_k.wait();
+                shared.queries.release();
             }
         }
         shared.keys.release();
@@ -221,10 +214,6 @@ private:
     CK_TILE_DEVICE static void send(float* sums, const typename Tiles::DQGemm::c_tile& d_q,
                                     char* outbox, index_t warp) {
         const typename Tiles::sum_tile ordered{d_q.slots};
-        if constexpr (Config.tune & 2) {
-            update_tile<memory_operation_enum::atomic_add>(Tiles::sum_window(sums), ordered);
-            return;
-        }
         auto* const staged = reinterpret_cast<float*>(outbox);
         reclaim_outbox();
         store_tile(make_naive_tensor_view_packed<address_space_enum::lds>(

@@ -21,13 +21,16 @@ struct FmhaBwdTiles {
 
 private:
     /// Without transposing reads, lanes read along the rows and transpose in registers.
-    static constexpr index_t across = has_transpose_load_v<T, Target> ? 1 : 16 / sizeof(T);
+    static constexpr index_t across =
+        has_transpose_load_v<T, Target> ? 1 : Config.across_bytes / sizeof(T);
 
     static constexpr BlockGemmConfig product(BlockGemmConfig config) {
         config.instruction = Config.instruction;
         config.form = Config.form;
+        if (traits_of(Target).matrix == matrix_unit::wmma) config.fence = 2;
         // mma.sync's own order is the one that its LDS reads deliver.
         if (Config.form == mma_form::split_tf32) config.run = 0, config.read_bytes = 4;
+        if (Config.form == mma_form::fma_shuffle) config.read_bytes = min(config.read_bytes, 8);
         return config;
     }
     static constexpr BlockGemmConfig score_config(index_t depth) {
@@ -42,12 +45,12 @@ private:
                         .b_run = across});
     }
     static constexpr BlockGemmConfig d_q_config() {
-        const index_t warps_m = detail::fmha::warps_along_d(Config);
+        const detail::fmha::d_q_warps warps(Config);
         return product({.m = slice_dim,
                         .n = tile_q,
                         .k = tile_k,
-                        .warps_m = warps_m,
-                        .warps_n = Config.warps / warps_m,
+                        .warps_m = warps.columns,
+                        .warps_n = warps.rows,
                         .transpose_c = traits_of(Target).matrix == matrix_unit::wgmma,
                         .run = 0,
                         .a_run = Config.k_home == fmha_home::lds ? across : vector});
@@ -63,6 +66,11 @@ public:
     using DVGemm = BlockGemm<Target, T, T, gradient_config(slice_dim_v), scores>;
     /// dQ[column, query] = K' dS. It sums over the keys of all warps, so dS goes through LDS.
     using DQGemm = BlockGemm<Target, T, T, d_q_config()>;
+
+    static constexpr index_t d_q_warps = detail::fmha::d_q_warps(Config).count();
+    CK_TILE_DEVICE static bool holds_d_q() {
+        return d_q_warps == Config.warps || get_warp_id() < d_q_warps;
+    }
 
     /// The loader of `Rows` rows at a time, which `Readers` will read.
     template <index_t Rows, index_t Columns, load_method Method, class... Readers>
@@ -91,6 +99,11 @@ public:
     template <load_method Method>
     using VLoader =
         typename rows_of<tile_k, head_dim_v, Method, typename DPGemm::a_distribution>::loader;
+
+    template <class View>
+    CK_TILE_DEVICE static View in_loop(const View& tile) {
+        return Config.hoists_addresses ? tile : unhoisted(tile);
+    }
 
     /// Slice `slice` of a [row, column] tile in LDS, as an operand that sums over the rows.
     template <class View>
@@ -127,21 +140,19 @@ public:
     static constexpr index_t sum_vector = traits_of(Target).has_bulk_copy ? 4 : 1;
     CK_TILE_HOST_DEVICE static constexpr detail::digit_map sum_map() {
         using detail::digit, detail::make_digits;
-        constexpr index_t share = sum_count / Config.warps, row = sum_vector * warp_size;
+        constexpr index_t share = sum_count / d_q_warps, row = sum_vector * warp_size;
         return {1, make_digits(digit{0, sum_vector, 1}, digit{0, share / row, row}),
                 make_digits(digit{0, warp_size, sum_vector}),
-                make_digits(digit{0, Config.warps, share})};
+                make_digits(digit{0, d_q_warps, share})};
     }
     using sum_tile = static_distributed_tensor<float, detail::distribution_of<sum_map()>>;
 
     CK_TILE_DEVICE static float* sums_of(float* all, long_index_t tile, index_t slice) {
         return all + (tile * Config.slices + slice) * sum_count;
     }
-    template <address_space_enum Space = address_space_enum::global>
-    CK_TILE_DEVICE static auto sum_window(float* sums) {
-        return make_tile_window(make_naive_tensor_view_packed<Space>(
-                                    sums, make_tuple(number<sum_count>{}), number<sum_vector>{}),
-                                {0}, typename sum_tile::distribution{});
+    CK_TILE_DEVICE static auto sum_view(float* sums) {
+        return make_naive_tensor_view_packed<address_space_enum::global>(
+            sums, make_tuple(number<sum_count>{}), number<sum_vector>{});
     }
 
     template <class Tile>

@@ -26,6 +26,9 @@ struct BlockGemmConfig {
     /// Consecutive rows of A or B that a lane should hold, a power of two. An operand whose rows
     /// are contiguous is then read in vectors, and transposed in registers. wgmma ignores them.
     index_t a_run = 1, b_run = 1;
+    /// Unless 0, the compiler may gather the operands of only so many reads of K at once, and may
+    /// not put off the product. This bounds the registers that operands take.
+    index_t fence = 0;
 };
 
 /// A product into `Tile` that has been started. Only wgmma is really asynchronous, but portable

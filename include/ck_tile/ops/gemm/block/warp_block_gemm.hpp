@@ -83,8 +83,9 @@ public:
         } else {
             CK_TILE_UNROLL
             for (index_t chunk = 0; chunk < chunks; ++chunk) add_chunk(c, left, right, chunk);
-            // Or the sums sink past later branches, while the shuffles that feed them stay here.
-            if constexpr (is_vector) tile_elementwise_inout([](auto& x) { x = opaque(x); }, c);
+            // Or the sums sink past later branches, and their operands wait in registers.
+            if constexpr (is_vector || Config.fence > 0)
+                tile_elementwise_inout([](auto& x) { x = opaque(x); }, c);
         }
         return {c};
     }
@@ -98,10 +99,23 @@ public:
     }
 
 private:
-    /// The slots in the order that reads along the rows deliver, which a byte permute then undoes.
-    CK_TILE_HOST_DEVICE static constexpr digit_map rows_first(digit_map map) {
-        map.slots = map.slots.along(0).push(map.slots.along(1));
-        return map;
+    /// Reads vectors along the rows, then pairs up k with one byte permute a word.
+    template <class Tile, class View>
+    CK_TILE_DEVICE static Tile read_across(const View& view) {
+        constexpr digit_map to = Tile::distribution::map();
+        constexpr digit_map from{2, to.slots.along(0).push(to.slots.along(1)), to.lanes, to.warps};
+        if constexpr (to.run_length(0) == 1) {
+            return load_tile(view, typename Tile::distribution{});
+        } else {
+            using words = array<uint32_t, Tile::slot_count / 2>;
+            constexpr auto source = match_slots<Tile::slot_count>(to, from);
+            const auto given = bit_cast<words>(load_tile(view, distribution_of<from>{}));
+            words wanted;
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < words::size(); ++i)
+                wanted[i] = gather_word<2>(given.data, source.data + 2 * i);
+            return bit_cast<Tile>(wanted);
+        }
     }
 
     template <class Tile, class View>
@@ -109,9 +123,9 @@ private:
         Tile tile;
         if constexpr (View::descriptor_type::contiguous_dim == 1)
             load_tile(tile, view);
-        else if constexpr (Config.a_run * Config.b_run > 1 && sizeof(A) == 2)
-            tile = convert_layout<typename Tile::distribution>(
-                load_tile(view, distribution_of<rows_first(Tile::distribution::map())>{}));
+        else if constexpr (Config.a_run * Config.b_run > 1 && sizeof(A) == 2 &&
+                           !has_transpose_load_v<A, Target>)
+            tile = read_across<Tile>(view);
         else
             load_tile_transpose(tile, transposed(view));
         return tile;
@@ -147,7 +161,9 @@ private:
         multiply_chunk<atom, repeats_m, repeats_n, steps>(c.slots.data, left.slots.data,
                                                           right.slots.data);
         // Or the compiler gathers the operands of many chunks at once, and runs out of registers.
-        if constexpr (atom::k == fma_depth<A>) schedule_barrier();
+        if (atom::k == fma_depth<A> ||
+            (Config.fence > 0 && (chunk + 1) % max(Config.fence, 1) == 0))
+            schedule_barrier();
     }
 };
 
