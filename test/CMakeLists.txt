@@ -10,6 +10,7 @@ set(REGRESSION_TESTS
   test_ck_tile_fmha_fwd_fp8_long
   test_ck_tile_fmha_quickstart_bwd
   test_ck_tile_fmha_quickstart_fwd
+  test_ck_tile_fmha_variant
   test_ck_tile_install_consumers
   test_ck_tile_install_headers
 )

@@ -46,3 +46,25 @@ foreach(pass fwd bwd)
   set_target_properties(tile_example_quickstart_fmha_${pass} PROPERTIES EXCLUDE_FROM_ALL ON)
   ck_tile_add_program_test(test_ck_tile_fmha_quickstart_${pass} COMMAND tile_example_quickstart_fmha_${pass})
 endforeach()
+
+ck_tile_add_device_test(test_ck_tile_fmha_variant SOURCES variant.cpp variant.hip LIBRARIES ck_tile_fmha_harness)
+
+# Results must not depend on the order of waves, nor deterministic ones on that of workgroups.
+function(add_schedule_test name varied pass)
+  foreach(target IN LISTS CK_TILE_TARGETS)
+    ck_tile_add_test(test_ck_tile_fmha_${name} TARGET ${target} DEPENDS tile_example_fmha_${pass}
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/same_bits.sh" ${target} ${varied}
+              $<TARGET_FILE:tile_example_fmha_${pass}> -init=nf -b=1 ${ARGN})
+  endforeach()
+endfunction()
+if(CK_TILE_EMULATOR AND CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
+  set(deterministic -prec=bf16 -h=2 -s=300 -mask=t -deterministic=1)
+  add_schedule_test(any_workgroup_order workgroups bwd ${deterministic} -d=64)
+  add_schedule_test(any_wave_order waves fwd -prec=bf16 -h=1 -s=128 -s_k=384 -d=128)
+  if(CK_TILE_INSTANCES STREQUAL "all")
+    add_schedule_test(any_workgroup_order_d160 workgroups bwd ${deterministic} -d=160)
+    foreach(d 32 64 128 256)
+      add_schedule_test(any_wave_order_fp16_d${d} waves fwd -prec=fp16 -h=1 -s=128 -s_k=384 -d=${d})
+    endforeach()
+  endif()
+endif()

@@ -46,22 +46,23 @@ FMHA_TEST("bf16", Field, F15_KeysWithoutQueriesGetZeros) {
     }
 }
 
-FMHA_TEST("bf16", Field, F16_WorkspaceIsReused) {
-    for (const std::string d : {"64", "160"}) {
-        for (const char* mode : {" -deterministic=0", " -deterministic=1"}) {
-            const Case test = case_of("-b=1 -h=2 -s=300 -mask=t -d=" + d + mode);
-            Run run(test);
-            if (!started(run)) return;
-            const AttentionResult first = run.results();
-            EXPECT_TRUE(matches(run)) << d << mode;
-            for (int call = 2; call <= 3; ++call) {
-                ASSERT_TRUE(succeeded(run.launch_backward()));
-                EXPECT_TRUE(test.deterministic ? identical(run.results(), first) : matches(run))
-                    << d << mode << ", call " << call;
-            }
+void reuse_workspace(const std::string& d) {
+    for (const char* mode : {" -deterministic=0", " -deterministic=1"}) {
+        const Case test = case_of("-b=1 -h=2 -s=300 -mask=t -d=" + d + mode);
+        Run run(test);
+        if (!started(run)) return;
+        const AttentionResult first = run.results();
+        EXPECT_TRUE(matches(run)) << d << mode;
+        for (int call = 2; call <= 3; ++call) {
+            ASSERT_TRUE(succeeded(run.launch_backward()));
+            EXPECT_TRUE(test.deterministic ? identical(run.results(), first) : matches(run))
+                << d << mode << ", call " << call;
         }
     }
 }
+
+FMHA_TEST("bf16", Field, F16_WorkspaceIsReused) { reuse_workspace("64"); }
+FMHA_TEST("bf16", Long, F16_WorkspaceIsReusedWithPaddedColumns) { reuse_workspace("160"); }
 
 FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {
     const std::string flags =

@@ -63,8 +63,8 @@ FMHA_TEST("bf16", Field, F05_KeysAndValuesRepeatOverHeads) {
     EXPECT_TRUE(matches(run));
 }
 
-// ck-emu's race check covers every order of the waves, and lands each copy as late as it may.
-FMHA_TEST("fp16", Field, F09_NoWaveOverwritesWhatAnotherReads) {
+// same_bits.sh repeats these with each wave ahead and behind.
+FMHA_TEST("fp16", Long, F09_NoWaveOverwritesWhatAnotherReads) {
     for (const std::string d : {"32", "64", "128", "256"}) {
         const Case test = case_of("-b=1 -h=1 -s=128 -s_k=384 -lse=1 -d=" + d);
         Run run(test), again(test);

@@ -211,7 +211,7 @@ void read_scores(Case& test, const ArgParser& flags) {
 void read_forward_flags(Case& test, const ArgParser& flags, std::mt19937& random) {
     using enum Spread;
     const bool is_fp8 = ck_tile::size_of(test.type) == 1;
-    test.lse = flags.get_bool("lse");
+    test.lse = flags.was_set("lse") ? flags.get_bool("lse") : !flags.get_str("save").empty();
     test.v_column_major = read_choice<bool>(flags, "vlayout", {{"r", false}, {"c", true}});
     require(!flags.was_set("squant") || !flags.was_set("qscale"), flags, "squant",
             "it is the older name of -qscale; give one");
@@ -301,7 +301,7 @@ ArgParser declare_flags(Pass pass) {
         .insert("drop_offset", "0", "Philox offset")
         .insert("drop_prefs", "0", "read seed and offset from device memory");
     if (forward) {
-        flags.insert("lse", "0", "also write the log-sum-exp")
+        flags.insert("lse", "0", "also write the log-sum-exp; -save turns this on")
             .insert("vlayout", "r", "V is r: [s,d]; c: [d,s]")
             .insert("qscale", "auto",
                     "fp8 scales: n none, pt per tensor, ph per head; auto is pt for fp8")

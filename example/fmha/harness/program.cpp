@@ -70,6 +70,8 @@ void describe(const Case& test) {
                     test.mask.left, test.mask.right);
     if (test.dropout.enabled()) std::printf(" p_drop=%g", test.dropout.probability);
     std::printf("\n");
+    if (runtime::is_emulated() && flops_of(test) > 2e10)
+        std::printf("This size suits a GPU. The emulator answers sooner with -b=1 -h=2 -s=300.\n");
     std::fflush(stdout);
 }
 

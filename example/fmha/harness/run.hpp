@@ -26,7 +26,7 @@ public:
     /// Puts other values, and lengths that fit, in the same buffers. Workspaces stay as they are.
     void reload(const Case& test, Inputs inputs);
 
-    /// Chooses the kernels and allocates their workspaces. Call it once, before launching.
+    /// Chooses the kernels and allocates their workspaces. Call it before launching.
     ck_tile::status prepare();
     const std::string& kernel_name() const { return kernel_name_; }
 
