@@ -187,13 +187,13 @@ CK_TILE_DEVICE index_t opaque(index_t value) {
 #endif
     return value;
 }
-CK_TILE_DEVICE float opaque(float value) {
-#if defined(__HIP_DEVICE_COMPILE__)
-    asm volatile("" : "+v"(value));
-#elif defined(__CUDA_ARCH__)
-    asm volatile("" : "+f"(value));
-#endif
-    return value;
+/// The same for each word of any value. It also stops the value's computation from moving later.
+template <class T>
+    requires(!std::is_integral_v<T>)
+CK_TILE_DEVICE T opaque(T value) {
+    return detail::map_words(value, [](std::uint32_t word) -> std::uint32_t {
+        return opaque(static_cast<index_t>(word));
+    });
 }
 
 } // namespace ck_tile

@@ -3,6 +3,17 @@
 
 #include "ck_tile/core/layout/digits.hpp"
 
+namespace ck_tile {
+
+/// The order of a row number's digits, slowest first.
+enum class tile_distribution_pattern {
+    thread_raked, ///< Warp, lane, repeat: a thread's rows are adjacent.
+    warp_raked,   ///< Warp, repeat, lane: a warp's rows are adjacent.
+    block_raked,  ///< Repeat, warp, lane: the block covers adjacent rows at each step.
+};
+
+} // namespace ck_tile
+
 namespace ck_tile::detail {
 
 /// A thread's share of a tile as `Count` vectors of `Width` elements.
@@ -74,12 +85,43 @@ CK_TILE_HOST_DEVICE constexpr digit_map plan_copy(index_t rows, index_t columns,
         return taken.push({replicated, threads, 0});
     };
     digit_map map;
-    map.lanes = take(warp_size);
+    // A transposed block is half of a 16-byte piece in LDS. Its other half goes to a lane of the
+    // same bank group, or the swizzle could not spread the group over all banks.
+    if (run > 1 && rows / run % 2 == 0) {
+        const index_t across = greatest_common_divisor(8, columns / vector);
+        map.lanes = make_digits(digit{1, across, vector}, digit{0, 2, run});
+        covered[0] *= 2;
+        covered[1] *= across;
+    }
+    map.lanes.push(take(warp_size / map.lanes.size()));
     map.warps = take(warps);
     map.slots = make_digits(digit{1, vector, 1}, digit{0, run, 1},
                             digit{1, columns / covered[1], covered[1]},
                             digit{0, rows / covered[0], covered[0]});
     return map;
+}
+
+/// Lanes cover a row in vectors first, and warps take rows first. Warps that find no row share one.
+CK_TILE_HOST_DEVICE constexpr digit_map plan_pattern(index_t warp_size, index_t warps, index_t rows,
+                                                     index_t columns, index_t vector,
+                                                     tile_distribution_pattern pattern) {
+    vector = max(min(vector, rows * columns / (warps * warp_size)), 1);
+    const index_t lanes_across = greatest_common_divisor(warp_size, columns / vector);
+    const index_t lanes_down = warp_size / lanes_across;
+    const index_t warps_down = greatest_common_divisor(warps, rows / lanes_down);
+    const index_t warps_across = warps / warps_down, span = vector * lanes_across * warps_across;
+    digit lane{0, lanes_down, 1}, warp{0, warps_down, rows / warps_down};
+    digit repeat{0, rows / (lanes_down * warps_down), lanes_down};
+    if (pattern == tile_distribution_pattern::thread_raked) {
+        repeat.stride = 1;
+        lane.stride = repeat.length;
+    } else if (pattern == tile_distribution_pattern::block_raked) {
+        warp.stride = lanes_down;
+        repeat.stride = lanes_down * warps_down;
+    }
+    return {2, make_digits(digit{1, vector, 1}, digit{1, columns / span, span}, repeat),
+            make_digits(digit{1, lanes_across, vector}, lane),
+            make_digits(digit{1, warps_across, vector * lanes_across}, warp)};
 }
 
 // A transposing LDS read moves 8 bytes a lane. Within 16 lanes, those that supply addresses and

@@ -44,6 +44,14 @@ public:
                             slice_.keys.length);
     }
 
+    /// Blocks of `Keys` keys of which rows [row0, row0 + rows) see everything.
+    template <index_t Keys>
+    CK_TILE_DEVICE FmhaBlocks unmasked_blocks(index_t row0, index_t rows) const {
+        if constexpr (detail::fmha::has_mask<Variant>) return {0, 0};
+        return {(first_shared_key(row0, rows) + Keys - 1) / Keys,
+                (last_shared_key(row0) + 1) / Keys};
+    }
+
     /// The blocks of `Rows` rows that can see keys [key0, key0 + keys).
     template <index_t Rows>
         requires(!PacksHeads)

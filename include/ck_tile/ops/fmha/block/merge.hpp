@@ -9,8 +9,8 @@ namespace ck_tile {
 /// A row's softmax denominator, `sum * exp(base)`. An LSE is one with a `sum` of 1. Keeping the two
 /// apart loses nothing when scores are so large that `log(sum)` would vanish beside them.
 struct alignas(8) SoftmaxDenominator {
-    float base = -numeric<float>::infinity();
-    float sum = 1;
+    float base;
+    float sum;
 
     CK_TILE_DEVICE float lse() const { return base + fast_log2(sum) * (1 / log2e_v<>); }
 
@@ -47,8 +47,8 @@ CK_TILE_DEVICE void merge_by_lse(Output& o, Rows& lse, const Output& other_o,
     static_distributed_tensor<SoftmaxDenominator::Shares, typename Rows::distribution> shares;
     tile_elementwise_inout(
         [](auto& share, float& own, float other) {
-            SoftmaxDenominator total{own};
-            share = total.merge({other});
+            SoftmaxDenominator total{own, 1};
+            share = total.merge({other, 1});
             own = total.lse();
         },
         shares, lse, other_lse);

@@ -1,6 +1,7 @@
 // The softmax of rows that arrive a block of keys at a time.
 #pragma once
 
+#include "ck_tile/core/arch/nvidia/wgmma.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
@@ -43,9 +44,14 @@ public:
 
     /// The same for a schedule whose output is still being computed: it calls `correct` later.
     CK_TILE_DEVICE Correction update(ScoreTile& scores) {
+        const Correction correction = follow_maximum(scores);
+        exponentiate(scores);
+        return correction;
+    }
+    CK_TILE_DEVICE void pin() { detail::pin_registers(sum_.slots.data); }
+    CK_TILE_DEVICE Correction follow_maximum(ScoreTile& scores) {
         Correction correction{false, rows_of(1)};
         follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
-        exponentiate(scores);
         return correction;
     }
 
@@ -73,6 +79,9 @@ public:
         sum_ = sums;
     }
 
+    /// Keeps the compiler from putting off the additions of `exponentiate` until after this point.
+    CK_TILE_DEVICE void pin_sums() { sum_ = opaque(sum_); }
+
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
     /// is a score without a value, or -inf. Both get the row's number within the tile.
     template <register_tile Output, class Sink, class Gain>
@@ -88,7 +97,7 @@ public:
             const float sum = sums.slots[slot];
             SoftmaxDenominator& total = totals.slots[slot];
             total = {references.slots[slot] * unit_, sum * (1.0F / (1 << floor_bits))};
-            const float share = total.merge({sink(first_row + at[0])}).own;
+            const float share = total.merge({sink(first_row + at[0]), 1}).own;
             factor = sum == 0 ? 0 : share * gain(first_row + at[0]) * fast_reciprocal(sum);
             ++slot;
         });

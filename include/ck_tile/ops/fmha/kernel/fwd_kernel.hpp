@@ -43,7 +43,7 @@ struct FmhaCombineKernel {
 
         const long_index_t part_rows = params.partials.rows;
         const SoftmaxDenominator* const parts = slice.row_value(params.partials.denominators, row);
-        SoftmaxDenominator total;
+        SoftmaxDenominator total{-numeric<float>::infinity(), 0};
         for (index_t split = get_lane_id(); split < params.splits; split += get_warp_size())
             total.merge(parts[split * part_rows]);
         for (index_t distance = get_warp_size() / 2; distance > 0; distance /= 2)

@@ -74,7 +74,7 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
             config.method = load_method::direct;
             config.ping_pong = is_long;
             config.stages = is_long ? 4 : 2;
-            if (is_long && bytes == 2 && key_bytes <= 640 && !edits_scores) config.tile_k = 64;
+
         } else if (!is_long) {
             config.stages = 1;
         }
@@ -84,9 +84,11 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
         config.q_in_lds = bytes == 4 || d > 128;
         if (bytes == 2) config.instruction = 64;
         if (bytes == 4) config.form = mma_form::split_tf32;
-        if (bytes == 2 && !gathers) {
+        if (gathers && (d_v > 128 || (bytes == 1 && edits_scores)))
+            config.tile_k = max(config.tile_k / 2, bytes == 1 ? 32 : 16);
+        if (bytes >= 2 && !gathers) {
             config.method = load_method::direct;
-            config.stages = 3;
+            config.stages = bytes == 2 ? 3 : 2;
         }
     } else {
         // 32 lanes with 256 registers each, and 64 KiB of LDS.

@@ -21,6 +21,7 @@ public:
         Loader::advance(next - block_);
         block_ = next;
     }
+    CK_TILE_DEVICE void advance_unclipped() { advance(); }
 
 private:
     const Work& work_;
@@ -43,26 +44,45 @@ struct FmhaFwdOperands {
     static constexpr index_t group_warps = Config.instruction == 64 ? 4 : 1;
     static constexpr index_t group_rows = Config.tile_q / Config.warps * group_warps;
 
+private:
+    static constexpr bool splits_fp32 = Config.form == mma_form::split_tf32;
+
+    CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig product(index_t n, index_t k) {
+        return {.m = group_rows,
+                .n = n,
+                .k = k,
+                .warps_m = group_warps,
+                .instruction = Config.instruction,
+                .form = Config.form};
+    }
+    CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig score_product() {
+        BlockGemmConfig config = product(Config.tile_k, head_dim);
+        if (splits_fp32) { // The instruction's own layout is the one that LDS reads suit.
+            config.run = 0;
+            config.read_bytes = 4;
+        }
+        return config;
+    }
+    CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig value_product() {
+        BlockGemmConfig config = product(head_dim_v, Config.tile_k);
+        if (sizeof(Element) == 1 && has_transpose_load_v<Element, Target>) config.run = 0;
+        if (Config.form == mma_form::fma_shuffle) config.read_bytes = 8;
+        // Direct loads leave V as it lies, so a lane reads along its rows.
+        if (sizeof(Element) == 4 && Config.method == load_method::direct &&
+            !Problem::features.v_column_major) {
+            config.run = 0;
+            config.read_bytes = splits_fp32 ? 4 : 16;
+            config.b_run = detail::greatest_common_divisor(4, head_dim_v / 16);
+        }
+        return config;
+    }
+
+public:
     /// S = Q K^T.
-    using ScoreGemm = BlockGemm<Target, Element, Element,
-                                BlockGemmConfig{.m = group_rows,
-                                                .n = Config.tile_k,
-                                                .k = head_dim,
-                                                .warps_m = group_warps,
-                                                .instruction = Config.instruction,
-                                                .form = Config.form}>;
+    using ScoreGemm = BlockGemm<Target, Element, Element, score_product()>;
     /// O += P V.
     using ValueGemm =
-        BlockGemm<Target, Element, Element,
-                  BlockGemmConfig{.m = group_rows,
-                                  .n = head_dim_v,
-                                  .k = Config.tile_k,
-                                  .warps_m = group_warps,
-                                  .instruction = Config.instruction,
-                                  .form = Config.form,
-                                  .run = sizeof(Element) == 1 && ScoreGemm::reads_any_major ? 0 : 8,
-                                  .read_bytes = Config.form == mma_form::fma_shuffle ? 8 : 16},
-                  typename ScoreGemm::c_distribution>;
+        BlockGemm<Target, Element, Element, value_product(), typename ScoreGemm::c_distribution>;
     using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
 
 private:

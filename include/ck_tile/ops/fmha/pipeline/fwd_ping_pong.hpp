@@ -34,61 +34,71 @@ struct FmhaFwdPingPong {
         const index_t row0 = work.row0 + Operands::group() * Operands::group_rows;
         const auto q = Operands::load_q(params, work, row0, nullptr);
         typename Operands::Steps steps(params, work, row0);
-        const typename Operands::ScoreGemm qk;
-        const typename Operands::ValueGemm pv;
         typename Operands::ValueGemm::c_tile o{};
-
-        if (work.blocks.size() > 0) {
-            auto keys = Operands::walk_keys(params, work);
-            auto values = Operands::walk_values(params, work);
-            const auto stage = [&](index_t i) { return lds + i % 4U * stage_bytes; };
-            const auto k = [&](index_t i) { return Keys::view(stage(i)); };
-            const auto v = [&](index_t i) {
-                return Operands::as_values(Values::view(stage(i) + Keys::lds_bytes));
-            };
-            const auto request = [&](index_t i) {
-                keys.advance();
-                keys.request(stage(i));
-                values.request(stage(i) + Keys::lds_bytes);
-                values.advance();
-            };
-            keys.request(stage(0));
-            request(1);
-            request(2);
-            block_sync_lds_direct_load<stage_loads>();
-            const bool is_second_half = get_warp_id() >= Config.warps / 2;
-            if (is_second_half) block_barrier();
-
-            typename Operands::ScoreGemm::c_tile s;
-            const auto softmax_then_pv = [&](index_t block, index_t i) {
-                begin_vector_phase();
-                request(i + 2);
-                steps.score(s, block * Config.tile_k);
-                steps.softmax.update(s, o);
-                const auto p = steps.probabilities(s, block * Config.tile_k);
-                // With V in registers, the matrix unit changes hands without a gap.
-                const auto v_tile = pv.load_b(v(i));
-                begin_matrix_phase();
-                pv.mma(o, p, v_tile).wait();
-            };
-            qk.multiply(s, q, k(0)).wait();
-            index_t block = work.blocks.first, i = 1;
-            for (index_t next = work.next_block(block); next < work.blocks.end; ++i) {
-                softmax_then_pv(block, i);
-                qk.multiply(s, q, k(i)).wait();
-                interleave_key_reads();
-                block = next;
-                next = work.next_block(block);
-            }
-            softmax_then_pv(block, i);
-            if (!is_second_half) block_barrier();
-            s_waitcnt<0>();
-        }
+        if (work.blocks.size() > 0) attend(params, work, lds, q, steps, o);
         steps.finish(o);
         steps.store(o);
     }
 
 private:
+    template <class Q, class Output>
+    CK_TILE_DEVICE static void attend(const Params& params, const Work& work, char* lds, const Q& q,
+                                      typename Operands::Steps& steps, Output& o) {
+        const typename Operands::ScoreGemm qk;
+        const typename Operands::ValueGemm pv;
+        auto keys = Operands::walk_keys(params, work);
+        auto values = Operands::walk_values(params, work);
+        const auto k_in = [&](std::uint32_t stage) { return lds + stage % 4 * stage_bytes; };
+        const auto v_in = [&](std::uint32_t stage) { return k_in(stage) + Keys::lds_bytes; };
+        const auto request = [&](std::uint32_t stage, bool nears_end) {
+            keys.request(k_in(stage));
+            values.request(v_in(stage));
+            keys.advance_unclipped();
+            values.advance_unclipped();
+            if (nears_end) [[unlikely]] {
+                keys.clip();
+                values.clip();
+            }
+        };
+        keys.request(k_in(0));
+        keys.advance();
+        request(1, true);
+        request(2, true);
+        block_sync_lds_direct_load<stage_loads>();
+        const bool is_second_half = get_warp_id() >= Config.warps / 2;
+        if (is_second_half) block_barrier();
+
+        typename Operands::ScoreGemm::c_tile s;
+        qk.multiply(s, q, Keys::view(k_in(0))).wait();
+
+        // Returns P, and V too: with that in registers, the matrix unit changes hands without a
+        // gap.
+        const auto vector_phase = [&](index_t key0, std::uint32_t stage) {
+            begin_vector_phase();
+            request(stage + 2, key0 > work.key_end() - 5 * Config.tile_k);
+            steps.score(s, key0);
+            steps.softmax.update(s, o);
+            const auto p = opaque(steps.probabilities(s, key0));
+            steps.softmax.pin_sums();
+            const auto v = pv.load_b(Operands::as_values(Values::view(v_in(stage))));
+            begin_matrix_phase();
+            return make_tuple(p, v);
+        };
+        std::uint32_t stage = 1;
+        index_t key0 = work.blocks.first * Config.tile_k;
+        for (index_t next; (next = work.next_key(key0)) < work.key_end(); key0 = next, ++stage) {
+            const auto [p, v] = vector_phase(key0, stage);
+            const auto k = qk.load_b(Keys::view(k_in(stage)));
+            pv.mma(o, p, v).wait();
+            interleave_key_reads();
+            qk.multiply(s, q, k).wait();
+        }
+        const auto [p, v] = vector_phase(key0, stage);
+        pv.mma(o, p, v).wait();
+        if (!is_second_half) block_barrier();
+        s_waitcnt<0>();
+    }
+
     CK_TILE_DEVICE static void begin_vector_phase() {
         schedule_barrier();
         set_warp_priority<0>();
@@ -108,10 +118,15 @@ private:
     CK_TILE_DEVICE static void interleave_key_reads() {
         constexpr index_t products = Operands::ValueGemm::atom_count, turns = min(+products, 8);
         constexpr index_t reads = sizeof(typename Operands::ScoreGemm::b_tile) / 16;
+        // The last quarter of the products covers the last read, so one wait serves all.
+        schedule_group<instruction::lds_read, reads / 4>();
         static_for<0, turns>{}([](auto) {
             schedule_group<instruction::matrix, products / turns>();
-            schedule_group<instruction::lds_read, reads / turns>();
+            schedule_group<instruction::lds_read, integer_divide_ceil(+reads, +turns)>();
         });
+        schedule_barrier();
+        s_waitcnt<no_wait, no_wait, 0>();
+        schedule_barrier();
     }
 };
 

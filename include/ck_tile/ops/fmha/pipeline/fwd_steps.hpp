@@ -37,6 +37,12 @@ public:
 
     /// Turns products into masked scores, ready for `softmax`.
     CK_TILE_DEVICE void score(ScoreTile& s, index_t key0) const {
+        score_unmasked(s, key0);
+        work_.mask.apply(s, row0_, key0);
+    }
+
+    /// The same for a block that needs no mask.
+    CK_TILE_DEVICE void score_unmasked(ScoreTile& s, index_t key0) const {
         if constexpr (is_fp8 && Work::packs_heads) {
             const index_t row = row0_ + Scores::calculate_index()[0];
             for_each_element(s, [&](float& x, const auto& at) {
@@ -44,7 +50,6 @@ public:
             });
         }
         scores_.apply(s, row0_, key0);
-        work_.mask.apply(s, row0_, key0);
     }
 
     /// What `softmax` left, as the A of the second product: dropped out and rounded.
@@ -54,7 +59,8 @@ public:
 
     /// The same with `arrange` applied first, while elements are still a register each.
     template <class Arrange>
-    CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0, Arrange arrange) const {
+    CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0,
+                                      Arrange arrange) const {
         if constexpr (has_dropout)
             if (dropout_.enabled()) dropout_.apply(s, row0_, key0);
         return cast_tile<Element, value_range::moderate>(arrange(s));

@@ -107,6 +107,11 @@ struct FmhaFwdWork {
         return block;
     }
 
+    /// The first key of the block that follows the one at `key0`, or at least `key_end()`.
+    CK_TILE_DEVICE index_t next_key(index_t key0) const {
+        return mask_type::has_holes ? next_block(key0 / TileK) * TileK : key0 + TileK;
+    }
+
     /// No key from here on is needed.
     CK_TILE_DEVICE index_t key_end() const { return min(blocks.end * TileK, slice.keys.length); }
 };
