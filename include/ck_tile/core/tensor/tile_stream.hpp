@@ -49,9 +49,11 @@ public:
         step_bytes_ = (Along == 0 ? matrix.row_stride : 1) * (Step * element_bytes);
         left_ = amd_wave_read_first_lane(left[Along]);
         const auto row_bytes = static_cast<std::uint32_t>(matrix.row_stride) * element_bytes;
+        // A loop that starts several walks would otherwise hold every position in a register.
+        const index_t thread = opaque(get_thread_id());
         CK_TILE_UNROLL
         for (index_t i = 0; i < Count; ++i) {
-            const multi_index<2> at = Accesses::position(get_thread_id(), i);
+            const multi_index<2> at = Accesses::position(thread, i);
             offsets_[i] = at[0] < left[0] && at[1] < left[1]
                               ? at[0] * row_bytes + at[1] * element_bytes + Accesses::bias(i)
                               : global_buffer::outside;

@@ -95,7 +95,11 @@ constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
         // of which 16 keys take `held`: their gradients, and K, its transpose and V.
         const index_t held = columns / 4 + (columns + config.head_dim) * element_bytes / 16;
         config.k_home = config.v_home = fmha_home::registers;
-        config.warps = held <= (is_heavy ? 64 : features.dropout ? 120 : 160) ? 8 : 4;
+        config.warps = held <= (is_heavy                                 ? 64
+                                : features.dropout || element_bytes == 2 ? 120
+                                                                         : 160)
+                           ? 8
+                           : 4;
         config.tile_k = 16 * config.warps;
         config.tile_q = 32;
         config.stages = config.method == load_method::direct ? 3 : 2;
@@ -135,19 +139,19 @@ constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
         // 256 registers in a wave of 32 hold the gradients of 16 keys, and little else.
         const bool multiplies_by_fma = traits.matrix == matrix_unit::none || element_bytes == 4;
         if (multiplies_by_fma) config.form = mma_form::fma_shuffle;
-        config.hoists_addresses = columns <= 128;
+        config.hoists_addresses = columns <= 64;
         config.across_bytes = multiplies_by_fma ? 16 : columns <= 128 ? 8 : 4;
         config.tile_k = 64;
         config.tile_q = columns <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
-        const index_t most_columns = features.unaligned ? 64 : is_heavy ? 128 : 256;
+        const index_t most_columns = is_heavy ? 128 : 256;
         while (columns > most_columns * config.slices) config.slices *= 2;
         if (!fits()) config.stages = 1;
         if (!fits()) config.v_home = fmha_home::global;
         if (!fits() || (features.unaligned && columns > 128)) {
             // With LDS to spare, more warps share the loads and so need fewer registers for them.
             config.k_home = config.v_home = fmha_home::global;
-            config.warps = 8;
-            config.tile_k = 128;
+            config.warps = features.unaligned && element_bytes == 2 ? 16 : 8;
+            config.tile_k = 16 * config.warps;
         }
     }
     pad_head_dims(config);

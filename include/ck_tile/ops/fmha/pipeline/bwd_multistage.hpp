@@ -108,14 +108,14 @@ public:
                     const auto weighing = d_p_gemm.mma(d_p, v, d_o);
                     softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                     weighing.wait();
+                    const auto d_s = softmax.differentiate(d_p, p, shifts, d_bias);
+                    const auto dropped = softmax.dropped(p);
 
                     const auto summing_v =
-                        d_v_gemm.mma(d_v, softmax.dropped(p), Tiles::summed_over_rows(d_o, part));
-                    const auto d_s = softmax.differentiate(d_p, p, shifts, d_bias);
-                    summing_v.wait();
-
+                        d_v_gemm.mma(d_v, dropped, Tiles::summed_over_rows(d_o, part));
                     const auto summing_k = d_k_gemm.mma(d_k, d_s, Tiles::summed_over_rows(q, part));
                     if constexpr (AddsDQ) store_tile(shared_d_s, d_s);
+                    summing_v.wait();
                     summing_k.wait();
                 }
                 ring.release();

@@ -27,7 +27,8 @@ private:
     static constexpr BlockGemmConfig product(BlockGemmConfig config) {
         config.instruction = Config.instruction;
         config.form = Config.form;
-        if (traits_of(Target).matrix == matrix_unit::wmma) config.fence = 2;
+        if (traits_of(Target).matrix == matrix_unit::wmma)
+            config.fence = config.a_run * config.b_run > 1 ? 1 : 2;
         // mma.sync's own order is the one that its LDS reads deliver.
         if (Config.form == mma_form::split_tf32) config.run = 0, config.read_bytes = 4;
         if (Config.form == mma_form::fma_shuffle) config.read_bytes = min(config.read_bytes, 8);
