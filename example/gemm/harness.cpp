@@ -22,14 +22,18 @@ data_type bias_type(const Case& problem) {
 
 std::vector<float> make_values(std::size_t count, fill init, data_type type, std::mt19937& random) {
     std::vector<float> values(count);
-    std::normal_distribution<float> normal;
+    // Box-Muller. The standard distribution is slow, and differs between standard libraries.
+    const auto uniform = [&] { return (static_cast<float>(random() >> 9) + 0.5F) * 0x1p-23F; };
+    const auto normal = [&] {
+        const float radius = std::sqrt(-2 * std::log(uniform()));
+        return radius * std::cos(2 * std::numbers::pi_v<float> * uniform());
+    };
     for (std::size_t i = 0; i < count; ++i) {
         float value = 1;
         if (init == fill::ramp) value = static_cast<float>(i % 13) - 6;
         if (init == fill::integers) value = static_cast<float>(random() % 5) - 2;
         if (init == fill::random)
-            value =
-                type == data_type::int8 ? static_cast<float>(random() % 256) - 128 : normal(random);
+            value = type == data_type::int8 ? static_cast<float>(random() % 256) - 128 : normal();
         values[i] = static_cast<float>(round_to(type, value));
     }
     return values;

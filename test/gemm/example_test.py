@@ -104,7 +104,10 @@ class Example(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if subprocess.run([*COMMAND, "-list=1"], capture_output=True, check=False).returncode == SKIPPED:
+    if (
+        subprocess.run([*COMMAND, "-list=1"], capture_output=True, check=False).returncode
+        == SKIPPED
+    ):
         print("skipped: this target cannot run here")
         sys.exit(SKIPPED)
     unittest.main(argv=sys.argv[:1])

@@ -78,7 +78,7 @@ using storage_t = std::conditional_t<std::is_same_v<T, tf32_t>, float, T>;
 /// bias.
 CK_TILE_HOST_DEVICE constexpr float round_to_tf32(float x) {
     const uint32_t rounded = detail::bias_to_nearest_even<13>(bit_cast<uint32_t>(x)) & ~0x1fffU;
-    return bit_cast<float>(x != x ? detail::float_nan : rounded);
+    return bit_cast<float>(x != x ? +detail::float_nan : rounded);
 }
 
 namespace detail {

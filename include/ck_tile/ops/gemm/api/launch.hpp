@@ -130,7 +130,8 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
         CK_TILE_RETURN_IF_FAILED(
             make_kernel<Config.blocks_per_cu>(
                 Kernel{},
-                min(arguments.schedule.size(), most_blocks / Config.cluster) * Config.cluster,
+                min(arguments.schedule.size(), max(most_blocks / Config.cluster, 1)) *
+                    Config.cluster,
                 Kernel::kBlockSize, 0, arguments)
                 .enqueue(stream));
         if (args.split_k == 1) return {};

@@ -48,7 +48,7 @@ struct GemmKernel {
         kOwnsTileLoop || Config.tile_class != gemm_tile_class::large;
     /// The epilogue reuses the pipeline's LDS, unless that is too small.
     static constexpr index_t kEpilogueOffset =
-        Epilogue::kLdsBytes <= Pipeline::kScratchBytes ? 0 : Pipeline::kLdsBytes;
+        !kOwnsTileLoop && Epilogue::kLdsBytes <= Pipeline::kScratchBytes ? 0 : Pipeline::kLdsBytes;
     /// Such a pipeline has a copy engine, which stores a simple C while the next tile is begun.
     using Bulk = BulkEpilogue<Output, c_tile>;
     static constexpr index_t kLdsBytes = [] {

@@ -38,6 +38,17 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
         return std::type_identity<ProducerConsumerGemmPipeline<Policy>>{};
 }
 
+/// A default must suit a kernel whose warps all make the same calls.
+template <target Target, class T>
+CK_TILE_HOST_DEVICE constexpr GemmConfig resolve_for_block(GemmConfig config, gemm_layout a_layout,
+                                                           gemm_layout b_layout) {
+    if (config.pipeline == gemm_pipeline::automatic &&
+        resolve_gemm_config<Target, T>(config, a_layout, b_layout).pipeline ==
+            gemm_pipeline::producer_consumer)
+        config.pipeline = gemm_pipeline::async;
+    return resolve_gemm_config<Target, T>(config, a_layout, b_layout);
+}
+
 } // namespace detail
 
 /// One tile of A B for a whole block; policy.hpp describes its use. `Config` may leave defaults
@@ -46,7 +57,7 @@ template <target Target, class T, class ALayout, class BLayout, auto Config = Ge
 using GemmPipeline =
     typename decltype(detail::select_gemm_pipeline<
                       detail::GemmPolicy<Target, T, ALayout::value, BLayout::value,
-                                         resolve_gemm_config<Target, T>(Config, ALayout::value,
-                                                                        BLayout::value)>>())::type;
+                                         detail::resolve_for_block<Target, T>(
+                                             Config, ALayout::value, BLayout::value)>>())::type;
 
 } // namespace ck_tile

@@ -83,13 +83,14 @@ private:
     /// Each product is queued before the one before it is waited for, so the unit never idles.
     CK_TILE_DEVICE void run_a_step_behind(c_tile& c, ALoader& a, BLoader& b, index_t steps) {
         const Gemm gemm;
+        index_t step = 0;
         CK_TILE_NO_UNROLL
-        for (index_t step = 0; step < steps; ++step) {
+        do {
             const auto tiles = ring_.acquire(a, b);
             gemm.mma(c, a_of(tiles), b_of(tiles)).template wait<1>();
             if (step > 0) ring_.release();
             ring_.fill(a, b);
-        }
+        } while (++step < steps);
         pending<c_tile, true>{c}.wait();
         ring_.release();
     }
