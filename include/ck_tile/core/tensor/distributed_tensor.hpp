@@ -17,6 +17,10 @@ struct static_distributed_tensor {
     using distribution = std::remove_cv_t<Distribution>;
     static constexpr index_t slot_count = distribution::slot_count;
 
+#if defined(__NVCC__)
+    // In a union, nvcc copies and spills the accumulators of asynchronous products.
+    thread_buffer<DataType, slot_count> slots;
+#else
     union {
         thread_buffer<DataType, slot_count> slots;
         /// Never used. clang passes and returns a small struct member by member, and bytes that
@@ -25,6 +29,7 @@ struct static_distributed_tensor {
                            array<uint32_t, slot_count / 4>, char>
             words_;
     };
+#endif
 
     CK_TILE_HOST_DEVICE static constexpr distribution get_tile_distribution() { return {}; }
     CK_TILE_HOST_DEVICE static constexpr auto get_lengths() { return distribution::get_lengths(); }
