@@ -64,6 +64,17 @@ void reuse_workspace(const std::string& d) {
 FMHA_TEST("bf16", Field, F16_WorkspaceIsReused) { reuse_workspace("64"); }
 FMHA_TEST("bf16", Long, F16_WorkspaceIsReusedWithPaddedColumns) { reuse_workspace("160"); }
 
+// With few keys and many queries, several blocks share a group's heads.
+FMHA_TEST("bf16 fp16", Edges, GroupIsSharedAmongBlocks) {
+    for (const char* flags :
+         {"-b=2 -h=4 -h_k=2 -s=260 -s_k=20 -d=32 -mask=t",
+          "-mode=1 -h=6 -h_k=1 -s=130,0,9 -s_k=20,9,5 -d=24 -d_v=40 -deterministic=1"}) {
+        Run run(case_of(flags));
+        if (!started(run)) return;
+        EXPECT_TRUE(matches(run)) << flags;
+    }
+}
+
 FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {
     const std::string flags =
         "-b=2 -h=2 -s=96 -d=64 -p_drop=0.5 -deterministic=1 -drop_seed=77 -drop_offset=40";

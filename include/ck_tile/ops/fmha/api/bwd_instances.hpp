@@ -51,15 +51,15 @@ public:
     }
 
     static std::size_t workspace_bytes(const FmhaBwdArgs& args) {
-        const index_t floats_per_row = 2 + (sums_d_q ? Config.head_dim : 0);
-        return records(args.forward) * tile_q * floats_per_row * sizeof(float);
+        runtime::device_info device{};
+        return find_device(device).ok() ? divide_workspace(args.forward, device).end : 0;
     }
 
     static status launch(const FmhaBwdArgs& args, runtime::stream_t stream) {
-        const FmhaBwdParameters call = parameters(args);
-        const FmhaShape& shape = call.shape;
         runtime::device_info device{};
         CK_TILE_RETURN_IF_FAILED(find_device(device));
+        const FmhaBwdParameters call = parameters(args, device);
+        const FmhaShape& shape = call.shape;
         array<char, sizeof(Variant)> bytes{};
         if (args.forward.variant != nullptr)
             __builtin_memcpy(&bytes, args.forward.variant, sizeof bytes);
@@ -99,8 +99,8 @@ public:
                                                  tile_q)
                                          .enqueue(stream));
 
-        const FmhaBwdOrder keys =
-            in_sections(order(shape.heads_k, shape.seqlen_k, tile_k, Config.slices));
+        const FmhaBwdOrder keys = in_sections(
+            order(shape.heads / call.heads_per_block, shape.seqlen_k, tile_k, Config.slices));
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
             // Blocks that stay load their next keys early, but only equal work divides evenly.
             const bool persists = !call.mask.enabled() && !call.queries.vary() &&
@@ -115,6 +115,13 @@ public:
                 sums_d_q || (has_atomic_add_v<float, Target> && !has_producer_consumer(Config));
             CK_TILE_RETURN_IF_FAILED(run(FmhaBwdKeysKernel<Target, Problem, Config, can_add>{},
                                          keys.size(), keys, variant));
+        }
+
+        if (call.heads_per_block < shape.group_size()) {
+            using Gather =
+                FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
+            const FmhaBwdOrder parts = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
+            CK_TILE_RETURN_IF_FAILED(run(Gather{}, parts.size(), parts, args.d_k, args.d_v));
         }
 
         if constexpr (sums_d_q) {
@@ -137,15 +144,61 @@ private:
         return {.tiles_per_head = batch * tiles, .tiles_per_sequence = tiles};
     }
 
-    static std::size_t records(const FmhaFwdArgs& forward) {
-        return tiling(forward).tiles_per_head * forward.shape.heads;
+    /// A block takes all query heads of a group, unless too few blocks would then run for long.
+    static index_t heads_per_block(const FmhaShape& shape, const runtime::device_info& device) {
+        constexpr long_index_t fewest_rows = 256;
+        const long_index_t blocks_per_head =
+            blocks_of(shape.seqlen_k, tile_k) * Config.slices * shape.batch;
+        index_t best = shape.group_size();
+        for (index_t heads = best - 1; heads > 0 && blocks_per_head > 0; --heads) {
+            if (blocks_per_head * (shape.heads / best) >= 2 * long_index_t{device.compute_units} ||
+                long_index_t{heads} * shape.seqlen_q < fewest_rows)
+                break;
+            if (shape.group_size() % heads == 0) best = heads;
+        }
+        return best;
     }
 
-    static FmhaBwdParameters parameters(const FmhaBwdArgs& args) {
+    /// Where each array after the row terms begins, in bytes.
+    struct Division {
+        std::size_t d_q_sums, d_k_parts, d_v_parts, end;
+        long_index_t key_rows; ///< In each head of those parts.
+    };
+
+    static Division divide_workspace(const FmhaFwdArgs& forward,
+                                     const runtime::device_info& device) {
+        const FmhaShape& shape = forward.shape;
+        const std::size_t rows = tiling(forward).tiles_per_head * shape.heads * tile_q;
+        const index_t heads = heads_per_block(shape, device);
+        Division at{.d_q_sums = 2 * rows * sizeof(float),
+                    .d_k_parts = 0,
+                    .d_v_parts = 0,
+                    .end = 0,
+                    .key_rows = forward.keys.cu_seqlens != nullptr
+                                    ? forward.keys.total_rows
+                                    : long_index_t{shape.batch} * shape.seqlen_k};
+        const std::size_t column_bytes =
+            heads < shape.group_size() ? at.key_rows * (shape.heads / heads) * sizeof(T) : 0;
+        at.d_k_parts = at.d_q_sums + (sums_d_q ? rows * Config.head_dim * sizeof(float) : 0);
+        at.d_v_parts = at.d_k_parts + column_bytes * Config.head_dim;
+        at.end = at.d_v_parts + column_bytes * Config.head_dim_v;
+        return at;
+    }
+
+    static FmhaBwdParameters parameters(const FmhaBwdArgs& args,
+                                        const runtime::device_info& device) {
         const FmhaFwdArgs& forward = args.forward;
+        const Division at = divide_workspace(forward, device);
+        char* const scratch = static_cast<char*>(args.workspace.data);
         FmhaBwdWorkspace workspace = tiling(forward);
-        workspace.row_terms = static_cast<float*>(args.workspace.data);
-        if (sums_d_q) workspace.d_q_sums = workspace.row_terms + records(forward) * 2 * tile_q;
+        workspace.row_terms = reinterpret_cast<float*>(scratch);
+        if (sums_d_q) workspace.d_q_sums = reinterpret_cast<float*>(scratch + at.d_q_sums);
+        const auto parts_or = [&](const FmhaOutput& whole, std::size_t start,
+                                  long_index_t columns) {
+            if (at.end == at.d_k_parts) return whole;
+            return FmhaOutput{scratch + start,
+                              {forward.shape.seqlen_k * columns, at.key_rows * columns, columns}};
+        };
         return {.shape = forward.shape,
                 .q = forward.q,
                 .k = forward.k,
@@ -155,8 +208,8 @@ private:
                 .lse = {forward.lse.data, forward.lse.batch_stride, forward.lse.head_stride},
                 .d_lse = args.d_lse,
                 .d_q = args.d_q,
-                .d_k = args.d_k,
-                .d_v = args.d_v,
+                .d_k = parts_or(args.d_k, at.d_k_parts, Config.head_dim),
+                .d_v = parts_or(args.d_v, at.d_v_parts, Config.head_dim_v),
                 .d_bias = args.d_bias,
                 .d_sinks = args.d_sinks,
                 .mask = forward.mask,
@@ -164,7 +217,9 @@ private:
                 .dropout = forward.dropout,
                 .queries = forward.queries,
                 .keys = forward.keys,
-                .workspace = workspace};
+                .workspace = workspace,
+                .rescale = forward.dropout.rescale(),
+                .heads_per_block = heads_per_block(forward.shape, device)};
     }
 
     static status describe(FmhaBwdSources& sources, const FmhaBwdParameters& call) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/lane_exchange.hpp"
+#include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
 #include "ck_tile/ops/fmha/dropout_mask.hpp"
 
@@ -133,7 +134,7 @@ public:
 
     /// The factor on kept probabilities. `apply` leaves it out: fold it into a later scale.
     CK_TILE_DEVICE float rescale() const {
-        return 256.0F / static_cast<float>(256 - mask_.threshold());
+        return 256 * fast_reciprocal(static_cast<float>(256 - mask_.threshold()));
     }
 
     /// The bits of the tile whose first query and first key, both multiples of 16, are given. They

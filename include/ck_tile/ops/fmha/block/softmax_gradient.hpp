@@ -23,7 +23,7 @@ struct SoftmaxRowTerms {
     CK_TILE_DEVICE static SoftmaxRowTerms of(float lse, float mean, const FmhaDropout& dropout) {
         const float offset = is_natural<Problem> ? -lse : -lse * log2e_v<>;
         if (offset == numeric<float>::infinity()) return {};
-        return {offset, -mean / dropout.rescale()};
+        return {offset, mean * static_cast<float>(dropout.threshold() - 256) / 256};
     }
 };
 

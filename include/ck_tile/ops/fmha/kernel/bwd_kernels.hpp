@@ -18,8 +18,8 @@ struct FmhaBwdKeysKernel {
                                    const typename Problem::variant_type& variant) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
         const auto [strand, tile] = order[get_block_id()];
-        const index_t key0 = tile / Config.slices * Config.tile_k, heads_k = call.shape.heads_k;
-        const auto slice = call.slice(strand / heads_k, strand % heads_k * call.shape.group_size());
+        const index_t key0 = tile / Config.slices * Config.tile_k;
+        const auto slice = call.key_slice(strand);
         if (key0 >= slice.keys.length) return;
         Schedule::template run_keys<AddsDQ>(call, variant, slice, key0, tile % Config.slices,
                                             get_block_lds<kLdsBytes>());

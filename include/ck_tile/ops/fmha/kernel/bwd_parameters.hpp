@@ -53,13 +53,23 @@ struct FmhaBwdParameters {
     FmhaDropout dropout;
     FmhaLengths queries, keys;
     FmhaBwdWorkspace workspace;
+    float rescale; ///< Of `dropout`.
+    /// Query heads that one block sums dK and dV over. If that is less than a group, `d_k` and
+    /// `d_v` are in the workspace, and have a head for each such sum.
+    index_t heads_per_block;
 
     CK_TILE_DEVICE FmhaSlice<> slice(index_t batch, index_t head) const {
         return FmhaSlice<>::locate(shape, queries, keys, batch, head);
     }
+    /// The first slice of a strand of blocks that hold keys.
+    CK_TILE_DEVICE FmhaSlice<> key_slice(std::uint32_t strand) const {
+        const std::uint32_t first = strand * heads_per_block;
+        return slice(static_cast<index_t>(first / shape.heads),
+                     static_cast<index_t>(first % shape.heads));
+    }
     /// The factors on the finished sums of dV, and of dQ and dK.
-    CK_TILE_DEVICE float d_v_factor() const { return dropout.rescale(); }
-    CK_TILE_DEVICE float d_k_factor() const { return dropout.rescale() * scores.scale; }
+    CK_TILE_DEVICE float d_v_factor() const { return rescale; }
+    CK_TILE_DEVICE float d_k_factor() const { return rescale * scores.scale; }
 };
 
 } // namespace ck_tile

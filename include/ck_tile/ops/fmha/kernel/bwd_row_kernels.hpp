@@ -97,6 +97,40 @@ struct FmhaBwdFinishKernel {
     }
 };
 
+/// After blocks have shared a group's heads: a block adds up their parts of some rows of dK or dV.
+template <target Target, class T, index_t Vector>
+struct FmhaBwdGatherKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = 256, kRows = 16, kColumns = 128;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
+                                   const FmhaOutput& d_k, const FmhaOutput& d_v) const {
+        constexpr index_t warp_size = get_warp_size<Target>();
+        using rows = detail::distribution_of<detail::plan_copy(kRows, kColumns, 1, 16 / sizeof(T),
+                                                               warp_size, kBlockSize / warp_size)>;
+        const FmhaShape& shape = call.shape;
+        const auto [strand, tile] = order[get_block_id()];
+        const auto slice =
+            call.slice(strand / shape.heads_k, strand % shape.heads_k * shape.group_size());
+        const bool is_v = tile % 2 != 0;
+        const index_t row0 = tile / 2 * kRows, columns = is_v ? shape.head_dim_v : shape.head_dim;
+        const index_t parts = shape.group_size() / call.heads_per_block;
+        const FmhaOutput from = is_v ? call.d_v : call.d_k, to = is_v ? d_v : d_k;
+        for (index_t column0 = 0; column0 < columns; column0 += kColumns) {
+            auto sum = make_static_distributed_tensor<float>(rows{});
+            FmhaSlice<> part = slice;
+            for (part.head_k *= parts; part.head_k < (slice.head_k + 1) * parts; ++part.head_k)
+                tile_elementwise_inout(
+                    [](float& total, float x) { total += x; }, sum,
+                    cast_tile<float>(load_tile(make_tile_window(
+                        part.key_matrix<T, Vector>(from, columns), {row0, column0}, rows{}))));
+            store_tile(
+                make_tile_window(slice.key_matrix<T, Vector>(to, columns), {row0, column0}, rows{}),
+                cast_tile<T>(sum));
+        }
+    }
+};
+
 /// A block sums the gradient of one head's sink, in a fixed order. A sink has no value, so its dS
 /// is its probability times the row's shift.
 template <target Target>
@@ -126,7 +160,7 @@ struct FmhaBwdSinksKernel {
         if (get_thread_id() != 0) return;
         CK_TILE_NO_UNROLL
         for (index_t thread = 1; thread < kBlockSize; ++thread) sum += parts[thread];
-        call.d_sinks[head] = static_cast<float>(sum) * call.dropout.rescale();
+        call.d_sinks[head] = static_cast<float>(sum) * call.rescale;
     }
 };
 

@@ -28,7 +28,6 @@ struct FmhaBwdConfig {
     /// Bytes of a row that a lane reads at a time, where it must transpose them in registers.
     index_t across_bytes = 16;
     bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
-    index_t tune = 0;
 };
 
 namespace detail::fmha {

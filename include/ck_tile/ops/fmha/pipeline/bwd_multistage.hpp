@@ -42,8 +42,9 @@ class FmhaBwdMultistage {
 public:
     static constexpr index_t lds_bytes = d_s_start + 2 * Tiles::d_s_bytes;
 
-    /// dK and dV of the keys from `key0` on, summed over the query heads of the group that `slice`
+    /// dK and dV of the keys from `key0` on, summed over the block's query heads, which `slice`
     /// begins. With `AddsDQ`, their part of dQ is added to the workspace's sums, if it has any.
+    /// `part` is the block's slice of the head dimension.
     template <bool AddsDQ>
     CK_TILE_DEVICE static void run_keys(const FmhaBwdParameters& call, const Variant& variant,
                                         FmhaSlice<> slice, index_t key0, index_t part, char* lds) {
@@ -66,7 +67,7 @@ public:
 
         typename DKGemm::c_tile d_k{};
         typename DVGemm::c_tile d_v{};
-        for (const index_t end = slice.head + call.shape.group_size(); slice.head < end;
+        for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
@@ -134,6 +135,7 @@ public:
             ring.release();
             ring.drain();
         }
+        slice.head_k = slice.head / call.heads_per_block - 1; // the head of the sums, not of K
         Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_k, shape.head_dim), key0, part,
                               d_k, call.d_k_factor());
         Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_v, shape.head_dim_v), key0, part,

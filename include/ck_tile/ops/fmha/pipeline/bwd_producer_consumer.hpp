@@ -1,6 +1,5 @@
 // The backward schedule for a target with a copy engine and asynchronous products. One thread
-// loads. Two warpgroups multiply, each for half of the keys; they meet only to exchange dS, with
-// enough slack that the softmax of one runs under the products of the other.
+// loads. Two warpgroups multiply, each for half of the keys, and meet once a step to exchange dS.
 #pragma once
 
 #include "ck_tile/core/tensor/bulk_run.hpp"
@@ -68,13 +67,13 @@ public:
 
         const index_t warp = get_uniform_warp_id();
         if (warp >= warps) {
-            give_up_registers<24>();
+            give_up_registers<40>();
             if (warp == warps && elect_lane())
                 for_each_item(call, order, [&](const FmhaSlice<>& slice, index_t key0) {
                     produce(call, variant, sources, shared, slice, key0);
                 });
         } else {
-            claim_registers<240>();
+            claim_registers<232>();
             index_t exchanges = 0;
             for_each_item(call, order, [&](const FmhaSlice<>& slice, index_t key0) {
                 consume(call, variant, shared, slice, key0, warp, exchanges);
@@ -87,11 +86,9 @@ private:
     template <class Function>
     CK_TILE_DEVICE static void for_each_item(const FmhaBwdParameters& call,
                                              const FmhaBwdOrder& order, Function function) {
-        const index_t heads_k = call.shape.heads_k;
         for (index_t item = get_block_id(); item < order.size(); item += get_grid_size()) {
             const auto [strand, tile] = order[item];
-            const auto slice =
-                call.slice(strand / heads_k, strand % heads_k * call.shape.group_size());
+            const auto slice = call.key_slice(strand);
             if (tile * tile_k < slice.keys.length) function(slice, tile * tile_k);
         }
     }
@@ -103,7 +100,7 @@ private:
         KLoader k(sources.k, own);
         VLoader v(sources.v, own);
         shared.keys.produce(k, v);
-        for (const index_t end = slice.head + call.shape.group_size(); slice.head < end;
+        for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
@@ -129,12 +126,14 @@ private:
         const typename Tiles::DVGemm d_v_gemm;
         const typename Tiles::DQGemm d_q_gemm;
         char* const outbox = shared.lds + outbox_start + warp * outbox_bytes;
-        typename Tiles::DKGemm::c_tile d_k{};
-        typename Tiles::DVGemm::c_tile d_v{};
+        typename Tiles::DKGemm::c_tile d_k;
+        typename Tiles::DVGemm::c_tile d_v;
+        clear_tile(d_k);
+        clear_tile(d_v);
 
         const auto [k, v] = shared.keys.acquire();
         if (call.keys.vary()) clear_rows(slice.keys.length - key0, k, v);
-        for (const index_t end = slice.head + call.shape.group_size(); slice.head < end;
+        for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
@@ -148,22 +147,18 @@ private:
                 const auto [q, d_o, row_terms] = shared.queries.acquire();
                 if (call.queries.vary()) clear_rows(slice.rows() - step * tile_q, q, d_o);
 
-                typename Tiles::ScoreGemm::c_tile p;
+                typename Tiles::ScoreGemm::c_tile p, d_p;
                 const auto scoring = score_gemm.multiply(p, k, q);
-                decltype(p) d_p;
-                if constexpr (!(Config.tune & 2))
-                    d_p = softmax.shifted(Tiles::row_terms(row_terms, 1));
-                const auto weighing = d_p_gemm.mma(d_p, v, d_o, !(Config.tune & 2));
+                const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
                 softmax.start(step * tile_q, key0);
                 scoring.template wait<1>();
                 softmax.score(p);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
-                if constexpr (Config.tune & 2)
-                    tile_elementwise_inout([](float& x, float y) { x += y; }, d_p,
-                                           softmax.shifted(Tiles::row_terms(row_terms, 1)));
-                const auto d_s =
-                    softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), call.d_bias);
+                const auto shifts = Tiles::row_terms(row_terms, 1);
+                tile_elementwise_inout([](float& x, float shift) { x += shift; }, d_p,
+                                       softmax.shifted(shifts));
+                const auto d_s = softmax.differentiate(d_p, p, shifts, call.d_bias);
                 const auto summing_v = d_v_gemm.mma(d_v, softmax.dropped(p), transposed(d_o));
 
                 // Whoever has written a dS has finished reading the one before, so two suffice.
@@ -190,6 +185,7 @@ private:
         }
         shared.keys.release();
 
+        slice.head_k = slice.head / call.heads_per_block - 1; // the head of the sums, not of K
         const index_t row0 = key0 + warp * warp_keys;
         store_rows(slice.key_matrix<T, Tiles::vector>(call.d_v, call.shape.head_dim_v), row0,
                    Tiles::finished(d_v, call.d_v_factor()), outbox);
