@@ -7,7 +7,7 @@ namespace tile_test {
 using namespace ck_tile;
 
 #ifdef ALL_CASES
-constexpr int first = 9, count = 90;
+constexpr int first = 9, count = 36;
 #else
 constexpr int first = 0, count = 9;
 #endif

@@ -92,6 +92,18 @@ struct encoding_lists {
         return result;
     }
 
+    /// Stands in for a faulty encoding, so that its error is not followed by others.
+    CK_TILE_HOST_DEVICE constexpr digit_map stand_in(index_t warp_size) const {
+        digit_map map{rank, {}, make_digits(digit{replicated, warp_size}), {}};
+        for (index_t dim = 0; dim < rank; ++dim) {
+            index_t length = 1;
+            for (index_t i = 0; i < factors[dim + 1].count; ++i)
+                length *= factors[dim + 1].items[i];
+            map.warps.push({dim, max(length, 1), 1});
+        }
+        return map;
+    }
+
     /// Of an encoding without a fault.
     CK_TILE_HOST_DEVICE constexpr digit_map map() const {
         return {rank, digits(slots),
@@ -232,25 +244,6 @@ CK_TILE_HOST_DEVICE constexpr auto make_reduce_tile_distribution_encoding(Encodi
                                                                           sequence<Dims...>) {
     return encoding_from<lists_of(reduce_map<Dims...>(lists_of(Encoding{}).map()))>{};
 }
-
-template <encoding_fault Fault, index_t Lanes>
-struct require_valid_encoding {
-    static_assert(Fault != encoding_fault::malformed,
-                  "ck_tile: an encoding needs positive factors, at most 5 tile dimensions and 2 P "
-                  "coordinates, and minor lists as long as their major lists");
-    static_assert(Fault != encoding_fault::no_such_factor,
-                  "ck_tile: a (major, minor) pair of the encoding names no factor");
-    static_assert(
-        Fault != encoding_fault::unclaimed,
-        "ck_tile: the encoding has an unclaimed factor; each must be named by a P or a Y");
-    static_assert(Fault != encoding_fault::claimed_twice,
-                  "ck_tile: a factor of the encoding is claimed twice; each must be named once");
-    static_assert(Fault != encoding_fault::copy_in_slot,
-                  "ck_tile: a replication factor must be claimed by a P, not by a Y");
-    static_assert(Fault != encoding_fault::none || Lanes == 32 || Lanes == 64,
-                  "ck_tile: a distribution's lane factors must multiply to the warp size");
-    static constexpr bool value = Fault == encoding_fault::none;
-};
 
 } // namespace detail
 } // namespace ck_tile

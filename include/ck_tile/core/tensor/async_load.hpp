@@ -212,8 +212,10 @@ CK_TILE_DEVICE void async_load_tile(const Lds& lds, const Global& global) {
     using tile =
         static_distributed_tensor<typename Global::DataType, typename Global::distribution>;
     using plan = detail::async_plan<Lds, Global>;
-    if constexpr (from_global_to_lds &&
-                  detail::tile_fits<tile, decltype(detail::without_distribution(lds))>) {
+    using destination = decltype(detail::without_distribution(lds));
+    if constexpr (!detail::tile_fits<tile, destination>) {
+        detail::refuse_misfit<tile, destination>();
+    } else if constexpr (from_global_to_lds) {
         static_cast<void>(Global::distribution::calculate_index()); // checks the lane count
         if constexpr (plan::bytes == 0)
             detail::copy_through_registers(lds, global);

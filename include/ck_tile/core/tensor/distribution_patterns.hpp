@@ -1,6 +1,7 @@
 // Making distributions: from an encoding, or from a ready-made pattern.
 #pragma once
 
+#include "ck_tile/core/layout/access_plan.hpp"
 #include "ck_tile/core/tensor/tile_distribution.hpp"
 
 namespace ck_tile {
@@ -8,45 +9,32 @@ namespace ck_tile {
 /// The distribution that a `tile_distribution_encoding` describes.
 template <class Encoding>
 CK_TILE_HOST_DEVICE constexpr auto make_static_tile_distribution(Encoding) {
+    using enum detail::encoding_fault;
     constexpr detail::encoding_lists lists = detail::lists_of(Encoding{});
     constexpr detail::encoding_fault fault = lists.fault();
-    constexpr auto map = fault == detail::encoding_fault::none ? lists.map() : detail::digit_map{};
-    static_assert(detail::require_valid_encoding<fault, map.lanes.size()>::value);
-    return detail::distribution_of<map>{};
+    constexpr auto map = fault == none ? lists.map() : detail::digit_map{};
+    constexpr bool is_well_formed = fault != malformed, factors_exist = fault != no_such_factor,
+                   all_are_claimed = fault != unclaimed, claims_are_unique = fault != claimed_twice,
+                   copies_are_threads = fault != copy_in_slot;
+    constexpr bool lanes_make_a_warp =
+        fault != none || map.lanes.size() == 32 || map.lanes.size() == 64;
+    static_assert(is_well_formed,
+                  "ck_tile: an encoding needs positive factors, at most 5 tile dimensions and 2 P "
+                  "coordinates, and minor lists as long as their major lists");
+    static_assert(factors_exist, "ck_tile: a (major, minor) pair of the encoding names no factor");
+    static_assert(
+        all_are_claimed,
+        "ck_tile: the encoding has an unclaimed factor; each must be named by a P or a Y");
+    static_assert(claims_are_unique,
+                  "ck_tile: a factor of the encoding is claimed twice; each must be named once");
+    static_assert(copies_are_threads,
+                  "ck_tile: a replication factor must be claimed by a P, not by a Y");
+    static_assert(lanes_make_a_warp,
+                  "ck_tile: a distribution's lane factors must multiply to the warp size");
+    constexpr bool is_valid = fault == none && lanes_make_a_warp;
+    constexpr auto usable = is_valid ? map : lists.stand_in(get_warp_size<compiling_target>());
+    return detail::distribution_of<usable>{};
 }
-
-/// The order of a row number's digits, slowest first.
-enum class tile_distribution_pattern {
-    thread_raked, ///< Warp, lane, repeat: a thread's rows are adjacent.
-    warp_raked,   ///< Warp, repeat, lane: a warp's rows are adjacent.
-    block_raked,  ///< Repeat, warp, lane: the block covers adjacent rows at each step.
-};
-
-namespace detail {
-
-/// Lanes cover a row in vectors first, and warps take rows first. Warps that find no row share one.
-CK_TILE_HOST_DEVICE constexpr digit_map plan_pattern(index_t warp_size, index_t warps, index_t rows,
-                                                     index_t columns, index_t vector,
-                                                     tile_distribution_pattern pattern) {
-    const index_t lanes_across = greatest_common_divisor(warp_size, columns / vector);
-    const index_t lanes_down = warp_size / lanes_across;
-    const index_t warps_down = greatest_common_divisor(warps, rows / lanes_down);
-    const index_t warps_across = warps / warps_down, span = vector * lanes_across * warps_across;
-    digit lane{0, lanes_down, 1}, warp{0, warps_down, rows / warps_down};
-    digit repeat{0, rows / (lanes_down * warps_down), lanes_down};
-    if (pattern == tile_distribution_pattern::thread_raked) {
-        repeat.stride = 1;
-        lane.stride = repeat.length;
-    } else if (pattern == tile_distribution_pattern::block_raked) {
-        warp.stride = lanes_down;
-        repeat.stride = lanes_down * warps_down;
-    }
-    return {2, make_digits(digit{1, vector, 1}, digit{1, columns / span, span}, repeat),
-            make_digits(digit{1, lanes_across, vector}, lane),
-            make_digits(digit{1, warps_across, vector * lanes_across}, warp)};
-}
-
-} // namespace detail
 
 /// The ready-made distribution for copying a `Rows` x `Columns` tile in vectors of `VectorSize`, or
 /// shorter ones if the tile is too small to give every thread one.
@@ -55,11 +43,10 @@ template <index_t BlockSize, index_t Rows, index_t Columns, index_t VectorSize,
 struct tile_distribution_encoding_pattern_2d {
 private:
     static constexpr index_t warp_size = get_warp_size<Target>();
-    static constexpr index_t vector = max(min(VectorSize, Rows* Columns / BlockSize), 1);
 
     CK_TILE_HOST_DEVICE static constexpr detail::digit_map map() {
-        return detail::plan_pattern(warp_size, max(BlockSize / warp_size, 1), Rows, Columns, vector,
-                                    Pattern);
+        return detail::plan_pattern(warp_size, max(BlockSize / warp_size, 1), Rows, Columns,
+                                    VectorSize, Pattern);
     }
 
 public:

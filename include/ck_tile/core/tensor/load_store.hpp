@@ -24,19 +24,6 @@ struct memory_traits<Memory> {
     using lengths = typename Memory::lengths;
 };
 
-template <class TileLengths, class WindowLengths>
-struct require_same_shape {
-    static constexpr bool value = std::is_same_v<TileLengths, WindowLengths>;
-    static_assert(value, "ck_tile: a tile and its window must have the same shape");
-};
-
-template <class TileElement, class MemoryElement>
-struct require_same_element {
-    static constexpr bool value = std::is_same_v<TileElement, MemoryElement>;
-    static_assert(value, "ck_tile: a tile and its window must have the same element type; "
-                         "convert with cast_tile");
-};
-
 template <class Tile, class Memory>
 inline constexpr bool distribution_agrees = true;
 template <class Tile, class View, class Lengths, class... Parts>
@@ -45,19 +32,31 @@ inline constexpr bool
         !std::is_same_v<Lengths, typename Tile::distribution::lengths> ||
         same_placement<typename Tile::distribution, tile_distribution<Parts...>>;
 
-template <bool DistributionsAgree>
-struct require_same_distribution {
-    static constexpr bool value = DistributionsAgree;
-    static_assert(value, "ck_tile: a tile and its window must have the same distribution; make the "
-                         "window without one, or see convert_layout");
-};
-
 template <class Tile, class Memory>
 inline constexpr bool tile_fits =
-    require_same_distribution<distribution_agrees<Tile, Memory>>::value &&
-    require_same_shape<typename Tile::distribution::lengths,
-                       typename memory_traits<Memory>::lengths>::value &&
-    require_same_element<typename Tile::DataType, typename Memory::DataType>::value;
+    std::is_same_v<typename Tile::distribution::lengths, typename memory_traits<Memory>::lengths> &&
+    std::is_same_v<typename Tile::DataType, typename Memory::DataType> &&
+    distribution_agrees<Tile, Memory>;
+
+/// Says why not. Nothing may depend on it, or one mistake would cause a cascade of errors.
+template <class Tile, class Memory>
+CK_TILE_DEVICE void refuse_misfit() {
+    using tile_lengths = typename Tile::distribution::lengths;
+    using window_lengths = typename memory_traits<Memory>::lengths;
+    if constexpr (!std::is_same_v<tile_lengths, window_lengths>)
+        static_assert(std::is_same_v<tile_lengths, window_lengths>,
+                      "ck_tile: a tile and its window must have the same shape");
+    else if constexpr (!std::is_same_v<typename Tile::DataType, typename Memory::DataType>)
+        static_assert(std::is_same_v<typename Tile::DataType, typename Memory::DataType>,
+                      "ck_tile: a tile and its window must have the same element type; convert "
+                      "with cast_tile");
+    else {
+        constexpr bool distributions_agree = distribution_agrees<Tile, Memory>;
+        static_assert(distributions_agree,
+                      "ck_tile: a tile and its window must have the same "
+                      "distribution; make the window without one, or see convert_layout");
+    }
+}
 
 /// The widest vectors that both the distribution and the memory allow.
 template <class Distribution, class View, index_t MaxBytes = widest_access_bytes>
@@ -153,13 +152,14 @@ CK_TILE_DEVICE void for_each_matrix_row(T* slots, const View& view, Move move) {
 template <register_tile Tile, detail::tile_memory Memory>
 CK_TILE_DEVICE void load_tile(Tile& tile, const Memory& memory) {
     using distribution = typename Tile::distribution;
-    if constexpr (detail::tile_fits<Tile, Memory> &&
-                  detail::moves_as_matrices<distribution, Memory>()) {
+    if constexpr (!detail::tile_fits<Tile, Memory>) {
+        detail::refuse_misfit<Tile, Memory>();
+    } else if constexpr (detail::moves_as_matrices<distribution, Memory>()) {
         detail::for_each_matrix_row<distribution>(
             tile.slots.data, memory, [](auto* slots, char* row, auto transposes) {
                 detail::unpack(slots, detail::load_matrices<decltype(transposes)::value>(row));
             });
-    } else if constexpr (detail::tile_fits<Tile, Memory>) {
+    } else {
         using access =
             detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
         const auto cursor = detail::make_cursor<distribution>(memory);
@@ -188,14 +188,15 @@ CK_TILE_DEVICE auto load_tile(const Window& window) {
 template <detail::tile_memory Memory, register_tile Tile>
 CK_TILE_DEVICE void store_tile(const Memory& memory, const Tile& tile) {
     using distribution = typename Tile::distribution;
-    if constexpr (detail::tile_fits<Tile, Memory> &&
-                  detail::moves_as_matrices<distribution, Memory>()) {
+    if constexpr (!detail::tile_fits<Tile, Memory>) {
+        detail::refuse_misfit<Tile, Memory>();
+    } else if constexpr (detail::moves_as_matrices<distribution, Memory>()) {
         detail::for_each_matrix_row<distribution>(
             tile.slots.data, memory, [](auto* slots, char* row, auto transposes) {
                 detail::store_matrices<decltype(transposes)::value>(
                     row, detail::pack<detail::bits<16>>(slots));
             });
-    } else if constexpr (detail::tile_fits<Tile, Memory>) {
+    } else {
         using access =
             detail::vector_access<distribution, typename detail::memory_traits<Memory>::view>;
         const auto cursor = detail::make_cursor<distribution>(memory);

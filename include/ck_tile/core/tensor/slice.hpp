@@ -30,9 +30,6 @@ struct slice_plan {
         return true;
     }
     static constexpr bool slice_is_whole_registers = is_valid();
-    static_assert(slice_is_whole_registers,
-                  "ck_tile: a slice must lie inside its tile, and begin and end where the pattern "
-                  "of threads repeats");
 
     CK_TILE_HOST_DEVICE static constexpr digit_map map() {
         const digit_map whole = Distribution::map();
@@ -52,12 +49,16 @@ struct slice_plan {
     CK_TILE_HOST_DEVICE static constexpr auto slots(const digit_list& part) {
         const digit_list whole = Distribution::map().slots;
         array<index_t, Slots> result{};
-        for (index_t dim = 0; dim < Begins::size(); ++dim)
+        for (index_t dim = 0; slice_is_whole_registers && dim < Begins::size(); ++dim)
             for (index_t slot = 0; slot < Slots; ++slot)
                 result.data[slot] +=
                     whole.value_at(part.coordinate(slot, dim) + Begins::at(dim), dim);
         return result;
     }
+
+    static_assert(slice_is_whole_registers,
+                  "ck_tile: a slice must lie inside its tile, and begin and end where the pattern "
+                  "of threads repeats");
 };
 
 } // namespace detail

@@ -30,7 +30,9 @@ template <memory_operation_enum Operation, detail::tile_memory Memory, register_
 CK_TILE_DEVICE void update_tile(const Memory& memory, const Tile& tile) {
     if constexpr (Operation == memory_operation_enum::set) {
         store_tile(memory, tile);
-    } else if constexpr (detail::tile_fits<Tile, Memory>) {
+    } else if constexpr (!detail::tile_fits<Tile, Memory>) {
+        detail::refuse_misfit<Tile, Memory>();
+    } else {
         using distribution = typename Tile::distribution;
         using view = typename detail::memory_traits<Memory>::view;
         using access = detail::vector_access<distribution, view>;

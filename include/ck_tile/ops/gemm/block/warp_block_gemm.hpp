@@ -10,10 +10,9 @@ namespace ck_tile::detail {
 
 template <target Target, class A, class B, BlockGemmConfig Config, class Source>
 class WarpBlockGemm {
-    using atom =
-        checked_atom<Target,
-                     typename oriented_atom<Target, A, B, max(Config.instruction, 16), Config.k,
-                                            Config.form, Config.transpose_c>::type>;
+    using chosen = typename oriented_atom<Target, A, B, max(Config.instruction, 16), Config.k,
+                                          Config.form, Config.transpose_c>::type;
+    using atom = usable_atom<Target, chosen>;
     static_assert(require_warps_divide<Config.m, Config.warps_m, atom::m>::value &&
                   require_warps_divide<Config.n, Config.warps_n, atom::n>::value);
 
@@ -24,13 +23,14 @@ class WarpBlockGemm {
             return Source::map().lanes;
     }
     static constexpr product_plan plan =
-        plan_product<atom>({{Config.m, Config.n},
-                            Config.k,
-                            {Config.warps_m, Config.warps_n},
-                            Config.run,
-                            max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
-                            {Config.a_run, Config.b_run}},
-                           source_lanes());
+        plan_product(layout_of_atom<atom>(),
+                     {{Config.m, Config.n},
+                      Config.k,
+                      {Config.warps_m, Config.warps_n},
+                      Config.run,
+                      max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
+                      {Config.a_run, Config.b_run}},
+                     source_lanes());
     static constexpr index_t chunk_k = plan.chunk_k, chunks = Config.k / chunk_k,
                              steps = plan.steps;
     static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
@@ -165,6 +165,8 @@ private:
             (Config.fence > 0 && (chunk + 1) % max(Config.fence, 1) == 0))
             schedule_barrier();
     }
+
+    static_assert(require_warp_gemm<Target, !std::is_same_v<chosen, no_atom>>::value);
 };
 
 } // namespace ck_tile::detail

@@ -79,23 +79,34 @@ CK_TILE_HOST_DEVICE constexpr digit_list relabelled(const digit_list& digits, in
     return result;
 }
 
+/// An atom as values.
+struct atom_layout {
+    index_t m, n, k;
+    digit_map a, b, c;
+};
+
 template <class Atom>
-CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const product_shape& shape,
+CK_TILE_HOST_DEVICE constexpr atom_layout layout_of_atom() {
+    return {Atom::m, Atom::n, Atom::k, Atom::a(), Atom::b(), Atom::c()};
+}
+
+CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const atom_layout& atom,
+                                                        const product_shape& shape,
                                                         const digit_list& source_lanes = {}) {
-    const digit_map atoms[2] = {Atom::a(), Atom::b()};
-    const index_t atom_lengths[2] = {Atom::m, Atom::n};
+    const digit_map atoms[2] = {atom.a, atom.b};
+    const index_t atom_lengths[2] = {atom.m, atom.n};
     product_plan plan{};
 
     const index_t k_lanes = atoms[0].lanes.along(1).size();
     const index_t run = greatest_common_divisor(shape.operand_run, shape.k / k_lanes);
     const digit_list lane_k = lane_k_order(atoms[0].lanes, source_lanes, run);
-    plan.chunk_k = max(+Atom::k, run * k_lanes);
+    plan.chunk_k = max(atom.k, run * k_lanes);
     index_t lane_strides = 0;
     for (const digit& each : lane_k) {
         plan.chunk_k = max(plan.chunk_k, 2 * each.stride);
         lane_strides |= each.stride;
     }
-    plan.steps = plan.chunk_k / Atom::k;
+    plan.steps = plan.chunk_k / atom.k;
 
     digit repeat[2], warp[2];
     for (index_t side = 0; side < 2; ++side) {
@@ -104,7 +115,7 @@ CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const product_shape& sha
         repeat[side] = {side, plan.repeats[side], atom_lengths[side]};
         warp[side] = {side, shape.warps[side], warp_length};
     }
-    plan.c = Atom::c();
+    plan.c = atom.c;
     const index_t run_dim = plan.c.slots.items[0].dim;
     plan.c.slots.push(repeat[1]).push(repeat[0]);
     plan.c.warps = make_digits(warp[1], warp[0]);
@@ -200,10 +211,14 @@ struct require_warp_gemm {
     static constexpr bool value = Exists;
 };
 
-/// `Atom`, or after the error above a stand-in that causes no more errors.
+/// Takes the place of a missing atom, so that the error above is not followed by others.
+template <index_t WarpSize>
+struct stand_in_atom : fma_atom<WarpSize, float, float, false> {
+    CK_TILE_DEVICE static void run(const void*, const void*, const void*) {}
+};
+
 template <target Target, class Atom>
-using checked_atom =
-    std::conditional_t<require_warp_gemm<Target, !std::is_same_v<Atom, no_atom>>::value, Atom,
-                       fma_atom<get_warp_size<Target>(), float, float, false>>;
+using usable_atom =
+    std::conditional_t<std::is_same_v<Atom, no_atom>, stand_in_atom<get_warp_size<Target>()>, Atom>;
 
 } // namespace ck_tile::detail

@@ -18,11 +18,11 @@ struct WarpGemmConfig {
 };
 
 namespace detail {
-template <class Atom>
-CK_TILE_HOST_DEVICE constexpr product_plan plan_warp_gemm(const WarpGemmConfig& config) {
-    const index_t lane_k = config.k / Atom::a().lanes.along(1).size();
+CK_TILE_HOST_DEVICE constexpr product_plan plan_warp_gemm(const atom_layout& atom,
+                                                          const WarpGemmConfig& config) {
+    const index_t lane_k = config.k / atom.a.lanes.along(1).size();
     const index_t run = max(lane_k / static_cast<index_t>(config.accesses), 1);
-    return plan_product<Atom>({{max(config.m, 16), max(config.n, 16)},
+    return plan_product(atom, {{max(config.m, 16), max(config.n, 16)},
                                config.k,
                                {1, 1},
                                config.swizzle ? 8 : 0,
@@ -36,13 +36,14 @@ template <target Target, class A, class B, class Acc, WarpGemmConfig Config>
 class WarpGemm {
     using chosen = typename detail::oriented_atom<Target, A, B, Config.m == Config.n ? Config.m : 0,
                                                   Config.k, Config.form, Config.transpose_c>::type;
-    using atom = detail::checked_atom<Target, chosen>;
+    using atom = detail::usable_atom<Target, chosen>;
     using sum = accumulator_t<A>;
     static_assert(std::is_integral_v<A> ? std::is_same_v<Acc, int32_t>
                                         : std::is_same_v<Acc, float> || sizeof(Acc) == 2,
                   "ck_tile: a warp GEMM sums int8 into int32, and floats into fp32, fp16 or bf16");
 
-    static constexpr detail::product_plan plan = detail::plan_warp_gemm<atom>(Config);
+    static constexpr detail::product_plan plan =
+        detail::plan_warp_gemm(detail::layout_of_atom<atom>(), Config);
     static constexpr index_t chunks = Config.k / plan.chunk_k, steps = plan.steps;
     static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
 
@@ -64,15 +65,13 @@ public:
 
     CK_TILE_DEVICE void operator()(CWarpTensor& c, const AWarpTensor& a,
                                    const BWarpTensor& b) const {
-        if constexpr (!std::is_same_v<chosen, detail::no_atom>) {
-            auto sums = cast_tile<sum>(c);
-            CK_TILE_UNROLL
-            for (index_t chunk = 0; chunk < chunks; ++chunk)
-                detail::multiply_chunk<atom, repeats_m, repeats_n, steps>(
-                    sums.slots.data, a.slots.data + chunk * (AWarpTensor::slot_count / chunks),
-                    b.slots.data + chunk * (BWarpTensor::slot_count / chunks));
-            c = cast_tile<Acc>(sums);
-        }
+        auto sums = cast_tile<sum>(c);
+        CK_TILE_UNROLL
+        for (index_t chunk = 0; chunk < chunks; ++chunk)
+            detail::multiply_chunk<atom, repeats_m, repeats_n, steps>(
+                sums.slots.data, a.slots.data + chunk * (AWarpTensor::slot_count / chunks),
+                b.slots.data + chunk * (BWarpTensor::slot_count / chunks));
+        c = cast_tile<Acc>(sums);
     }
 
     /// The product alone.
@@ -81,6 +80,9 @@ public:
         (*this)(c, a, b);
         return c;
     }
+
+    static_assert(
+        detail::require_warp_gemm<Target, !std::is_same_v<chosen, detail::no_atom>>::value);
 };
 
 namespace detail {

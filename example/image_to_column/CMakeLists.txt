@@ -1,0 +1,1 @@
+ck_tile_add_example(image_to_column SOURCES image_to_column.hip)

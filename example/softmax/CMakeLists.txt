@@ -1,0 +1,1 @@
+ck_tile_add_example(softmax SOURCES softmax.hip)

@@ -1,0 +1,1 @@
+ck_tile_add_codegen_test(test_ck_tile_tiles_codegen SOURCE tiles.hip)

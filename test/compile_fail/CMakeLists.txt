@@ -1,0 +1,27 @@
+function(refuses mistake message)
+  string(TOLOWER ${mistake} name)
+  ck_tile_add_compile_fail_test(test_ck_tile_refuses_${name} SOURCE tiles.hip DEFINES ${mistake}
+                                MESSAGE "${message}" ${ARGN})
+endfunction()
+
+refuses(UNCOVERED_WINDOW "a distribution must cover its window exactly")
+refuses(OTHER_SHAPE "a tile and its window must have the same shape")
+refuses(UNCLAIMED_FACTOR "the encoding has an unclaimed factor")
+refuses(OTHER_WARP_SIZE "lane factors must multiply to the warp size")
+refuses(TOO_MUCH_LDS "too much LDS for this target")
+refuses(UNSUPPORTED_WARP_GEMM "unsupported warp GEMM. This target has")
+
+# The rest are the same assertions under nvcc, which takes three times as long to say so.
+set(amd TARGETS gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201)
+refuses(OTHER_DISTRIBUTION "must have the same distribution" ${amd})
+refuses(OTHER_ELEMENT "must have the same element type" ${amd})
+refuses(FACTOR_CLAIMED_TWICE "claimed twice" ${amd})
+refuses(NO_SUCH_FACTOR "names no factor" ${amd})
+refuses(TOO_FEW_LANES "lane factors must multiply to the warp size" ${amd})
+refuses(COUNT_OUT_OF_RANGE "vmcnt must be from 0 to 63" ${amd})
+refuses(SLICE_ACROSS_LANES "where the pattern of threads repeats" ${amd})
+refuses(SHUFFLE_ACROSS_LANES "move nothing between threads" ${amd})
+refuses(CONVERSION_WITHOUT_SCRATCH "goes through LDS" ${amd})
+refuses(DIMENSION_LEFT_OUT "each old and each new dimension exactly once" ${amd})
+refuses(TF32_AS_STORAGE "its elements are stored as float" ${amd})
+refuses(NOT_PRINTABLE "print has no overload" ${amd})
