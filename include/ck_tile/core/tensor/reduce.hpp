@@ -35,6 +35,14 @@ CK_TILE_HOST_DEVICE constexpr index_t lane_bits_with_parts(const digit_list& lan
     return mask;
 }
 
+/// For each of `values`, how many before it are equal to it.
+template <index_t Count>
+CK_TILE_HOST_DEVICE constexpr auto places_among_equals(const array<index_t, Count>& values) {
+    array<index_t, Count> places{}, seen{};
+    for (index_t i = 0; i < Count; ++i) places.data[i] = seen.data[values.data[i]]++;
+    return places;
+}
+
 /// Combines `value` over the lanes that differ in the bits of `Mask`.
 template <index_t Mask, class T, class Operation>
 CK_TILE_DEVICE T combine_lanes(T value, Operation& operation) {
@@ -75,10 +83,31 @@ CK_TILE_DEVICE void block_tile_reduce(Result& result, const Tile& tile, sequence
     static_assert(result_fits, "ck_tile: the result of a reduction must be distributed like the "
                                "tile without the reduced dimensions");
     constexpr auto destination = detail::reduction_slots<Tile::slot_count, Dims...>(from, to);
-    CK_TILE_UNROLL
-    for (index_t slot = 0; slot < Tile::slot_count; ++slot) {
-        auto& sum = result.slots[destination[slot]];
-        sum = operation(sum, type_convert<typename Result::DataType>(tile.slots[slot]));
+    using Sum = typename Result::DataType;
+    if constexpr (compiling_target == target::sm_90a &&
+                  Tile::slot_count >= 16 * Result::slot_count) {
+        // One chain of dependent operations would leave this target's warp waiting on each.
+        constexpr index_t chains = 4;
+        Sum sums[Result::slot_count][chains];
+        constexpr auto places = detail::places_among_equals(destination);
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < Tile::slot_count; ++slot) {
+            const index_t place = places[slot];
+            Sum& sum = sums[destination[slot]][place % chains];
+            const Sum element = type_convert<Sum>(tile.slots[slot]);
+            sum = place < chains ? element : operation(sum, element);
+        }
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < Result::slot_count; ++slot)
+            result.slots[slot] =
+                operation(operation(operation(result.slots[slot], sums[slot][0]), sums[slot][1]),
+                          operation(sums[slot][2], sums[slot][3]));
+    } else {
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < Tile::slot_count; ++slot) {
+            Sum& sum = result.slots[destination[slot]];
+            sum = operation(sum, type_convert<Sum>(tile.slots[slot]));
+        }
     }
 }
 
@@ -100,7 +129,8 @@ CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation,
                                            bool_constant<Broadcast> = {}) {
     constexpr index_t mask = detail::lane_bits_with_parts(Result::distribution::map().lanes);
     CK_TILE_UNROLL
-    for (auto& value : result.slots.data) value = detail::combine_lanes<mask>(value, operation);
+    for (index_t slot = 0; slot < result.slot_count; ++slot)
+        result.slots[slot] = detail::combine_lanes<mask>(result.slots[slot], operation);
 }
 
 /// The scratch LDS for combining a reduction across warps: 0 if no two warps share a result.

@@ -186,14 +186,11 @@ public:
 
     /// Waits for a free stage, starts the copies into it, and moves the loaders on by `tiles`.
     CK_TILE_DEVICE void produce(Loaders&... loaders, index_t tiles = 1) {
-        landed_[Stages + filling_.stage].wait(filling_.parity ^ 1);
-        phase_barrier& landed = landed_[filling_.stage];
-        landed.arrive_expecting((Loaders::lds_bytes + ...));
-        this->for_each(
-            filling_.stage, [&](auto& loader, char* lds) { loader.request(lds, landed); },
-            loaders...);
-        (loaders.advance(tiles), ...);
-        filling_.advance();
+        produce_if([] { return true; }, tiles, loaders...);
+    }
+    /// The same by all lanes of a warp, which keeps the ring's state in scalar registers.
+    CK_TILE_DEVICE void produce_by_warp(Loaders&... loaders) {
+        produce_if([] { return elect_lane(); }, 1, loaders...);
     }
 
     /// Instead of `produce`, `producers` warps may each write their part of a stage between these
@@ -233,6 +230,13 @@ public:
         }
         releasing_ = storage::after(releasing_);
     }
+    /// The same for consumers whose lanes read the stage themselves, and so each arrive: race
+    /// checkers follow no other order. `initialize` then counts threads, not warps.
+    CK_TILE_DEVICE void release_by_lane() {
+        static_assert(cluster_size == 1, "ck_tile: with multicast, one lane releases for its warp");
+        landed_[Stages + releasing_].arrive();
+        releasing_ = storage::after(releasing_);
+    }
     /// Passes over `count` stages that other warps consume.
     CK_TILE_DEVICE void skip(index_t count) {
         const auto total = static_cast<std::uint32_t>(reading_.stage + count);
@@ -256,6 +260,20 @@ public:
     CK_TILE_DEVICE void drain() { block_sync_lds(); }
 
 private:
+    template <class Issues>
+    CK_TILE_DEVICE void produce_if(Issues issues, index_t tiles, Loaders&... loaders) {
+        landed_[Stages + filling_.stage].sleep(filling_.parity ^ 1);
+        if (issues()) {
+            phase_barrier& landed = landed_[filling_.stage];
+            landed.arrive_expecting((Loaders::lds_bytes + ...));
+            this->for_each(
+                filling_.stage, [&](auto& loader, char* lds) { loader.request(lds, landed); },
+                loaders...);
+        }
+        (loaders.advance(tiles), ...);
+        filling_.advance();
+    }
+
     phase_barrier* landed_; ///< Followed by the "free" barriers.
     position filling_, reading_;
     index_t releasing_ = 0;

@@ -61,6 +61,17 @@ public:
 #endif
     }
 
+    /// The same for a wait that is usually long: the warp sleeps instead of taking issue slots.
+    CK_TILE_DEVICE void sleep([[maybe_unused]] index_t parity) {
+#if defined(__CUDA_ARCH__)
+        asm volatile("{ .reg .pred ended;\n"
+                     "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1, 100000;\n"
+                     "@!ended bra again; }" ::"r"(address()),
+                     "r"(parity)
+                     : "memory");
+#endif
+    }
+
     CK_TILE_DEVICE std::uint32_t address() const { return detail::lds_address(&state_); }
 
 private:

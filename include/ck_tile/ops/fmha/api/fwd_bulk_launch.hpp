@@ -26,19 +26,20 @@ inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
 template <target Target, class Problem, FmhaFwdConfig Config>
 status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     using Kernel = FwdProducerConsumer<Target, Problem, Config>;
+    using Feed = typename Kernel::Feed;
     using T = typename Problem::element_type;
-    using Output = typename Kernel::Output;
+    using Output = typename Feed::Output;
     const index_t d = args.shape.head_dim, d_v = args.shape.head_dim_v;
-    typename Kernel::Arguments arguments{.params = make_fwd_params<typename Problem::variant_type>(
-                                             args, Target, Config.tile_q, false)};
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::QueryLoader>(
+    typename Feed::Arguments arguments{.params = make_fwd_params<typename Problem::variant_type>(
+                                           args, Target, Config.tile_q, false)};
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::QueryLoader>(
         arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::KeyLoader>(
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::KeyLoader>(
         arguments.k, matrices_of<T>(args.k, key_extents(args, d))));
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::ValueLoader>(
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::ValueLoader>(
         arguments.v, matrices_of<T>(args.v, key_extents(args, d_v))));
     if (args.output_type == data_type_of<Output>)
-        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Epilogue::Storer>(
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::Epilogue::Storer>(
             arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));
 
     // Lengths in device memory, or a variant's holes, leave the cost of an item unknown.

@@ -42,14 +42,10 @@ public:
         exponentiate(scores);
     }
 
-    /// The same for a schedule whose output is still being computed: it calls `correct` later.
-    CK_TILE_DEVICE Correction update(ScoreTile& scores) {
-        const Correction correction = follow_maximum(scores);
-        exponentiate(scores);
-        return correction;
-    }
-    CK_TILE_DEVICE void pin() { detail::pin_registers(sum_.slots.data); }
+    /// `follow_maximum` for a schedule whose output is still being computed: it calls `correct`
+    /// later.
     CK_TILE_DEVICE Correction follow_maximum(ScoreTile& scores) {
+
         Correction correction{false, rows_of(1)};
         follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
         return correction;
@@ -61,6 +57,13 @@ public:
             keep_branch();
             scale_rows(output, correction.factor);
         }
+    }
+
+    /// Keeps the compiler from putting off the sums until after a branch that follows.
+    CK_TILE_DEVICE void pin() {
+        Rows<> sums = sum_;
+        detail::pin_registers(sums.slots.data);
+        sum_ = sums;
     }
 
     /// The first half of `update`, which holds its only branch.

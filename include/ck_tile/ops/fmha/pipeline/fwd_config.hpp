@@ -49,16 +49,20 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs LDS to
     // be turned in.
     if (traits.has_bulk_copy && !is_short && !gathers && !features.v_column_major &&
-        (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
-        return {.tile_q = 128,
+        (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128))) {
+        // Where the softmax takes longer than the products, a third warpgroup hides more of it.
+        const bool needs_registers = edits_scores || features.dropout;
+        const index_t groups = !needs_registers && (bytes == 1 || key_bytes <= 256) ? 3 : 2;
+        return {.tile_q = 64 * groups,
                 .tile_k = key_bytes <= 512                 ? 128
                           : key_bytes <= 640 && d_v <= 128 ? 96
                                                            : 64,
-                .warps = 8,
+                .warps = 4 * groups,
                 .instruction = 64,
                 .method = load_method::bulk,
                 .stages = key_bytes <= 256 ? 3 : 2,
-                .q_in_lds = d > 128 || d_v > 128 || edits_scores || features.dropout};
+                .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
+    }
 
     // Every warp starts with 16 rows. Registers, mostly those of O and Q, decide who gets more.
     FmhaFwdConfig config{.tile_q = 64, .tile_k = key_bytes <= 512 ? 64 : 32, .warps = 4};
@@ -97,18 +101,23 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
         if (is_vector) config.form = mma_form::fma_shuffle;
         config.q_in_lds = is_vector || d * bytes > (repeats_operands ? 128 : 256);
         config.tile_k = is_vector || key_bytes > 512 ? 16 : 32;
+        const bool is_light =
+            is_long && key_bytes <= 512 && d_v <= 128 && !gathers && !edits_scores;
+        if (is_light && !is_vector && !features.dropout) config.tile_k = 64;
+        // On the vector unit, a second row for each lane halves the cost of fetching K and V.
+        const index_t warp_rows = is_light && is_vector ? 32 : 16;
         config.warps = is_long && !is_vector ? 8 : 4;
         const auto lds_bytes = [&] {
-            return config.q_in_lds * config.warps * 16 * d * bytes +
+            return config.q_in_lds * config.warps * warp_rows * d * bytes +
                    config.stages * config.tile_k * key_bytes;
         };
         if (lds_bytes() > traits.lds_bytes) config.stages = 1;
         while (lds_bytes() > traits.lds_bytes) config.warps /= 2;
-        config.tile_q = 16 * config.warps;
-        config.copies_elements = is_vector && d_v > 128;
+        config.tile_q = warp_rows * config.warps;
+        config.copies_elements = d_v > 128 && (is_vector || edits_scores);
     }
     config.packs_heads = config.tile_q <= 64;
-    if (config.warps <= 4) {
+    if (config.warps <= 4 && !(gathers && d_v > 128)) {
         const index_t lds_bytes =
             config.q_in_lds * config.tile_q * d * bytes + config.stages * config.tile_k * key_bytes;
         config.blocks_per_compute_unit = 2 * lds_bytes <= traits.lds_bytes ? 2 : 1;
