@@ -68,8 +68,9 @@ private:
                       detail::has_matrix_instruction<Target, Element, Element>) {
             constexpr index_t bytes =
                 sizeof(typename Gemm::b_tile) + (ReadsA ? sizeof(typename Gemm::a_tile) : 0);
-            constexpr index_t turns =
-                detail::greatest_common_divisor(Gemm::atom_count, max(bytes / 32, 1));
+            constexpr index_t finest =
+                detail::greatest_common_divisor(Gemm::atom_count, max(bytes / 16, 1));
+            constexpr index_t turns = finest == bytes / 16 && finest % 2 == 0 ? finest / 2 : finest;
             constexpr bool transposes =
                 std::is_same_v<Gemm, typename Operands::ValueGemm> && Gemm::reads_any_major;
             constexpr index_t reads = bytes / turns / (transposes ? 8 : 16);
