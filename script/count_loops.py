@@ -1,0 +1,139 @@
+#!/usr/bin/env python3
+"""Prints the AMD tables of docs/performance.md: hot-loop counts from ck-emu, and build times."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+TARGETS = ["gfx950", "gfx942", "gfx90a", "gfx1201", "gfx1100", "gfx1030"]
+
+
+@dataclass
+class Kernel:
+    name: str  # as example/loops/loops.hip knows it
+    title: str
+    width: int
+    length: int  # counted at this and at twice this
+    flops: int  # useful ones, per unit of width and of length; for a GEMM, times the width again
+
+
+GEMMS = [
+    Kernel(name, f"GEMM, {title}", 4096, 512, 2)
+    for name, title in [
+        ("gemm", "K-contiguous"),
+        ("gemm_rr", "B row major"),
+        ("gemm_cc", "A column major"),
+        ("gemm_cr", "both"),
+        ("gemm_fp8", "fp8"),
+    ]
+]
+ATTENTIONS = [
+    Kernel(name + suffix, f"Attention {name}{note}", 2048, 1024, products * 2 * 2 * 128)
+    for name, products in [("forward", 2), ("backward", 5)]
+    for suffix, note in [("", ""), ("_dropout", ", dropout")]
+]
+
+INSTANCES = {
+    "Empty HIP file": "#include <hip/hip_runtime.h>\n__global__ void empty() {}",
+    "`core.hpp`": '#include "ck_tile/core.hpp"\n__global__ void empty() {}',
+    "GEMM": '#include "ck_tile/ops/gemm.hpp"\nusing namespace ck_tile;\n'
+    "auto one() { return gemm_instances<GemmProblem<bf16_t>, GemmConfig{}>(); }",
+    "Attention forward": '#include "ck_tile/ops/fmha/api/fwd_instances.hpp"\n'
+    "using namespace ck_tile;\nusing P = FmhaProblem<bf16_t, 128>;\n"
+    "auto one() { constexpr target t = compiling_target;\n"
+    "return fmha_fwd_instance<t, P, fmha_fwd_config<t, P>(false)>(); }",
+    "Attention backward": '#include "ck_tile/ops/fmha/api/bwd_instances.hpp"\n'
+    "using namespace ck_tile;\nusing P = FmhaProblem<bf16_t, 128>;\n"
+    "auto one() { constexpr target t = compiling_target;\n"
+    "return make_fmha_bwd_instance<t, P, fmha_bwd_fastest_schedule<P>(t)>(); }",
+}
+
+
+def launches(target: str, kernel: Kernel, width: int, length: int) -> list[dict[str, Any]]:
+    with tempfile.NamedTemporaryFile() as report:
+        emulator = [ROOT / "build/emulator/bin/ck-emu", "--arch", target, "--report", report.name]
+        program = [ROOT / "build" / target / "bin/loops", kernel.name, width, length]
+        subprocess.run([*map(str, emulator), "--", *map(str, program)], check=True)
+        found: list[dict[str, Any]] = json.load(report)["launches"]
+    # A backward run starts with the forward pass that it needs.
+    return found[1:] if kernel.name.startswith("backward") else found
+
+
+def count(target: str, kernel: Kernel, width: int) -> str:
+    """The steady state is the difference between two lengths."""
+    short, long = (launches(target, kernel, width, kernel.length * n) for n in (1, 2))
+
+    def gained(field: str, *kinds: str) -> int:
+        def total(run: list[dict[str, Any]]) -> int:
+            return sum(sum(one[field][k] for k in kinds) if kinds else one[field] for one in run)
+
+        return total(long) - total(short)
+
+    useful = kernel.flops * width * kernel.length * (width if kernel in GEMMS else 1)
+    others = gained("instructions", "valu", "salu", "lds", "vmem", "wait", "barrier", "nop")
+    main = max(long, key=lambda one: sum(one["instructions"].values()))
+    cells = [
+        f"{others / useful * 1e6:.1f}",
+        f"{gained('matrix_flops') / useful:.2f}",
+        gained("lds_conflict_cycles"),
+        main["occupancy"],
+        main["load_cover_cycles"],
+        main["scratch_bytes"],
+    ]
+    return " | ".join(map(str, [kernel.title, target, *cells]))
+
+
+def device_pass(target: str, source: str) -> tuple[float, int]:
+    """The CPU seconds and MiB of the fastest of three compilations."""
+    script = 'source script/common.sh; find_hip; echo "$hip_compiler"'
+    compiler = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip()
+    flags = f"-x hip -std=c++20 -O3 --cuda-device-only -c --offload-arch={target}".split()
+    flags += [f"-DCK_TILE_TARGETS={target}", f"-I{ROOT / 'include'}"]
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "one.hip").write_text(source)
+        for _ in range(3):
+            process = subprocess.Popen([compiler, *flags, "one.hip"], cwd=folder)
+            _, status, usage = os.wait4(process.pid, 0)
+            if status != 0:
+                raise RuntimeError(f"this did not compile:\n{source}")
+            costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024))
+    return min(costs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--target", choices=TARGETS, action="append", help="default: all")
+    parser.add_argument(
+        "--narrow", action="store_true", help="count two tiles across: the same counts, sooner"
+    )
+    options = parser.parse_args()
+    targets = options.target or TARGETS
+
+    print("| Kernel | Target | Other instructions per MFLOP | Matrix work over useful ", end="")
+    print("| LDS conflict cycles | Waves per SIMD | Load cover, cycles | Scratch |")
+    print("|---|---|---|---|---|---|---|---|", flush=True)
+    for target in targets:
+        build = [ROOT / "script/run.sh", target, ROOT / "example/loops/loops.hip", "gemm", "8", "8"]
+        subprocess.run(list(map(str, build)), check=True)
+        for kernel in GEMMS + ATTENTIONS:
+            width = 512 if options.narrow else kernel.width
+            print(f"| {count(target, kernel, width)} |", flush=True)
+
+    print("\n| Device pass | Target | CPU seconds | Over the empty file | MiB |")
+    print("|---|---|---|---|---|")
+    for target in targets[:2]:
+        costs = {name: device_pass(target, source) for name, source in INSTANCES.items()}
+        for name, (seconds, memory) in costs.items():
+            ratio = seconds / costs["Empty HIP file"][0]
+            print(f"| {name} | {target} | {seconds:.2f} | {ratio:.2f} | {memory} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
