@@ -255,6 +255,16 @@ private:
 
 } // namespace detail::fmha
 
+/// The schedule of calls that need not be deterministic.
+template <class Problem>
+constexpr fmha_bwd_schedule fmha_bwd_fastest_schedule(target which) {
+    using enum fmha_bwd_schedule;
+    if (detail::fmha::has_producer_consumer(fmha_bwd_default_config<Problem>(which)))
+        return producer_consumer;
+    // Targets without matrix instructions have no atomic addition of floats either.
+    return traits_of(which).matrix == matrix_unit::none ? two_pass : multistage;
+}
+
 /// One backward pass, for a list of your own.
 template <target Target, class Problem, fmha_bwd_schedule Schedule,
           FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target)>
@@ -282,16 +292,16 @@ namespace detail::fmha {
 
 template <class Problem, target... Targets>
 constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
-    using enum fmha_bwd_schedule;
-    array<FmhaBwdInstance, ((has_atomic_add_v<float, Targets> ? 2 : 1) + ...)> list{};
+    constexpr auto two_pass = fmha_bwd_schedule::two_pass;
+    array<FmhaBwdInstance,
+          ((fmha_bwd_fastest_schedule<Problem>(Targets) == two_pass ? 1 : 2) + ...)>
+        list{};
     index_t count = 0;
     const auto add = [&]<target Target>(constant<Target>) {
-        constexpr bool specialises =
-            has_producer_consumer(fmha_bwd_default_config<Problem>(Target));
-        if constexpr (has_atomic_add_v<float, Target>)
-            list[count++] = make_fmha_bwd_instance<Target, Problem,
-                                                   specialises ? producer_consumer : multistage>();
-        list[count++] = make_fmha_bwd_instance<Target, Problem, two_pass>();
+        constexpr fmha_bwd_schedule fastest = fmha_bwd_fastest_schedule<Problem>(Target);
+        list[count++] = make_fmha_bwd_instance<Target, Problem, fastest>();
+        if constexpr (fastest != two_pass)
+            list[count++] = make_fmha_bwd_instance<Target, Problem, two_pass>();
     };
     (add(constant<Targets>{}), ...);
     return list;

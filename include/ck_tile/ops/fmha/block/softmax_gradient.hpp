@@ -88,15 +88,19 @@ public:
         return cast_tile<Element, value_range::moderate>(probabilities);
     }
 
-    /// The tile to which dO . v is to be added.
+    /// Adding dO . v to this tile, instead of to zeros, makes the shift free.
     CK_TILE_DEVICE static Tile shifted(const Rows& shifts) {
         return broadcast_tile<key_dim>(shifts, Tile{});
     }
 
-    /// dS, given that sum. The gradient of the bias is written on the way, if it is wanted.
+    /// dS, given dO . v, which may have been added to `shifted(shifts)`. The gradient of the bias
+    /// is written on the way, if it is wanted.
+    template <bool IsShifted = false>
     CK_TILE_DEVICE auto differentiate(Tile d_p, const Tile& probabilities, const Rows& shifts,
                                       const FmhaOutput& d_bias = {}) const {
-        if constexpr (features.dropout) kept_.apply(d_p, shifted(shifts));
+        if constexpr (features.dropout) kept_.apply(d_p, IsShifted ? shifted(shifts) : Tile{});
+        if constexpr (!IsShifted)
+            tile_elementwise_inout([](float& x, float shift) { x += shift; }, d_p, shifted(shifts));
         tile_elementwise_inout([](float& x, float p) { x *= p; }, d_p, probabilities);
         if constexpr (features.bias)
             if (d_bias.data != nullptr) store_d_bias(d_bias, d_p);

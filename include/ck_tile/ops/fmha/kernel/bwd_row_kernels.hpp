@@ -78,10 +78,11 @@ struct FmhaBwdFinishKernel {
 
         using Sums = typename Tiles::DQGemm::c_tile;
         using held = transposed_distribution<typename Sums::distribution>;
-        using rows = detail::distribution_of<detail::plan_copy(tile_q, columns, 1, 16 / sizeof(T),
+        // Reads as wide as the writes let one swizzle suit both.
+        constexpr index_t vector = held::map().run_length(1) == 4 ? 4 : 16 / sizeof(T);
+        using rows = detail::distribution_of<detail::plan_copy(tile_q, columns, 1, vector,
                                                                Tiles::warp_size, Config.warps)>;
-        const auto lds = make_lds_view<T, lds_layout_for<Target, T, tile_q, columns, held, rows>>(
-            get_block_lds<kLdsBytes>());
+        const auto lds = make_lds_view<T, layout(columns, vector)>(get_block_lds<kLdsBytes>());
         if (Tiles::holds_d_q()) {
             const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
             typename Tiles::sum_tile stored;
@@ -94,6 +95,15 @@ struct FmhaBwdFinishKernel {
             make_tile_window(slice.query_matrix<T, Tiles::vector>(call.d_q, call.shape.head_dim),
                              {tile * tile_q, part * columns}, rows{}),
             load_tile(lds, rows{}));
+    }
+
+private:
+    /// Whole rows, in which the vectors of 16 neighbouring rows take different banks.
+    CK_TILE_HOST_DEVICE static constexpr lds_layout layout(index_t columns, index_t vector) {
+        lds_layout rows{Config.tile_q, columns, detail::largest_power_of_two_factor(columns)};
+        for (index_t bit = 0; bit < 4; ++bit)
+            rows.swizzle |= static_cast<std::uint64_t>((vector << bit) % rows.panel) << 8 * bit;
+        return rows;
     }
 };
 

@@ -109,7 +109,7 @@ public:
                     const auto weighing = d_p_gemm.mma(d_p, v, d_o);
                     softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                     weighing.wait();
-                    const auto d_s = softmax.differentiate(d_p, p, shifts, d_bias);
+                    const auto d_s = softmax.template differentiate<true>(d_p, p, shifts, d_bias);
                     const auto dropped = softmax.dropped(p);
 
                     const auto summing_v =
@@ -184,7 +184,7 @@ public:
                 softmax.exponentiate(p, offsets);
                 weighing.wait();
                 d_q_gemm
-                    .mma(d_q, softmax.differentiate(d_p, p, shifts),
+                    .mma(d_q, softmax.template differentiate<true>(d_p, p, shifts),
                          Tiles::summed_over_rows(k, part))
                     .wait();
             }

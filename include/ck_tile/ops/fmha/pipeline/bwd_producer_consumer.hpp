@@ -62,7 +62,7 @@ public:
         Shared shared{get_block_lds<kLdsBytes>()};
         if (get_thread_id() == 0) shared.d_s_written.initialize(warps);
         shared.keys.initialize(warps);
-        shared.queries.initialize(warps);
+        shared.queries.initialize(warps * Tiles::warp_size);
         block_sync_lds();
 
         const index_t warp = get_uniform_warp_id();
@@ -155,10 +155,8 @@ private:
                 softmax.score(p);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
-                const auto shifts = Tiles::row_terms(row_terms, 1);
-                tile_elementwise_inout([](float& x, float shift) { x += shift; }, d_p,
-                                       softmax.shifted(shifts));
-                const auto d_s = softmax.differentiate(d_p, p, shifts, call.d_bias);
+                const auto d_s =
+                    softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), call.d_bias);
                 const auto summing_v = d_v_gemm.mma(d_v, softmax.dropped(p), transposed(d_o));
 
                 // Whoever has written a dS has finished reading the one before, so two suffice.
@@ -180,7 +178,7 @@ private:
                 summing_q.template wait<1>();
                 send(Tiles::sums_of(sums, step, 0), d_q, outbox, warp);
                 summing_k.wait();
-                shared.queries.release();
+                shared.queries.release_by_lane();
             }
         }
         shared.keys.release();

@@ -42,6 +42,8 @@ private:
                         .n = width,
                         .k = tile_q,
                         .warps_m = Config.warps,
+                        // Longer runs would leave transposing reads half of the banks.
+                        .run = has_transpose_load_v<T, Target> ? 0 : 8,
                         .read_bytes = Config.form == mma_form::automatic ? 16 : 4,
                         .b_run = across});
     }
