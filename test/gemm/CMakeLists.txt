@@ -23,3 +23,9 @@ ck_tile_add_compile_fail_test(test_ck_tile_gemm_preshuffled_compute SOURCE compi
   DEFINES PRESHUFFLED_COMPUTE MESSAGE "a pre-shuffled B takes the memory pipeline")
 ck_tile_add_compile_fail_test(test_ck_tile_gemm_integer_output SOURCE compile_fail/configs.hip
   DEFINES INTEGER_OUTPUT MESSAGE "or int32_t from int8_t")
+
+if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
+  ck_tile_add_test(test_ck_tile_gemm_no_scratch DEPENDS ck_tile_gemm_instances
+    COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py"
+            $<TARGET_FILE:ck_tile_gemm_instances>)
+endif()

@@ -9,6 +9,7 @@
 #include "ck_tile/core/arch/nvidia/warp_roles.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
+#include "ck_tile/core/tensor/shuffle.hpp"
 #include "ck_tile/core/tensor/tile_stream.hpp"
 
 namespace ck_tile {
@@ -103,7 +104,7 @@ public:
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
         constexpr index_t spare = copy::map().warps.along(detail::replicated).size();
         if (spare == 1 || get_warp_id() % Config.warps < Config.warps / spare)
-            store_tile(view(lds), tile);
+            store_tile(view(lds), in_lds_order(tile));
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { stream_.advance(tiles); }
 
@@ -112,6 +113,22 @@ public:
     CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
 
 private:
+    CK_TILE_HOST_DEVICE static constexpr detail::digit_map columns_first() {
+        detail::digit_map map = copy::map();
+        map.slots = map.slots.along(0).push(map.slots.along(1));
+        return map;
+    }
+    /// Byte permutes transpose 8-bit elements in a third of the instructions that clang finds.
+    CK_TILE_DEVICE static auto in_lds_order(const staging& tile) {
+        if constexpr (Config.transpose && element_bytes == 1) {
+            static_distributed_tensor<T, detail::distribution_of<columns_first()>> ordered;
+            shuffle_tile(ordered, tile);
+            return ordered;
+        } else {
+            return tile;
+        }
+    }
+
     detail::tile_stream<T, accesses::count, Config.along,
                         Config.along == 0 ? Config.rows : Config.columns, accesses>
         stream_;

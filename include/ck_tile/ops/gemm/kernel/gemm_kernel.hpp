@@ -1,6 +1,7 @@
 // The GEMM kernel, over any pipeline and either epilogue.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 #include "ck_tile/ops/epilogue/writer.hpp"
@@ -70,7 +71,8 @@ struct GemmKernel {
         EpilogueWriter<Output, typename Problem::Functor> writer;
     };
 
-    CK_TILE_DEVICE void operator()(const Arguments& arguments) const {
+    CK_TILE_DEVICE void operator()(const Arguments& first) const {
+        const Arguments& arguments = first_argument_in_place(first);
         char* const lds = get_block_lds<kLdsBytes>();
         Pipeline pipeline(lds);
         if constexpr (kOwnsTileLoop) {

@@ -71,7 +71,7 @@ public:
                                                typename Gemm::b_distribution>>(lds);
     }
     CK_TILE_DEVICE static void deliver(char* lds, const staging& tile) {
-        store_tile(view(lds), rounded(tile));
+        if (is_first_warp_copy<distribution>()) store_tile(view(lds), rounded(tile));
     }
 
 private:

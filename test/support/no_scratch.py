@@ -1,0 +1,25 @@
+"""Fails if an AMD kernel in the given libraries uses scratch. Usage: no_scratch.py LIBRARY..."""
+
+import re
+import sys
+from pathlib import Path
+
+# Each code object describes its kernels in MessagePack, with sorted keys. Zero is the byte 0.
+KERNEL = re.compile(rb"\xa5\.name.{1,3}?(_Z\w+)\xbb\.private_segment_fixed_size(.)", re.DOTALL)
+
+
+def main() -> int:
+    failed = False
+    for library in sys.argv[1:]:
+        contents = Path(library).read_bytes()
+        kernels = KERNEL.findall(contents)
+        if not kernels or len(kernels) != contents.count(b"\xbb.private_segment_fixed_size"):
+            sys.exit(f"{library}: its kernels' metadata could not be read")
+        spilling = [name.decode() for name, size in kernels if size != b"\0"]
+        print(f"{library}: {len(spilling)} of {len(kernels)} kernels use scratch", *spilling)
+        failed |= bool(spilling)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
