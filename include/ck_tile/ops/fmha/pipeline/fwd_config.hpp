@@ -85,7 +85,8 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     } else if (traits.matrix == matrix_unit::wgmma) {
         config.warps = is_long ? 8 : 4;
         config.tile_q = 16 * config.warps;
-        config.q_in_lds = bytes == 4 || d > 128;
+        // ptxas 13.0 may give P the registers of a Q that wgmma reads on every pass of the loop.
+        config.q_in_lds = bytes >= 2 || d > 128;
         if (bytes == 2) config.instruction = 64;
         if (bytes == 4) config.form = mma_form::split_tf32;
         if (gathers && (d_v > 128 || (bytes == 1 && edits_scores)))
