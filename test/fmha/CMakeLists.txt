@@ -47,6 +47,8 @@ foreach(pass fwd bwd)
   ck_tile_add_program_test(test_ck_tile_fmha_quickstart_${pass} COMMAND tile_example_quickstart_fmha_${pass})
 endforeach()
 
+ck_tile_add_codegen_test(test_ck_tile_fmha_backward_loop SOURCE codegen/backward_loop.hip)
+
 ck_tile_add_device_test(test_ck_tile_fmha_variant SOURCES variant.cpp variant.hip LIBRARIES ck_tile_fmha_harness)
 
 # Results must not depend on the order of waves, nor deterministic ones on that of workgroups.
