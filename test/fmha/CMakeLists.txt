@@ -51,6 +51,10 @@ ck_tile_add_codegen_test(test_ck_tile_fmha_backward_loop SOURCE codegen/backward
 
 ck_tile_add_device_test(test_ck_tile_fmha_variant SOURCES variant.cpp variant.hip LIBRARIES ck_tile_fmha_harness)
 
+ck_tile_add_program_test(test_ck_tile_fmha_variant_example OUTPUT "^valid:y" COMMAND tile_example_fmha_variant -h=1)
+ck_tile_add_device_test(test_ck_tile_fmha_merge SOURCES merge.cpp merge.hip)
+ck_tile_add_codegen_test(test_ck_tile_fmha_forward_loop SOURCE codegen/forward_loop.hip)
+
 # Results must not depend on the order of waves, nor deterministic ones on that of workgroups.
 function(add_schedule_test name varied pass)
   foreach(target IN LISTS CK_TILE_TARGETS)
@@ -63,6 +67,7 @@ if(CK_TILE_EMULATOR AND CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   set(deterministic -prec=bf16 -h=2 -s=300 -mask=t -deterministic=1)
   add_schedule_test(any_workgroup_order workgroups bwd ${deterministic} -d=64)
   add_schedule_test(any_wave_order waves fwd -prec=bf16 -h=1 -s=128 -s_k=384 -d=128)
+  add_schedule_test(any_wave_order_long_queries waves fwd -prec=bf16 -h=1 -s=256 -s_k=448 -d=128)
   if(CK_TILE_INSTANCES STREQUAL "all")
     add_schedule_test(any_workgroup_order_d160 workgroups bwd ${deterministic} -d=160)
     foreach(d 32 64 128 256)

@@ -4,6 +4,7 @@
 #include "ck_tile/core/numeric/limits.hpp"
 
 #include <limits>
+#include <thread>
 
 namespace fmha_test {
 namespace {
@@ -70,6 +71,14 @@ FMHA_TEST("fp16 bf16", Edges, NothingToAttendTo) {
         if (!started(run)) return;
         EXPECT_TRUE(matches(run)) << lengths;
     }
+}
+
+// PyTorch runs the backward pass on a thread that may never have touched the device.
+FMHA_TEST("bf16", Edges, FirstCallOnANewThread) {
+    Run run(case_of("-b=1 -h=1 -s=200 -d=128"));
+    ASSERT_TRUE(succeeded(run.prepare()));
+    std::thread([&] { EXPECT_TRUE(succeeded(run.launch())); }).join();
+    EXPECT_TRUE(matches(run));
 }
 
 } // namespace

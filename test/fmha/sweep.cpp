@@ -68,6 +68,13 @@ std::vector<Levels> factors_of(const Subject& subject) {
         factors[5].push_back(dims(d - 3, d_v - 7));
         factors[6].push_back("-misalign=1 -pad=1");
     }
+    // Keys are then V's contiguous dimension, so they come in whole vectors.
+    const bool keys_are_aligned = has.v_column_major && !has.unaligned;
+    if (keys_are_aligned) {
+        factors[0] = {"batch"};
+        for (std::string& keys : factors[2])
+            keys = to_string((std::stoi(keys) + vector - 1) / vector * vector);
+    }
     Levels biases{""};
     if (has.bias)
         biases.insert(biases.end(), {"-bias=e", forward ? "-bias=e:2" : "-bias=e:2 -dbias=1"});
@@ -96,7 +103,7 @@ std::vector<Levels> factors_of(const Subject& subject) {
     } else {
         factors.push_back({std::string("-prec=") + precision});
     }
-    if (linked_kernels().append_kv != nullptr) {
+    if (linked_kernels().append_kv != nullptr && !keys_are_aligned) {
         factors.push_back({"", "-s_knew=-1"});
         if (size_of(serves.type) > 1)
             factors.back().insert(
