@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/arch/mma_types.hpp"
+#include "ck_tile/core/arch/sync.hpp"
 
 namespace ck_tile::detail {
 
@@ -69,6 +70,8 @@ struct fma_atom {
                 const uint32_t word = word_from_row_lane<decltype(row)::value>(pack<uint32_t>(a));
                 c[row] = dot_words<A, B>(word, pack<uint32_t>(b), c[row]);
             });
+            // Or the compiler makes the shuffles of many atoms first, each into its own register.
+            schedule_barrier();
         } else {
             CK_TILE_UNROLL
             for (index_t row = 0; row < rows; ++row)

@@ -1,6 +1,7 @@
 // The forward kernel that gives each block one item of work, and the kernel that joins split keys.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_multistage.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_ping_pong.hpp"
 
@@ -16,7 +17,8 @@ struct FmhaFwdKernel {
     static constexpr index_t kLdsBytes = Pipeline::lds_bytes;
 
     CK_TILE_DEVICE void
-    operator()(const FmhaFwdParams<typename Problem::variant_type>& params) const {
+    operator()(const FmhaFwdParams<typename Problem::variant_type>& argument) const {
+        const auto& params = first_argument_in_place(argument);
         const auto work = Pipeline::Work::locate(params, get_block_id());
         if (work.has_rows()) Pipeline::run(params, work, get_block_lds<kLdsBytes>());
     }

@@ -48,7 +48,14 @@ struct FmhaFwdMultistage {
                 wait_for_matrix_results<Config.instruction, typename Operands::Element>();
                 steps.score(s, key0);
                 steps.softmax.update(s, o);
-                pv.mma(o, steps.probabilities(s, key0), Operands::as_values(v)).wait();
+                auto p = convert_layout<typename Operands::ValueGemm::a_distribution>(
+                    steps.probabilities(s, key0));
+                if constexpr (Config.form == mma_form::fma_shuffle) {
+                    // Or V is fetched, into more registers than there are, while P is computed.
+                    p = opaque(p);
+                    schedule_barrier();
+                }
+                pv.mma(o, p, Operands::as_values(v)).wait();
                 read_ahead<typename Operands::ValueGemm, false>();
             }
             ring.release();

@@ -24,7 +24,7 @@ public:
     CK_TILE_DEVICE void advance_unclipped() { advance(); }
 
 private:
-    const Work& work_;
+    Work work_;
     index_t block_;
 };
 
@@ -66,7 +66,7 @@ private:
     CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig value_product() {
         BlockGemmConfig config = product(head_dim_v, Config.tile_k);
         if (sizeof(Element) == 1 && has_transpose_load_v<Element, Target>) config.run = 0;
-        if (Config.form == mma_form::fma_shuffle) config.read_bytes = 8;
+        if (Config.form == mma_form::fma_shuffle) config.read_bytes = head_dim_v > 128 ? 4 : 8;
         // Direct loads leave V as it lies, so a lane reads along its rows.
         if (sizeof(Element) == 4 && Config.method == load_method::direct &&
             !Problem::features.v_column_major) {

@@ -1,0 +1,96 @@
+// Attention with a score function and a mask of one's own. Each query sees a few leading keys and a
+// window before it, and scores fall with the logarithm of distance. Tiles in between are skipped.
+#include "ck_tile/ops/fmha/api/fwd_instances.hpp"
+#include "ck_tile/reference/fmha/accuracy.hpp"
+#include "common/small_example.hpp"
+
+using namespace ck_tile;
+
+namespace {
+
+/// The call's own causal mask hides later keys, so this only has to hide earlier ones.
+struct PrefixAndWindow {
+    index_t prefix, window;
+
+    CK_TILE_DEVICE float score(float s, FmhaPosition at) const {
+        const auto distance = static_cast<float>(max(at.query - at.key, 0));
+        return s - fast_log2(1 + distance) / static_cast<float>(4 + at.head);
+    }
+    CK_TILE_DEVICE bool is_visible(FmhaPosition at) const {
+        return at.key < prefix || at.query - at.key < window;
+    }
+    CK_TILE_DEVICE fmha_visibility visibility(FmhaRegion tile) const {
+        if (tile.last_key < prefix || tile.last_query - tile.first_key < window)
+            return fmha_visibility::all;
+        if (tile.first_key >= prefix && tile.first_query - tile.last_key >= window)
+            return fmha_visibility::none;
+        return fmha_visibility::some;
+    }
+};
+
+constexpr index_t head_dim = 64;
+using Problem = FmhaProblem<bf16_t, head_dim, head_dim, FmhaFeatures{}, PrefixAndWindow>;
+
+reference::Heads as_heads(const std::vector<bf16_t>& tensor, index_t heads, index_t length) {
+    reference::Heads result(heads, reference::Matrix(length, head_dim));
+    auto element = tensor.begin();
+    for (reference::Matrix& head : result)
+        for (double& value : head.values) value = static_cast<float>(*element++);
+    return result;
+}
+
+int run(const ArgParser& flags) {
+    const index_t heads = example::get_size(flags, "h", 1, 64);
+    const index_t length = example::get_size(flags, "s", 1, 32768);
+    const PrefixAndWindow variant{example::get_size(flags, "prefix", 0, 32768),
+                                  example::get_size(flags, "window", 1, 32768)};
+
+    std::vector<bf16_t> q(heads * length * head_dim), k(q), v(q), o(q);
+    FillNormalDistribution<bf16_t>{0, 1, 1}(q);
+    FillNormalDistribution<bf16_t>{0, 1, 2}(k);
+    FillNormalDistribution<bf16_t>{0, 1, 3}(v);
+    const DeviceMem q_device(q), k_device(k), v_device(v), o_device(o);
+
+    const auto strides = FmhaStrides::bhsd(heads, length, head_dim);
+    const status outcome =
+        fmha_fwd<Problem>({.shape = {.heads = heads, .seqlen_q = length, .head_dim = head_dim},
+                           .q = {q_device.GetDeviceBuffer(), strides},
+                           .k = {k_device.GetDeviceBuffer(), strides},
+                           .v = {v_device.GetDeviceBuffer(), strides},
+                           .o = {o_device.GetDeviceBuffer(), strides},
+                           .mask = FmhaMask::causal(),
+                           .variant = &variant});
+    if (!outcome.ok()) throw std::runtime_error(outcome.message());
+    o_device.FromDevice(o.data());
+
+    reference::Attention expected;
+    expected.heads = expected.heads_k = heads;
+    expected.q = as_heads(q, heads, length);
+    expected.k = as_heads(k, heads, length);
+    expected.v = as_heads(v, heads, length);
+    expected.scale = 1 / std::sqrt(head_dim);
+    expected.score = [](double s, reference::ScorePosition at) {
+        return s - std::log2(1 + std::abs(at.row - at.column)) / (4 + at.head);
+    };
+    expected.is_visible = [&](reference::ScorePosition at) {
+        return at.column <= at.row &&
+               (at.column < variant.prefix || at.column > at.row - variant.window);
+    };
+    reference::AttentionResult actual;
+    actual.o = as_heads(o, heads, length);
+    const reference::Verdict verdict =
+        reference::check_attention(expected, actual, {reference::bf16_precision}).front();
+    std::printf("%s\n", verdict.to_string().c_str());
+    return example::report(verdict.ok(), 0, 0);
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    ArgParser flags;
+    flags.insert("h", "2", "heads")
+        .insert("s", "700", "sequence length")
+        .insert("prefix", "20", "leading keys that every query sees")
+        .insert("window", "100", "keys that a query sees, up to its own");
+    return example::run(flags, argc, argv, run);
+}
