@@ -25,7 +25,8 @@ struct FmhaBwdConfig {
     mma_form form = mma_form::automatic;
     load_method method = load_method::registers;
     fmha_home k_home = fmha_home::lds, v_home = fmha_home::lds;
-    /// Bytes of a row that a lane reads at a time, where it must transpose them in registers.
+    /// Bytes of a row that a lane reads at a time, where it must transpose them in registers. A
+    /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
     index_t across_bytes = 16;
     bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
 };
@@ -59,6 +60,7 @@ constexpr void pad_head_dims(FmhaBwdConfig& config) {
     }
 }
 
+/// At least what the multistage schedule needs.
 constexpr index_t multistage_lds_bytes(FmhaBwdConfig config, index_t element_bytes) {
     pad_head_dims(config);
     const index_t held = (config.k_home == fmha_home::lds ? config.head_dim : 0) +
@@ -68,93 +70,109 @@ constexpr index_t multistage_lds_bytes(FmhaBwdConfig config, index_t element_byt
     return config.tile_k * (held + 2 * config.tile_q) * element_bytes + config.stages * stage;
 }
 
+/// A configuration in the making, with what it depends on.
+struct bwd_tuner : FmhaBwdConfig {
+    target_traits traits;
+    index_t element_bytes;
+    FmhaFeatures features;
+    bool is_heavy; ///< It keeps more tiles of scores, or more addresses, in registers.
+
+    constexpr index_t columns() const { return head_dim + head_dim_v; }
+    constexpr bool fits() const {
+        return multistage_lds_bytes(*this, element_bytes) <= traits.lds_bytes;
+    }
+
+    /// Two waves on each SIMD hide each other's softmax and LDS reads, where 256 registers suffice.
+    constexpr void tune_for_mfma() {
+        // The registers that 16 keys take: their gradients, and K, its transpose and V.
+        const index_t held = columns() / 4 + (columns() + head_dim) * element_bytes / 16;
+        const index_t most_held = is_heavy                                 ? 64
+                                  : features.dropout || element_bytes == 2 ? 120
+                                                                           : 160;
+        k_home = v_home = fmha_home::registers;
+        warps = held <= most_held ? 8 : 4;
+        tile_k = 16 * warps;
+        tile_q = 32;
+        stages = method == load_method::direct ? 3 : 2;
+        // Twice the keys halve the LDS reads and the atomics for each product. They fit where the
+        // head is short, or where LDS can hold K and read it transposed.
+        if (!is_heavy && !features.dropout && element_bytes == 2 &&
+            held <= (traits.has_transpose_load ? 112 : 56)) {
+            tile_k = 256;
+            if (held > 56) k_home = fmha_home::lds;
+        }
+        if (!fits() || (features.unaligned && columns() > 256)) tile_q = 16;
+        // Direct loads must give every thread as many words.
+        const index_t row_bytes = greatest_common_divisor(head_dim, head_dim_v) * element_bytes;
+        if (tile_q * row_bytes % (4 * warps * traits.warp_size) != 0) {
+            method = load_method::registers;
+            stages = 2;
+        }
+        if (!fits()) --stages;
+    }
+
+    /// Two warpgroups take 64 keys each, and as many queries as the gradients leave registers for.
+    constexpr void tune_for_wgmma() {
+        warps = 8;
+        tile_k = 128;
+        tile_q = 32;
+        if (element_bytes == 2) instruction = 64;
+        pad_head_dims(*this);
+        slices = columns() > (is_heavy ? 256 : 320) ? 2 : 1;
+        if (element_bytes == 2) {
+            if (columns() <= 256 && !is_heavy) tile_q *= 2;
+            if (columns() <= 128) tile_q *= 2;
+            return;
+        }
+        form = mma_form::split_tf32;
+        if (!fits() || features.unaligned) tile_q = 16;
+        if (!fits()) warps = 4, tile_k = 64;
+    }
+
+    /// The 256 registers of a wave of 32 hold the gradients of 16 keys, and little else.
+    constexpr void tune_for_short_waves() {
+        const bool multiplies_by_fma = traits.matrix == matrix_unit::none || element_bytes == 4;
+        if (multiplies_by_fma) form = mma_form::fma_shuffle;
+        hoists_addresses = columns() <= 64;
+        across_bytes = multiplies_by_fma ? 16 : columns() <= 128 ? 8 : 4;
+        tile_k = 64;
+        tile_q = columns() <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
+        while (columns() > (is_heavy ? 128 : 256) * slices) slices *= 2;
+        if (!fits()) stages = 1;
+        if (!fits()) v_home = fmha_home::global;
+        if (!fits() || (features.unaligned && columns() > 128)) {
+            // With LDS to spare, more warps share the loads and so need fewer registers for them.
+            k_home = v_home = fmha_home::global;
+            warps = features.unaligned && element_bytes == 2 ? 16 : 8;
+            tile_k = 16 * warps;
+        }
+    }
+};
+
 } // namespace detail::fmha
 
 /// The default configuration of `Problem` on `which`.
 template <class Problem>
 constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
-    using namespace detail::fmha;
-    constexpr index_t element_bytes = sizeof(typename Problem::element_type);
     constexpr FmhaFeatures features = Problem::features;
-    // These keep more tiles of scores in registers.
-    constexpr bool is_heavy = features.bias || features.alibi || features.soft_cap ||
-                              features.unaligned ||
-                              !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>;
     const target_traits traits = traits_of(which);
-    FmhaBwdConfig config{.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v};
-    pad_head_dims(config);
-    const index_t columns = config.head_dim + config.head_dim_v;
-    const auto fits = [&] {
-        return multistage_lds_bytes(config, element_bytes) <= traits.lds_bytes;
-    };
+    detail::fmha::bwd_tuner config{
+        {.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
+        traits,
+        sizeof(typename Problem::element_type),
+        features,
+        features.bias || features.alibi || features.soft_cap || features.unaligned ||
+            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
     if (traits.direct_load_bytes == 16 && !features.unaligned) config.method = load_method::direct;
-
-    if (traits.matrix == matrix_unit::mfma) {
-        // Two waves on each SIMD hide each other's softmax and LDS reads. Each has 256 registers,
-        // of which 16 keys take `held`: their gradients, and K, its transpose and V.
-        const index_t held = columns / 4 + (columns + config.head_dim) * element_bytes / 16;
-        config.k_home = config.v_home = fmha_home::registers;
-        config.warps = held <= (is_heavy                                 ? 64
-                                : features.dropout || element_bytes == 2 ? 120
-                                                                         : 160)
-                           ? 8
-                           : 4;
-        config.tile_k = 16 * config.warps;
-        config.tile_q = 32;
-        config.stages = config.method == load_method::direct ? 3 : 2;
-        // Twice the keys halve the LDS reads and the atomics for each product. They fit where the
-        // head is short, or where LDS can hold K and read it transposed.
-        if (!is_heavy && !features.dropout && element_bytes == 2 &&
-            held <= (traits.has_transpose_load ? 112 : 56)) {
-            config.tile_k = 256;
-            if (held > 56) config.k_home = fmha_home::lds;
-        }
-        if (!fits() || (features.unaligned && columns > 256)) config.tile_q = 16;
-        // Direct loads give every thread as many words.
-        const index_t narrowest =
-            detail::greatest_common_divisor(config.head_dim, config.head_dim_v);
-        if (config.tile_q * narrowest * element_bytes % (256 * config.warps) != 0) {
-            config.method = load_method::registers;
-            config.stages = 2;
-        }
-        if (!fits()) config.stages -= 1;
-    } else if (traits.matrix == matrix_unit::wgmma) {
-        config.warps = 8;
-        config.tile_k = 128;
-        config.slices = columns > (is_heavy ? 256 : 320) ? 2 : 1;
-        if (element_bytes == 2) {
-            config.instruction = 64;
-            config.tile_q = max(columns <= 128   ? 128 >> is_heavy
-                                : columns <= 256 ? 64 >> is_heavy
-                                                 : 0,
-                                32);
-        } else {
-            config.form = mma_form::split_tf32;
-            config.tile_q = 32;
-            if (!fits() || features.unaligned) config.tile_q = 16;
-            if (!fits()) config.warps = 4, config.tile_k = 64;
-        }
-    } else {
-        // 256 registers in a wave of 32 hold the gradients of 16 keys, and little else.
-        const bool multiplies_by_fma = traits.matrix == matrix_unit::none || element_bytes == 4;
-        if (multiplies_by_fma) config.form = mma_form::fma_shuffle;
-        config.hoists_addresses = columns <= 64;
-        config.across_bytes = multiplies_by_fma ? 16 : columns <= 128 ? 8 : 4;
-        config.tile_k = 64;
-        config.tile_q = columns <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
-        const index_t most_columns = is_heavy ? 128 : 256;
-        while (columns > most_columns * config.slices) config.slices *= 2;
-        if (!fits()) config.stages = 1;
-        if (!fits()) config.v_home = fmha_home::global;
-        if (!fits() || (features.unaligned && columns > 128)) {
-            // With LDS to spare, more warps share the loads and so need fewer registers for them.
-            config.k_home = config.v_home = fmha_home::global;
-            config.warps = features.unaligned && element_bytes == 2 ? 16 : 8;
-            config.tile_k = 16 * config.warps;
-        }
-    }
-    pad_head_dims(config);
-    return config;
+    detail::fmha::pad_head_dims(config);
+    if (traits.matrix == matrix_unit::mfma)
+        config.tune_for_mfma();
+    else if (traits.matrix == matrix_unit::wgmma)
+        config.tune_for_wgmma();
+    else
+        config.tune_for_short_waves();
+    detail::fmha::pad_head_dims(config);
+    return static_cast<const FmhaBwdConfig&>(config);
 }
 
 } // namespace ck_tile

@@ -20,9 +20,14 @@ struct FmhaBwdTiles {
     static constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
 
 private:
+    static constexpr bool has_lean_wmma =
+        traits_of(Target).matrix == matrix_unit::wmma && sizeof(T) == 2 &&
+        detail::mma_atom<Target, half_t, half_t, 16, 16>::b().slots.size() == 8;
     /// Without transposing reads, lanes read along the rows and transpose in registers.
     static constexpr index_t across =
-        has_transpose_load_v<T, Target> ? 1 : Config.across_bytes / sizeof(T);
+        has_transpose_load_v<T, Target>
+            ? 1
+            : Config.across_bytes * (has_lean_wmma && Config.slices == 1 ? 2 : 1) / sizeof(T);
 
     static constexpr BlockGemmConfig product(BlockGemmConfig config) {
         config.instruction = Config.instruction;
