@@ -19,10 +19,11 @@ public:
         const index_t warp = get_uniform_warp_id();
         if (warp < Config.warps) {
             claim_registers<(512 - feed_registers) / groups / 8 * 8>();
+            const Turns turns(warp / 4);
             if constexpr (sizeof(typename Problem::element_type) == 1)
-                consume_8_bit(feed);
+                consume_8_bit(feed, turns);
             else
-                consume_16_bit(feed, warp / 4);
+                consume_16_bit(feed, turns);
             Feed::Epilogue::drain();
         } else {
             give_up_registers<feed_registers>();
@@ -38,6 +39,20 @@ private:
     using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
     using Softmax = decltype(Steps::softmax);
     static constexpr index_t groups = Config.warps / 4;
+
+    /// Lets the warpgroups through a stretch of code one at a time, in rotation.
+    class Turns {
+    public:
+        CK_TILE_DEVICE explicit Turns(index_t group)
+            : own_{1 + group, 256}, next_{1 + (group + 1) % groups, 256} {
+            if (group == groups - 1) pass();
+        }
+        CK_TILE_DEVICE void take() const { own_.arrive_and_wait(); }
+        CK_TILE_DEVICE void pass() const { next_.arrive(); }
+
+    private:
+        group_barrier own_, next_;
+    };
 
     /// Calls `step(block, is_plain)`. A plain block is not the item's first and needs no mask, so
     /// those get a loop without the tests.
@@ -60,11 +75,9 @@ private:
     /// The groups take turns on the matrix unit. In its turn a group starts this block's scores and
     /// the previous block's output, and in the others' turns it computes the softmax. The previous
     /// block may be the previous item's last, so the unit does not idle between items.
-    CK_TILE_DEVICE static void consume_16_bit(Feed& feed, index_t group) {
+    CK_TILE_DEVICE static void consume_16_bit(Feed& feed, const Turns& turns) {
         const ScoreGemm qk;
         const ValueGemm pv;
-        const group_barrier own_turn{1 + group, 256}, next_turn{1 + (group + 1) % groups, 256};
-        if (group == groups - 1) next_turn.arrive();
 
         // The very first output is of whatever the LDS holds, and is thrown away.
         OutputTile o;
@@ -83,10 +96,10 @@ private:
                 const index_t key0 = block * Config.tile_k;
                 const auto k = feed.acquire_keys();
                 typename ScoreGemm::c_tile s;
-                own_turn.arrive_and_wait();
+                turns.take();
                 const auto scores = qk.multiply(s, q, k);
                 const auto outputs = pv.mma(o, p, v);
-                next_turn.arrive();
+                turns.pass();
 
                 scores.template wait<1>();
                 feed.release_keys(work, block);
@@ -120,8 +133,9 @@ private:
 
     /// wgmma sums 8-bit products in about 14 bits, in which a long row's later keys would be lost,
     /// so each block's product is added in fp32. That leaves no registers to overlap a group's
-    /// products with its own softmax; three groups overlap each other instead.
-    CK_TILE_DEVICE static void consume_8_bit(Feed& feed) {
+    /// products with its own softmax; three groups overlap each other instead, and take turns on
+    /// the exponentials.
+    CK_TILE_DEVICE static void consume_8_bit(Feed& feed, const Turns& turns) {
         const ScoreGemm qk;
         const ValueGemm pv;
         feed.for_each_work([&](const Work& work) {
@@ -138,7 +152,10 @@ private:
                 feed.release_keys(work, block);
 
                 IsPlain ? steps.score_unmasked(s, key0) : steps.score(s, key0);
-                steps.softmax.update(s, o);
+                steps.softmax.follow_maximum(s, o);
+                turns.take();
+                pin_registers(s.slots.data);
+                steps.softmax.exponentiate(s);
                 const auto p = steps.probabilities(s, key0, [](const auto& tile) {
                     return convert_layout<typename ValueGemm::a_distribution>(
                         with_keys_renumbered(tile));
@@ -146,7 +163,9 @@ private:
                 steps.softmax.pin();
 
                 OutputTile part;
-                pv.multiply(part, p, v).wait();
+                const auto outputs = pv.multiply(part, p, v);
+                turns.pass();
+                outputs.wait();
                 feed.release_values();
                 tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, o, part);
             });
