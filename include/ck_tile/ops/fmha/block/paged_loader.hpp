@@ -21,6 +21,8 @@ class PagedLoader {
     static constexpr index_t warp_size = get_warp_size<Target>(), element_bytes = sizeof(T);
     static constexpr index_t warp_keys = Config.keys / Config.warps;
     static constexpr index_t piece_keys = min(warp_keys, 16), pieces = warp_keys / piece_keys;
+    static_assert(Config.keys % Config.warps == 0 && detail::is_power_of_two(warp_keys),
+                  "ck_tile: a paged tile's keys must be its warps times a power of two");
     static constexpr index_t share = max(piece_keys * Config.columns / warp_size, 1);
     // To transpose, a thread takes a few keys, so that it can write 8 bytes at a time.
     static constexpr index_t run =

@@ -12,8 +12,8 @@ struct FmhaFwdConfig {
     index_t warps;
     index_t instruction = 16; ///< As in `BlockGemmConfig`: 16, 32 or 64.
     mma_form form = mma_form::automatic;
-    load_method method =
-        load_method::registers; ///< `bulk` means the producer and consumer schedule.
+    /// `bulk` means the producer and consumer schedule.
+    load_method method = load_method::registers;
     index_t stages = 2;
     index_t blocks_per_compute_unit = 1;
     bool packs_heads = false; ///< See `FmhaSlice`.
@@ -31,27 +31,67 @@ CK_TILE_HOST_DEVICE constexpr index_t padded_head_dim(index_t head_dim) {
     return integer_least_multiple(head_dim, sizeof(Element) == 1 ? 32 : 16);
 }
 
-} // namespace detail::fmha
+/// What the default configurations depend on, and one for each kind of matrix unit.
+struct fwd_defaults {
+    target_traits traits;
+    index_t bytes, d, d_v;
+    bool is_long;
+    bool has_matrix_instruction;
+    bool gathers; ///< K and V may be paged or unaligned.
+    bool edits_scores, drops, v_column_major;
+    index_t key_bytes = (d + d_v) * bytes;
 
-/// The default configuration: for long queries, or with `is_short` for a few of them.
-template <target Target, class Problem>
-CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
-    using Element = typename Problem::element_type;
-    constexpr target_traits traits = traits_of(Target);
-    constexpr FmhaFeatures features = Problem::features;
-    constexpr index_t bytes = sizeof(Element);
-    constexpr index_t d = detail::fmha::padded_head_dim<Element>(Problem::head_dim);
-    constexpr index_t d_v = detail::fmha::padded_head_dim<Element>(Problem::head_dim_v);
-    constexpr index_t key_bytes = (d + d_v) * bytes;
-    constexpr bool gathers = features.paged || features.unaligned;
-    constexpr bool edits_scores = features.bias || features.alibi || features.soft_cap;
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
+        // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs
+        // LDS to be turned in.
+        if (traits.has_bulk_copy && is_long && !gathers && !v_column_major &&
+            (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
+            return for_copy_engine();
+        FmhaFwdConfig config = traits.matrix == matrix_unit::mfma    ? for_mfma()
+                               : traits.matrix == matrix_unit::wgmma ? for_wgmma()
+                                                                     : for_wave32();
+        config.packs_heads = config.tile_q <= 64;
+        // Wide gathered tiles need the registers that a second block would take.
+        if (config.warps <= 4 && !(gathers && d_v > 128) &&
+            2 * lds_bytes(config) <= traits.lds_bytes)
+            config.blocks_per_compute_unit = 2;
+        return config;
+    }
 
-    // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs LDS to
-    // be turned in.
-    if (traits.has_bulk_copy && !is_short && !gathers && !features.v_column_major &&
-        (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128))) {
+    CK_TILE_HOST_DEVICE constexpr index_t lds_bytes(const FmhaFwdConfig& config) const {
+        return (config.q_in_lds ? config.tile_q * d * bytes : 0) +
+               config.stages * config.tile_k * key_bytes;
+    }
+
+    /// 16 rows a warp, and at most 32 KiB of K and V a step.
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig plain() const {
+        return {.tile_q = is_long ? 128 : 64,
+                .tile_k = key_bytes <= 512    ? 64
+                          : key_bytes <= 1024 ? 32
+                                              : 16,
+                .warps = is_long ? 8 : 4};
+    }
+
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_mfma() const {
+        FmhaFwdConfig config = plain();
+        if (is_long && bytes <= 2 && d <= 192 && d_v <= 128) { // Q and O of 32 rows fit.
+            config.tile_q *= 2;
+            if (d_v % 32 == 0) config.instruction = 32;
+            if (edits_scores && d > 64) config.tile_k = 32;
+        }
+        if (traits.direct_load_bytes == 16 && !gathers) {
+            config.method = load_method::direct;
+            config.ping_pong = is_long;
+            config.stages = is_long ? 4 : 2;
+        } else if (!is_long) {
+            config.stages = 1;
+        }
+        return config;
+    }
+
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_copy_engine() const {
         // Where the softmax takes longer than the products, a third warpgroup hides more of it.
-        const bool needs_registers = edits_scores || features.dropout;
+        const bool needs_registers = edits_scores || drops;
         const index_t groups = !needs_registers && (bytes == 1 || key_bytes <= 256) ? 3 : 2;
         return {.tile_q = 64 * groups,
                 .tile_k = key_bytes <= 512                 ? 128
@@ -64,27 +104,9 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
     }
 
-    // Every warp starts with 16 rows. Registers, mostly those of O and Q, decide who gets more.
-    FmhaFwdConfig config{.tile_q = 64, .tile_k = key_bytes <= 512 ? 64 : 32, .warps = 4};
-    if (key_bytes > 1024) config.tile_k = 16;
-    const bool is_long = !is_short && !features.unaligned;
-    if (traits.matrix == matrix_unit::mfma) {
-        const bool is_wide = is_long && bytes <= 2 && d_v <= 128 && d <= 192;
-        config.warps = is_long ? 8 : 4;
-        config.tile_q = config.warps * (is_wide ? 32 : 16);
-        if (is_wide && d_v % 32 == 0) config.instruction = 32;
-        if (is_wide && edits_scores && d > 64) config.tile_k = 32;
-        if (traits.direct_load_bytes == 16 && !gathers) {
-            config.method = load_method::direct;
-            config.ping_pong = is_long;
-            config.stages = is_long ? 4 : 2;
-
-        } else if (!is_long) {
-            config.stages = 1;
-        }
-    } else if (traits.matrix == matrix_unit::wgmma) {
-        config.warps = is_long ? 8 : 4;
-        config.tile_q = 16 * config.warps;
+    /// Only 16-bit types run on wgmma here; the others use the warp-level instruction.
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wgmma() const {
+        FmhaFwdConfig config = plain();
         // ptxas 13.0 may give P the registers of a Q that wgmma reads on every pass of the loop.
         config.q_in_lds = bytes >= 2 || d > 128;
         if (bytes == 2) config.instruction = 64;
@@ -95,35 +117,52 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
             config.method = load_method::direct;
             config.stages = bytes == 2 ? 3 : 2;
         }
-    } else {
-        // 32 lanes with 256 registers each, and 64 KiB of LDS.
-        const bool is_vector = !detail::has_matrix_instruction<Target, Element, Element>;
-        const bool repeats_operands = !is_vector && traits.fp8 == fp8_format::none;
-        if (is_vector) config.form = mma_form::fma_shuffle;
-        config.q_in_lds = is_vector || d * bytes > (repeats_operands ? 128 : 256);
-        config.tile_k = is_vector || key_bytes > 512 ? 16 : 32;
+        return config;
+    }
+
+    /// 32 lanes of 256 registers are half of what an MFMA warp has, and LDS ends at 64 KiB.
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wave32() const {
         const bool is_light =
             is_long && key_bytes <= 512 && d_v <= 128 && !gathers && !edits_scores;
-        if (is_light && !is_vector && !features.dropout) config.tile_k = 64;
-        // On the vector unit, a second row for each lane halves the cost of fetching K and V.
-        const index_t warp_rows = is_light && is_vector ? 32 : 16;
-        config.warps = is_long && !is_vector ? 8 : 4;
-        const auto lds_bytes = [&] {
-            return config.q_in_lds * config.warps * warp_rows * d * bytes +
-                   config.stages * config.tile_k * key_bytes;
-        };
-        if (lds_bytes() > traits.lds_bytes) config.stages = 1;
-        while (lds_bytes() > traits.lds_bytes) config.warps /= 2;
-        config.tile_q = warp_rows * config.warps;
-        config.copies_elements = d_v > 128 && (is_vector || edits_scores);
+        FmhaFwdConfig config = plain();
+        if (has_matrix_instruction) {
+            // The WMMA that has no fp8 also keeps its operands twice.
+            config.q_in_lds = d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
+            if (!is_light || drops) config.tile_k = key_bytes <= 512 ? 32 : 16;
+        } else {
+            // A second row for each lane halves the cost of fetching K and V.
+            config = {.tile_q = is_light ? 128 : 64,
+                      .tile_k = 16,
+                      .warps = 4,
+                      .form = mma_form::fma_shuffle,
+                      .q_in_lds = true};
+        }
+        config.copies_elements = d_v > 128 && (!has_matrix_instruction || edits_scores);
+        if (lds_bytes(config) > traits.lds_bytes) config.stages = 1;
+        for (; lds_bytes(config) > traits.lds_bytes; config.tile_q /= 2) config.warps /= 2;
+        return config;
     }
-    config.packs_heads = config.tile_q <= 64;
-    if (config.warps <= 4 && !(gathers && d_v > 128)) {
-        const index_t lds_bytes =
-            config.q_in_lds * config.tile_q * d * bytes + config.stages * config.tile_k * key_bytes;
-        config.blocks_per_compute_unit = 2 * lds_bytes <= traits.lds_bytes ? 2 : 1;
-    }
-    return config;
+};
+
+} // namespace detail::fmha
+
+/// The default configuration: for long queries, or with `is_short` for a few of them.
+template <target Target, class Problem>
+CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
+    using Element = typename Problem::element_type;
+    constexpr FmhaFeatures features = Problem::features;
+    return detail::fmha::fwd_defaults{
+        .traits = traits_of(Target),
+        .bytes = sizeof(Element),
+        .d = detail::fmha::padded_head_dim<Element>(Problem::head_dim),
+        .d_v = detail::fmha::padded_head_dim<Element>(Problem::head_dim_v),
+        .is_long = !is_short && !features.unaligned,
+        .has_matrix_instruction = detail::has_matrix_instruction<Target, Element, Element>,
+        .gathers = features.paged || features.unaligned,
+        .edits_scores = features.bias || features.alibi || features.soft_cap,
+        .drops = features.dropout,
+        .v_column_major = features.v_column_major}
+        .choose();
 }
 
 } // namespace ck_tile

@@ -60,6 +60,7 @@ struct FmhaFwdMultistage {
             }
             ring.release();
         }
+        wait_for_matrix_results<Config.instruction, typename Operands::Element>();
         ring.drain();
         steps.finish(o);
         steps.store(o);

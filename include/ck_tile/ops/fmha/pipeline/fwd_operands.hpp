@@ -44,6 +44,11 @@ struct FmhaFwdOperands {
     static constexpr index_t group_warps = Config.instruction == 64 ? 4 : 1;
     static constexpr index_t group_rows = Config.tile_q / Config.warps * group_warps;
 
+    static_assert(Config.warps % group_warps == 0 && Config.tile_q % (16 * Config.warps) == 0 &&
+                      Config.tile_k % 16 == 0,
+                  "ck_tile: attention needs a tile_k, and rows for each warp, that are multiples "
+                  "of 16, and for wgmma whole groups of four warps");
+
 private:
     static constexpr bool splits_fp32 = Config.form == mma_form::split_tf32;
 

@@ -75,6 +75,7 @@ private:
         // gap.
         const auto vector_phase = [&](index_t key0, std::uint32_t stage) {
             begin_vector_phase();
+            // K then stands four blocks ahead.
             request(stage + 2, key0 > work.key_end() - 5 * Config.tile_k);
             steps.score(s, key0);
             steps.softmax.update(s, o);
@@ -95,6 +96,7 @@ private:
         }
         const auto [p, v] = vector_phase(key0, stage);
         pv.mma(o, p, v).wait();
+        wait_for_matrix_results<Config.instruction, typename Operands::Element>();
         if (!is_second_half) block_barrier();
         s_waitcnt<0>();
     }
