@@ -39,8 +39,8 @@ CK_TILE_DEVICE T amd_wave_read_first_lane(T value) {
     });
 }
 
-/// Tells the compiler that `value` is the same in all lanes, which must all be active, so that it and
-/// the branches on it stay on the scalar path.
+/// Tells the compiler that `value` is the same in all lanes, which must all be active, so that it
+/// and the branches on it stay on the scalar path.
 template <class T>
 CK_TILE_DEVICE T warp_uniform(T value) {
 #if defined(__HIP__)

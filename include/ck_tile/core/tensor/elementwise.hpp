@@ -54,7 +54,8 @@ template <register_tile Tile>
 CK_TILE_DEVICE void clear_tile(Tile& tile) {
     // Not `tile = {}`: nvcc makes that a loop, which sends a large tile to the stack.
     CK_TILE_UNROLL
-    for (index_t slot = 0; slot < Tile::slot_count; ++slot) tile.slots[slot] = typename Tile::DataType{};
+    for (index_t slot = 0; slot < Tile::slot_count; ++slot)
+        tile.slots[slot] = typename Tile::DataType{};
 }
 
 /// Every element converted to `To`. A `Range` promise lets some targets convert in fewer steps.
