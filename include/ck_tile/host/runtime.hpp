@@ -190,6 +190,8 @@ namespace detail {
 
 inline error_t query_device(device_info& info, int device) {
 #if defined(CK_TILE_RUNTIME_CUDA)
+    // A new thread has no context until this, and the driver's tensor-map encoder needs one.
+    if (const error_t error = cudaSetDevice(device); error != success) return error;
     cudaDeviceProp properties{};
     const error_t error = cudaGetDeviceProperties(&properties, device);
     std::snprintf(info.arch, sizeof info.arch, "sm_%d%d%s", properties.major, properties.minor,

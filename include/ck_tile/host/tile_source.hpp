@@ -23,6 +23,10 @@ status encode_tensor_map(bulk_source& source, const matrix_batch<const T>& matri
                                          cudaEnableDefault);
         return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
     }();
+    // This also gives a new thread the context that the encoder needs.
+    runtime::device_info device{};
+    if (const auto error = runtime::get_device_info(&device); error != runtime::success)
+        return {status_code::runtime_error, "%s", runtime::error_string(error)};
     source = {{}, matrix.rows, matrix.columns, matrix.inner_stride != 0, matrix.outer_stride != 0};
     if (matrix.rows == 0 || matrix.columns == 0) return {}; // Such a source is never read.
 
