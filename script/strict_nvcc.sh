@@ -5,7 +5,7 @@
 output=$("$@" 2>&1)
 status=$?
 [[ -z $output ]] || printf '%s\n' "$output" >&2
-if ((status == 0)) && grep -Eq '\(C75(08|10|14)\)' <<<"$output"; then
+if ((status == 0)) && grep -Eq '\(C7508\)|\(C75[0-9]+\).*serialized' <<<"$output"; then
     echo "error: ptxas gave up an optimisation that the kernels depend on (C75xx above)" >&2
     # Without its output, the next build compiles the file again.
     while (($# > 1)) && [[ $1 != -o ]]; do shift; done
