@@ -70,6 +70,7 @@ private:
 
         typename Operands::ScoreGemm::c_tile s;
         qk.multiply(s, q, Keys::view(k_in(0))).wait();
+        wait_for_matrix_results<Config.instruction, typename Operands::Element>();
 
         // Returns P, and V too: with that in registers, the matrix unit changes hands without a
         // gap.
