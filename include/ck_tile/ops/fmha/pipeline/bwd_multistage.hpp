@@ -63,6 +63,11 @@ public:
         const auto k_across = operand<DQGemm, Config.k_home>(across(k_rows, part));
         const FmhaOutput d_bias{part == 0 ? call.d_bias.data : nullptr, call.d_bias.strides};
 
+        // Read once, for all heads.
+        FmhaDropout dropout;
+        if constexpr (Problem::features.dropout)
+            dropout = {call.dropout.probability, warp_uniform(call.dropout.load_seed()),
+                       warp_uniform(call.dropout.load_offset())};
         const bool adds_d_q = AddsDQ && call.workspace.d_q_sums != nullptr && Tiles::holds_d_q();
 
         typename DKGemm::c_tile d_k{};
@@ -72,7 +77,7 @@ public:
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
-                call.scores, call.mask, call.dropout, slice, variant);
+                call.scores, call.mask, dropout, slice, variant);
             softmax.clear_skipped(steps, key0, d_bias);
             if (steps.size() == 0) continue;
 
