@@ -166,6 +166,25 @@ TEST(F21, EachFp8FormatIsMultipliedAsItselfOrRefused) {
     if (!multiplied) GTEST_SKIP() << "no fp8 instance was built";
 }
 
+TEST(F21, EveryByteIsMultipliedAsItsValue) {
+    for (const GemmInstance& instance : instances_here()) {
+        if (size_of(instance.input) != 1 || instance.input == data_type::int8) continue;
+        // Row i of A is the byte i and then zeros, and B is all ones.
+        Case problem = case_for(instance, 256, 16, 16);
+        problem.output = data_type::fp32;
+        Inputs inputs{.a = std::vector<float>(256 * 16), .b = std::vector<float>(16 * 16, 1)};
+        ck_tile::visit_data_type(instance.input, [&]<class T>(std::type_identity<T>) {
+            if constexpr (ck_tile::is_8bit_float_v<T>)
+                for (int code = 0; code < 256; ++code) {
+                    const float value = ck_tile::bit_cast<T>(static_cast<std::uint8_t>(code));
+                    inputs.a[code * 16] = std::isinf(value) ? 0 : value; // Uploading saturates.
+                }
+        });
+        Harness run(problem, inputs);
+        EXPECT_TRUE(passes(run, problem));
+    }
+}
+
 // It matters in a program built for targets of both wave sizes.
 TEST(F24, TheBlockSuitsTheRunningDevice) {
     for (const GemmInstance& instance : instances_here())

@@ -22,6 +22,24 @@ CK_TILE_HOST_DEVICE constexpr index_t instruction_depth(index_t size, index_t mu
 template <target Target, class A, class B>
 inline constexpr bool has_matrix_instruction = instruction_depth<Target, A, B>(16, 128) != 0;
 
+/// An OCP 8-bit float as `half_t` or `bf16_t`, exactly and without the comparisons of a general
+/// conversion, whose masks exhaust the scalar registers.
+template <class Wide, class T>
+CK_TILE_DEVICE Wide widen_ocp(T x) {
+    auto value = bit_cast<half_t>(static_cast<uint16_t>(x.bits << 8)); // e5m2 is a half's top byte.
+    if constexpr (!is_e5m2<T>) {
+        // Only NaN carries out of the magnitude, into the exponent bit that e4m3 lacks.
+        const uint16_t magnitude = x.bits & 0x7f, carry = (magnitude + 1) & 0x80;
+        const uint16_t code = (x.bits & 0x80) << 8 | (magnitude | carry) << 7;
+        value = bit_cast<half_t>(code) * half_t(256.0F);
+    }
+    if constexpr (std::is_same_v<Wide, half_t>)
+        return value;
+    else
+        return bit_cast<Wide>(
+            static_cast<uint16_t>(bit_cast<uint32_t>(static_cast<float>(value)) >> 16));
+}
+
 /// Runs an atom of the type `Wide` on operands that convert to it exactly: tf32 as fp32, and an fp8
 /// format that the target lacks as a 16-bit float.
 template <class Atom, class Wide, class A, class B>
@@ -32,6 +50,8 @@ struct widening_atom : Atom {
         for (index_t i = 0; i < Count; ++i) {
             if constexpr (std::is_same_v<T, tf32_t>)
                 wide[i] = truncate_to_tf32(narrow[i]);
+            else if constexpr (std::is_same_v<T, fp8_ocp_t> || std::is_same_v<T, bf8_ocp_t>)
+                wide[i] = widen_ocp<Wide>(narrow[i]);
             else
                 wide[i] = type_convert<Wide>(narrow[i]);
         }

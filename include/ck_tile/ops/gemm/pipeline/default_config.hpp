@@ -53,7 +53,7 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
 
     //                                             m    n    k bytes   warps   stages blocks
     if (facts.is_widened && pipeline == memory && !unaligned) // Widening is long, so unroll little.
-                                           return {32,  64,  facts.on_vector_unit ? 32 : 64, {1, 4}, 2, 2};
+                                           return {32,  64,  facts.target.warp_size, {1, 4}, 2, 2};
     if (facts.on_vector_unit) {
         if (unaligned)                     return {64,  64,  32,       {1, 4}, 1,     2};
         if (skinny)                        return {16,  64,  128,      {1, 4}, depth, 2};
