@@ -15,7 +15,8 @@ const int first_conversion_seed = first, conversion_seed_count = count;
 
 template <int Seed>
 struct Convert {
-    using T = detail::bits<(1 << Seed % 3)>;
+    using T = std::conditional_t<Seed % 3 == 0, fp8_ocp_t,
+                                 std::conditional_t<Seed % 3 == 1, bf16_t, uint32_t>>;
     static_assert(sizeof(T) == conversion_element_bytes(Seed));
     static constexpr index_t kLdsBytes = 48 * 1024;
 

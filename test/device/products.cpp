@@ -34,13 +34,13 @@ Bytes run(const ProductCase& test, const Bytes& a, const Bytes& b, const Values&
 }
 
 /// Calls `check(test, elements of an operand, elements of the result)` for the cases that the
-/// device has: 32 x 32 is an MFMA shape.
+/// device has: 32 x 32 and a K of 128 are MFMA shapes.
 void for_each_case(const std::function<void(const ProductCase&, int, int)>& check) {
     int number = 0;
     for (const ProductCase& test : product_cases()) {
         SCOPED_TRACE(testing::Message() << "case " << number++ << ": " << name_of(test.a) << " x "
                                         << name_of(test.b) << ", " << test.size << " x " << test.k);
-        if (test.size != 32 || device_warp_size() == 64)
+        if ((test.size != 32 && test.k != 128) || device_warp_size() == 64)
             check(test, test.batch * test.size * test.k, test.batch * test.size * test.size);
     }
 }

@@ -37,7 +37,7 @@ struct WarpProduct {
     CK_TILE_DEVICE void operator()(const storage_t<A>* a, const storage_t<B>* b, C* c) const {
         constexpr bool lacks_tf32 =
             Form == mma_form::split_tf32 && !traits_of(compiling_target).has_tf32;
-        if constexpr (Size == 16 || get_warp_size() == 64) {
+        if constexpr ((Size == 16 && K < 128) || get_warp_size() == 64) {
             using gemm =
                 WarpGemm<compiling_target, A, B, C,
                          WarpGemmConfig{Size, Size, K, (Flags & transposed_c) != 0,

@@ -32,8 +32,10 @@ struct array {
     }
     template <class Vector>
     CK_TILE_HOST_DEVICE void set_as(index_t position, const Vector& value) {
-        __builtin_memcpy(static_cast<void*>(data + position * (sizeof(Vector) / sizeof(T))), &value,
-                         sizeof(Vector));
+        const auto elements = bit_cast<array<T, sizeof(Vector) / sizeof(T)>>(value);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < elements.size(); ++i)
+            data[position * elements.size() + i] = elements[i];
     }
 
     CK_TILE_HOST_DEVICE constexpr T* begin() { return data; }

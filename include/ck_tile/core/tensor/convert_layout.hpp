@@ -30,18 +30,21 @@ using packed_words = array<std::uint32_t, (Count * sizeof(T) + 3) / 4>;
 template <index_t Run, class T, index_t Count>
 CK_TILE_DEVICE void copy_slots(void* to, const T* from, const array<index_t, Count>& source) {
     CK_TILE_UNROLL
-    for (index_t slot = 0; slot < Count; slot += Run)
-        __builtin_memcpy(static_cast<char*>(to) + slot * sizeof(T), from + source[slot],
-                         Run * sizeof(T));
+    for (index_t slot = 0; slot < Count; slot += Run) {
+        // Through an integer: nvcc 13.0 compiles a direct copy of two 16-bit floats as a copy of
+        // one.
+        const auto run = pack<bits<Run * sizeof(T)>>(from + source[slot]);
+        unpack(static_cast<char*>(to) + slot * sizeof(T), run);
+    }
 }
 
 template <class T, index_t Count>
 CK_TILE_HOST_DEVICE constexpr index_t word_run(const array<index_t, Count>& source) {
     constexpr index_t per_word = max<index_t>(4 / sizeof(T), 1);
-    if (Count % per_word != 0) return 1;
+    bool stay_together = Count % per_word == 0;
     for (index_t slot = 0; slot < Count; ++slot)
-        if (source[slot] != source[slot - slot % per_word] + slot % per_word) return 1;
-    return per_word;
+        stay_together &= source[slot] == source[slot - slot % per_word] + slot % per_word;
+    return stay_together ? per_word : 1;
 }
 
 /// Takes `slots`, which lie as `Now`, the remaining steps to `To`.
