@@ -127,7 +127,7 @@ struct fwd_defaults {
         FmhaFwdConfig config = plain();
         if (has_matrix_instruction) {
             // The WMMA that has no fp8 also keeps its operands twice.
-            config.q_in_lds = d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
+            config.q_in_lds = d_v > 128 || d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
             if (!is_light || drops) config.tile_k = key_bytes <= 512 ? 32 : 16;
         } else {
             // A second row for each lane halves the cost of fetching K and V.
