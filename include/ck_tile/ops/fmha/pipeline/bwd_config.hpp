@@ -135,9 +135,13 @@ struct bwd_tuner : FmhaBwdConfig {
         if (multiplies_by_fma) form = mma_form::fma_shuffle;
         hoists_addresses = columns() <= 64;
         across_bytes = multiplies_by_fma ? 16 : columns() <= 128 ? 8 : 4;
+        // Single elements need no registers in which to be transposed.
+        if (!multiplies_by_fma && !is_heavy && columns() > (features.dropout ? 128 : 256))
+            across_bytes = 2;
         tile_k = 64;
         tile_q = columns() <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
         while (columns() > (is_heavy ? 128 : 256) * slices) slices *= 2;
+        if (features.unaligned && columns() > 256) slices *= 2;
         if (!fits()) stages = 1;
         if (!fits()) v_home = fmha_home::global;
         if (!fits() || (features.unaligned && columns() > 128)) {

@@ -27,7 +27,9 @@ private:
     static constexpr index_t across =
         has_transpose_load_v<T, Target>
             ? 1
-            : Config.across_bytes * (has_lean_wmma && Config.slices == 1 ? 2 : 1) / sizeof(T);
+            : Config.across_bytes *
+                  (has_lean_wmma && Config.across_bytes > 2 && Config.slices == 1 ? 2 : 1) /
+                  sizeof(T);
 
     static constexpr BlockGemmConfig product(BlockGemmConfig config) {
         config.instruction = Config.instruction;
