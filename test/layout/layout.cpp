@@ -8,12 +8,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <numeric>
 #include <random>
 #include <set>
+#include <sstream>
 
 namespace layout_test {
 namespace {
@@ -39,9 +40,8 @@ TEST(Atoms, MatchTheLaneTables) {
         while (std::getline(table, line)) {
             char matrix = 0;
             int row = 0, column = 0, lane = 0, vgpr = 0, bit = 0;
-            ASSERT_EQ(std::sscanf(line.c_str(), "%c,%d,%d,%d,%d,%d", &matrix, &row, &column, &lane,
-                                  &vgpr, &bit),
-                      6);
+            std::replace(line.begin(), line.end(), ',', ' ');
+            ASSERT_TRUE(std::istringstream(line) >> matrix >> row >> column >> lane >> vgpr >> bit);
             const digit_map& map = matrix == 'A' ? atom.a : matrix == 'B' ? atom.b : atom.c;
             const int slot = matrix == 'D' ? vgpr : (vgpr * 32 + bit) / (8 * atom.element_bytes);
             if (matrix == 'B') std::swap(row, column); // Ours is [n, k].
@@ -123,7 +123,7 @@ TEST(LdsLayouts, GemmOperandsAreReadWithoutConflicts) {
 }
 
 TEST(LdsLayouts, TheRankTestAgreesWithSimulation) {
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): the test must repeat
     for (LdsTile tile : lds_tiles()) {
         const lds_access access = make_lds_access(
             tile.reader.lanes, 16, bank_group_of(tile.target, lds_operation::read, 16));

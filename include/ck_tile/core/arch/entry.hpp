@@ -12,7 +12,7 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
 #if defined(__HIP_DEVICE_COMPILE__)
     return *(const T*)__builtin_amdgcn_kernarg_segment_ptr();
 #else
-    return first;
+    return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
 #endif
 }
 

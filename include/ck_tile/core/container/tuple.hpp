@@ -112,6 +112,7 @@ CK_TILE_HOST_DEVICE constexpr auto generate_tuple(Function&& function, number<Co
 } // namespace ck_tile
 
 // Structured bindings.
+// NOLINTBEGIN(bugprone-std-namespace-modification): the standard asks for these
 template <class... Types>
 struct std::tuple_size<ck_tile::tuple<Types...>>
     : std::integral_constant<std::size_t, sizeof...(Types)> {};
@@ -121,3 +122,4 @@ struct std::tuple_element<Position, ck_tile::tuple<Types...>> {
     using type = std::remove_reference_t<
         decltype(std::declval<ck_tile::tuple<Types...>&>().template get<Position>())>;
 };
+// NOLINTEND(bugprone-std-namespace-modification)
