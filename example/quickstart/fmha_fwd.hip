@@ -13,7 +13,8 @@ int main() {
 
     // All keys are alike and value j is j, so query i gets the mean of 0..i.
     std::vector<bf16_t> ones(batch * length * row, 1.0F), values(ones), result(ones);
-    for (index_t i = 0; i < length * row; ++i) values[i] = i / row;
+    for (index_t j = 0; j < length; ++j)
+        for (index_t c = 0; c < row; ++c) values[j * row + c] = j;
     const DeviceMem q(ones), k(ones), v(values), o(result);
 
     const auto strides = FmhaStrides::bshd(heads, length, head_dim);
@@ -32,7 +33,8 @@ int main() {
 
     o.FromDevice(result.data());
     index_t wrong = 0;
-    for (index_t i = 0; i < length * row; ++i) wrong += 2 * result[i] != i / row;
+    for (index_t i = 0; i < length; ++i)
+        for (index_t c = 0; c < row; ++c) wrong += result[i * row + c] != i / 2.0F;
     std::printf("the last query got %g; %d results are wrong\n", float{result.back()}, wrong);
     return wrong == 0 ? 0 : 1;
 }
