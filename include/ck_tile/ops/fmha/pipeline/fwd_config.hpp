@@ -39,7 +39,8 @@ struct fwd_defaults {
     bool has_matrix_instruction;
     bool gathers; ///< K and V may be paged or unaligned.
     bool edits_scores, drops, v_column_major;
-    index_t key_bytes = (d + d_v) * bytes;
+
+    CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
         // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs
@@ -60,15 +61,15 @@ struct fwd_defaults {
 
     CK_TILE_HOST_DEVICE constexpr index_t lds_bytes(const FmhaFwdConfig& config) const {
         return (config.q_in_lds ? config.tile_q * d * bytes : 0) +
-               config.stages * config.tile_k * key_bytes;
+               config.stages * config.tile_k * key_bytes();
     }
 
     /// 16 rows a warp, and at most 32 KiB of K and V a step.
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig plain() const {
         return {.tile_q = is_long ? 128 : 64,
-                .tile_k = key_bytes <= 512    ? 64
-                          : key_bytes <= 1024 ? 32
-                                              : 16,
+                .tile_k = key_bytes() <= 512    ? 64
+                          : key_bytes() <= 1024 ? 32
+                                                : 16,
                 .warps = is_long ? 8 : 4};
     }
 
@@ -92,15 +93,15 @@ struct fwd_defaults {
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_copy_engine() const {
         // Where the softmax takes longer than the products, a third warpgroup hides more of it.
         const bool needs_registers = edits_scores || drops;
-        const index_t groups = !needs_registers && (bytes == 1 || key_bytes <= 256) ? 3 : 2;
+        const index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;
         return {.tile_q = 64 * groups,
-                .tile_k = key_bytes <= 512                 ? 128
-                          : key_bytes <= 640 && d_v <= 128 ? 96
-                                                           : 64,
+                .tile_k = key_bytes() <= 512                 ? 128
+                          : key_bytes() <= 640 && d_v <= 128 ? 96
+                                                             : 64,
                 .warps = 4 * groups,
                 .instruction = 64,
                 .method = load_method::bulk,
-                .stages = key_bytes <= 256 ? 3 : 2,
+                .stages = key_bytes() <= 256 ? 3 : 2,
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
     }
 
@@ -123,12 +124,12 @@ struct fwd_defaults {
     /// 32 lanes of 256 registers are half of what an MFMA warp has, and LDS ends at 64 KiB.
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wave32() const {
         const bool is_light =
-            is_long && key_bytes <= 512 && d_v <= 128 && !gathers && !edits_scores;
+            is_long && key_bytes() <= 512 && d_v <= 128 && !gathers && !edits_scores;
         FmhaFwdConfig config = plain();
         if (has_matrix_instruction) {
             // The WMMA that has no fp8 also keeps its operands twice.
             config.q_in_lds = d_v > 128 || d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
-            if (!is_light || drops) config.tile_k = key_bytes <= 512 ? 32 : 16;
+            if (!is_light || drops) config.tile_k = key_bytes() <= 512 ? 32 : 16;
         } else {
             // A second row for each lane halves the cost of fetching K and V.
             config = {.tile_q = is_light ? 128 : 64,
