@@ -34,6 +34,7 @@ function(add_instances pass part)
   list(JOIN cpp_types , cpp_types)
   set(name ck_tile_fmha_${pass}_${part})
   ck_tile_add_library(${name} SOURCES instances.hip)
+  set_property(GLOBAL APPEND PROPERTY CK_TILE_FMHA_LIBRARIES ${name})
   list(GET types 0 first)
   target_compile_definitions(${name} PRIVATE
     FMHA_FORWARD=$<STREQUAL:${pass},fwd> FMHA_APPENDS=$<AND:$<STREQUAL:${pass},fwd>,$<IN_LIST:${first},${ARGN}>>
