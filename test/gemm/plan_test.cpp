@@ -186,7 +186,7 @@ TEST_F(TuningTable, RefusesOtherFiles) {
 TEST(TileOrder, VisitsEveryTileOnceAndKeepsAChipletsTilesTogether) {
     for (const index_t tiles_m : {1, 3, 8, 19})
         for (const index_t tiles_n : {1, 5, 16}) {
-            const GemmTileOrder<8> order{tiles_m, tiles_n, 3};
+            const detail::GemmTileOrder<8> order{tiles_m, tiles_n, 3};
             std::set<index_t> seen;
             for (index_t block = 0; block < order.size(); ++block) {
                 const auto [m, n, slice] = order[block];
@@ -198,8 +198,8 @@ TEST(TileOrder, VisitsEveryTileOnceAndKeepsAChipletsTilesTogether) {
     // One chiplet's 32 tiles of a 16 x 16 grid need 12 panels of A and B, where row order needs 18.
     std::set<index_t> rows, columns;
     for (index_t block = 3; block < 256; block += 8) {
-        rows.insert(GemmTileOrder<8>{16, 16, 1}[block].m);
-        columns.insert(GemmTileOrder<8>{16, 16, 1}[block].n);
+        rows.insert(detail::GemmTileOrder<8>{16, 16, 1}[block].m);
+        columns.insert(detail::GemmTileOrder<8>{16, 16, 1}[block].n);
     }
     EXPECT_EQ(rows.size() + columns.size(), 12U);
 }

@@ -2,6 +2,7 @@
 #include "ck_tile/ops/fmha/api/fwd_instances.hpp"
 
 using namespace ck_tile;
+using namespace ck_tile::detail::fmha;
 
 FmhaFwdInstance instance() {
     using Problem = FmhaProblem<bf16_t, 128>;

@@ -237,12 +237,6 @@ public:
         landed_[Stages + releasing_].arrive();
         releasing_ = storage::after(releasing_);
     }
-    /// Passes over `count` stages that other warps consume.
-    CK_TILE_DEVICE void skip(index_t count) {
-        const auto total = static_cast<std::uint32_t>(reading_.stage + count);
-        reading_.parity ^= total / Stages & 1;
-        releasing_ = reading_.stage = total % Stages;
-    }
 
     CK_TILE_DEVICE void prime(Loaders&... loaders) {
         static_assert(Stages >= 2, "ck_tile: the common loop needs at least two stages");

@@ -21,6 +21,8 @@ struct PassThrough {
     CK_TILE_HOST_DEVICE float operator()(float value) const { return value; }
 };
 
+namespace detail {
+
 /// A value for each element of C. Strides count elements, and 0 repeats.
 struct EpilogueTensor {
     const void* data = nullptr;
@@ -180,4 +182,5 @@ private:
     }
 };
 
+} // namespace detail
 } // namespace ck_tile

@@ -161,13 +161,6 @@ CK_TILE_DEVICE void wait_bulk_store_reads() {
 #endif
 }
 
-/// Waits until all of this thread's bulk stores have reached memory.
-CK_TILE_DEVICE void wait_bulk_stores() {
-#if defined(__CUDA_ARCH__)
-    asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
-#endif
-}
-
 /// Brings the description into the copy engine's cache ahead of its first use.
 CK_TILE_DEVICE void prefetch([[maybe_unused]] const tensor_map& map) {
 #if defined(__CUDA_ARCH__)

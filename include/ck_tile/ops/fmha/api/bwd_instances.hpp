@@ -8,15 +8,13 @@
 #include "ck_tile/ops/fmha/kernel/bwd_row_kernels.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_producer_consumer.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 enum class fmha_bwd_schedule {
     multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
     producer_consumer, ///< The same, with a warp that drives the copy engine.
     two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
 };
-
-namespace detail::fmha {
 
 /// It needs the warpgroup instruction, aligned tensors, and LDS for a whole head dimension.
 constexpr bool has_producer_consumer(const FmhaBwdConfig& config) {
@@ -253,14 +251,11 @@ private:
     }
 };
 
-} // namespace detail::fmha
-
 /// The schedule of calls that need not be deterministic.
 template <class Problem>
 constexpr fmha_bwd_schedule fmha_bwd_fastest_schedule(target which) {
     using enum fmha_bwd_schedule;
-    if (detail::fmha::has_producer_consumer(fmha_bwd_default_config<Problem>(which)))
-        return producer_consumer;
+    if (has_producer_consumer(fmha_bwd_default_config<Problem>(which))) return producer_consumer;
     // Targets without matrix instructions have no atomic addition of floats either.
     return traits_of(which).matrix == matrix_unit::none ? two_pass : multistage;
 }
@@ -275,7 +270,7 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
                   "ck_tile: the attention backward pass takes float, half_t and bf16_t");
     static_assert(!Problem::features.paged && !Problem::features.v_column_major,
                   "ck_tile: the attention backward pass takes neither paged nor v_column_major");
-    using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule>;
+    using Pass = BwdPass<Target, Problem, Config, Schedule>;
     constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass"};
     return {.name = names[static_cast<int>(Schedule)],
             .arch = Target,
@@ -287,8 +282,6 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
             .workspace_bytes = Pass::workspace_bytes,
             .launch = Pass::launch};
 }
-
-namespace detail::fmha {
 
 template <class Problem, target... Targets>
 constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
@@ -307,7 +300,9 @@ constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
     return list;
 }
 
-} // namespace detail::fmha
+} // namespace ck_tile::detail::fmha
+
+namespace ck_tile {
 
 template <class Problem>
 FmhaBwdInstances fmha_bwd_instances() {

@@ -5,9 +5,7 @@
 #include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
 
-namespace ck_tile {
-
-namespace detail::fmha {
+namespace ck_tile::detail::fmha {
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
@@ -20,8 +18,6 @@ status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
             .enqueue(stream));
     return combine_splits<typename Problem::element_type>(args, Target, stream);
 }
-
-} // namespace detail::fmha
 
 /// One forward kernel with a configuration of the caller's choice.
 template <target Target, class Problem, FmhaFwdConfig Config>
@@ -37,16 +33,14 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .blocks_per_compute_unit = Config.blocks_per_compute_unit,
                              .packs_heads = Config.packs_heads,
                              .can_split = !is_bulk,
-                             .accepts = is_bulk ? detail::fmha::accepts_bulk_fwd : nullptr,
-                             .workspace_bytes = detail::fmha::fwd_workspace_bytes};
+                             .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
+                             .workspace_bytes = fwd_workspace_bytes};
     if constexpr (is_bulk)
-        instance.launch = detail::fmha::launch_bulk_fwd<Target, Problem, Config>;
+        instance.launch = launch_bulk_fwd<Target, Problem, Config>;
     else
-        instance.launch = detail::fmha::launch_fwd<Target, Problem, Config>;
+        instance.launch = launch_fwd<Target, Problem, Config>;
     return instance;
 }
-
-namespace detail::fmha {
 
 struct fwd_list {
     FmhaFwdInstance items[3 * listed_targets::size];
@@ -74,7 +68,9 @@ constexpr fwd_list list_fwd_instances(target_list<Targets...> /*targets*/) {
     return list;
 }
 
-} // namespace detail::fmha
+} // namespace ck_tile::detail::fmha
+
+namespace ck_tile {
 
 template <class Problem>
 FmhaFwdInstances fmha_fwd_instances() {

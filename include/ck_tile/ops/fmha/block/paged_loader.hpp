@@ -4,7 +4,7 @@
 #include "ck_tile/core/tensor/tile_loader.hpp"
 #include "ck_tile/ops/fmha/block/slice.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 struct PagedLoaderConfig {
     index_t keys, columns; ///< Of a tile.
@@ -21,18 +21,15 @@ class PagedLoader {
     static constexpr index_t warp_size = get_warp_size<Target>(), element_bytes = sizeof(T);
     static constexpr index_t warp_keys = Config.keys / Config.warps;
     static constexpr index_t piece_keys = min(warp_keys, 16), pieces = warp_keys / piece_keys;
-    static_assert(Config.keys % Config.warps == 0 && detail::is_power_of_two(warp_keys),
+    static_assert(Config.keys % Config.warps == 0 && is_power_of_two(warp_keys),
                   "ck_tile: a paged tile's keys must be its warps times a power of two");
     static constexpr index_t share = max(piece_keys * Config.columns / warp_size, 1);
     // To transpose, a thread takes a few keys, so that it can write 8 bytes at a time.
     static constexpr index_t run =
-        Config.keys_in_lines
-            ? detail::greatest_common_divisor(min(8 / element_bytes, +piece_keys), share)
-            : 1;
-    static constexpr index_t vector =
-        detail::greatest_common_divisor(16 / element_bytes, share / run);
-    using copy = detail::distribution_of<detail::plan_copy(piece_keys, Config.columns, run, vector,
-                                                           warp_size, 1)>;
+        Config.keys_in_lines ? greatest_common_divisor(min(8 / element_bytes, +piece_keys), share)
+                             : 1;
+    static constexpr index_t vector = greatest_common_divisor(16 / element_bytes, share / run);
+    using copy = distribution_of<plan_copy(piece_keys, Config.columns, run, vector, warp_size, 1)>;
 
 public:
     static constexpr load_method method = load_method::registers;
@@ -68,9 +65,8 @@ public:
             CK_TILE_UNROLL
             for (index_t piece = 0; piece < pieces; ++piece) {
                 const index_t key = key_ + piece * piece_keys;
-                const auto matrix =
-                    make_matrix_view<vector>(address_of(key), key_end_ - key, columns_,
-                                             detail::fmha::row_stride<T>(strides_));
+                const auto matrix = make_matrix_view<vector>(address_of(key), key_end_ - key,
+                                                             columns_, row_stride<T>(strides_));
                 load_tile(staged_[piece], make_tile_window(matrix, {0, 0}, copy{}));
             }
         } else {
@@ -105,7 +101,7 @@ private:
     template <class View>
     CK_TILE_DEVICE void copy_elements(const View& part, index_t key0) const {
         constexpr index_t count = piece_keys * Config.columns;
-        constexpr index_t batch = detail::greatest_common_divisor(share, 8);
+        constexpr index_t batch = greatest_common_divisor(share, 8);
         static_assert(count % warp_size == 0);
         const T* const first = address_of(key0);
         const auto place = [&](std::uint32_t i) {
@@ -136,4 +132,4 @@ private:
     static_distributed_tensor<T, copy> staged_[pieces];
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

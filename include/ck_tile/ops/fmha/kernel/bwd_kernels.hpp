@@ -4,7 +4,7 @@
 #include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_multistage.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// dK and dV; with `AddsDQ` also the sums of dQ.
 template <target Target, class Problem, FmhaBwdConfig Config, bool AddsDQ>
@@ -47,4 +47,4 @@ struct FmhaBwdQueriesKernel {
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

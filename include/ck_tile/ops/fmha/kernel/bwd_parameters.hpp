@@ -3,7 +3,7 @@
 
 #include "ck_tile/ops/fmha/block/slice.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// The workspace has a record for each tile of queries of each head: the rows' `SoftmaxRowTerms`,
 /// all offsets before all shifts; and, in a second array, the fp32 sums of dQ.
@@ -72,4 +72,4 @@ struct FmhaBwdParameters {
     CK_TILE_DEVICE float d_k_factor() const { return rescale * scores.scale; }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

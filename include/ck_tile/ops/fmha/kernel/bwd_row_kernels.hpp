@@ -5,7 +5,7 @@
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// Before: a block finds the `SoftmaxRowTerms` of a tile of queries, and clears its sums of dQ.
 template <target Target, class Problem, FmhaBwdConfig Config>
@@ -23,8 +23,8 @@ struct FmhaBwdPrepareKernel {
         if (row0 >= slice.rows()) return;
 
         // With eight columns a lane, no row spans two warps.
-        using rows = detail::distribution_of<detail::plan_copy(tile_q, Config.head_dim_v, 1, 8,
-                                                               Tiles::warp_size, Config.warps)>;
+        using rows = distribution_of<plan_copy(tile_q, Config.head_dim_v, 1, 8, Tiles::warp_size,
+                                               Config.warps)>;
         const auto load = [&](const FmhaInput& tensor) {
             return cast_tile<float>(load_tile(make_tile_window(
                 slice.query_matrix<const T, Tiles::vector>(tensor, call.shape.head_dim_v),
@@ -80,8 +80,8 @@ struct FmhaBwdFinishKernel {
         using held = transposed_distribution<typename Sums::distribution>;
         // Reads as wide as the writes let one swizzle suit both.
         constexpr index_t vector = held::map().run_length(1) == 4 ? 4 : 16 / sizeof(T);
-        using rows = detail::distribution_of<detail::plan_copy(tile_q, columns, 1, vector,
-                                                               Tiles::warp_size, Config.warps)>;
+        using rows =
+            distribution_of<plan_copy(tile_q, columns, 1, vector, Tiles::warp_size, Config.warps)>;
         const auto lds = make_lds_view<T, layout(columns, vector)>(get_block_lds<kLdsBytes>());
         if (Tiles::holds_d_q()) {
             const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
@@ -100,7 +100,7 @@ struct FmhaBwdFinishKernel {
 private:
     /// Whole rows, in which the vectors of 16 neighbouring rows take different banks.
     CK_TILE_HOST_DEVICE static constexpr lds_layout layout(index_t columns, index_t vector) {
-        lds_layout rows{Config.tile_q, columns, detail::largest_power_of_two_factor(columns)};
+        lds_layout rows{Config.tile_q, columns, largest_power_of_two_factor(columns)};
         for (index_t bit = 0; bit < 4; ++bit)
             rows.swizzle |= static_cast<std::uint64_t>((vector << bit) % rows.panel) << 8 * bit;
         return rows;
@@ -116,8 +116,8 @@ struct FmhaBwdGatherKernel {
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdOrder& order,
                                    const FmhaOutput& d_k, const FmhaOutput& d_v) const {
         constexpr index_t warp_size = get_warp_size<Target>();
-        using rows = detail::distribution_of<detail::plan_copy(kRows, kColumns, 1, 16 / sizeof(T),
-                                                               warp_size, kBlockSize / warp_size)>;
+        using rows = distribution_of<plan_copy(kRows, kColumns, 1, 16 / sizeof(T), warp_size,
+                                               kBlockSize / warp_size)>;
         const FmhaShape& shape = call.shape;
         const auto [strand, tile] = order[get_block_id()];
         const auto slice =
@@ -174,4 +174,4 @@ struct FmhaBwdSinksKernel {
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

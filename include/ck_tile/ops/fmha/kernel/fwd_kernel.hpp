@@ -5,7 +5,7 @@
 #include "ck_tile/ops/fmha/pipeline/fwd_multistage.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_ping_pong.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// Launch `params.order.size()` blocks.
 template <target Target, class Problem, FmhaFwdConfig Config>
@@ -78,4 +78,4 @@ struct FmhaCombineKernel {
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

@@ -6,7 +6,7 @@
 #include "ck_tile/core/tensor/tile_loader.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// Where a block keeps an operand that every step uses.
 enum class fmha_home { registers, lds, global };
@@ -30,8 +30,6 @@ struct FmhaBwdConfig {
     index_t across_bytes = 16;
     bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
 };
-
-namespace detail::fmha {
 
 /// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
 struct d_q_warps {
@@ -153,30 +151,27 @@ struct bwd_tuner : FmhaBwdConfig {
     }
 };
 
-} // namespace detail::fmha
-
 /// The default configuration of `Problem` on `which`.
 template <class Problem>
 constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
     constexpr FmhaFeatures features = Problem::features;
     const target_traits traits = traits_of(which);
-    detail::fmha::bwd_tuner config{
-        {.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
-        traits,
-        sizeof(typename Problem::element_type),
-        features,
-        features.bias || features.alibi || features.soft_cap || features.unaligned ||
-            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
+    bwd_tuner config{{.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
+                     traits,
+                     sizeof(typename Problem::element_type),
+                     features,
+                     features.bias || features.alibi || features.soft_cap || features.unaligned ||
+                         !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
     if (traits.direct_load_bytes == 16 && !features.unaligned) config.method = load_method::direct;
-    detail::fmha::pad_head_dims(config);
+    pad_head_dims(config);
     if (traits.matrix == matrix_unit::mfma)
         config.tune_for_mfma();
     else if (traits.matrix == matrix_unit::wgmma)
         config.tune_for_wgmma();
     else
         config.tune_for_short_waves();
-    detail::fmha::pad_head_dims(config);
+    pad_head_dims(config);
     return static_cast<const FmhaBwdConfig&>(config);
 }
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

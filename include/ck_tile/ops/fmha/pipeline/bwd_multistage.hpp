@@ -5,7 +5,7 @@
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 template <target Target, class Problem, FmhaBwdConfig Config>
 class FmhaBwdMultistage {
@@ -260,4 +260,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

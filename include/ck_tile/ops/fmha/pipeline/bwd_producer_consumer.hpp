@@ -7,7 +7,7 @@
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 struct FmhaBwdSources {
     bulk_source q, k, v, d_o;
@@ -195,7 +195,7 @@ private:
     template <class Tile>
     CK_TILE_DEVICE static auto own_part(const Tile& tile) {
         constexpr auto map = Tile::distribution::map();
-        using part = detail::distribution_of<detail::digit_map{map.rank, map.slots, map.lanes, {}}>;
+        using part = distribution_of<digit_map{map.rank, map.slots, map.lanes, {}}>;
         return static_distributed_tensor<typename Tile::DataType, part>{tile.slots};
     }
 
@@ -223,8 +223,8 @@ private:
     CK_TILE_DEVICE static void store_rows(const Matrix& matrix, index_t row0, const Tile& tile,
                                           char* outbox) {
         constexpr index_t columns = Tile::distribution::lengths::at(1);
-        using rows = detail::distribution_of<detail::plan_copy(warp_keys, columns, 1, Tiles::vector,
-                                                               Tiles::warp_size, 1)>;
+        using rows =
+            distribution_of<plan_copy(warp_keys, columns, 1, Tiles::vector, Tiles::warp_size, 1)>;
         const auto staged =
             make_lds_view<T, make_lds_layout(warp_keys, columns, sizeof(T))>(outbox);
         reclaim_outbox();
@@ -245,7 +245,7 @@ private:
             CK_TILE_NO_UNROLL
             for (index_t i = first * pieces + get_thread_id(); i < lengths::at(0) * pieces;
                  i += threads)
-                detail::store_bits<16, address_space_enum::lds>(
+                store_bits<16, address_space_enum::lds>(
                     tile.buffer.data +
                         tile.descriptor.calculate_offset({i / pieces, i % pieces * Tiles::vector}),
                     {});
@@ -256,4 +256,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

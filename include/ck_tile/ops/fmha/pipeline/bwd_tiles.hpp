@@ -6,7 +6,7 @@
 #include "ck_tile/ops/fmha/pipeline/bwd_config.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 template <target Target, class Problem, FmhaBwdConfig Config>
 struct FmhaBwdTiles {
@@ -22,7 +22,7 @@ struct FmhaBwdTiles {
 private:
     static constexpr bool has_lean_wmma =
         traits_of(Target).matrix == matrix_unit::wmma && sizeof(T) == 2 &&
-        detail::mma_atom<Target, half_t, half_t, 16, 16>::b().slots.size() == 8;
+        mma_atom<Target, half_t, half_t, 16, 16>::b().slots.size() == 8;
     /// Without transposing reads, lanes read along the rows and transpose in registers.
     static constexpr index_t across =
         has_transpose_load_v<T, Target>
@@ -55,7 +55,7 @@ private:
                         .b_run = across});
     }
     static constexpr BlockGemmConfig d_q_config() {
-        const detail::fmha::d_q_warps warps(Config);
+        const fmha::d_q_warps warps(Config);
         return product({.m = slice_dim,
                         .n = tile_q,
                         .k = tile_k,
@@ -77,7 +77,7 @@ public:
     /// dQ[column, query] = K' dS. It sums over the keys of all warps, so dS goes through LDS.
     using DQGemm = BlockGemm<Target, T, T, d_q_config()>;
 
-    static constexpr index_t d_q_warps = detail::fmha::d_q_warps(Config).count();
+    static constexpr index_t d_q_warps = fmha::d_q_warps(Config).count();
     CK_TILE_DEVICE static bool holds_d_q() {
         return d_q_warps == Config.warps || get_warp_id() < d_q_warps;
     }
@@ -148,14 +148,13 @@ public:
     /// warp's together, and each instruction's side by side.
     static constexpr index_t sum_count = slice_dim * tile_q;
     static constexpr index_t sum_vector = traits_of(Target).has_bulk_copy ? 4 : 1;
-    CK_TILE_HOST_DEVICE static constexpr detail::digit_map sum_map() {
-        using detail::digit, detail::make_digits;
+    CK_TILE_HOST_DEVICE static constexpr digit_map sum_map() {
         constexpr index_t share = sum_count / d_q_warps, row = sum_vector * warp_size;
         return {1, make_digits(digit{0, sum_vector, 1}, digit{0, share / row, row}),
                 make_digits(digit{0, warp_size, sum_vector}),
                 make_digits(digit{0, d_q_warps, share})};
     }
-    using sum_tile = static_distributed_tensor<float, detail::distribution_of<sum_map()>>;
+    using sum_tile = static_distributed_tensor<float, distribution_of<sum_map()>>;
 
     CK_TILE_DEVICE static float* sums_of(float* all, long_index_t tile, index_t slice) {
         return all + (tile * Config.slices + slice) * sum_count;
@@ -181,4 +180,4 @@ public:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

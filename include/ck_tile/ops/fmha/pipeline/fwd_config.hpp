@@ -4,7 +4,7 @@
 #include "ck_tile/ops/fmha/problem.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 struct FmhaFwdConfig {
     index_t tile_q; ///< Rows in a block. The warps share them out, and never exchange results.
@@ -22,8 +22,6 @@ struct FmhaFwdConfig {
     bool copies_elements = false;
     bool ping_pong = false; ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
 };
-
-namespace detail::fmha {
 
 /// A head dimension as the matrix instructions need it.
 template <class Element>
@@ -145,25 +143,22 @@ struct fwd_defaults {
     }
 };
 
-} // namespace detail::fmha
-
 /// The default configuration: for long queries, or with `is_short` for a few of them.
 template <target Target, class Problem>
 CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     using Element = typename Problem::element_type;
     constexpr FmhaFeatures features = Problem::features;
-    return detail::fmha::fwd_defaults{
-        .traits = traits_of(Target),
-        .bytes = sizeof(Element),
-        .d = detail::fmha::padded_head_dim<Element>(Problem::head_dim),
-        .d_v = detail::fmha::padded_head_dim<Element>(Problem::head_dim_v),
-        .is_long = !is_short && !features.unaligned,
-        .has_matrix_instruction = detail::has_matrix_instruction<Target, Element, Element>,
-        .gathers = features.paged || features.unaligned,
-        .edits_scores = features.bias || features.alibi || features.soft_cap,
-        .drops = features.dropout,
-        .v_column_major = features.v_column_major}
+    return fwd_defaults{.traits = traits_of(Target),
+                        .bytes = sizeof(Element),
+                        .d = padded_head_dim<Element>(Problem::head_dim),
+                        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
+                        .is_long = !is_short && !features.unaligned,
+                        .has_matrix_instruction = has_matrix_instruction<Target, Element, Element>,
+                        .gathers = features.paged || features.unaligned,
+                        .edits_scores = features.bias || features.alibi || features.soft_cap,
+                        .drops = features.dropout,
+                        .v_column_major = features.v_column_major}
         .choose();
 }
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

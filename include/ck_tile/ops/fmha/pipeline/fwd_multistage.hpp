@@ -4,7 +4,7 @@
 #include "ck_tile/core/tensor/stage_ring.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdMultistage {
@@ -72,12 +72,11 @@ private:
     template <class Gemm, bool ReadsA>
     CK_TILE_DEVICE static void read_ahead() {
         using Element = typename Operands::Element;
-        if constexpr (!Gemm::is_asynchronous &&
-                      detail::has_matrix_instruction<Target, Element, Element>) {
+        if constexpr (!Gemm::is_asynchronous && has_matrix_instruction<Target, Element, Element>) {
             constexpr index_t bytes =
                 sizeof(typename Gemm::b_tile) + (ReadsA ? sizeof(typename Gemm::a_tile) : 0);
             constexpr index_t finest =
-                detail::greatest_common_divisor(Gemm::atom_count, max(bytes / 16, 1));
+                greatest_common_divisor(Gemm::atom_count, max(bytes / 16, 1));
             constexpr index_t turns = finest == bytes / 16 && finest % 2 == 0 ? finest / 2 : finest;
             constexpr bool transposes =
                 std::is_same_v<Gemm, typename Operands::ValueGemm> && Gemm::reads_any_major;
@@ -91,4 +90,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

@@ -5,9 +5,7 @@
 #include "ck_tile/ops/fmha/pipeline/fwd_config.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_steps.hpp"
 
-namespace ck_tile {
-
-namespace detail::fmha {
+namespace ck_tile::detail::fmha {
 
 /// Makes a loader pass over the blocks that a variant hides.
 template <class Loader, class Work>
@@ -28,8 +26,6 @@ private:
     index_t block_;
 };
 
-} // namespace detail::fmha
-
 template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdOperands {
     using Element = typename Problem::element_type;
@@ -37,9 +33,8 @@ struct FmhaFwdOperands {
     using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k,
                              Config.packs_heads>;
 
-    static constexpr index_t head_dim = detail::fmha::padded_head_dim<Element>(Problem::head_dim);
-    static constexpr index_t head_dim_v =
-        detail::fmha::padded_head_dim<Element>(Problem::head_dim_v);
+    static constexpr index_t head_dim = padded_head_dim<Element>(Problem::head_dim);
+    static constexpr index_t head_dim_v = padded_head_dim<Element>(Problem::head_dim_v);
     /// A group is the warps that one matrix instruction needs. Each has its own rows.
     static constexpr index_t group_warps = Config.instruction == 64 ? 4 : 1;
     static constexpr index_t group_rows = Config.tile_q / Config.warps * group_warps;
@@ -77,7 +72,7 @@ private:
             !Problem::features.v_column_major) {
             config.run = 0;
             config.read_bytes = splits_fp32 ? 4 : 16;
-            config.b_run = detail::greatest_common_divisor(4, head_dim_v / 16);
+            config.b_run = greatest_common_divisor(4, head_dim_v / 16);
         }
         return config;
     }
@@ -124,8 +119,8 @@ private:
         std::conditional_t<gathers, GatheredValues, StreamLoader<ValueGemm, v_is_operand, true>>;
 
     template <class Loader>
-    using Skipping = std::conditional_t<Work::mask_type::has_holes,
-                                        detail::fmha::skipping_loader<Loader, Work>, Loader>;
+    using Skipping =
+        std::conditional_t<Work::mask_type::has_holes, skipping_loader<Loader, Work>, Loader>;
 
     static constexpr index_t group_q_bytes =
         Config.q_in_lds ? group_rows * head_dim * sizeof(Element) : 0;
@@ -147,10 +142,9 @@ public:
         using reader = typename ScoreGemm::a_distribution;
         if constexpr (Config.q_in_lds) {
             // In strips, so that a wide Q needs few registers on its way.
-            constexpr index_t strip =
-                detail::greatest_common_divisor(head_dim, 128 / sizeof(Element));
-            using copy = detail::distribution_of<detail::plan_copy(
-                group_rows, strip, 1, vector, get_warp_size<Target>(), group_warps)>;
+            constexpr index_t strip = greatest_common_divisor(head_dim, 128 / sizeof(Element));
+            using copy = distribution_of<plan_copy(group_rows, strip, 1, vector,
+                                                   get_warp_size<Target>(), group_warps)>;
             const auto tile =
                 make_lds_view<Element,
                               lds_layout_for<Target, Element, group_rows, head_dim, void, reader>>(
@@ -198,4 +192,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

@@ -9,7 +9,7 @@
 
 #include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdPingPong {
@@ -133,4 +133,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

@@ -6,7 +6,7 @@
 #include "ck_tile/ops/fmha/block/softmax.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_work.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// Stores O, whose type may be chosen at run time, by calling `store(T{})` with that type.
 template <class Element, class Store>
@@ -149,4 +149,4 @@ private:
     BlockDropout dropout_;
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

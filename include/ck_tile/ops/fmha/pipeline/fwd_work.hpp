@@ -4,7 +4,7 @@
 #include "ck_tile/ops/fmha/block/mask.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail::fmha {
 
 /// The type in which O is stored.
 enum class fmha_output { input_type, bf16, fp32 };
@@ -116,4 +116,4 @@ struct FmhaFwdWork {
     CK_TILE_DEVICE index_t key_end() const { return min(blocks.end * TileK, slice.keys.length); }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail::fmha

@@ -8,7 +8,7 @@
 #include "ck_tile/ops/gemm/kernel/tile_order.hpp"
 #include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail {
 
 /// Numbers the pieces of work of one launch.
 template <index_t TileM, index_t TileN, index_t Chiplets>
@@ -122,4 +122,4 @@ private:
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail

@@ -4,7 +4,7 @@
 
 #include "ck_tile/core/container/number.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail {
 
 struct GemmTileIndex {
     index_t m, n;
@@ -35,4 +35,4 @@ struct GemmTileOrder {
     }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail
