@@ -110,6 +110,7 @@ CK_TILE_DEVICE char* get_block_lds() {
     static_assert(detail::require_lds_fits<Bytes, available>::value);
 #if defined(__HIP__)
     __shared__
+    // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised
     __attribute__((aligned(1024))) char storage[Bytes > 0 && Bytes <= available ? Bytes : 1];
     return storage;
 #else

@@ -104,7 +104,7 @@ private:
         if constexpr (Config.store == gemm_store::direct &&
                       std::is_same_v<typename Problem::Functor, PassThrough>) {
             if (arguments.is_simple) {
-                Output* const data = static_cast<Output*>(const_cast<void*>(writer.c.data));
+                Output* const data = const_cast<Output*>(static_cast<const Output*>(writer.c.data));
                 const auto matrix =
                     make_matrix_view<16 / sizeof(Output)>(data + work.slice * writer.c.batch_stride,
                                                           writer.m, writer.n, writer.c.row_stride);
