@@ -75,6 +75,8 @@ public:
                     Policy::accumulate(gemm, c, a_view,
                                        as_operand<Policy::b_along_k>(BLoader::view(b_lds)));
                 }
+                // The next request branches.
+                wait_for_matrix_results<16, typename Policy::input_type>();
             }
         }
         block_sync_lds();
