@@ -18,8 +18,8 @@ constexpr bool forward = FMHA_FORWARD;
 enum class Set { demo, smoke, all };
 
 constexpr FmhaFeatures plain{};
-constexpr FmhaFeatures with_dropout{.dropout = true};
-constexpr FmhaFeatures with_paging{.paged = true};
+[[maybe_unused]] constexpr FmhaFeatures with_dropout{.dropout = true};
+[[maybe_unused]] constexpr FmhaFeatures with_paging{.paged = true};
 
 /// Every feature that leaves the loads as they are, and then those asked for.
 constexpr FmhaFeatures general(FmhaFeatures features = {}) {
@@ -27,8 +27,9 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
     features.paged = forward;
     return features;
 }
-constexpr FmhaFeatures any_alignment = general({.unaligned = true});
-constexpr FmhaFeatures column_major = general({.unaligned = true, .v_column_major = true});
+[[maybe_unused]] constexpr FmhaFeatures any_alignment = general({.unaligned = true});
+[[maybe_unused]] constexpr FmhaFeatures column_major =
+    general({.unaligned = true, .v_column_major = true});
 
 constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
 constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
