@@ -86,7 +86,7 @@ function(ck_tile_compile_command result target)
   list(APPEND flags -std=c++20 -O3 -DCK_TILE_TARGETS=${target} "-I${PROJECT_SOURCE_DIR}/include"
                     "-I${PROJECT_SOURCE_DIR}/example" "-I${PROJECT_SOURCE_DIR}/test")
   if(target STREQUAL "sm_90a")
-    set(${result} "${CMAKE_CUDA_COMPILER}" ${flags} -arch=sm_90a -x cu PARENT_SCOPE)
+    set(${result} "${CMAKE_CUDA_COMPILER}" ${flags} -gencode=arch=compute_90a,code=sm_90a -x cu PARENT_SCOPE)
   else()
     set(${result} "${CMAKE_HIP_COMPILER}" ${flags} --offload-arch=${target}
                   -Wno-unused-command-line-argument -x hip PARENT_SCOPE)

@@ -32,7 +32,7 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
     general({.unaligned = true, .v_column_major = true});
 
 constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
-constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
+[[maybe_unused]] constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
 
 constexpr bool is_selected(index_t head_dim) {
     for (const index_t selected : head_dims)

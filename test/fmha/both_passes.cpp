@@ -48,7 +48,9 @@ FMHA_TEST("bf16", Field, F10_BiasHidesRowsAndTiles) {
     for (int column = 0; column < 64; ++column) {
         EXPECT_EQ(results.o[1](3, column), 0);
         EXPECT_EQ(results.o[1](9, column), inputs.v[1](299, column));
-        if (pass == Pass::backward) EXPECT_EQ(results.d_q[1](3, column), 0);
+        if (pass == Pass::backward) {
+            EXPECT_EQ(results.d_q[1](3, column), 0);
+        }
     }
 
     // Beside the lowest number the scores vanish, even in fp64, so this row need only be finite.

@@ -14,7 +14,9 @@ void on_every_pipeline(Case problem) {
     EXPECT_TRUE(passes(problem));
     for (const GemmInstance& instance : instances_here()) {
         problem.config = instance.name().text;
-        if (is_served(problem)) EXPECT_TRUE(passes(problem));
+        if (is_served(problem)) {
+            EXPECT_TRUE(passes(problem));
+        }
     }
 }
 

@@ -118,8 +118,10 @@ inline constexpr target compiling_target =
     target::gfx1201;
 #elif defined(__CUDA_ARCH_FEAT_SM90_ALL)
     target::sm_90a;
-#elif defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
-#error "ck_tile: the target must be gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201 or sm_90a"
+#elif defined(__CUDA_ARCH__)
+#error "ck_tile: compile with -gencode=arch=compute_90a,code=sm_90a"
+#elif defined(__HIP_DEVICE_COMPILE__)
+#error "ck_tile: the target must be gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201"
 #else
     detail::host_targets::at(0);
 #endif

@@ -36,13 +36,14 @@ struct GemmInstance {
         Name name;
         char cluster[16] = "";
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
-        std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
-                      name_of(input), name_of(output), *name_of(a_layout), *name_of(b_layout),
-                      name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
-                      config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
-                      config.lane_shuffles ? "_shuffles" : "",
-                      config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
-        return name;
+        const int length =
+            std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
+                          name_of(input), name_of(output), *name_of(a_layout), *name_of(b_layout),
+                          name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
+                          config.warps.m, config.warps.n, config.stages, cluster,
+                          name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
+                          config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
+        return length < 0 ? Name{} : name;
     }
 };
 
