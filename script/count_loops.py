@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=TARGETS, action="append", help="default: all")
     parser.add_argument(
-        "--narrow", action="store_true", help="count two tiles across: the same counts, sooner"
+        "--narrow", action="store_true", help="count fewer tiles: the same counts, sooner"
     )
     options = parser.parse_args()
     targets = options.target or TARGETS
@@ -125,7 +125,9 @@ def main() -> None:
         build = [ROOT / "script/run.sh", target, ROOT / "example/loops/loops.hip", "gemm", "8", "8"]
         subprocess.run(list(map(str, build)), check=True)
         for kernel in GEMMS + ATTENTIONS:
-            width = 512 if options.narrow else kernel.width
+            # The backward pass's work before and after its loop is shared over the whole width.
+            is_narrow = options.narrow and not kernel.name.startswith("backward")
+            width = 512 if is_narrow else kernel.width
             print(f"| {count(target, kernel, width)} |", flush=True)
 
     print("\n| Device pass | Target | CPU seconds | Over the empty file | MiB |")
