@@ -2,6 +2,8 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
+
 namespace ck_emu::engine {
 namespace {
 
@@ -48,10 +50,21 @@ void flush(const Row& from, Row& to, unsigned lanes) {
 
 void VectorOperation::prepare() {
     for (Source& source : sources) source.is_plain = source.in_vector && !source.is_modified();
-    if (dpp) sources[0].is_plain = false;
     const Destination& to = destination;
     destination.is_plain = operation.result != Type::none && to.in_vector && to.part.width == 32 &&
-                           !to.clamps && to.factor == 1 && !dpp;
+                           !to.clamps && to.factor == 1;
+    const auto is_plain_word = [](const Source& from) {
+        return from.is_plain && !is_wide(from.type);
+    };
+    if (to.is_plain && !is_wide(operation.result) && !operation.has_flag &&
+        operation.source_count <= shortcut.sources.size() &&
+        std::all_of(sources.begin(), sources.begin() + operation.source_count, is_plain_word) &&
+        (dpp == nullptr || dpp->writes_all_lanes()))
+        shortcut = {operation.kernel,
+                    dpp,
+                    {sources[0].index, sources[1].index, sources[2].index},
+                    to.index};
+    if (dpp != nullptr) sources[0].is_plain = false;
 }
 
 bool VectorOperation::depends_on(const VectorOperation& earlier) const {
@@ -62,7 +75,7 @@ bool VectorOperation::depends_on(const VectorOperation& earlier) const {
 
 void VectorOperation::compute(Wave& wave, Output& output, bool may_write) const {
     const unsigned lanes = wave.lanes;
-    const bool flushes = wave.flushes_f32(), usual_mode = !flushes && wave.indexed_operands == 0;
+    const bool flushes = wave.flushes_f32(), usual_mode = wave.in_usual_mode();
     std::array<std::array<Row, 2>, max_sources> copies;
     Rows rows;
     output.lanes = wave.exec();

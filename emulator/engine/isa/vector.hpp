@@ -46,6 +46,32 @@ struct Destination {
     Uniform uniform;
 };
 
+/// The usual operation, from whole 32-bit vector registers to another, in few enough bytes
+/// that a long unrolled loop stays in the cache.
+struct Shortcut {
+    void (*kernel)(const Rows&) = nullptr; ///< Null if the operation is not of this kind.
+    const Dpp* dpp = nullptr;
+    std::array<u16, 3> sources{};
+    u16 result = 0;
+
+    /// Does nothing, and returns false, unless all lanes are active and the modes are the usual.
+    bool try_execute(Wave& wave) const {
+        if (kernel == nullptr || wave.exec() != wave.all_lanes || !wave.in_usual_mode())
+            return false;
+        Rows rows;
+        for (unsigned n = 0; n < sources.size(); ++n) rows.in[n][0] = wave.v[sources[n]].lane;
+        Row permuted;
+        if (dpp != nullptr) {
+            dpp->apply(wave.v[sources[0]], permuted, wave.lanes, wave.all_lanes);
+            rows.in[0][0] = permuted.lane;
+        }
+        rows.out[0] = wave.v[result].lane;
+        rows.lanes = wave.lanes;
+        kernel(rows);
+        return true;
+    }
+};
+
 class VectorOperation {
 public:
     struct Output {
@@ -61,6 +87,7 @@ public:
     void compute(Wave& wave, Output& output, bool may_write) const;
     void commit(Wave& wave, Output& output) const;
     void execute(Wave& wave) const {
+        if (shortcut.try_execute(wave)) return;
         Output output;
         compute(wave, output, true);
         if (!output.written || operation.has_flag) commit(wave, output);
@@ -68,13 +95,14 @@ public:
     /// Whether this reads a register that `earlier` writes.
     bool depends_on(const VectorOperation& earlier) const;
 
+    Shortcut shortcut;
     Operation operation;
     Destination destination;
     std::array<Source, max_sources> sources;
     Uniform flag;
     bool flag_to_exec = false;
     bool flag_to_scc = false;
-    std::unique_ptr<Dpp> dpp;
+    const Dpp* dpp = nullptr;
 
 private:
     void apply_output_modifiers(const Wave& wave, Output& output) const;

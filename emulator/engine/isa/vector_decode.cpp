@@ -53,13 +53,14 @@ public:
 class Paired final : public Instruction {
 public:
     void execute(Wave& wave) const override {
+        if (independent && parts[0].shortcut.try_execute(wave)) return parts[1].execute(wave);
         VectorOperation::Output output;
         parts[0].compute(wave, output, independent);
         parts[1].execute(wave);
         if (!output.written) parts[0].commit(wave, output);
     }
-    std::array<VectorOperation, 2> parts;
     bool independent = false;
+    std::array<VectorOperation, 2> parts;
 };
 
 bool is_float(Type type) { return type == Type::f16 || type == Type::f32 || type == Type::f64; }

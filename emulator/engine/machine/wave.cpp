@@ -19,6 +19,9 @@ void Wave::run(u64 budget) {
         const Instruction& instruction = *next;
         current = &instruction;
         next = instruction.next;
+        // An unrolled loop's decoded instructions overflow the cache.
+        for (const u64 offset : {0, 64, 128})
+            __builtin_prefetch(pointer_to(address_of(next) + offset));
         ++mix[static_cast<unsigned>(instruction.category)];
         if (check_waits) in_flight.check(instruction);
         if (check_hazards) path.extend(*this, instruction);

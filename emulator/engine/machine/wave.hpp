@@ -30,6 +30,8 @@ public:
         if (lanes == 64) s[sreg::exec + 1] = mask >> 32;
     }
     bool flushes_f32() const { return field(mode, 4, 2) == 0; }
+    /// Whether vector instructions take their registers as they are.
+    bool in_usual_mode() const { return !flushes_f32() && indexed_operands == 0; }
 
     /// Records a finding at the current instruction. `message` is called only for a new one.
     template <class F>
