@@ -45,7 +45,8 @@ add_library(amdhip64 SHARED
     loader/bundle.cpp loader/code_object.cpp loader/metadata.cpp loader/source_lines.cpp
     runtime/device.cpp runtime/hostcall.cpp runtime/launch.cpp runtime/memory.cpp
     runtime/report.cpp runtime/streams.cpp
-    hip/device.cpp hip/graph.cpp hip/kernel.cpp hip/memory.cpp hip/missing.cpp hip/stream.cpp)
+    hip/allocation.cpp hip/copy.cpp hip/device.cpp hip/error.cpp hip/graph.cpp hip/kernel.cpp
+    hip/missing.cpp hip/module.cpp hip/stream.cpp)
 target_compile_definitions(amdhip64 PRIVATE __HIP_PLATFORM_AMD__)
 target_include_directories(amdhip64 SYSTEM PRIVATE ${CK_EMU_HIP_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
 find_package(Threads REQUIRED)

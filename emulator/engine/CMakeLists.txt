@@ -17,6 +17,7 @@ set(sources
   isa/matrix_product.cpp
   isa/memory.cpp
   isa/scalar.cpp
+  isa/scalar_memory.cpp
   isa/vector.cpp
   isa/vector_convert.cpp
   isa/vector_decode.cpp

@@ -2,6 +2,9 @@
 // Device addresses are host addresses.
 #pragma once
 
+#include "integers.hpp"
+
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -21,6 +24,29 @@ constexpr bool is_cdna(Arch arch) { return arch <= Arch::gfx950; }
 constexpr unsigned wave_size(Arch arch) { return is_cdna(arch) ? 64 : 32; }
 /// The most LDS that one workgroup can have.
 constexpr unsigned lds_capacity(Arch arch) { return (arch == Arch::gfx950 ? 160 : 64) * 1024; }
+
+/// A compute unit, or on RDNA a workgroup processor: four SIMDs and one LDS.
+struct ComputeUnit {
+    static constexpr unsigned simds = 4;
+    unsigned waves_per_simd;
+    unsigned registers_per_lane; ///< In one SIMD.
+    unsigned register_granule;
+    unsigned lds_bytes;
+
+    /// How many workgroups fit at once, each with `waves` waves of `registers` and with `lds`
+    /// bytes.
+    constexpr unsigned resident_workgroups(unsigned waves, unsigned registers, unsigned lds) const {
+        const unsigned allocated = round_up(std::max(registers, 1U), register_granule);
+        const unsigned by_waves =
+            std::min(waves_per_simd, registers_per_lane / allocated) * simds / waves;
+        return lds == 0 ? by_waves : std::min(by_waves, lds_bytes / lds);
+    }
+};
+constexpr ComputeUnit compute_unit(Arch arch) {
+    if (is_cdna(arch)) return {8, 512, 8, lds_capacity(arch)};
+    if (arch == Arch::gfx1030) return {16, 1024, 16, 128 * 1024};
+    return {16, 1536, 24, 128 * 1024};
+}
 
 enum class FindingKind {
     missing_wait,
@@ -76,8 +102,8 @@ struct Range {
 class Host {
 public:
     virtual ~Host() = default;
-    /// The device-accessible block (allocation, loaded code object, kernarg segment, registered
-    /// host memory, hostcall buffer) that holds `address`. Answers are cached during a launch.
+    /// The device-accessible block (allocation, loaded code object, registered host memory,
+    /// hostcall buffer) that holds `address`. Answers are cached during a launch.
     virtual std::optional<Range> find_allocation(std::uint64_t address) = 0;
     /// "file:line" of the instruction at `pc`, or nothing without debug information.
     virtual std::string source_line(std::uint64_t pc) = 0;
@@ -102,12 +128,22 @@ private:
     std::unique_ptr<Code> code_;
 };
 
+/// The kernel descriptor, as LLVM's AMDGPU usage guide lays it out.
+struct Descriptor {
+    std::uint32_t lds_bytes, scratch_bytes, kernarg_bytes, reserved0;
+    std::int64_t entry_offset;
+    std::uint32_t reserved1[5];
+    std::uint32_t rsrc3, rsrc1, rsrc2;
+    std::uint16_t properties, preload;
+    std::uint32_t reserved2;
+};
+static_assert(sizeof(Descriptor) == 64);
+
 struct Launch {
     const Program* program = nullptr;
-    std::string kernel;              ///< The name that findings give.
-    std::uint64_t descriptor = 0;    ///< Address of the 64-byte kernel descriptor.
-    std::uint64_t kernarg = 0;       ///< Explicit and hidden arguments. The engine makes the
-    std::uint32_t kernarg_bytes = 0; ///< dispatch packet, and may read these bytes unasked.
+    std::string kernel;           ///< The name that findings give.
+    std::uint64_t descriptor = 0; ///< Address of the 64-byte kernel descriptor.
+    std::string arguments;        ///< The kernarg segment: explicit and hidden arguments.
     std::array<std::uint32_t, 3> grid{1, 1, 1};  ///< In workgroups.
     std::array<std::uint32_t, 3> block{1, 1, 1}; ///< In work-items.
     std::uint32_t dynamic_lds_bytes = 0;
@@ -116,9 +152,6 @@ struct Launch {
 };
 
 struct Counters {
-    /// From the kernel descriptor, so rounded up to the allocation granule.
-    unsigned vgprs = 0;
-    unsigned agprs = 0;
     unsigned scratch_bytes = 0;
     unsigned lds_bytes = 0;
     /// Waves per SIMD that the registers, the LDS and the workgroup size allow.

@@ -1,6 +1,8 @@
 // Integer names, and the rows and masks in which a wave holds one value for each lane.
 #pragma once
 
+#include "integers.hpp"
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -36,13 +38,6 @@ constexpr i64 sign_extend(u64 value, unsigned bits) {
 }
 constexpr u64 join(u32 low, u32 high) { return low | u64{high} << 32; }
 
-/// Mixes all bits, one to one (the finaliser of SplitMix64).
-constexpr u64 scramble(u64 x) {
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-    return x ^ (x >> 31);
-}
-
 template <class T>
 T load(const void* from) {
     T value;
@@ -54,7 +49,6 @@ void store(void* to, const T& value) {
     std::memcpy(to, &value, sizeof(T));
 }
 inline u8* pointer_to(u64 address) { return reinterpret_cast<u8*>(address); }
-inline u64 address_of(const void* pointer) { return reinterpret_cast<u64>(pointer); }
 
 template <class F>
 void for_each_lane(u64 mask, F&& visit) {

@@ -1,19 +1,11 @@
-// HIP calls: the device, its properties and errors; and the emulator's own two calls.
+// HIP calls: the device and its properties, and the emulator's own two calls.
 #include "runtime/device.hpp"
 #include "runtime/report.hpp"
 
 #include <algorithm>
 #include <cstdio>
-#include <utility>
 
 using namespace ck_emu;
-
-namespace ck_emu {
-/// The body of every definition in missing.cpp.
-int missing_call(const char* name) {
-    return api([&](Device&) { unsupported(std::string("the HIP call ") + name); });
-}
-} // namespace ck_emu
 
 namespace {
 
@@ -21,6 +13,7 @@ void check_ordinal(int ordinal) { require(ordinal == 0, hipErrorInvalidDevice); 
 
 hipDeviceProp_t properties(const Device& device) {
     const Model& model = device.model;
+    const ComputeUnit unit = compute_unit(device.arch);
     const std::string arch(name(device.arch));
     const int wave = wave_size(device.arch);
     hipDeviceProp_t p{};
@@ -35,11 +28,11 @@ hipDeviceProp_t properties(const Device& device) {
     p.maxThreadsPerBlock = max_block_size;
     std::ranges::fill(p.maxThreadsDim, max_block_size);
     std::ranges::copy(max_grid_size, p.maxGridSize);
-    p.maxBlocksPerMultiProcessor = simds_per_unit * model.waves_per_simd;
+    p.maxBlocksPerMultiProcessor = ComputeUnit::simds * unit.waves_per_simd;
     p.maxThreadsPerMultiProcessor = p.maxBlocksPerMultiProcessor * wave;
-    p.regsPerBlock = p.regsPerMultiprocessor = simds_per_unit * model.registers_per_lane * wave;
+    p.regsPerBlock = p.regsPerMultiprocessor = ComputeUnit::simds * unit.registers_per_lane * wave;
     p.sharedMemPerBlock = p.sharedMemPerBlockOptin = lds_capacity(device.arch);
-    p.sharedMemPerMultiprocessor = p.maxSharedMemoryPerMultiProcessor = model.lds_per_unit;
+    p.sharedMemPerMultiprocessor = p.maxSharedMemoryPerMultiProcessor = unit.lds_bytes;
     p.totalGlobalMem = device.memory.capacity();
     p.totalConstMem = p.memPitch = 0x7fffffff;
     p.textureAlignment = p.texturePitchAlignment = p.surfaceAlignment = 256;
@@ -116,60 +109,6 @@ std::size_t attribute(const hipDeviceProp_t& p, hipDeviceAttribute_t which) {
     }
 }
 
-struct ErrorText {
-    hipError_t code;
-    const char* name;
-    const char* description;
-};
-#define CK_EMU_ERROR(code, description) {code, #code, description}
-/// Every code that the emulator returns, and those that libraries commonly pass on.
-constexpr ErrorText error_texts[] = {
-    CK_EMU_ERROR(hipSuccess, "no error"),
-    CK_EMU_ERROR(hipErrorInvalidValue, "invalid argument"),
-    CK_EMU_ERROR(hipErrorOutOfMemory, "out of memory"),
-    CK_EMU_ERROR(hipErrorNotInitialized, "initialization error"),
-    CK_EMU_ERROR(hipErrorInvalidConfiguration, "invalid configuration argument"),
-    CK_EMU_ERROR(hipErrorInvalidPitchValue, "invalid pitch argument"),
-    CK_EMU_ERROR(hipErrorInvalidSymbol, "invalid device symbol"),
-    CK_EMU_ERROR(hipErrorInvalidDevicePointer, "invalid device pointer"),
-    CK_EMU_ERROR(hipErrorInvalidMemcpyDirection, "invalid copy direction for memcpy"),
-    CK_EMU_ERROR(hipErrorMissingConfiguration, "__global__ function call is not configured"),
-    CK_EMU_ERROR(hipErrorInvalidDeviceFunction, "invalid device function"),
-    CK_EMU_ERROR(hipErrorNoDevice, "no ROCm-capable device is detected"),
-    CK_EMU_ERROR(hipErrorInvalidDevice, "invalid device ordinal"),
-    CK_EMU_ERROR(hipErrorInvalidImage, "device kernel image is invalid"),
-    CK_EMU_ERROR(hipErrorNoBinaryForGpu, "no kernel image is available for the device"),
-    CK_EMU_ERROR(hipErrorUnsupportedLimit, "limit is not supported on this architecture"),
-    CK_EMU_ERROR(hipErrorFileNotFound, "file not found"),
-    CK_EMU_ERROR(hipErrorInvalidHandle, "invalid resource handle"),
-    CK_EMU_ERROR(hipErrorIllegalState, "the operation cannot be performed in the present state"),
-    CK_EMU_ERROR(hipErrorNotFound, "named symbol not found"),
-    CK_EMU_ERROR(hipErrorNotReady, "device not ready"),
-    CK_EMU_ERROR(hipErrorIllegalAddress, "an illegal memory access was encountered"),
-    CK_EMU_ERROR(hipErrorLaunchOutOfResources, "too many resources requested for launch"),
-    CK_EMU_ERROR(hipErrorLaunchTimeOut, "the launch timed out and was terminated"),
-    CK_EMU_ERROR(hipErrorAssert, "device-side assert triggered"),
-    CK_EMU_ERROR(hipErrorHostMemoryAlreadyRegistered, "the memory range is already registered"),
-    CK_EMU_ERROR(hipErrorHostMemoryNotRegistered, "the pointer is not registered memory"),
-    CK_EMU_ERROR(hipErrorLaunchFailure, "unspecified launch failure"),
-    CK_EMU_ERROR(hipErrorNotSupported, "operation not supported"),
-    CK_EMU_ERROR(hipErrorStreamCaptureUnsupported, "operation not permitted during capture"),
-    CK_EMU_ERROR(hipErrorStreamCaptureInvalidated, "an earlier error invalidated the capture"),
-    CK_EMU_ERROR(hipErrorStreamCaptureMerge, "the operation would merge two captures"),
-    CK_EMU_ERROR(hipErrorStreamCaptureUnmatched, "the capture was not begun in this stream"),
-    CK_EMU_ERROR(hipErrorStreamCaptureUnjoined, "the capturing stream has unjoined work"),
-    CK_EMU_ERROR(hipErrorStreamCaptureIsolation, "dependency on work outside the capture"),
-    CK_EMU_ERROR(hipErrorStreamCaptureImplicit, "the null stream would depend on a capture"),
-    CK_EMU_ERROR(hipErrorCapturedEvent, "operation not permitted on a captured event"),
-    CK_EMU_ERROR(hipErrorStreamCaptureWrongThread, "the capture belongs to another thread"),
-    CK_EMU_ERROR(hipErrorUnknown, "unknown error"),
-};
-
-const ErrorText& describe(hipError_t code) {
-    return *std::find_if(std::begin(error_texts), std::end(error_texts) - 1,
-                         [&](const ErrorText& text) { return text.code == code; });
-}
-
 /// For the calls that answer one question about device `ordinal`.
 template <typename T, typename Get>
 hipError_t answer(T* result, int ordinal, const Get& get) {
@@ -205,12 +144,6 @@ int ck_emu_set_option(const char* name, const char* value) {
 
 /// The number of findings in the work that has run so far.
 unsigned long ck_emu_finding_count() { return finding_count(); }
-
-hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
-hipError_t hipExtGetLastError() { return hipGetLastError(); }
-hipError_t hipPeekAtLastError() { return last_error; }
-const char* hipGetErrorName(hipError_t code) { return describe(code).name; }
-const char* hipGetErrorString(hipError_t code) { return describe(code).description; }
 
 hipError_t hipInit(unsigned flags) {
     return api([&](Device&) { require(flags == 0); });

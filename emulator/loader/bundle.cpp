@@ -129,7 +129,7 @@ std::string extract_elf(Bytes image, Arch arch) {
 }
 
 Bytes readable_from(const void* start) {
-    const auto address = reinterpret_cast<std::uint64_t>(start);
+    const std::uint64_t address = address_of(start);
     std::uint64_t end = address;
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line);) {

@@ -14,17 +14,6 @@ constexpr std::uint64_t largest_image_bytes = std::uint64_t{4} << 30;
 constexpr unsigned metadata_note = 32; // NT_AMDGPU_METADATA
 enum Relocation { none = 0, abs32_lo = 1, abs32_hi = 2, abs64 = 3, relative64 = 13 };
 
-/// The first fields of a kernel descriptor, which is 64 bytes long.
-struct Descriptor {
-    std::uint32_t lds_bytes, scratch_bytes, kernarg_bytes, reserved;
-    std::uint64_t entry_offset;
-    std::uint8_t rest[40];
-};
-
-constexpr std::uint64_t round_up(std::uint64_t n, std::uint64_t unit) {
-    return (n + unit - 1) / unit * unit;
-}
-
 template <typename T>
 std::vector<T> table(Bytes bytes) {
     std::vector<T> rows(bytes.size() / sizeof(T));
@@ -70,7 +59,7 @@ void CodeObject::load_segments() {
     // calloc leaves the pages of a large zero-filled variable untouched.
     storage_.reset(std::calloc(size_ + page, 1));
     if (!storage_) throw std::bad_alloc();
-    base_ = round_up(reinterpret_cast<std::uint64_t>(storage_.get()), page);
+    base_ = round_up(address_of(storage_.get()), page);
 
     for (const Elf64_Phdr& segment : segments) {
         const std::uint64_t address = base_ + segment.p_vaddr;

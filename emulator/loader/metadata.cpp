@@ -53,8 +53,6 @@ Kernel parse_kernel(const Node& node) {
                   .readable_name = llvm::demangle(node.text(".name")),
                   .descriptor_symbol = node.text(".symbol"),
                   .kernarg_bytes = node.number(".kernarg_segment_size", mebibyte),
-                  .lds_bytes = node.number(".group_segment_fixed_size", mebibyte),
-                  .scratch_bytes = node.number(".private_segment_fixed_size", mebibyte),
                   .registers = node.number(".vgpr_count", 512),
                   .max_block_size = node.number(".max_flat_workgroup_size", 1024)};
     if (node.find(".agpr_count") != nullptr)

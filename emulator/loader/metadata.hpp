@@ -21,12 +21,15 @@ struct Kernel {
     std::string descriptor_symbol;
     std::vector<KernelArgument> arguments;
     std::uint32_t kernarg_bytes = 0;
-    std::uint32_t lds_bytes = 0;
-    std::uint32_t scratch_bytes = 0;
     std::uint32_t registers = 0; ///< VGPRs and AGPRs together.
     std::uint32_t agprs = 0;
     std::uint32_t max_block_size = 0;
-    std::uint64_t descriptor = 0; ///< Its address, once loaded.
+    // Once loaded: the descriptor's address, and two of its fields.
+    std::uint64_t descriptor = 0;
+    std::uint32_t lds_bytes = 0;
+    std::uint32_t scratch_bytes = 0;
+
+    std::uint32_t vgprs() const { return registers - agprs; }
 };
 
 /// Reads the note's MessagePack document. Throws CorruptImage.

@@ -8,15 +8,10 @@
 namespace ck_emu {
 namespace {
 
-constexpr unsigned kibibyte = 1024;
 /// In the order of Arch.
 constexpr Model models[] = {
-    {9, 0, 110, 64, 64 * kibibyte, 8, 512, 8, 8},
-    {9, 4, 304, 192, 64 * kibibyte, 8, 512, 8, 4},
-    {9, 5, 256, 288, 160 * kibibyte, 8, 512, 8, 4},
-    {10, 3, 40, 32, 128 * kibibyte, 16, 1024, 16, 4},
-    {11, 0, 48, 48, 128 * kibibyte, 16, 1536, 24, 6},
-    {12, 0, 32, 32, 128 * kibibyte, 16, 1536, 24, 8},
+    {9, 0, 110, 64, 8}, {9, 4, 304, 192, 4}, {9, 5, 256, 288, 4},
+    {10, 3, 40, 32, 4}, {11, 0, 48, 48, 6},  {12, 0, 32, 32, 8},
 };
 
 Device* create_device() {

@@ -12,13 +12,8 @@ struct Model {
     int major, minor;
     int compute_units; ///< On RDNA, HIP counts workgroup processors.
     unsigned memory_gibibytes;
-    unsigned lds_per_unit;
-    unsigned waves_per_simd;
-    unsigned registers_per_lane; ///< In one SIMD.
-    unsigned register_granule;
     int l2_mebibytes;
 };
-inline constexpr unsigned simds_per_unit = 4;
 inline constexpr unsigned max_block_size = 1024;
 inline constexpr std::array<unsigned, 3> max_grid_size = {0x7fffffff, 65535, 65535};
 

@@ -9,7 +9,6 @@ namespace ck_emu {
 namespace {
 
 using Triple = std::array<std::uint32_t, 3>;
-constexpr unsigned divide_up(unsigned n, unsigned unit) { return (n + unit - 1) / unit; }
 /// Where device malloc is told that its heap is. Nothing is there, and an access is explained.
 constexpr Range absent_heap = {0xdea'd000'0000, 0xdea'd100'0000};
 
@@ -72,8 +71,7 @@ std::uint64_t hidden_argument(Device& device, const Launch& launch, const std::s
 std::string kernarg_segment(Device& device, const Kernel& kernel, const Launch& launch,
                             const LaunchRequest& request) {
     require(request.parameters == nullptr || request.extra == nullptr);
-    // The compiler widens loads of arguments, past the end of the last one.
-    std::string segment(divide_up(kernel.kernarg_bytes, 64) * 64 + 64, '\0');
+    std::string segment(kernel.kernarg_bytes, '\0');
     const Bytes packed = request.extra != nullptr ? packed_arguments(request.extra) : Bytes{};
     packed.copy(segment.data(), kernel.kernarg_bytes);
     void** parameter = request.parameters;
@@ -137,43 +135,30 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
                   .dynamic_lds_bytes = static_cast<std::uint32_t>(request.dynamic_lds_bytes),
                   .dynamic_stack_bytes = static_cast<std::uint32_t>(device.stack_bytes)};
     check_limits(device, kernel, launch, request);
-    std::string segment = kernarg_segment(device, kernel, launch, request);
+    launch.arguments = kernarg_segment(device, kernel, launch, request);
 
-    return
-        [&device, &kernel, module = function.module->shared_from_this(), launch = std::move(launch),
-         segment = std::move(segment)](const Settings& settings) mutable {
-            void* const kernarg = device.memory.allocate(segment.size(), Memory::Kind::pinned);
-            launch.kernarg = address_of(kernarg);
-            launch.kernarg_bytes = segment.copy(static_cast<char*>(kernarg), segment.size());
-            LaunchHost host(device, *module);
-            Result result = run(launch, settings.engine, host);
-            // The engine sees only the descriptor, which rounds the compiler's counts up.
-            result.counters.vgprs = kernel.registers - kernel.agprs;
-            result.counters.agprs = kernel.agprs;
-            device.memory.release(launch.kernarg);
-            for (Finding& finding : result.findings) {
-                if (!host.wanted_heap || finding.kind != FindingKind::out_of_bounds) continue;
-                finding.kind = FindingKind::unsupported;
-                finding.message = "malloc or new in device code";
-            }
-            report_launch(launch, kernel.name, result, settings);
-            throw_if_stopped(launch, result);
-        };
+    return [&device, &kernel, module = function.module->shared_from_this(),
+            launch = std::move(launch)](const Settings& settings) {
+        LaunchHost host(device, *module);
+        Result result = run(launch, settings.engine, host);
+        for (Finding& finding : result.findings) {
+            if (!host.wanted_heap || finding.kind != FindingKind::out_of_bounds) continue;
+            finding.kind = FindingKind::unsupported;
+            finding.message = "malloc or new in device code";
+        }
+        report_launch(launch, kernel, result, settings);
+        throw_if_stopped(launch, result);
+    };
 }
 
 int resident_blocks(const Device& device, const Kernel& kernel, unsigned block_size,
                     std::size_t dynamic_lds_bytes) {
-    const Model& model = device.model;
     if (block_size > kernel.max_block_size ||
         dynamic_lds_bytes > lds_capacity(device.arch) - kernel.lds_bytes)
         return 0;
-    const unsigned granules = std::max(1U, divide_up(kernel.registers, model.register_granule));
-    const unsigned waves = std::min(model.waves_per_simd,
-                                    model.registers_per_lane / model.register_granule / granules);
-    const std::size_t by_waves =
-        simds_per_unit * waves / divide_up(block_size, wave_size(device.arch));
-    const std::size_t lds = kernel.lds_bytes + dynamic_lds_bytes;
-    return lds == 0 ? by_waves : std::min(by_waves, model.lds_per_unit / lds);
+    return compute_unit(device.arch)
+        .resident_workgroups(divide_up(block_size, wave_size(device.arch)), kernel.registers,
+                             kernel.lds_bytes + dynamic_lds_bytes);
 }
 
 } // namespace ck_emu

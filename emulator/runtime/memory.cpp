@@ -19,9 +19,6 @@ constexpr std::size_t tile = std::size_t{8} << 20;
 /// Belongs to no block, so that a short overrun cannot land in a neighbour.
 constexpr std::size_t gap = page;
 
-constexpr std::uint64_t round_up(std::uint64_t n, std::uint64_t unit) {
-    return (n + unit - 1) / unit * unit;
-}
 constexpr bool is_owned(Memory::Kind kind) { return kind < Memory::Kind::registered; }
 
 char* map(void* at, std::size_t size, int flags, int file = -1) {
@@ -109,6 +106,16 @@ const Memory::Block* Memory::find(std::uint64_t address) const {
     if (found == blocks_.begin()) return nullptr;
     --found;
     return address < found->second.range.end ? &found->second : nullptr;
+}
+
+const Memory::Block& Memory::holding(const void* start, std::uint64_t size,
+                                     const std::string& role) const {
+    const Block* block = find(start);
+    if (block == nullptr) throw Error{hipErrorInvalidValue, role + " is not in a live allocation"};
+    if (size > block->range.end - address_of(start))
+        throw Error{hipErrorInvalidValue, role + " runs past the end of its allocation of " +
+                                              std::to_string(block->size()) + " bytes"};
+    return *block;
 }
 
 } // namespace ck_emu

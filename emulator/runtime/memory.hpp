@@ -7,10 +7,6 @@
 
 namespace ck_emu {
 
-inline std::uint64_t address_of(const void* pointer) {
-    return reinterpret_cast<std::uint64_t>(pointer);
-}
-
 /// Fresh memory is filled with this byte: a NaN in f64, f32, f16, bf16 and OCP fp8.
 inline constexpr int fresh_byte = 0xff;
 
@@ -19,7 +15,7 @@ public:
     enum class Kind {
         device,
         managed,
-        pinned,     ///< From hipHostMalloc; also a launch's arguments.
+        pinned,     ///< From hipHostMalloc.
         registered, ///< The program's own memory, after hipHostRegister.
         internal    ///< Code objects, __managed__ variables, the hostcall buffer.
     };
@@ -46,6 +42,8 @@ public:
 
     const Block* find(std::uint64_t address) const;
     const Block* find(const void* pointer) const { return find(address_of(pointer)); }
+    /// The block that holds all `size` bytes; otherwise throws an Error that names their `role`.
+    const Block& holding(const void* start, std::uint64_t size, const std::string& role) const;
     std::uint64_t capacity() const { return capacity_; }
     std::uint64_t available() const { return capacity_ - used_; }
 

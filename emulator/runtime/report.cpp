@@ -34,7 +34,7 @@ void count_finding() {
     if (findings++ == 0) record(Record::finding);
 }
 
-std::string to_json(const Launch& launch, const std::string& symbol, const Result& result) {
+std::string to_json(const Launch& launch, const Kernel& kernel, const Result& result) {
     std::string text;
     llvm::raw_string_ostream stream(text);
     llvm::json::OStream json(stream);
@@ -48,12 +48,12 @@ std::string to_json(const Launch& launch, const std::string& symbol, const Resul
     const Counters& counters = result.counters;
     json.object([&] {
         string("kernel", launch.kernel);
-        string("symbol", symbol);
+        string("symbol", kernel.name);
         triple("grid", launch.grid);
         triple("block", launch.block);
         json.attribute("completed", result.status == Result::Status::completed);
-        json.attribute("vgprs", counters.vgprs);
-        json.attribute("agprs", counters.agprs);
+        json.attribute("vgprs", kernel.vgprs());
+        json.attribute("agprs", kernel.agprs);
         json.attribute("scratch_bytes", counters.scratch_bytes);
         json.attribute("lds_bytes", counters.lds_bytes);
         json.attribute("occupancy", counters.occupancy);
@@ -81,7 +81,7 @@ std::string to_json(const Launch& launch, const std::string& symbol, const Resul
     return text;
 }
 
-void print_summary(const Launch& launch, const Counters& counters) {
+void print_summary(const Launch& launch, const Kernel& kernel, const Counters& counters) {
     std::string mix;
     for (std::size_t i = 0; i < instruction_classes.size(); ++i)
         mix.append(i == 0 ? "" : ", ")
@@ -98,7 +98,7 @@ void print_summary(const Launch& launch, const Counters& counters) {
                  "  global        %" PRIu64 " B; loads covered by %" PRIu64
                  " matrix cycles (median)\n",
                  launch.kernel.c_str(), launch.grid[0], launch.grid[1], launch.grid[2],
-                 launch.block[0], launch.block[1], launch.block[2], counters.vgprs, counters.agprs,
+                 launch.block[0], launch.block[1], launch.block[2], kernel.vgprs(), kernel.agprs,
                  counters.scratch_bytes, counters.lds_bytes, counters.occupancy, mix.c_str(),
                  counters.matrix_flops, counters.matrix_cycles, counters.lds_conflict_cycles,
                  counters.global_bytes, counters.load_cover_cycles);
@@ -117,16 +117,16 @@ void report_failure(const std::string& text) {
 
 void report_unsupported(const std::string& what) { report_failure("unsupported: " + what); }
 
-void report_launch(const Launch& launch, const std::string& symbol, const Result& result,
+void report_launch(const Launch& launch, const Kernel& kernel, const Result& result,
                    const Settings& settings) {
     // A kernel that is launched in a loop says each thing once.
     static auto& said = *new std::set<std::tuple<std::string, FindingKind, std::uint64_t>>;
     for (const Finding& finding : result.findings) {
-        if (said.emplace(symbol, finding.kind, finding.pc).second) say(to_string(finding));
+        if (said.emplace(kernel.name, finding.kind, finding.pc).second) say(to_string(finding));
         count_finding();
     }
-    if (settings.summary) print_summary(launch, result.counters);
-    if (!settings.report.empty()) record(Record::launch, to_json(launch, symbol, result));
+    if (settings.summary) print_summary(launch, kernel, result.counters);
+    if (!settings.report.empty()) record(Record::launch, to_json(launch, kernel, result));
 }
 
 unsigned long finding_count() { return findings; }

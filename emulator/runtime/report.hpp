@@ -1,6 +1,7 @@
 // All that the emulator says: findings and summaries on standard error, records for the launcher.
 #pragma once
 
+#include "loader/metadata.hpp"
 #include "runtime/settings.hpp"
 
 namespace ck_emu {
@@ -12,8 +13,7 @@ void report_note(const std::string& text);
 void report_failure(const std::string& text);
 /// A finding for something that the runtime lacks.
 void report_unsupported(const std::string& what);
-/// `symbol` is the kernel's mangled name.
-void report_launch(const Launch& launch, const std::string& symbol, const Result& result,
+void report_launch(const Launch& launch, const Kernel& kernel, const Result& result,
                    const Settings& settings);
 /// The findings of this process so far.
 unsigned long finding_count();

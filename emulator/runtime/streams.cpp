@@ -33,13 +33,6 @@ bool is_blocking(const Stream& stream) { return (stream.flags & hipStreamNonBloc
     throw Error{code, what + " is not allowed during stream capture"};
 }
 
-/// SplitMix64's output function.
-std::uint64_t scramble(std::uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
-}
-
 } // namespace
 
 Stream& Streams::operator[](hipStream_t handle) {

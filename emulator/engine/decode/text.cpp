@@ -212,10 +212,13 @@ bool is_one_of(std::string_view word, std::string_view words) {
     return false;
 }
 
-std::vector<std::string> split_words(std::string_view words) {
+std::vector<std::string> expand_spellings(std::string_view spellings, std::string_view suffix) {
     std::vector<std::string> result;
-    for (auto token = next_token(words); !token.empty(); token = next_token(words))
-        result.emplace_back(token);
+    for (auto token = next_token(spellings); !token.empty(); token = next_token(spellings)) {
+        std::string& spelling = result.emplace_back(token);
+        if (const std::size_t at = spelling.find('#'); at != std::string::npos)
+            spelling.replace(at, 1, suffix);
+    }
     return result;
 }
 

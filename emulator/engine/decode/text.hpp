@@ -99,7 +99,8 @@ private:
 bool consume(std::string_view& text, std::string_view prefix);
 /// Whether `word` is one of the space-separated `words`.
 bool is_one_of(std::string_view word, std::string_view words);
-std::vector<std::string> split_words(std::string_view words);
+/// The space-separated `spellings`, each with `suffix` in place of its `#`.
+std::vector<std::string> expand_spellings(std::string_view spellings, std::string_view suffix);
 std::string hex(u64 value);
 
 } // namespace ck_emu::engine

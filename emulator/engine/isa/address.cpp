@@ -188,7 +188,7 @@ bool locate_in_apertures(Wave& wave, Touch touch, unsigned bytes, u64& lanes, Pl
 void require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
                        unsigned granule) {
     const Range range = wave.group.allocation(address);
-    if (range.begin == range.end || address + bytes > (range.end + granule - 1) / granule * granule)
+    if (range.begin == range.end || address + bytes > round_up(range.end, granule))
         stop_outside(wave, lane, address, bytes);
 }
 

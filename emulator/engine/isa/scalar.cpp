@@ -39,11 +39,8 @@ public:
         insert(spellings, {erased, lanewise::type_of<T>(), form});
     }
     [[gnu::noinline]] void insert(const char* spellings, ScalarOperation operation) {
-        for (std::string& spelling : split_words(spellings)) {
-            if (const std::size_t at = spelling.find('#'); at != std::string::npos)
-                spelling.replace(at, 1, suffix);
+        for (const std::string& spelling : expand_spellings(spellings, suffix))
             by_spelling[spelling] = operation;
-        }
     }
 
     std::string suffix;
@@ -162,7 +159,7 @@ void add_arithmetic(ScalarOperations& t) {
 }
 
 const ScalarOperations& scalar_operations() {
-    // Never destroyed: a stream may still be running when the program exits.
+    // Never destroyed: queued work may still run as the program exits.
     static const ScalarOperations& table = *[] {
         auto* all = new ScalarOperations;
         add_bitwise<u32>(*all);

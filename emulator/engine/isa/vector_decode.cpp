@@ -6,11 +6,8 @@
 namespace ck_emu::engine {
 
 void Operations::insert(const char* spellings, const Operation& operation, u8 properties) {
-    for (std::string& spelling : split_words(spellings)) {
-        if (const std::size_t at = spelling.find('#'); at != std::string::npos)
-            spelling.replace(at, 1, suffix);
+    for (const std::string& spelling : expand_spellings(spellings, suffix))
         (by_spelling_[spelling] = operation).properties = properties;
-    }
 }
 
 const Operation* Operations::find(const std::string& spelling) const {
@@ -31,7 +28,7 @@ std::optional<u32> comparison_outcomes(std::string_view predicate) {
 namespace {
 
 const Operations& operations() {
-    // Never destroyed: a stream may still be running when the program exits.
+    // Never destroyed: queued work may still run as the program exits.
     static const Operations& table = *[] {
         auto* all = new Operations;
         add_integer_operations(*all);

@@ -28,7 +28,6 @@ constexpr u32 max_scratch_bytes = 256 * 1024;
 /// With preloaded arguments, execution starts after a prologue that would load them.
 constexpr u64 preload_prologue_bytes = 256;
 
-unsigned divide_up(unsigned a, unsigned b) { return (a + b - 1) / b; }
 u32 saturating_add(u32 a, u32 b) { return std::min<u64>(u64{a} + b, ~0U); }
 
 } // namespace
@@ -42,8 +41,8 @@ Dispatch::Dispatch(const Launch& launch, const Options& options, Host& host)
       scratch_bytes(saturating_add(
           descriptor.scratch_bytes,
           bit(descriptor.properties, dynamic_stack) ? launch.dynamic_stack_bytes : 0)),
-      constants_(2 + divide_up(launch.kernarg_bytes, sizeof(Line))) {
-    std::copy_n(pointer_to(launch.kernarg), launch.kernarg_bytes, kernarg());
+      constants_(2 + divide_up(launch.arguments.size(), sizeof(Line))) {
+    std::ranges::copy(launch.arguments, kernarg());
     // hsa_kernel_dispatch_packet_t
     store<u16>(packet() + 2, 3);
     for (unsigned axis = 0; axis < 3; ++axis) {
@@ -153,27 +152,12 @@ void Dispatch::start(Wave& wave) const {
 }
 
 Counters Dispatch::resources() const {
-    // A compute unit, or on RDNA a workgroup processor, has four SIMDs and one LDS.
-    constexpr unsigned simds = 4;
-    struct Limits {
-        unsigned registers, granule, waves, lds;
-    };
-    const Limits limits = is_cdna(arch)           ? Limits{512, 8, 8, lds_capacity(arch)}
-                          : arch == Arch::gfx1030 ? Limits{1024, 16, 16, 128 * 1024}
-                                                  : Limits{1536, 24, 16, 128 * 1024};
-    const unsigned total = vector_registers_allocated();
-    const unsigned by_registers = std::min(
-        limits.waves, limits.registers / (divide_up(total, limits.granule) * limits.granule));
-    unsigned groups = by_registers * simds / waves;
-    if (lds_bytes != 0) groups = std::min(groups, limits.lds / lds_bytes);
-
+    const unsigned groups =
+        compute_unit(arch).resident_workgroups(waves, vector_registers_allocated(), lds_bytes);
     Counters counters;
-    counters.vgprs =
-        is_cdna(arch) ? std::min<unsigned>(total, (field(descriptor.rsrc3, 0, 6) + 1) * 4) : total;
-    counters.agprs = total - counters.vgprs;
     counters.scratch_bytes = descriptor.scratch_bytes;
     counters.lds_bytes = lds_bytes;
-    counters.occupancy = divide_up(groups * waves, simds);
+    counters.occupancy = divide_up(groups * waves, ComputeUnit::simds);
     return counters;
 }
 

@@ -12,17 +12,6 @@ namespace ck_emu::engine {
 class Instruction;
 class Wave;
 
-/// The kernel descriptor, as LLVM's AMDGPU usage guide lays it out.
-struct Descriptor {
-    u32 lds_bytes, scratch_bytes, kernarg_bytes, reserved0;
-    i64 entry_offset;
-    u32 reserved1[5];
-    u32 rsrc3, rsrc1, rsrc2;
-    u16 properties, preload;
-    u32 reserved2;
-};
-static_assert(sizeof(Descriptor) == 64);
-
 class Dispatch {
 public:
     Dispatch(const Launch& launch, const Options& options, Host& host);
