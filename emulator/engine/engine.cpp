@@ -166,7 +166,7 @@ Result run(const Launch& launch, const Options& options, Host& host) {
     Dispatch dispatch(launch, options, host);
     if (const std::optional<std::string> obstacle = dispatch.obstacle()) {
         dispatch.record(FindingKind::unsupported, *obstacle, {}, 0, nullptr);
-        return {Result::Status::stopped, dispatch.take_findings(), {}};
+        return {Result::Status::unsupported, dispatch.take_findings(), {}};
     }
     const u64 count = u64{launch.grid[0]} * launch.grid[1] * launch.grid[2];
     const unsigned cores = options.threads != 0 ? options.threads : available_cores();

@@ -184,8 +184,11 @@ std::string to_string(const Finding& finding);
 struct Result {
     enum class Status {
         completed, ///< Every wave ended, with or without findings.
-        stopped,   ///< A finding made it impossible to go on.
-        trapped    ///< A wave ran `s_trap`, as a failed `assert` does.
+        trapped,   ///< A wave ran `s_trap`, as a failed `assert` does.
+        // A finding of this kind made it impossible to go on.
+        out_of_bounds,
+        deadlock,
+        unsupported
     } status = Status::completed;
     /// At most one for each kind and instruction.
     std::vector<Finding> findings;

@@ -28,11 +28,17 @@ const Memory::Block& block_at(Device& device, const void* pointer,
 void check_freeable(Device& device, const void* pointer) {
     const Memory::Block& block = block_at(device, pointer);
     require(block.range.begin == address_of(pointer) && block.kind < Kind::registered);
+    if (block.free_is_queued)
+        throw Error{hipErrorInvalidValue, "hipFreeAsync has already freed this allocation"};
 }
 
 /// For hints about where managed memory should live: there is only one place.
-hipError_t accept_hint(const void* pointer, std::size_t size) {
-    return api([&](Device& device) { device.memory.holding(pointer, size, "a hint's range"); });
+hipError_t accept_hint(const void* pointer, std::size_t size, int ordinal, hipStream_t stream) {
+    return api([&](Device& device) {
+        require(ordinal == 0 || ordinal == hipCpuDeviceId, hipErrorInvalidDevice);
+        std::ignore = device.streams[stream];
+        device.memory.holding(pointer, size, "a hint's range");
+    });
 }
 
 } // namespace
@@ -47,6 +53,8 @@ hipError_t hipExtMallocWithFlags(void** pointer, size_t size, unsigned flags) {
     return allocate("hipExtMallocWithFlags", pointer, size, Kind::device, flags);
 }
 hipError_t hipMallocManaged(void** pointer, size_t size, unsigned flags) {
+    if (flags != hipMemAttachGlobal && flags != hipMemAttachHost)
+        return last_error = hipErrorInvalidValue;
     return allocate("hipMallocManaged", pointer, size, Kind::managed, flags);
 }
 hipError_t hipHostMalloc(void** pointer, size_t size, unsigned flags) {
@@ -95,10 +103,12 @@ hipError_t hipFreeAsync(void* pointer, hipStream_t handle) {
         Stream& stream = device.streams[handle];
         if (pointer == nullptr) return;
         check_freeable(device, pointer);
-        // The block goes with the last copy of the work: once it has run, or with its graph.
-        const std::shared_ptr<void> owner(
-            pointer, [&device](void* block) { device.memory.release(address_of(block)); });
+        // The block goes with the last copy of the work: once it has run, or with its graph. A
+        // call that the stream refuses frees nothing.
+        const auto owner = std::make_shared<std::shared_ptr<void>>();
         device.streams.enqueue(stream, hipGraphNodeTypeMemFree, [owner](const Settings&) {});
+        device.memory.queue_free(address_of(pointer));
+        owner->reset(pointer, [&device](void* block) { device.memory.release(address_of(block)); });
     });
 }
 
@@ -163,11 +173,14 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
                        .allocationFlags = block->flags};
     });
 }
-hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int, hipStream_t) {
-    return accept_hint(pointer, size);
+hipError_t hipMemPrefetchAsync(const void* pointer, size_t size, int ordinal, hipStream_t stream) {
+    return accept_hint(pointer, size, ordinal, stream);
 }
-hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise, int) {
-    return accept_hint(pointer, size);
+hipError_t hipMemAdvise(const void* pointer, size_t size, hipMemoryAdvise advice, int ordinal) {
+    const bool names_device = advice == hipMemAdviseSetPreferredLocation ||
+                              advice == hipMemAdviseSetAccessedBy ||
+                              advice == hipMemAdviseUnsetAccessedBy;
+    return accept_hint(pointer, size, names_device ? ordinal : 0, nullptr);
 }
 
 } // extern "C"

@@ -81,13 +81,14 @@ void copy(Device& device, Rows to, Rows from, Shape shape, hipMemcpyKind kind, Q
         std::string staged(shape.width * shape.height, '\0');
         copy_rows({staged.data(), shape.width}, from, shape);
         device.streams.enqueue(stream, hipGraphNodeTypeMemcpy,
-                               [=, staged = std::move(staged)](const Settings&) {
+                               [=, &device, staged = std::move(staged)](const Settings&) {
+                                   locate(device, to, shape, true, "a queued copy's destination");
                                    copy_rows(to, {staged.data(), shape.width}, shape);
                                });
         return;
     }
     device.streams.enqueue(stream, hipGraphNodeTypeMemcpy, [=, &device](const Settings&) {
-        // A graph can outlive the memory that it names.
+        // Queued work, and a graph, can outlive the memory that they name.
         locate(device, to, shape, target != nullptr, "a queued copy's destination");
         locate(device, from, shape, source != nullptr, "a queued copy's source");
         copy_rows(to, from, shape);

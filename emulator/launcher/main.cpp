@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <set>
 #include <stdexcept>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -39,14 +40,23 @@ void print_help() {
 
 CommandLine parse(char** argument) {
     CommandLine line;
-    bool has_seed = false;
-    for (; *argument != nullptr && **argument == '-'; ++argument) {
+    std::set<std::string_view> given;
+    for (; *argument != nullptr; ++argument) {
         std::string_view text = *argument;
         if (text == "--") {
             ++argument;
             break;
         }
         if (text == "--help" || text == "-h") return {.help = true};
+        if (!text.starts_with("-")) {
+            // The command's `--` may be left out, but a stray word before it is no command.
+            for (char** later = argument; *later != nullptr; ++later)
+                if (std::string_view(*later) == "--")
+                    throw std::invalid_argument(
+                        "'" + std::string(text) +
+                        "' is neither a flag nor a flag's value; the command goes after --");
+            break;
+        }
         if (!text.starts_with("--"))
             throw std::invalid_argument("unknown flag " + std::string(text));
         text.remove_prefix(2);
@@ -62,11 +72,13 @@ CommandLine parse(char** argument) {
         }
         apply_flag(line.settings, flag.name, value);
         line.forwarded.append(flag.name).append("=").append(value).append("\n");
-        has_seed |= flag.name == "seed";
+        if (!given.insert(flag.name).second && flag.name != "no-check")
+            throw std::invalid_argument("--" + std::string(flag.name) + " is given twice");
     }
     const Options& engine = line.settings.engine;
     if (!line.settings.arch) throw std::invalid_argument("--arch is required");
-    if (has_seed && engine.wave_order != Order::seeded && engine.workgroup_order != Order::seeded &&
+    if (given.contains("seed") && engine.wave_order != Order::seeded &&
+        engine.workgroup_order != Order::seeded &&
         line.settings.stream_order != StreamOrder::seeded)
         throw std::invalid_argument(
             "--seed needs a seeded --wave-order, --workgroup-order or --stream-order");

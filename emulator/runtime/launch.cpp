@@ -111,14 +111,24 @@ private:
     const Module& module_;
 };
 
+/// Renames the finding that stopped a launch which touched `absent_heap`.
+void blame_device_malloc(Result& result) {
+    if (result.status != Result::Status::out_of_bounds) return;
+    result.status = Result::Status::unsupported;
+    Finding& finding =
+        *std::find_if(result.findings.rbegin(), result.findings.rend(), [](const Finding& found) {
+            return found.kind == FindingKind::out_of_bounds;
+        });
+    finding.kind = FindingKind::unsupported;
+    finding.message = "malloc or new in device code";
+}
+
 void throw_if_stopped(const Launch& launch, const Result& result) {
     if (result.status == Result::Status::completed) return;
     if (result.status == Result::Status::trapped)
         report_failure(launch.kernel + " was ended by a trap or an assertion");
-    for (const Finding& finding : result.findings) {
-        require(finding.kind != FindingKind::out_of_bounds, hipErrorIllegalAddress);
-        require(finding.kind != FindingKind::deadlock, hipErrorLaunchTimeOut);
-    }
+    require(result.status != Result::Status::out_of_bounds, hipErrorIllegalAddress);
+    require(result.status != Result::Status::deadlock, hipErrorLaunchTimeOut);
     throw Error{hipErrorLaunchFailure};
 }
 
@@ -141,11 +151,7 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
             launch = std::move(launch)](const Settings& settings) {
         LaunchHost host(device, *module);
         Result result = run(launch, settings.engine, host);
-        for (Finding& finding : result.findings) {
-            if (!host.wanted_heap || finding.kind != FindingKind::out_of_bounds) continue;
-            finding.kind = FindingKind::unsupported;
-            finding.message = "malloc or new in device code";
-        }
+        if (host.wanted_heap) blame_device_malloc(result);
         report_launch(launch, kernel, result, settings);
         throw_if_stopped(launch, result);
     };

@@ -23,6 +23,7 @@ public:
         Range range;
         Kind kind = Kind::device;
         unsigned flags = 0;
+        bool free_is_queued = false;
 
         std::uint64_t size() const { return range.end - range.begin; }
     };
@@ -35,6 +36,8 @@ public:
     bool add(const Block& block);
     /// Forgets the block that starts at `address`, and frees it if allocate() made it.
     void release(std::uint64_t address);
+    /// Notes that the block at `address` will be released later, so that no call frees it again.
+    void queue_free(std::uint64_t address) { blocks_.at(address).free_is_queued = true; }
     /// Releases all but the internal blocks.
     void reset();
     /// memset that leaves large runs of zeros or fresh bytes unbacked.

@@ -20,18 +20,19 @@ Enum choice(Text value, std::span<const Text> names) {
     throw std::invalid_argument(expected);
 }
 
-std::uint64_t number(Text value, std::uint64_t least, std::uint64_t most) {
+std::uint64_t number(Text value, std::uint64_t least, std::uint64_t most,
+                     const std::string& alternative = "") {
     std::uint64_t result = 0;
     const auto [end, error] = std::from_chars(value.begin(), value.end(), result);
     if (error != std::errc{} || end != value.end() || result < least || result > most)
-        throw std::invalid_argument("a whole number from " + std::to_string(least) + " to " +
-                                    std::to_string(most));
+        throw std::invalid_argument(alternative + "a whole number from " + std::to_string(least) +
+                                    " to " + std::to_string(most));
     return result;
 }
 
 std::optional<unsigned> wave(Text value) {
     if (value == "none") return std::nullopt;
-    return number(value, 0, 31);
+    return number(value, 0, 31, "none or ");
 }
 
 constexpr std::array<Text, 3> orders = {"forward", "reverse", "seeded"};

@@ -51,7 +51,10 @@ void Wave::record(FindingKind kind, const std::string& message) const {
 }
 
 void Wave::stop(FindingKind kind, const std::string& message) const {
-    if (group.dispatch.halt(Result::Status::stopped)) record(kind, message);
+    const Result::Status reason = kind == FindingKind::out_of_bounds ? Result::Status::out_of_bounds
+                                  : kind == FindingKind::deadlock    ? Result::Status::deadlock
+                                                                     : Result::Status::unsupported;
+    if (group.dispatch.halt(reason)) record(kind, message);
     throw Stop{};
 }
 

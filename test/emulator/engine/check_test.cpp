@@ -1,4 +1,5 @@
 // The checks, the orders and the counters, as a user of the ck-emu command sees them.
+#include "../shell.hpp"
 #include "device.hpp"
 
 #include <gtest/gtest.h>
@@ -13,9 +14,7 @@
 
 namespace {
 
-struct Outcome {
-    int status;
-    std::string output;
+struct Outcome : ShellOutcome {
     std::vector<int> data;
 
     bool matches(const std::string& pattern) const {
@@ -33,11 +32,8 @@ Outcome run(const std::string& kernel, int argument, const std::string& flags = 
             int workgroups = 1) {
     const std::string command = "'" EMULATOR "' --arch " + arch() + " " + flags +
                                 " -- '" RUN_KERNEL "' " + kernel + " " + std::to_string(argument) +
-                                " " + std::to_string(workgroups) + " 2>&1";
-    Outcome outcome{};
-    FILE* pipe = popen(command.c_str(), "r"); // NOLINT(bugprone-command-processor): our own text.
-    for (int c = 0; (c = std::fgetc(pipe)) != EOF;) outcome.output += static_cast<char>(c);
-    outcome.status = pclose(pipe);
+                                " " + std::to_string(workgroups);
+    Outcome outcome{shell(command), {}};
     if (const std::size_t at = outcome.output.find("data:"); at != std::string::npos) {
         std::istringstream numbers(outcome.output.substr(at + 5));
         for (int value = 0; numbers >> value;) outcome.data.push_back(value);
@@ -130,6 +126,19 @@ TEST(Checks, InvalidCodeStopsTheLaunchOnlyIfReached) {
                     .matches("^ck-emu: unsupported: .* 0xe050a733, which is no instruction"));
 }
 
+TEST(Checks, TheErrorIsThatOfTheFindingWhichStoppedTheLaunch) {
+    const Outcome outcome = run("lds_past_end_then_endless_loop", 1, limit);
+    EXPECT_TRUE(outcome.matches("out-of-bounds: .*deadlock: .*failed: hipErrorLaunchTimeOut"))
+        << outcome.output;
+}
+
+TEST(Checks, DeviceMallocIsUnsupportedByName) {
+    EXPECT_EQ(run("device_malloc", 0).status, 0);
+    EXPECT_TRUE(
+        run("device_malloc", 1)
+            .matches("^ck-emu: unsupported: malloc or new .*failed: hipErrorLaunchFailure"));
+}
+
 TEST(Checks, RacesDoNotDependOnTheOrderOrTheLanding) {
     for (const char* flags : {"--wave-order reverse", "--wave-order seeded --seed 5",
                               "--wave-ahead 2 --wave-behind 0", "--async-landing issue"}) {
@@ -186,6 +195,10 @@ TEST(Order, OneWaveRunsAsFarAheadOrBehindAsBarriersAllow) {
         run("log_waves", 30000, "--wave-order seeded --wave-ahead 2 --wave-behind 1").log();
     ASSERT_EQ(log.size(), 8U);
     EXPECT_EQ((Log{log[0], log[3], log[4], log[7]}), (Log{2, 1, 2, 1}));
+}
+
+TEST(Order, TheChosenWaveIsTakenModuloTheWaveCount) {
+    EXPECT_EQ(run("log_waves", 0, "--wave-ahead 6").log(), (Log{2, 0, 1, 3, 2, 0, 1, 3}));
 }
 
 TEST(Order, OfWorkgroups) {

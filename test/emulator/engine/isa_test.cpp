@@ -157,13 +157,16 @@ TEST(Lanes, ExchangeAsTheGuidesSay) {
                                           [](int l) { return l / 16 * 16 + (l + 11) % 16; },
                                           [](int l) { return l ^ 15; },
                                           [](int l) { return l % 32 < 8 ? l ^ 7 : -1; },
-                                          [](int l) { return l / 16 * 16 + 7; }};
+                                          [](int l) { return l / 16 * 16 + 7; },
+                                          [](int l) { return l % 16 < 7 ? l + 9 : -1; },
+                                          [](int l) { return l % 16 < 11 ? -1 : l - 11; },
+                                          [](int l) { return l / 16 * 16 + (l + 3) % 16 + l; }};
     const auto add = [&](std::initializer_list<int (*)(int)> more) {
         expected.insert(expected.end(), more);
     };
     if (is_cdna())
         add({[](int l) { return l - 1; }, [](int l) { return l % 32 < 16 ? -1 : l / 16 * 16 - 1; },
-             [](int l) { return l < 32 ? -1 : 31; }});
+             [](int l) { return l < 32 ? -1 : 31; }, [](int l) { return (l + 1) % 64; }});
     else
         add({[](int l) { return l ^ 6; }, [](int l) { return l ^ 7; }, [](int l) { return l ^ 16; },
              [](int l) { return l ^ 15; }});

@@ -1,28 +1,12 @@
 // ck-emu as a user runs it: flags, output and exit status.
+#include "../shell.hpp"
 #include "support.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include <sys/wait.h>
-
 namespace {
 
-struct Outcome {
-    int status = 0;
-    std::string output; ///< Standard output and standard error.
-};
-
-Outcome shell(const std::string& command) {
-    Outcome outcome;
-    // NOLINTNEXTLINE(bugprone-command-processor): the commands are the test's own
-    std::FILE* const pipe = popen((command + " 2>&1").c_str(), "r");
-    for (int c = 0; (c = std::fgetc(pipe)) != EOF;) outcome.output += static_cast<char>(c);
-    const int status = pclose(pipe);
-    outcome.status = WEXITSTATUS(status);
-    return outcome;
-}
-
-void expect(const Outcome& outcome, int status, std::initializer_list<std::string> parts) {
+void expect(const ShellOutcome& outcome, int status, std::initializer_list<std::string> parts) {
     EXPECT_EQ(outcome.status, status) << outcome.output;
     for (const std::string& part : parts)
         EXPECT_NE(outcome.output.find(part), std::string::npos) << part << "\n" << outcome.output;
@@ -30,9 +14,11 @@ void expect(const Outcome& outcome, int status, std::initializer_list<std::strin
 
 class Launcher : public Emulator {
 protected:
-    static Outcome ck_emu(const std::string& line) { return shell("'" EMULATOR "' " + line); }
-    Outcome run(const std::string& line) const { return ck_emu("--arch " + arch + " " + line); }
-    Outcome scenario(const std::string& name, const std::string& flags = "") const {
+    static ShellOutcome ck_emu(const std::string& line) { return shell("'" EMULATOR "' " + line); }
+    ShellOutcome run(const std::string& line) const {
+        return ck_emu("--arch " + arch + " " + line);
+    }
+    ShellOutcome scenario(const std::string& name, const std::string& flags = "") const {
         return run(flags + " -- '" SCENARIO "' " + name);
     }
 };
@@ -46,6 +32,10 @@ TEST_F(Launcher, BadCommandLinesNameTheFault) {
     expect(run("--report -- true"), 2, {"--report needs a value"});
     expect(run("--threads=0 -- true"), 2, {"--threads takes a whole number from 1"});
     expect(run("--summary=no -- true"), 2, {"--summary takes no value"});
+    expect(run("--summary false -- true"), 2, {"'false' is neither a flag"});
+    expect(run("--arch gfx942 -- true"), 2, {"--arch is given twice"});
+    expect(run("--wave-ahead first -- true"), 2, {"--wave-ahead takes none or a whole number"});
+    expect(run("--wave-ahead 1 --wave-behind 1 -- true"), 2, {"the same wave"});
     expect(run("--seed 1 -- true"), 2, {"--seed needs"});
     expect(run("--no-check deadlock -- true"), 2, {"not 'deadlock'"});
     expect(run("--report /absent/report.json -- true"), 2, {"/absent/report.json"});
@@ -55,11 +45,12 @@ TEST_F(Launcher, PassesOnTheCommandsStatus) {
     expect(run("-- sh -c 'exit 9'"), 9, {});
     expect(run("-- sh -c 'kill -TERM $$'"), 143, {"signal"});
     expect(run("-- /absent/program"), 127, {"cannot run /absent/program"});
+    expect(run("sh -c 'exit 8'"), 8, {});
     expect(run("-- true"), 0, {"no HIP call"});
 }
 
 TEST_F(Launcher, ACleanRunIsSilent) {
-    const Outcome outcome = scenario("copy");
+    const ShellOutcome outcome = scenario("copy");
     EXPECT_EQ(outcome.status, 0);
     EXPECT_EQ(outcome.output, "status hipSuccess, then hipSuccess, after a reset hipSuccess\n");
 }
@@ -68,7 +59,7 @@ TEST_F(Launcher, FindingsSayWhereAndSetTheStatus) {
     expect(scenario("race"), 3,
            {"ck-emu: lds-race: ", "kernels::race(int*)", "kernels.hip:", "status hipSuccess"});
     expect(scenario("race", "--no-checks"), 0, {});
-    expect(scenario("race", "--no-check lds-race"), 0, {});
+    expect(scenario("race", "--no-check hazard --no-check lds-race"), 0, {});
     expect(scenario("race", "--no-check hazard"), 3, {"lds-race"});
     expect(scenario("unawaited"), 3, {"lds-race"});
     expect(run("-- sh -c \"'" SCENARIO "' race; exit 0\""), 3, {"lds-race"});

@@ -122,6 +122,18 @@ TEST_F(Memory, PointersKnowTheirKind) {
     EXPECT_EQ(type(pinned()), hipMemoryTypeHost);
 }
 
+TEST_F(Memory, HintsAboutManagedMemoryAreChecked) {
+    void* x = nullptr;
+    EXPECT_EQ(hipMallocManaged(&x, 8, 0), hipErrorInvalidValue);
+    ASSERT_OK(hipMallocManaged(&x, 8, hipMemAttachHost));
+    EXPECT_OK(hipMemPrefetchAsync(x, 8, hipCpuDeviceId, nullptr));
+    EXPECT_EQ(hipMemPrefetchAsync(x, 9, 0, nullptr), hipErrorInvalidValue);
+    EXPECT_EQ(hipMemPrefetchAsync(x, 8, 1, nullptr), hipErrorInvalidDevice);
+    EXPECT_EQ(hipMemPrefetchAsync(x, 8, 0, static_cast<hipStream_t>(x)), hipErrorInvalidHandle);
+    EXPECT_OK(hipMemAdvise(x, 8, hipMemAdviseSetReadMostly, 1));
+    EXPECT_EQ(hipMemAdvise(x, 8, hipMemAdviseSetAccessedBy, 1), hipErrorInvalidDevice);
+}
+
 TEST_F(Memory, DeviceAndManagedVariables) {
     int second = 0;
     EXPECT_OK(hipMemcpyFromSymbol(&second, kernel.table, sizeof second, sizeof(int)));

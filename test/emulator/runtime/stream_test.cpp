@@ -131,6 +131,20 @@ TEST_F(Streams, AsynchronousFreesWaitTheirTurn) {
     EXPECT_EQ(hipFree(scratch), hipErrorInvalidValue);
 }
 
+TEST_F(Streams, AQueuedFreeCannotBeRepeated) {
+    ASSERT_OK(hipMallocAsync(&x, sizeof(int), a));
+    EXPECT_OK(hipFreeAsync(x, a));
+    EXPECT_EQ(hipFreeAsync(x, b), hipErrorInvalidValue);
+}
+
+TEST_F(Streams, ACopyThatAFreeOvertakesIsAnError) {
+    const int pageable = 1;
+    ASSERT_OK(hipMallocAsync(&x, sizeof(int), a));
+    EXPECT_OK(hipMemcpyAsync(x, &pageable, sizeof(int), hipMemcpyHostToDevice, a));
+    EXPECT_OK(hipFreeAsync(x, b));
+    EXPECT_EQ(hipDeviceSynchronize(), hipErrorInvalidValue);
+}
+
 TEST_F(Streams, LongQueuesFromSeveralThreadsLoseNothing) {
     const auto submit = [&](hipStream_t stream) {
         for (int i = 0; i < 5000; ++i)
@@ -233,6 +247,14 @@ TEST_F(Graphs, AGraphsAllocationIsFreshInEachReplay) {
     instantiate();
     EXPECT_EQ(replay(), -7);
     EXPECT_EQ(replay(), -7);
+}
+
+TEST_F(Graphs, ARefusedFreeKeepsTheMemory) {
+    begin();
+    EXPECT_NE(hipDeviceSynchronize(), hipSuccess);
+    EXPECT_EQ(hipFreeAsync(x, a), hipErrorStreamCaptureInvalidated);
+    EXPECT_EQ(end(), hipErrorStreamCaptureInvalidated);
+    EXPECT_OK(hipFree(x));
 }
 
 TEST_F(Graphs, AReplayOverFreedMemoryIsAnError) {

@@ -196,6 +196,17 @@ FAULT(endless_loop) {
     for (unsigned i = 0; i != 1000U + planted; i += 2) asm volatile("" : "+s"(i));
 }
 
+FAULT(lds_past_end_then_endless_loop) {
+    __shared__ volatile int lds[1];
+    lds[planted] = 0;
+    if (planted)
+        for (;;) asm volatile("");
+}
+
+FAULT(device_malloc) {
+    if (planted) *reinterpret_cast<void**>(data) = malloc(4);
+}
+
 FAULT(graphics_instruction) {
     if (planted) data[0] = __builtin_amdgcn_cubeid(data[1], data[2], data[3]);
 }

@@ -33,10 +33,14 @@ KERNEL exchange_lanes(int* out) {
     row(dpp<0x140>(lane));
     row(dpp<0x141, false, 5, 3>(lane));
     row(dpp<0x157>(lane));
+    row(dpp<0x109>(lane));
+    row(dpp<0x11b>(lane));
+    row(dpp<0x12d, true>(lane) + lane);
 #ifdef __GFX9__
     row(dpp<0x138>(lane));
     row(dpp<0x142, false, 10>(lane));
     row(dpp<0x143, false, 12>(lane));
+    row(dpp<0x134>(lane));
 #elif defined(__HIP_DEVICE_COMPILE__)
     row(dpp<0x166>(lane));
     row(__builtin_amdgcn_mov_dpp8(lane, 001234567));
