@@ -1,5 +1,7 @@
 #include "common/safetensors.hpp"
 
+#include "ck_tile/core/arch/convert.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -194,24 +196,17 @@ void Reader::check_extents(std::uint64_t data_bytes) const {
                " bytes follow the last tensor");
 }
 
-std::vector<std::string> Reader::names() const {
-    std::vector<std::string> result;
-    result.reserve(entries_.size());
-    for (const auto& entry : entries_) result.push_back(entry.first);
-    return result;
-}
-
 Tensor Reader::read(const std::string& name) const {
     const auto found = entries_.find(name);
     if (found == entries_.end()) {
         constexpr std::size_t most_listed = 12;
-        std::vector<std::string> present = names();
-        if (present.size() > most_listed) {
-            present.resize(most_listed);
-            present.emplace_back("...");
-        }
         std::string list;
-        for (const std::string& other : present) list += (list.empty() ? "" : ", ") + other;
+        std::size_t listed = 0;
+        for (const auto& entry : entries_) {
+            list += list.empty() ? "" : ", ";
+            list += ++listed > most_listed ? "..." : entry.first;
+            if (listed > most_listed) break;
+        }
         refuse("tensor '" + name + "' is missing; the file has " + (list.empty() ? "none" : list));
     }
     const Entry& entry = found->second;

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "ck_tile/core/numeric/types.hpp"
-#include "ck_tile/host/host_tensor.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -59,18 +58,6 @@ struct Tensor {
     static Tensor from_values(const std::string& dtype, const std::vector<std::int64_t>& shape,
                               const std::vector<double>& values);
 
-    /// Copies `host` in logical order, whatever its strides.
-    template <class T>
-    static Tensor from_host(const ck_tile::HostTensor<T>& host) {
-        Tensor result{dtype_of<T>(), {host.get_lengths().begin(), host.get_lengths().end()}, {}};
-        result.bytes.reserve(host.get_element_size() * sizeof(*host.data()));
-        host.ForEach([&](const auto& self, const auto& index) {
-            const auto* first = reinterpret_cast<const std::byte*>(&self(index));
-            result.bytes.insert(result.bytes.end(), first, first + sizeof(*host.data()));
-        });
-        return result;
-    }
-
     /// The elements, in row-major order.
     std::vector<double> values() const;
 };
@@ -85,8 +72,6 @@ public:
 
     const std::string& path() const { return path_; }
     bool contains(const std::string& name) const { return entries_.contains(name); }
-    /// The names of all tensors, sorted.
-    std::vector<std::string> names() const;
     /// The strings of the header's `__metadata__`.
     const std::map<std::string, std::string>& metadata() const { return metadata_; }
 

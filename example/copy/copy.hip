@@ -35,8 +35,8 @@ struct Copy {
 };
 
 static int run(const ArgParser& flags) {
-    const int m = example::get_size(flags, "m", 1, 1 << 30);
-    const int n = example::get_size(flags, "n", 8, 1 << 22, 8);
+    const int m = example::read_integer(flags, "m", 1, 1 << 30);
+    const int n = example::read_integer(flags, "n", 8, 1 << 22, 8);
     const bool is_async = flags.get_bool("async");
     example::require_small("-m times -n", 1.0 * m * n);
     HostTensor<half_t> x({m, n}), y({m, n});

@@ -67,14 +67,13 @@ if(CK_TILE_INSTANCES STREQUAL "all" AND types STREQUAL "${known_types}" AND head
 endif()
 
 find_package(Threads REQUIRED)
-ck_tile_add_library(ck_tile_fmha_harness
-  SOURCES harness/case.cpp harness/device_tensor.cpp harness/files.cpp harness/inputs.cpp
-          harness/program.cpp harness/run.cpp
-  LIBRARIES ck_tile_example_common Threads::Threads)
+# Only the loops over elements and the reference's repay optimising further.
+set(set_up buffers case files flags inputs program run sizes)
+list(TRANSFORM set_up REPLACE ".+" "harness/\\0.cpp")
+set_source_files_properties(${set_up} PROPERTIES COMPILE_OPTIONS -O1)
+ck_tile_add_library(ck_tile_fmha_harness SOURCES ${set_up} harness/device_tensor.cpp harness/judge.cpp
+                    LIBRARIES ck_tile_example_common Threads::Threads)
 target_compile_definitions(ck_tile_fmha_harness INTERFACE ${completeness})
-# The reference's loops, in run.cpp, are the only ones that repay optimising further.
-set_source_files_properties(harness/case.cpp harness/files.cpp harness/inputs.cpp harness/program.cpp
-                            PROPERTIES COMPILE_OPTIONS -O1)
 
 ck_tile_add_example(fmha_fwd SOURCES main.cpp DEFINES FMHA_PASS=forward
   LIBRARIES ck_tile_fmha_harness ck_tile_fmha_fwd_instances)

@@ -40,10 +40,10 @@ reference::Heads as_heads(const std::vector<bf16_t>& tensor, index_t heads, inde
 }
 
 int run(const ArgParser& flags) {
-    const index_t heads = example::get_size(flags, "h", 1, 64);
-    const index_t length = example::get_size(flags, "s", 1, 32768);
-    const PrefixAndWindow variant{example::get_size(flags, "prefix", 0, 32768),
-                                  example::get_size(flags, "window", 1, 32768)};
+    const index_t heads = example::read_integer(flags, "h", 1, 64);
+    const index_t length = example::read_integer(flags, "s", 1, 32768);
+    const PrefixAndWindow variant{example::read_integer(flags, "prefix", 0, 32768),
+                                  example::read_integer(flags, "window", 1, 32768)};
 
     std::vector<bf16_t> q(heads * length * head_dim), k(q), v(q), o(q);
     FillNormalDistribution<bf16_t>{0, 1, 1}(q);

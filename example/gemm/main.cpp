@@ -1,6 +1,7 @@
 // tile_example_gemm_universal: runs, checks, times and tunes any GEMM through the host API.
+#include "common/program.hpp"
+#include "gemm/files.hpp"
 #include "gemm/instances.hpp"
-#include "gemm/options.hpp"
 #include "gemm/timing.hpp"
 
 #include "ck_tile/ops/gemm/api/tuning_table.hpp"
@@ -8,14 +9,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include <unistd.h>
-
 namespace gemm_example {
 namespace {
 
 using ck_tile::ArgParser, ck_tile::GemmInstance, ck_tile::GemmInstances;
-
-constexpr int bad_arguments = -1, failure = -2;
+using example::note_unused, example::read_integer, example::read_output_path;
 
 void require(const ck_tile::status& outcome) {
     if (outcome.code() == ck_tile::status_code::runtime_error)
@@ -34,22 +32,14 @@ void list_instances(const ArgParser& flags, const Case& problem, GemmInstances i
             std::puts(instance.name().text);
 }
 
-/// Refuses a problem that the host cannot hold, before filling any memory.
-void require_host_memory(const Case& p) {
-    const double bytes = (14.0 * (p.m + p.n) * p.k + 32.0 * p.m * p.n) * p.batch;
-    const double installed = 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-    if (bytes > installed)
-        throw std::invalid_argument("-m, -n, -k and -batch need about " +
-                                    std::to_string(std::llround(std::min(bytes / 1e9, 1e18))) +
-                                    " GB of host memory, which is more than this machine has");
-}
-
 TimingOptions read_timing(const ArgParser& flags) {
-    const int copies = static_cast<int>(read_integer(flags, "rotating_count", 1));
-    return {.warmup = static_cast<int>(read_integer(flags, "warmup", 0, 1000000)),
-            .repeat = static_cast<int>(read_integer(flags, "repeat", 1, 1000000)),
-            .gpu_timer = read_choice<bool>(flags, "timer", {{"gpu", true}, {"cpu", false}}),
-            .most_copies = flags.get_bool("flush_cache") ? copies : 1};
+    const int copies = read_integer(flags, "rotating_count", 1, 1 << 30);
+    const bool rotates = flags.get_bool("flush_cache");
+    if (ck_tile::runtime::is_emulated())
+        note_unused(flags, {"flush_cache", "rotating_count"}, "on the emulator");
+    else if (!rotates)
+        note_unused(flags, {"rotating_count"}, "with -flush_cache=false");
+    return {example::read_timing(flags), rotates ? copies : 1};
 }
 
 struct Result {
@@ -121,19 +111,20 @@ void print(const Case& p, const Result& result) {
 int run_example(const ArgParser& flags) {
     const GemmInstances instances = prebuilt_instances();
     const bool emulated = ck_tile::runtime::is_emulated(), tuning = flags.get_bool("tune");
-    const bool json = flags.get_bool("json");
-    const long_index_t check = read_integer(flags, "v", 0, 2);
+    const std::string json_path = example::read_json_path(flags),
+                      save_path = read_output_path(flags, "save");
+    const int check = read_integer(flags, "v", 0, 2);
     const TimingOptions timing = read_timing(flags);
     Case problem = read_case(flags);
-    if (flags.was_set("jsonfile") && !json) throw std::invalid_argument("-jsonfile needs -json=1");
     if (flags.get_bool("list")) {
+        note_unused(flags, {"config", "tune", "table", "load", "save", "json"}, "with -list=1");
         list_instances(flags, problem, instances);
         return 0;
     }
     if (tuning && emulated)
         throw std::invalid_argument("-tune=1 needs a GPU: time means nothing on the emulator");
 
-    std::string table_path = flags.get_str("table");
+    std::string table_path = tuning ? read_output_path(flags, "table") : flags.get_str("table");
     ck_tile::GemmTuningTable table;
     if (tuning && table_path.empty()) table_path = "gemm.tuning";
     if (!table_path.empty()) {
@@ -166,28 +157,17 @@ int run_example(const ArgParser& flags) {
     if (check != 0)
         result.verdict =
             run.verify(check == 2 && !emulated ? multiply_on_device : ck_tile::reference::gemm);
-    if (!flags.get_str("save").empty()) save_tensors(flags.get_str("save"), problem, run);
+    if (!save_path.empty()) save_tensors(save_path, problem, run);
     if (timer) result.milliseconds = timer->milliseconds(run.args, instances);
 
     print(problem, result);
-    if (json) write_json(flags.get_str("jsonfile"), problem, result);
-    return result.verdict && !result.verdict->failure.empty() ? failure : 0;
+    if (!json_path.empty()) write_json(json_path, problem, result);
+    return result.verdict && !result.verdict->failure.empty() ? example::other_failure : 0;
 }
 
 } // namespace
 } // namespace gemm_example
 
 int main(int argc, char** argv) {
-    using namespace gemm_example;
-    ck_tile::ArgParser flags = declare_flags();
-    if (!flags.parse(argc, argv)) return flags.help_requested() ? 0 : bad_arguments;
-    try {
-        return run_example(flags);
-    } catch (const std::invalid_argument& error) {
-        std::fprintf(stderr, "error: %s\n", error.what());
-        return bad_arguments;
-    } catch (const std::exception& error) {
-        std::fprintf(stderr, "error: %s\n", error.what());
-        return failure;
-    }
+    return example::run(gemm_example::declare_flags(), argc, argv, gemm_example::run_example);
 }

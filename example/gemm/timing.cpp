@@ -1,7 +1,6 @@
 #include "gemm/timing.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
 namespace gemm_example {
@@ -18,41 +17,22 @@ Timer::Timer(const Harness& run, const TimingOptions& options) : options_(option
         return copy;
     };
     const std::size_t count =
-        std::min<std::size_t>(std::min(options.most_copies, options.warmup + options.repeat),
+        std::min<std::size_t>(std::min(options.most_copies, options.warmups + options.repeats),
                               beyond_any_cache / (run.a().bytes() + run.b().bytes()) + 1);
     while (count > 1 && copies_.size() < count) copies_.push_back({clone(run.a()), clone(run.b())});
 }
 
 double Timer::milliseconds(ck_tile::GemmArgs args, ck_tile::GemmInstances instances) const {
     std::size_t turn = 0;
-    const auto launch = [&](int times) {
-        for (int i = 0; i < times; ++i, ++turn) {
-            if (!copies_.empty()) {
-                args.a.data = copies_[turn % copies_.size()].a.GetDeviceBuffer();
-                args.b.data = copies_[turn % copies_.size()].b.GetDeviceBuffer();
-            }
-            if (const ck_tile::status outcome = gemm(args, instances); !outcome.ok())
-                throw std::runtime_error(outcome.message());
+    return example::mean_milliseconds(options_, [&] {
+        if (!copies_.empty()) {
+            const Copy& copy = copies_[turn++ % copies_.size()];
+            args.a.data = copy.a.GetDeviceBuffer();
+            args.b.data = copy.b.GetDeviceBuffer();
         }
-    };
-    const auto check = [](runtime::error_t error) { runtime::check(error, "timing the GEMM"); };
-
-    runtime::event_t start = nullptr, stop = nullptr;
-    check(runtime::create_event(&start));
-    check(runtime::create_event(&stop));
-    launch(options_.warmup);
-    if (!options_.gpu_timer) check(runtime::synchronize());
-    const auto begin = std::chrono::steady_clock::now();
-    check(runtime::record(start, nullptr));
-    launch(options_.repeat);
-    check(runtime::record(stop, nullptr));
-    check(runtime::synchronize(stop));
-    float elapsed =
-        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - begin).count();
-    if (options_.gpu_timer) check(runtime::elapsed_ms(&elapsed, start, stop));
-    check(runtime::destroy(start));
-    check(runtime::destroy(stop));
-    return static_cast<double>(elapsed) / options_.repeat;
+        if (const ck_tile::status outcome = gemm(args, instances); !outcome.ok())
+            throw std::runtime_error(outcome.message());
+    });
 }
 
 ck_tile::GemmTuningEntry tune(Harness& run, ck_tile::GemmInstances instances, const Timer& timer) {

@@ -1,13 +1,12 @@
 // Times a GEMM on a real GPU, and finds the fastest instance by timing them all.
 #pragma once
 
+#include "common/timing.hpp"
 #include "gemm/harness.hpp"
 
 namespace gemm_example {
 
-struct TimingOptions {
-    int warmup, repeat;
-    bool gpu_timer;
+struct TimingOptions : example::Timing {
     int most_copies; ///< Of A and B, which timed runs rotate over so that no cache holds them.
 };
 

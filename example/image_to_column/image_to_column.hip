@@ -60,11 +60,12 @@ struct ImageToColumn {
 };
 
 static int run(const ArgParser& flags) {
-    using example::get_size;
-    const Convolution p{get_size(flags, "n", 1, 1 << 20),     get_size(flags, "h", 1, 1 << 20),
-                        get_size(flags, "w", 1, 1 << 20),     get_size(flags, "c", 8, 8192, 8),
-                        get_size(flags, "filter", 1, 31),     get_size(flags, "stride", 1, 1024),
-                        get_size(flags, "dilation", 1, 1024), get_size(flags, "padding", 0, 1024)};
+    using example::read_integer;
+    const Convolution p{
+        read_integer(flags, "n", 1, 1 << 20),     read_integer(flags, "h", 1, 1 << 20),
+        read_integer(flags, "w", 1, 1 << 20),     read_integer(flags, "c", 8, 8192, 8),
+        read_integer(flags, "filter", 1, 31),     read_integer(flags, "stride", 1, 1024),
+        read_integer(flags, "dilation", 1, 1024), read_integer(flags, "padding", 0, 1024)};
     if (p.dilation * (p.filter - 1) >= min(p.h, p.w) + 2 * p.padding)
         throw std::invalid_argument("-filter, with its -dilation, must fit the padded image");
     const int out_h = p.positions(p.h), out_w = p.positions(p.w);

@@ -1,7 +1,7 @@
 // Draws which lane and register hold each element of a tile, or the banks of a tile in LDS.
 #include "ck_tile/core/layout/access_plan.hpp"
 #include "ck_tile/core/layout/lds_layout.hpp"
-#include "common/small_example.hpp"
+#include "common/program.hpp"
 #include "layout/picture.hpp"
 #include "layout/sources.hpp"
 
@@ -14,32 +14,27 @@ namespace layout_example {
 namespace {
 
 using namespace ck_tile;
-using example::get_size;
+using example::Choices, example::read_choice, example::read_integer;
 using std::to_string;
 
-/// The position of a flag's value among `choices`.
-int get_choice(const ArgParser& flags, const std::string& name,
-               const std::vector<std::string>& choices) {
-    const auto found = std::find(choices.begin(), choices.end(), flags.get_str(name));
-    if (found != choices.end()) return static_cast<int>(found - choices.begin());
-    std::string message = "-" + name + " must be one of:";
-    for (const std::string& choice : choices) message += " " + choice;
-    throw std::invalid_argument(message);
-}
-
 target get_target(const ArgParser& flags) {
-    std::vector<std::string> names;
+    Choices<target> targets;
     for (int i = 0; i <= static_cast<int>(target::sm_90a); ++i)
-        names.emplace_back(traits_of(static_cast<target>(i)).name);
-    return static_cast<target>(get_choice(flags, "target", names));
+        targets.emplace_back(traits_of(static_cast<target>(i)).name, static_cast<target>(i));
+    return read_choice(flags, "target", targets);
 }
 
 data_type get_type(const ArgParser& flags) {
     using enum data_type;
     const bool is_fnuz = traits_of(get_target(flags)).fp8 == fp8_format::fnuz;
-    const data_type types[] = {
-        fp32, tf32, fp16, bf16, is_fnuz ? fp8_fnuz : fp8_ocp, is_fnuz ? bf8_fnuz : bf8_ocp, int8};
-    return types[get_choice(flags, "prec", {"fp32", "tf32", "fp16", "bf16", "fp8", "bf8", "int8"})];
+    return read_choice<data_type>(flags, "prec",
+                                  {{"fp32", fp32},
+                                   {"tf32", tf32},
+                                   {"fp16", fp16},
+                                   {"bf16", bf16},
+                                   {"fp8", is_fnuz ? fp8_fnuz : fp8_ocp},
+                                   {"bf8", is_fnuz ? bf8_fnuz : bf8_ocp},
+                                   {"int8", int8}});
 }
 
 /// Refuses each flag that describes a layout and is not among `used`.
@@ -85,7 +80,7 @@ Picture draw_owners(const digit_map& map, const std::string& what) {
 }
 
 Picture draw_operand(const ArgParser& flags, int operand) {
-    const int size = 16 << get_choice(flags, "m", {"16", "32"}), k = get_size(flags, "k", 1, 128);
+    const int size = read_integer(flags, "m", 16, 32, 16), k = read_integer(flags, "k", 1, 128);
     const bool transpose_c = flags.get_bool("transpose_c");
     const WarpGemmMaps maps =
         warp_gemm_maps(get_target(flags), get_type(flags), size, k, transpose_c);
@@ -101,12 +96,15 @@ Picture draw_operand(const ArgParser& flags, int operand) {
 
 Picture draw_pattern(const ArgParser& flags) {
     const int warp_size = traits_of(get_target(flags)).warp_size;
-    const int block = get_size(flags, "block", warp_size, 1024, warp_size);
-    const int rows = get_size(flags, "rows", 1, 512), columns = get_size(flags, "columns", 1, 512);
-    const auto pattern = static_cast<tile_distribution_pattern>(
-        get_choice(flags, "pattern", {"thread_raked", "warp_raked", "block_raked"}));
+    const int block = read_integer(flags, "block", warp_size, 1024, warp_size);
+    const int rows = read_integer(flags, "rows", 1, 512),
+              columns = read_integer(flags, "columns", 1, 512);
+    using enum tile_distribution_pattern;
+    const auto pattern = read_choice<tile_distribution_pattern>(
+        flags, "pattern",
+        {{"thread_raked", thread_raked}, {"warp_raked", warp_raked}, {"block_raked", block_raked}});
     const digit_map map = detail::plan_pattern(warp_size, block / warp_size, rows, columns,
-                                               get_size(flags, "vector", 1, 512), pattern);
+                                               read_integer(flags, "vector", 1, 512), pattern);
     if (map.length(0) != rows || map.length(1) != columns)
         throw std::invalid_argument(
             "the -block threads' vectors must divide -rows x -columns evenly");
@@ -116,8 +114,8 @@ Picture draw_pattern(const ArgParser& flags) {
 
 Picture draw_banks(const ArgParser& flags) {
     const int bytes = size_of(get_type(flags)), banks = traits_of(get_target(flags)).lds_banks;
-    const int per_word = 4 / bytes, rows = get_size(flags, "rows", 1, 512);
-    const int columns = get_size(flags, "columns", per_word, 512, per_word);
+    const int per_word = 4 / bytes, rows = read_integer(flags, "rows", 1, 512);
+    const int columns = read_integer(flags, "columns", per_word, 512, per_word);
     const bool is_swizzled = flags.get_bool("swizzle");
     const lds_layout layout = make_lds_layout(rows, columns, bytes, 4 * banks);
     Picture picture{{(is_swizzled ? "Swizzled " : "Row-major ") + flags.get_str("prec") +
@@ -141,9 +139,7 @@ Picture draw_banks(const ArgParser& flags) {
 
 Picture draw(const ArgParser& flags) {
     const bool implies_encoding = flags.was_set("encoding") && !flags.was_set("layout");
-    const std::vector<std::string> names{"a", "b", "c", "pattern", "lds", "encoding"};
-    const int choice = implies_encoding ? 5 : get_choice(flags, "layout", names);
-    const std::string& layout = names[choice];
+    const std::string layout = implies_encoding ? "encoding" : flags.get_str("layout");
     if (layout == "encoding") {
         allow_only(flags, layout, {"encoding"});
         return draw_owners(parse_encoding(flags.get_str("encoding")), "tile_distribution_encoding");
@@ -156,8 +152,10 @@ Picture draw(const ArgParser& flags) {
         allow_only(flags, layout, {"target", "prec", "rows", "columns", "swizzle"});
         return draw_banks(flags);
     }
+    example::require(layout == "a" || layout == "b" || layout == "c", flags, "layout",
+                     "expected one of a, b, c, pattern, lds, encoding");
     allow_only(flags, layout, {"target", "prec", "m", "k", "transpose_c"});
-    return draw_operand(flags, choice);
+    return draw_operand(flags, layout[0] - 'a');
 }
 
 /// Whether XML and a terminal both take `text` as one line of text.
@@ -181,7 +179,7 @@ int run(const ArgParser& flags) {
             throw std::invalid_argument("-title must be UTF-8 without control characters");
         picture.captions[0] = title;
     }
-    const std::string path = flags.get_str("svg");
+    const std::string path = example::read_output_path(flags, "svg");
     if (path.empty()) {
         std::fputs(as_table(picture).c_str(), stdout);
     } else if (std::ofstream file(path); !(file << as_svg(picture) << std::flush)) {

@@ -103,6 +103,8 @@ def main() -> int:
     parser.add_argument("--rows", type=int, default=4096, help="on each rank")
     parser.add_argument("--backend", default="gloo", help="gloo lets ranks share a GPU; or nccl")
     options = parser.parse_args()
+    if options.rows < 1:
+        parser.error("--rows must be positive")
     if "LOCAL_RANK" not in os.environ:
         parser.error("run this with torchrun --standalone --nproc-per-node=2")
     device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())

@@ -91,9 +91,13 @@ def main() -> int:
     parser.add_argument("--dropout", type=float, default=0.0, help="in attention")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     options = parser.parse_args()
+    if min(options.steps, options.batch, options.length) < 1 or not 0 <= options.dropout < 1:
+        parser.error("--steps, --batch and --length must be positive, and --dropout in [0, 1)")
 
     headers = sorted((Path(__file__).resolve().parents[2] / "include").rglob("*.hpp"))
     text = torch.tensor(list(b"".join(path.read_bytes() for path in headers)), device="cuda")
+    if options.length >= len(text):
+        parser.error(f"--length must be under the {len(text)} bytes of the text")
     our_losses, our_time = train(ours, text, options)
     their_losses, their_time = train(pytorchs, text, options)
 

@@ -58,8 +58,8 @@ struct Softmax {
 };
 
 static int run(const ArgParser& flags) {
-    const int m = example::get_size(flags, "m", 1, 1 << 30);
-    const int n = example::get_size(flags, "n", 4, 1 << 22, 4);
+    const int m = example::read_integer(flags, "m", 1, 1 << 30);
+    const int n = example::read_integer(flags, "n", 4, 1 << 22, 4);
     example::require_small("-m times -n", 1.0 * m * n);
     HostTensor<float> x({m, n}), y({m, n}), expected({m, n});
     // Far below zero, where padding that counted as 0 would swamp a row.

@@ -30,8 +30,8 @@ struct Transpose {
 };
 
 static int run(const ArgParser& flags) {
-    const int m = example::get_size(flags, "m", 8, 1 << 22, 8);
-    const int n = example::get_size(flags, "n", 8, 1 << 22, 8);
+    const int m = example::read_integer(flags, "m", 8, 1 << 22, 8);
+    const int n = example::read_integer(flags, "n", 8, 1 << 22, 8);
     example::require_small("-m times -n", 1.0 * m * n);
     HostTensor<half_t> x({m, n}), y({n, m}), expected({n, m});
     FillUniformDistribution<half_t>{-1, 1}(x);

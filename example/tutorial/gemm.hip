@@ -62,9 +62,9 @@ static status multiply(const half_t* a, const half_t* b, float* c, int m, int n,
 }
 
 static int run(const ArgParser& flags) {
-    const int m = example::get_size(flags, "m", 1, 4096),
-              n = example::get_size(flags, "n", 1, 4096);
-    const int k = example::get_size(flags, "k", 8, 4096, 8);
+    const int m = example::read_integer(flags, "m", 1, 4096),
+              n = example::read_integer(flags, "n", 1, 4096);
+    const int k = example::read_integer(flags, "k", 8, 4096, 8);
     HostTensor<half_t> a({m, k}), b({n, k});
     HostTensor<float> c({m, n}), expected({m, n});
     FillUniformDistributionIntegerValue<half_t>{-2, 2, 1}(a);

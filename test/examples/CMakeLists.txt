@@ -7,7 +7,7 @@ ck_tile_add_program_test(test_ck_tile_example_copy_async COMMAND tile_example_co
 ck_tile_add_program_test(test_ck_tile_example_dilated_columns ONCE OUTPUT "valid:y"
   COMMAND tile_example_image_to_column -c=8 -filter=5 -stride=1 -dilation=2 -padding=3)
 ck_tile_add_program_test(test_ck_tile_example_refuses_odd_columns ONCE STATUS -1
-  COMMAND tile_example_copy -n=12 OUTPUT "-n must be a multiple of 8")
+  COMMAND tile_example_copy -n=12 OUTPUT "-n=12: expected a multiple of 8")
 
 if(CK_TILE_HOST_TESTS)
   ck_tile_add_test(test_ck_tile_layout_program DEPENDS tile_example_layout

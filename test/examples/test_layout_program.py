@@ -57,11 +57,12 @@ class Pictures(unittest.TestCase):
 
     def test_refusals_name_the_cause(self):
         for flags, text in [
-            (["-target=gfx906"], "-target must be one of"),
+            (["-target=gfx906"], "-target=gfx906: expected one of"),
             (["-target=gfx1100", "-m=32"], "gfx1100 has no fp16 32x32x16"),
+            (["-layout=d"], "-layout=d: expected one of"),
             (["-rows=8"], "-rows does not apply to -layout=c"),
             (["-layout=pattern", "-rows=3"], "divide"),
-            (["-layout=lds", "-rows=100000"], "-rows must be from 1 to 512"),
+            (["-layout=lds", "-rows=100000"], "-rows=100000: expected 1 to 512"),
             (["-title=a\x1bb"], "control characters"),
             ([b"-title=\xff"], "UTF-8"),
             (["-encoding=<<>,<<2,64>>,<<1>>,<<1>>,<>,<>>"], "unclaimed"),

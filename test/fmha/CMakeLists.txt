@@ -33,6 +33,10 @@ ck_tile_add_program_test(test_ck_tile_fmha_example_unknown_flag ONCE STATUS -1 O
   COMMAND tile_example_fmha_fwd -dbias=1)
 ck_tile_add_program_test(test_ck_tile_fmha_example_missing_file ONCE STATUS -1 OUTPUT "absent.safetensors"
   COMMAND tile_example_fmha_fwd -load=absent.safetensors)
+ck_tile_add_program_test(test_ck_tile_fmha_example_missing_folder ONCE STATUS -1 OUTPUT "-save=absent/x: cannot write"
+  COMMAND tile_example_fmha_fwd -prec=bf16 -s=1 -save=absent/x)
+ck_tile_add_program_test(test_ck_tile_fmha_example_unused_flag ONCE OUTPUT "-drop_seed has no effect"
+  COMMAND tile_example_fmha_fwd -prec=bf16 -s=1 -drop_seed=2)
 
 if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   get_property(libraries GLOBAL PROPERTY CK_TILE_FMHA_LIBRARIES)

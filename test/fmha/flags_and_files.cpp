@@ -64,6 +64,14 @@ TEST(Flags, RefusalsNameTheFlag) {
     expect_refusal("-b=100000 -s=200000000", "GiB of host memory");
 }
 
+TEST(Flags, ScoresThatAreOnlyMadeToBeSavedCountAsMemory) {
+    for (const std::string flags :
+         {"-b=1 -s=1000000 -p_drop=0.1", "-mode=1 -b=1000 -s=1000 -bias=e"}) {
+        EXPECT_NO_THROW(read_case("-h=1 -d=8 " + flags, Pass::forward)) << flags;
+        expect_refusal("-h=1 -d=8 -save=x " + flags, "that -save writes");
+    }
+}
+
 class Files : public testing::Test {
 protected:
     void TearDown() override { std::remove(path.c_str()); }
@@ -139,6 +147,17 @@ TEST_F(Files, RefusalsNameTheTensor) {
     expect_refusal(load_with({{"q", q_of(NAN)}}) + " -prec=fp16", "'q' holds");
     expect_refusal(load_with({{"q", q_of(1e6)}}) + " -prec=fp16", "beyond the range of fp16");
     expect_refusal(load_with({}) + " -s=6", "-s=6:");
+    const Tensor empty = ones({1 << 14, 1 << 14, 0, 8});
+    if (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < 0x1p38)
+        expect_refusal(load_with({{"q", empty}, {"k", empty}, {"v", empty}}), "host memory");
+}
+
+TEST_F(Files, FlagsCannotTurnOffAnInputThatTheFileHas) {
+    expect_refusal(load_with({{"bias", ones({1, 1, 5, 7})}}) + " -bias=n", "-bias=n:");
+    expect_refusal(load_with({{"alibi_slopes", ones({4})}}) + " -bias=n", "-bias=n:");
+    expect_refusal(load_with({{"sinks", ones({4})}}) + " -sinks=0", "-sinks=0:");
+    expect_refusal(load_with({{"do", ones({1, 4, 5, 3})}, {"dlse", ones({1, 4, 5})}}) + " -dlse=0",
+                   "-dlse=0:", Pass::backward);
 }
 
 } // namespace

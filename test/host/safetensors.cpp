@@ -55,11 +55,9 @@ TEST_F(Safetensors, ReadsTheFormatAsOthersWriteIt) {
     EXPECT_EQ(file.read("b").values(), (std::vector<double>{1 + 0x1p-7, -2.5}));
 }
 
-TEST_F(Safetensors, WritesLogicalOrder) {
-    ck_tile::HostTensor<ck_tile::half_t> columns({2, 2}, {1, 3});
-    columns(0, 1) = 5;
+TEST_F(Safetensors, ReadsWhatItWrote) {
     const std::string name = "a \"quoted\"\\name";
-    safetensors::write(path, {{name, Tensor::from_host(columns)},
+    safetensors::write(path, {{name, Tensor::from_values("F16", {2, 2}, {0, 5, 0, 0})},
                               {"empty", Tensor::from_values("F32", {3, 0}, {})},
                               {"lengths", Tensor::from_values("I32", {2}, {0, 70000})}});
     const Reader file(path);

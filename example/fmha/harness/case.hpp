@@ -51,17 +51,18 @@ struct Case {
     bool appends() const { return new_keys > 0 || rotary_dim > 0; }
 };
 
-/// Every flag of the example for `pass`.
-ck_tile::ArgParser declare_flags(Pass pass);
-
 /// Throws `std::invalid_argument`, naming the flag or the tensor at fault.
 Case read_case(const ck_tile::ArgParser& flags, Pass pass);
 
 /// The same, from flags separated by spaces.
 Case read_case(const std::string& flags, Pass pass);
 
-/// Sets the type and sizes, and which optional inputs exist, from the file `test.load`.
-void read_shape_from_file(Case& test, bool keep_type);
+struct OptionalInputs {
+    bool bias, alibi_slopes, sinks, d_lse;
+};
+
+/// Sets the type and sizes from the file `test.load`, and tells what else it has for the pass.
+OptionalInputs read_shape_from_file(Case& test, bool keep_type);
 
 /// The e4m3 format of the current device.
 ck_tile::data_type device_fp8();

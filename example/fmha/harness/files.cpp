@@ -1,6 +1,7 @@
 // -load and -save. Sequences of varying length lie end to end in a file, with batch size 1.
 #include "common/safetensors.hpp"
 #include "fmha/harness/inputs.hpp"
+#include "fmha/harness/sizes.hpp"
 
 #include <numeric>
 
@@ -150,7 +151,7 @@ const char* dtype_in_file(data_type type) {
 
 } // namespace
 
-void read_shape_from_file(Case& test, bool keep_type) {
+OptionalInputs read_shape_from_file(Case& test, bool keep_type) {
     const safetensors::Reader file(test.load);
     std::map<std::string, Shape> shapes;
     std::string dtype;
@@ -161,7 +162,7 @@ void read_shape_from_file(Case& test, bool keep_type) {
         require(keep_type || tensor.dtype == dtype, file, name,
                 "is " + tensor.dtype + ", but 'q' is " + dtype + "; -prec converts them all");
         require(shape[0] > 0 && shape[1] > 0 && shape[3] > 0 && shape[3] <= 256 &&
-                    std::ranges::max(shape) <= 1 << 28 && shape[0] * shape[1] <= 1 << 28,
+                    std::ranges::max(shape) <= most_rows && shape[0] * shape[1] <= 1 << 28,
                 file, name,
                 "is " + safetensors::to_string(shape) +
                     "; expected [batch, heads, rows, columns] with 1 to 256 columns");
@@ -179,6 +180,7 @@ void read_shape_from_file(Case& test, bool keep_type) {
     require_shape(file, "k", k, {q[0], k[1], k[2], q[3]});
     require_shape(file, "v", v, {k[0], k[1], k[2], v[3]});
     require(q[1] % k[1] == 0, file, "k", "must have a number of heads that divides that of 'q'");
+    require_memory_for_heads(q[0], q[1]);
     test.heads = q[1];
     test.heads_k = k[1];
     test.head_dim = q[3];
@@ -190,10 +192,8 @@ void read_shape_from_file(Case& test, bool keep_type) {
     require(std::ssize(test.keys.used) == test.batch, file, "cu_seqlens_k",
             "must be as long as 'cu_seqlens_q'");
 
-    if (file.contains("bias")) test.bias = Spread::shared; // its own shape says how it is spread
-    if (file.contains("alibi_slopes")) test.alibi = Spread::per_head;
-    test.sinks |= file.contains("sinks");
-    test.d_lse = test.pass == Pass::backward && file.contains("dlse");
+    return {file.contains("bias"), file.contains("alibi_slopes"), file.contains("sinks"),
+            test.pass == Pass::backward && file.contains("dlse")};
 }
 
 void load_inputs(Inputs& inputs, const Case& test) {

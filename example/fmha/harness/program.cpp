@@ -1,15 +1,15 @@
 // The examples' flow: read the flags, run, time, verify, save and report.
+#include "common/program.hpp"
+#include "common/timing.hpp"
+#include "fmha/harness/flags.hpp"
 #include "fmha/harness/run.hpp"
 
-#include <chrono>
 #include <fstream>
 
 namespace fmha_example {
 namespace {
 
 using namespace ck_tile;
-
-constexpr int bad_arguments = -1, other_failure = -2;
 
 void throw_unless_ok(const status& outcome) {
     if (outcome.code() == status_code::invalid_argument)
@@ -99,37 +99,14 @@ void write_json(const std::string& path, const Case& test, const std::string& ke
     if (!file.flush()) throw std::runtime_error("-jsonfile=" + path + ": it cannot be written");
 }
 
-template <class Launch>
-double mean_milliseconds(int warmups, int repeats, bool on_gpu, Launch launch) {
-    runtime::event_t start{}, stop{};
-    runtime::check(runtime::create_event(&start), "making a timer");
-    runtime::check(runtime::create_event(&stop), "making a timer");
-    for (int i = 0; i < warmups; ++i) launch();
-    runtime::check(runtime::synchronize(), "running the kernels");
-    const auto began = std::chrono::steady_clock::now();
-    runtime::check(runtime::record(start, nullptr), "timing");
-    for (int i = 0; i < repeats; ++i) launch();
-    runtime::check(runtime::record(stop, nullptr), "timing");
-    runtime::check(runtime::synchronize(stop), "running the kernels");
-    float total =
-        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - began).count();
-    if (on_gpu) runtime::check(runtime::elapsed_ms(&total, start, stop), "timing");
-    return total / repeats;
-}
-
 int run_example(Pass pass, const ArgParser& flags) {
-    const bool verifies = flags.get_bool("v"), names_kernel = flags.get_bool("kname"),
-               writes_json = flags.get_bool("json");
-    const int warmups = flags.get_int("warmup"), repeats = flags.get_int("repeat");
-    const std::string timer = flags.get_str("timer"), saved = flags.get_str("save");
-    if (warmups < 0) throw std::invalid_argument("-warmup must not be negative");
-    if (repeats < 1) throw std::invalid_argument("-repeat must be at least 1");
-    if (timer != "gpu" && timer != "cpu")
-        throw std::invalid_argument("-timer=" + timer + ": expected gpu or cpu");
-    if (flags.was_set("jsonfile") && !flags.was_set("json"))
-        throw std::invalid_argument("-jsonfile needs -json=1");
-
+    const bool verifies = flags.get_bool("v"), names_kernel = flags.get_bool("kname");
+    const example::Timing timing = example::read_timing(flags);
+    const std::string json_path = example::read_json_path(flags);
+    const std::string save_path = example::read_output_path(flags, "save");
     const Case test = read_case(flags, pass);
+    note_unused_flags(flags, test);
+
     Run run(test);
     throw_unless_ok(run.prepare());
     describe(test);
@@ -139,38 +116,29 @@ int run_example(Pass pass, const ArgParser& flags) {
 
     double milliseconds = 0;
     if (!runtime::is_emulated()) {
-        milliseconds = mean_milliseconds(warmups, repeats, timer == "gpu", [&] {
+        milliseconds = example::mean_milliseconds(timing, [&] {
             throw_unless_ok(pass == Pass::forward ? run.launch_forward() : run.launch_backward());
         });
         std::printf("%s: %.4f ms, %.1f TFLOP/s, %.1f GB/s\n",
                     pass == Pass::forward ? "forward" : "backward", milliseconds,
                     flops_of(test) / milliseconds / 1e9, bytes_of(test) / milliseconds / 1e6);
     }
-    if (!saved.empty()) save(saved, test, run.attended(), run.results());
+    if (!save_path.empty()) save(save_path, test, run.attended(), run.results());
     const Judgement judgement = verifies ? run.judge() : Judgement{};
     if (verifies) std::printf("%svalid:%c\n", judgement.text.c_str(), judgement.ok ? 'y' : 'n');
-    if (writes_json)
-        write_json(flags.get_str("jsonfile"), test, run.kernel_name(), milliseconds,
+    if (!json_path.empty())
+        write_json(json_path, test, run.kernel_name(), milliseconds,
                    !verifies      ? "null"
                    : judgement.ok ? "true"
                                   : "false");
-    return judgement.ok ? 0 : other_failure;
+    return judgement.ok ? 0 : example::other_failure;
 }
 
 } // namespace
 
 int example_main(Pass pass, int argc, const char* const* argv) {
-    try {
-        ArgParser flags = declare_flags(pass);
-        if (!flags.parse(argc, argv)) return flags.help_requested() ? 0 : bad_arguments;
-        return run_example(pass, flags);
-    } catch (const std::invalid_argument& refusal) {
-        std::fprintf(stderr, "error: %s\n", refusal.what());
-        return bad_arguments;
-    } catch (const std::exception& failure) {
-        std::fprintf(stderr, "error: %s\n", failure.what());
-        return other_failure;
-    }
+    return example::run(declare_flags(pass), argc, argv,
+                        [pass](const ArgParser& flags) { return run_example(pass, flags); });
 }
 
 } // namespace fmha_example

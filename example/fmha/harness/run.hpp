@@ -49,11 +49,19 @@ private:
     DeviceTensor& allocate(const std::string& name, ck_tile::data_type type,
                            std::array<std::int64_t, 4> extents, Placement placement);
     ck_tile::FmhaWorkspace allocate_workspace(const std::string& name, std::size_t bytes);
-    template <class T, class From>
-    const T* table(const std::string& name, const std::vector<From>& values);
+    void write_reference_outputs();
     const DeviceTensor& tensor(const std::string& name) const;
     bool is_written(const std::string& name) const;
     bool keys_are_cached() const { return test_.page_size > 0 || test_.cache_slots; }
+
+    /// A small array on the device, which keeps its address when it is given again. Null if empty.
+    template <class T, class From>
+    const T* table(const std::string& name, const std::vector<From>& values) {
+        const std::vector<T> converted(values.begin(), values.end());
+        const ck_tile::DeviceMem& memory = tables_.try_emplace(name, converted).first->second;
+        memory.ToDevice(converted.data());
+        return memory.GetDeviceBuffer<T>();
+    }
 
     Case test_;
     Inputs inputs_;

@@ -1,0 +1,168 @@
+#include "gemm/files.hpp"
+
+#include "common/safetensors.hpp"
+
+namespace gemm_example {
+namespace {
+
+using ck_tile::ArgParser;
+using Shape = std::vector<std::int64_t>;
+
+const char* dtype_of(data_type type) {
+    return ck_tile::visit_data_type(
+        type, [](auto id) { return safetensors::dtype_of<typename decltype(id)::type>(); });
+}
+
+class InputFile {
+public:
+    explicit InputFile(const ArgParser& flags) : flags_(flags), file_(flags.get_str("load")) {}
+
+    Inputs load(Case& problem) const {
+        const safetensors::Tensor a = read_matrix("a"), b = read_matrix("b");
+        const Shape a_shape = with_batch(a.shape), b_shape = with_batch(b.shape);
+        const long_index_t batch = a.shape.size() == 3 ? a_shape[0] : b_shape[0];
+        if (a_shape[2] != b_shape[1] || (b.shape.size() == 3 && b_shape[0] != batch))
+            refuse("a is " + safetensors::to_string(a.shape) + " and b is " +
+                   safetensors::to_string(b.shape) + ", but they must be [m, k] and [k, n]");
+        adopt("batch", problem.batch, batch);
+        adopt("m", problem.m, a_shape[1]);
+        adopt("n", problem.n, b_shape[2]);
+        adopt("k", problem.k, a_shape[2]);
+        if (!flags_.was_set("prec")) problem.input = input_type(a, b);
+        adopt_extent("a_scale", problem.a_scale, problem);
+        adopt_extent("b_scale", problem.b_scale, problem);
+        adopt_extent("bias", problem.bias, problem);
+        problem.output = read_output_type(flags_, problem);
+        require_host_memory(problem); // a small file can repeat a matrix over many batches
+
+        Inputs inputs{values("a", a, problem.input, batch), values("b", b, problem.input, batch)};
+        if (problem.beta != 0) {
+            const safetensors::Tensor c = read_matrix("c_in");
+            if (with_batch(c.shape) != Shape{batch, problem.m, problem.n})
+                refuse("c_in is " + safetensors::to_string(c.shape) + ", but it must be [m, n]");
+            inputs.c = values("c_in", c, problem.output, batch);
+        }
+        const auto extra = [&](const char* name, extent shape) {
+            if (shape == extent::none) return std::vector<float>{};
+            return values(name, read_matrix(name), data_type::fp32, batch);
+        };
+        problem.fp32_bias = true;
+        inputs.a_scale = extra("a_scale", problem.a_scale);
+        inputs.b_scale = extra("b_scale", problem.b_scale);
+        inputs.bias = extra("bias", problem.bias);
+        return inputs;
+    }
+
+private:
+    [[noreturn]] void refuse(const std::string& reason) const {
+        throw std::invalid_argument(file_.path() + ": " + reason);
+    }
+
+    static Shape with_batch(Shape shape) {
+        if (shape.size() == 2) shape.insert(shape.begin(), 1);
+        return shape;
+    }
+
+    [[nodiscard]] safetensors::Tensor read_matrix(const std::string& name) const {
+        safetensors::Tensor tensor = file_.read(name);
+        if (name == "bias" && tensor.shape.size() == 1)
+            tensor.shape.insert(tensor.shape.begin(), 1);
+        if (tensor.shape.size() != 2 && tensor.shape.size() != 3)
+            refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
+                   ", but it must be a matrix or a batch of them");
+        return tensor;
+    }
+
+    void adopt(const std::string& flag, long_index_t& size, long_index_t in_file) const {
+        if (flags_.was_set(flag) && size != in_file)
+            refuse("-" + flag + "=" + flags_.get_str(flag) + " contradicts the file, which has " +
+                   std::to_string(in_file));
+        size = in_file;
+    }
+
+    /// An extra input in the file is used unless its flag turns it off.
+    void adopt_extent(const std::string& name, extent& shape, const Case& problem) const {
+        if (shape == extent::none && (flags_.was_set(name) || !file_.contains(name))) return;
+        const Shape found = with_batch(read_matrix(name).shape);
+        for (const extent option : {extent::tensor, extent::row, extent::column, extent::element}) {
+            const auto [rows, columns] = shape_of(option, problem);
+            if ((shape == extent::none || shape == option) && found[1] == rows &&
+                found[2] == columns && (found[0] == 1 || found[0] == problem.batch)) {
+                shape = option;
+                return;
+            }
+        }
+        refuse("tensor '" + name + "' is " + safetensors::to_string(found) +
+               ", but it must be [m or 1, n or 1] and agree with -" + name);
+    }
+
+    [[nodiscard]] data_type input_type(const safetensors::Tensor& a,
+                                       const safetensors::Tensor& b) const {
+        if (a.dtype != b.dtype)
+            refuse("a is " + a.dtype + " and b is " + b.dtype + "; choose one type with -prec");
+        // F32 also stands for tf32 and for dequantised fp8, which -save notes.
+        const auto noted = file_.metadata().find("prec");
+        for (const auto& [word, type] : input_types())
+            if (a.dtype == "F32" && noted != file_.metadata().end() && noted->second == word)
+                return type;
+        for (const auto& [word, type] : input_types())
+            if (a.dtype == dtype_of(type)) return type;
+        refuse("a is " + a.dtype + ", which no kernel multiplies; convert it with -prec");
+    }
+
+    /// Rounded to `type`, and repeated if the tensor has no batches of its own.
+    static std::vector<float> values(const std::string& name, const safetensors::Tensor& tensor,
+                                     data_type type, long_index_t batch) {
+        const std::vector<double> given = tensor.values();
+        std::vector<float> result(given.size() *
+                                  (with_batch(tensor.shape)[0] == batch ? 1 : batch));
+        bool changed = false;
+        for (std::size_t i = 0; i < result.size(); ++i) {
+            const double value = given[i % given.size()];
+            result[i] = static_cast<float>(round_to(type, value));
+            changed |= result[i] != value && value == value;
+        }
+        if (changed)
+            std::fprintf(stderr, "note: %s was rounded from %s to %s\n", name.c_str(),
+                         tensor.dtype.c_str(), name_of(type));
+        return result;
+    }
+
+    const ArgParser& flags_;
+    safetensors::Reader file_;
+};
+
+} // namespace
+
+Inputs load_inputs(const ArgParser& flags, Case& problem) {
+    for (const char* name : {"init", "seed"})
+        example::require(!flags.was_set(name), flags, name,
+                         "with -load, values come from the file");
+    return InputFile(flags).load(problem);
+}
+
+void save_tensors(const std::string& path, const Case& problem, const Harness& run) {
+    std::map<std::string, safetensors::Tensor> tensors;
+    const auto add = [&](const char* name, data_type type, Extents size, const auto& values) {
+        Shape shape{size.rows, size.columns};
+        if (problem.batch != 1) shape.insert(shape.begin(), problem.batch);
+        const bool is_fp8 = size_of(type) == 1 && type != data_type::int8;
+        tensors[name] = safetensors::Tensor::from_values(is_fp8 ? "F32" : dtype_of(type), shape,
+                                                         {values.begin(), values.end()});
+    };
+    const auto add_extra = [&](const char* name, extent shape, const std::vector<float>& values) {
+        if (shape != extent::none) add(name, data_type::fp32, shape_of(shape, problem), values);
+    };
+    const Inputs& inputs = run.inputs();
+    add("a", problem.input, {problem.m, problem.k}, inputs.a);
+    add("b", problem.input, {problem.k, problem.n}, inputs.b);
+    add("c", problem.output, {problem.m, problem.n}, run.output());
+    if (problem.beta != 0) add("c_in", problem.output, {problem.m, problem.n}, inputs.c);
+    add_extra("a_scale", problem.a_scale, inputs.a_scale);
+    add_extra("b_scale", problem.b_scale, inputs.b_scale);
+    add_extra("bias", problem.bias, inputs.bias);
+    const std::string type = name_of(problem.input);
+    safetensors::write(path, tensors, {{"prec", type.substr(0, type.find('_'))}});
+}
+
+} // namespace gemm_example
