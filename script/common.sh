@@ -78,7 +78,8 @@ configure() {
         fresh=(--fresh)
     rm -f "$stamp"
     mkdir -p "$tree"
-    cmake -S "$source" -B "$tree" -G Ninja "${fresh[@]}" "$@" >"$tree/configure.log" 2>&1 ||
+    env CMAKE_{CXX,HIP,CUDA}_COMPILER_LAUNCHER="$root/script/cached.sh" \
+        cmake -S "$source" -B "$tree" -G Ninja "${fresh[@]}" "$@" >"$tree/configure.log" 2>&1 ||
         { cat "$tree/configure.log" >&2; die "CMake failed"; }
     echo "$source $*" >"$stamp"
 }

@@ -58,7 +58,8 @@ assemble_rocm() {
     local apt=(-qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::SourceParts=$work/sources"
         "-oDir::State::Lists=$work/lists" "-oDir::Cache=$work/cache" -oAcquire::Languages=none
         -oAcquire::Retries=3 "-oAPT::Sandbox::User=$(id -un)")
-    apt-get "${apt[@]}" update --error-on=any
+    apt-get "${apt[@]}" update --error-on=any ||
+        die "apt cannot use $suite from $mirror. If its Release file is expired or not yet valid, that mirror is stale or this machine's clock is wrong. Mend that, or install ROCm"
     # Their name carries the LLVM version they were built by, and clang 22 reads none newer.
     device_libraries=$(apt-cache "${apt[@]:1}" pkgnames rocm-device-libs- |
         awk -F- '$4 + 0 > 0 && $4 <= 22' | sort -V | tail -n 1)
@@ -141,6 +142,7 @@ main() {
         need_header librandom123-dev Random123/philox.h
         need python3 python3
         need git git
+        need ccache ccache
         ((!emulator)) || need llvm-22-tools FileCheck-22
     fi
     if ((lint)); then

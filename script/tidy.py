@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs clang-tidy once on each C++ and HIP source of the repository, or on those named.
 
-It needs the trees that script/test.sh configures. A HIP source is read in its host pass, which
+It needs the trees that script/lint.sh configures. A HIP source is read in its host pass, which
 holds the kernels too. What only a device pass sees is read through core.hpp, once for each target.
 """
 

@@ -1,5 +1,7 @@
 """The scripts refuse bad arguments, and each of the build's own checks can fail."""
 
+import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -59,6 +61,31 @@ class Checks(unittest.TestCase):
             with self.subTest(program):
                 check = ["test/support/expect.sh", "--status=-1", "--output=bad fl.g"]
                 self.assertEqual(run(*check, "sh", "-c", program)[0], expected)
+
+
+@unittest.skipUnless(shutil.which("ccache") and shutil.which("g++"), "needs ccache and g++")
+class Cache(unittest.TestCase):
+    def test_another_clone_reuses_a_result_unless_a_header_differs(self):
+        home = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        environment = {
+            "PATH": os.environ["PATH"],
+            "CCACHE_DIR": str(home / "cache"),
+            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",  # the files are new
+        }
+        for name, value, hits in [("first", 1, 0), ("same", 1, 1), ("changed", 2, 1)]:
+            clone = home / name
+            for folder in ("script", "include", "build"):
+                (clone / folder).mkdir(parents=True)
+            launcher = shutil.copy(ROOT / "script/cached.sh", clone / "script")
+            source, header = clone / "a.cpp", clone / "include/a.hpp"
+            source.write_text("#include <a.hpp>\n")
+            header.write_text(f"int a = {value};\n")
+            options = {"cwd": clone / "build", "env": environment, "text": True}
+            flags = [f"-I{header.parent}", "-MD", "-MF", "a.d", "-o", "a.o", "-c", source]
+            subprocess.run([launcher, "g++", *flags], check=True, **options)
+            counters = subprocess.check_output(["ccache", "--print-stats"], **options)
+            self.assertIn(f"direct_cache_hit\t{hits}\n", counters, name)
+            self.assertNotIn(str(home / "first"), (clone / "build/a.d").read_text())
 
 
 class Layers(unittest.TestCase):
