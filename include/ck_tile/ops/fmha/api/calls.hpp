@@ -57,7 +57,7 @@ FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> i
     if (plan.outcome.ok() && given == nullptr) plan.outcome = find_device(device);
     if (plan.outcome.ok()) plan.outcome = fill(plan, instances, device);
     if (plan.outcome.ok() && plan.instance != nullptr && plan.instance->workspace_bytes != nullptr)
-        plan.workspace_bytes = plan.instance->workspace_bytes(plan.args);
+        plan.workspace_bytes = plan.instance->workspace_bytes(plan.args, device);
     return plan;
 }
 

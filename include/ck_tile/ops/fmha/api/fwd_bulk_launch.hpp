@@ -7,15 +7,6 @@
 
 namespace ck_tile::detail::fmha {
 
-/// A tensor of a call as the copy engine indexes it: [batch][head][row][column].
-template <class T, class Tensor>
-matrix_batch<const T> matrices_of(const Tensor& tensor, const extents& size) {
-    return {static_cast<const T*>(tensor.data), static_cast<index_t>(size.rows),
-            static_cast<index_t>(size.columns), tensor.strides.row,
-            static_cast<index_t>(size.heads),   tensor.strides.head,
-            static_cast<index_t>(size.batch),   tensor.strides.batch};
-}
-
 inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
     if (key_extents(args, 1).empty() || args.q.strides.row == 0 || args.k.strides.row == 0 ||
         args.v.strides.row == 0)

@@ -3,6 +3,7 @@
 
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/ops/fmha/api/choose.hpp"
+#include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/kernel/fwd_kernel.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -12,7 +13,8 @@ inline long_index_t query_rows(const FmhaFwdArgs& args) {
     return size.batch * size.heads * size.rows;
 }
 
-inline std::size_t fwd_workspace_bytes(const FmhaFwdArgs& args) {
+inline std::size_t fwd_workspace_bytes(const FmhaFwdArgs& args,
+                                       const runtime::device_info& /*device*/) {
     if (args.splits <= 1) return 0;
     // One more float lets the denominators start on a multiple of their size.
     return args.splits * query_rows(args) *
@@ -63,9 +65,6 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, target arch, index_t tile_
 template <class Variant>
 FmhaFwdParams<Variant> make_fwd_params(const FmhaFwdArgs& args, target arch, index_t tile_q,
                                        bool packs_heads) {
-    // A variant may have no default constructor.
-    array<char, sizeof(Variant)> variant{};
-    if (!std::is_empty_v<Variant>) __builtin_memcpy(&variant, args.variant, sizeof variant);
     return {.shape = args.shape,
             .order = order_of(args, arch, tile_q, packs_heads),
             .q = args.q,
@@ -80,7 +79,7 @@ FmhaFwdParams<Variant> make_fwd_params(const FmhaFwdArgs& args, target arch, ind
             .scales = args.scales,
             .results = results_of(args),
             .partials = partials_of(args),
-            .variant = bit_cast<Variant>(variant)};
+            .variant = variant_of<Variant>(args)};
 }
 
 /// Joins the parts, if the keys were split.

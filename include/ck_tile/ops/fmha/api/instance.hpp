@@ -47,7 +47,8 @@ struct FmhaFwdInstance {
     bool packs_heads = false; ///< The rows of a block run through all query heads of a group.
     bool can_split = false;   ///< Serves `splits` over 1.
     status (*accepts)(const FmhaFwdArgs&) = nullptr; ///< Optional: limits of this kernel's own.
-    std::size_t (*workspace_bytes)(const FmhaFwdArgs&) = nullptr; ///< Optional.
+    /// Optional.
+    std::size_t (*workspace_bytes)(const FmhaFwdArgs&, const runtime::device_info&) = nullptr;
     status (*launch)(const FmhaFwdArgs&, runtime::stream_t) = nullptr;
 };
 
@@ -61,10 +62,11 @@ struct FmhaBwdInstance {
     index_t tile_k = 0;            ///< Keys in a block.
     bool is_deterministic = false; ///< Serves `deterministic`. Other calls prefer one that is not.
     status (*accepts)(const FmhaBwdArgs&) = nullptr;
-    std::size_t (*workspace_bytes)(const FmhaBwdArgs&) = nullptr;
+    std::size_t (*workspace_bytes)(const FmhaBwdArgs&, const runtime::device_info&) = nullptr;
     status (*launch)(const FmhaBwdArgs&, runtime::stream_t) = nullptr;
 };
 
+/// The kernels among which a call chooses.
 using FmhaFwdInstances = std::span<const FmhaFwdInstance>;
 using FmhaBwdInstances = std::span<const FmhaBwdInstance>;
 

@@ -157,11 +157,17 @@ inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape) {
     return {};
 }
 
+inline status check_type(data_type type) {
+    using enum data_type;
+    CK_TILE_REQUIRE(type == fp32 || type == fp16 || type == bf16 || is_fp8(type),
+                    "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(type));
+    return {};
+}
+
 inline status check_types(const FmhaFwdArgs& args) {
     using enum data_type;
     const data_type in = args.type, out = args.output_type;
-    CK_TILE_REQUIRE(in == fp32 || in == fp16 || in == bf16 || is_fp8(in),
-                    "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(in));
+    CK_TILE_RETURN_IF_FAILED(check_type(in));
     CK_TILE_REQUIRE(out == in || (is_fp8(in) && (out == bf16 || out == fp32)),
                     "output_type is %s; it must be type (%s), or bf16 or fp32 where that is fp8",
                     name_of(out), name_of(in));
@@ -262,11 +268,9 @@ inline status fmha_validate(const FmhaBwdArgs& args) {
 /// Checks what can be checked without a device. `fmha_append_kv` does so itself.
 inline status fmha_validate(const FmhaAppendKvArgs& args) {
     using namespace detail::fmha;
-    using enum data_type;
     const FmhaShape& shape = args.shape;
     const data_type type = args.type;
-    CK_TILE_REQUIRE(type == fp32 || type == fp16 || type == bf16 || is_fp8(type),
-                    "type is %s; attention takes fp32, fp16, bf16 and fp8 (e4m3)", name_of(type));
+    CK_TILE_RETURN_IF_FAILED(check_type(type));
     CK_TILE_RETURN_IF_FAILED(check_shape(shape));
     CK_TILE_RETURN_IF_FAILED(check_range("new_rows", args.new_rows, 0, shape.seqlen_k));
     const long_index_t rows = shape.heads * (shape.seqlen_q + 2LL * args.new_rows) + 48;

@@ -1,0 +1,236 @@
+// Divides the workspace of a backward call, and launches its kernels.
+#pragma once
+
+#include "ck_tile/host/launch.hpp"
+#include "ck_tile/host/tile_source.hpp"
+#include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_kernels.hpp"
+#include "ck_tile/ops/fmha/kernel/bwd_row_kernels.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_producer_consumer.hpp"
+
+namespace ck_tile::detail::fmha {
+
+enum class fmha_bwd_schedule {
+    multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
+    producer_consumer, ///< The same, with a warp that drives the copy engine.
+    two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
+};
+
+/// It needs the warpgroup instruction, aligned tensors, and LDS for a whole head dimension.
+constexpr bool has_producer_consumer(const FmhaBwdConfig& config) {
+    return config.instruction == 64 && config.method == load_method::direct && config.slices == 1;
+}
+
+template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule Schedule>
+class BwdPass {
+    using T = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+    static constexpr bool sums_d_q = Schedule != fmha_bwd_schedule::two_pass;
+    static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
+
+public:
+    static status accepts(const FmhaBwdArgs& args) {
+        const FmhaShape& shape = args.forward.shape;
+        // A grid has fewer than 2^32 threads.
+        constexpr long_index_t most = (1LL << 32) / ((Config.warps + 4) * get_warp_size<Target>());
+        const long_index_t tiles =
+            max(blocks_of(shape.seqlen_q, tile_q), blocks_of(shape.seqlen_k, tile_k));
+        if (tiles * Config.slices * shape.batch * shape.heads >= most)
+            return {status_code::unsupported,
+                    "shape.batch * shape.heads * the tiles of a sequence must be under %lld",
+                    static_cast<long long>(most / Config.slices)};
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+            for (const FmhaInput& input :
+                 {args.forward.q, args.forward.k, args.forward.v, args.d_o})
+                if (input.strides.row == 0)
+                    return {status_code::unsupported, "the copy engine takes no row stride of 0"};
+        }
+        return {};
+    }
+
+    static std::size_t workspace_bytes(const FmhaBwdArgs& args,
+                                       const runtime::device_info& device) {
+        return divide_workspace(args.forward, device).end;
+    }
+
+    static status launch(const FmhaBwdArgs& args, runtime::stream_t stream) {
+        runtime::device_info device{};
+        CK_TILE_RETURN_IF_FAILED(find_device(device));
+        const FmhaBwdParameters call = parameters(args, device);
+        const FmhaShape& shape = call.shape;
+        const auto variant = variant_of<Variant>(args.forward);
+
+        const auto order = [&](index_t heads, index_t length, index_t tile, index_t slices) {
+            return FmhaBwdOrder{shape.batch * heads,
+                                static_cast<index_t>(blocks_of(length, tile)) * slices};
+        };
+        // Each chiplet keeps to its own heads. Under a mask, a section fills the device twice over.
+        const auto in_sections = [&](FmhaBwdOrder tiles) {
+            const index_t wanted =
+                call.mask.enabled()
+                    ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles, 1))
+                    : 1;
+            tiles.section =
+                min(integer_least_multiple(wanted, traits_of(Target).chiplets), tiles.strands);
+            return tiles;
+        };
+        const auto run = [&]<class Kernel>(Kernel kernel, index_t blocks,
+                                           const auto&... arguments) {
+            if (blocks == 0) return status{};
+            return make_kernel(kernel, blocks, Kernel::kBlockSize, 0, call, arguments...)
+                .enqueue(stream);
+        };
+
+        [[maybe_unused]] FmhaBwdSources sources;
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
+            CK_TILE_RETURN_IF_FAILED(describe(sources, args));
+
+        const FmhaBwdOrder rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
+        CK_TILE_RETURN_IF_FAILED(
+            run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
+        if (call.d_sinks != nullptr)
+            CK_TILE_RETURN_IF_FAILED(make_kernel(FmhaBwdSinksKernel<Target>{}, shape.heads,
+                                                 FmhaBwdSinksKernel<Target>::kBlockSize, 0, call,
+                                                 tile_q)
+                                         .enqueue(stream));
+
+        const FmhaBwdOrder keys = in_sections(
+            order(shape.heads / call.heads_per_block, shape.seqlen_k, tile_k, Config.slices));
+        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+            // Blocks that stay load their next keys early, but only equal work divides evenly.
+            const bool persists = !call.mask.enabled() && !call.queries.vary() &&
+                                  !call.keys.vary() && !BlockMask<Variant>::has_holes;
+            CK_TILE_RETURN_IF_FAILED(
+                run(FmhaBwdProducerConsumer<Target, Problem, Config>{},
+                    persists ? min(keys.size(), device.compute_units) : keys.size(), keys, variant,
+                    sources));
+        } else {
+            // Where a multistage instance exists, the two passes borrow its kernel.
+            constexpr bool can_add =
+                sums_d_q || (has_atomic_add_v<float, Target> && !has_producer_consumer(Config));
+            CK_TILE_RETURN_IF_FAILED(run(FmhaBwdKeysKernel<Target, Problem, Config, can_add>{},
+                                         keys.size(), keys, variant));
+        }
+
+        if (call.heads_per_block < shape.group_size()) {
+            using Gather =
+                FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
+            const FmhaBwdOrder parts = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
+            CK_TILE_RETURN_IF_FAILED(run(Gather{}, parts.size(), parts, args.d_k, args.d_v));
+        }
+
+        if constexpr (sums_d_q) {
+            const FmhaBwdOrder sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
+            return run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums);
+        } else {
+            const FmhaBwdOrder queries =
+                in_sections(order(shape.heads, shape.seqlen_q, tile_k, Config.slices));
+            return run(FmhaBwdQueriesKernel<Target, Problem, Config>{}, queries.size(), queries,
+                       variant);
+        }
+    }
+
+private:
+    static FmhaBwdWorkspace tiling(const FmhaFwdArgs& forward) {
+        const long_index_t batch = forward.shape.batch;
+        if (forward.queries.cu_seqlens != nullptr)
+            return {.tiles_per_head = forward.queries.total_rows / tile_q + batch};
+        const auto tiles = static_cast<index_t>(blocks_of(forward.shape.seqlen_q, tile_q));
+        return {.tiles_per_head = batch * tiles, .tiles_per_sequence = tiles};
+    }
+
+    /// A block takes all query heads of a group, unless too few blocks would then run for long.
+    static index_t heads_per_block(const FmhaShape& shape, const runtime::device_info& device) {
+        constexpr long_index_t fewest_rows = 256;
+        const long_index_t blocks_per_head =
+            blocks_of(shape.seqlen_k, tile_k) * Config.slices * shape.batch;
+        index_t best = shape.group_size();
+        for (index_t heads = best - 1; heads > 0 && blocks_per_head > 0; --heads) {
+            if (blocks_per_head * (shape.heads / best) >= 2 * long_index_t{device.compute_units} ||
+                long_index_t{heads} * shape.seqlen_q < fewest_rows)
+                break;
+            if (shape.group_size() % heads == 0) best = heads;
+        }
+        return best;
+    }
+
+    /// Where each array after the row terms begins, in bytes.
+    struct Division {
+        std::size_t d_q_sums, d_k_parts, d_v_parts, end;
+        long_index_t key_rows; ///< In each head of those parts.
+    };
+
+    static Division divide_workspace(const FmhaFwdArgs& forward,
+                                     const runtime::device_info& device) {
+        const FmhaShape& shape = forward.shape;
+        const std::size_t rows = tiling(forward).tiles_per_head * shape.heads * tile_q;
+        const index_t heads = heads_per_block(shape, device);
+        Division at{.d_q_sums = 2 * rows * sizeof(float),
+                    .d_k_parts = 0,
+                    .d_v_parts = 0,
+                    .end = 0,
+                    .key_rows = forward.keys.cu_seqlens != nullptr
+                                    ? forward.keys.total_rows
+                                    : long_index_t{shape.batch} * shape.seqlen_k};
+        const std::size_t column_bytes =
+            heads < shape.group_size() ? at.key_rows * (shape.heads / heads) * sizeof(T) : 0;
+        at.d_k_parts = at.d_q_sums + (sums_d_q ? rows * Config.head_dim * sizeof(float) : 0);
+        at.d_v_parts = at.d_k_parts + column_bytes * Config.head_dim;
+        at.end = at.d_v_parts + column_bytes * Config.head_dim_v;
+        return at;
+    }
+
+    static FmhaBwdParameters parameters(const FmhaBwdArgs& args,
+                                        const runtime::device_info& device) {
+        const FmhaFwdArgs& forward = args.forward;
+        const Division at = divide_workspace(forward, device);
+        char* const scratch = static_cast<char*>(args.workspace.data);
+        FmhaBwdWorkspace workspace = tiling(forward);
+        workspace.row_terms = reinterpret_cast<float*>(scratch);
+        if (sums_d_q) workspace.d_q_sums = reinterpret_cast<float*>(scratch + at.d_q_sums);
+        const auto parts_or = [&](const FmhaOutput& whole, std::size_t start,
+                                  long_index_t columns) {
+            if (at.end == at.d_k_parts) return whole;
+            return FmhaOutput{scratch + start,
+                              {forward.shape.seqlen_k * columns, at.key_rows * columns, columns}};
+        };
+        return {.shape = forward.shape,
+                .q = forward.q,
+                .k = forward.k,
+                .v = forward.v,
+                .o = {forward.o.data, forward.o.strides},
+                .d_o = args.d_o,
+                .lse = {forward.lse.data, forward.lse.batch_stride, forward.lse.head_stride},
+                .d_lse = args.d_lse,
+                .d_q = args.d_q,
+                .d_k = parts_or(args.d_k, at.d_k_parts, Config.head_dim),
+                .d_v = parts_or(args.d_v, at.d_v_parts, Config.head_dim_v),
+                .d_bias = args.d_bias,
+                .d_sinks = args.d_sinks,
+                .mask = forward.mask,
+                .scores = forward.scores,
+                .dropout = forward.dropout,
+                .queries = forward.queries,
+                .keys = forward.keys,
+                .workspace = workspace,
+                .rescale = forward.dropout.rescale(),
+                .heads_per_block = heads_per_block(forward.shape, device)};
+    }
+
+    static status describe(FmhaBwdSources& sources, const FmhaBwdArgs& args) {
+        using Kernel = FmhaBwdProducerConsumer<Target, Problem, Config>;
+        const FmhaFwdArgs& forward = args.forward;
+        const index_t d = forward.shape.head_dim, d_v = forward.shape.head_dim_v;
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::QLoader>(
+            sources.q, matrices_of<T>(forward.q, query_extents(forward, d))));
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::DOLoader>(
+            sources.d_o, matrices_of<T>(args.d_o, query_extents(forward, d_v))));
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::KLoader>(
+            sources.k, matrices_of<T>(forward.k, key_extents(forward, d))));
+        return make_tile_source<typename Kernel::VLoader>(
+            sources.v, matrices_of<T>(forward.v, key_extents(forward, d_v)));
+    }
+};
+
+} // namespace ck_tile::detail::fmha
