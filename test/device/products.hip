@@ -9,21 +9,22 @@
 namespace tile_test {
 using namespace ck_tile;
 
-/// Calls `function(element, index)` with each element's place in a packed tensor.
-template <class Tile, class Function>
+/// Calls `function(element, index)` with each element's place in a packed tensor, whose rows are
+/// `Parts` times as long as the tile's.
+template <int Parts = 1, class Tile, class Function>
 CK_TILE_DEVICE void for_each_packed(Tile& tile, Function function) {
     using lengths = typename Tile::distribution::lengths;
     const auto first = Tile::distribution::calculate_index();
     for_each_element(tile, [&](auto& element, const multi_index<3>& offset) {
         const auto at = first + offset;
-        function(element, (at[0] * lengths::at(1) + at[1]) * lengths::at(2) + at[2]);
+        function(element, (at[0] * lengths::at(1) + at[1]) * Parts * lengths::at(2) + at[2]);
     });
 }
 
-template <class Distribution, class T>
+template <class Distribution, int Parts = 1, class T>
 CK_TILE_DEVICE auto load_packed(const T* data) {
     static_distributed_tensor<T, Distribution> tile;
-    for_each_packed(tile, [&](T& element, index_t index) { element = data[index]; });
+    for_each_packed<Parts>(tile, [&](T& element, index_t index) { element = data[index]; });
     return tile;
 }
 
@@ -37,20 +38,27 @@ struct WarpProduct {
     CK_TILE_DEVICE void operator()(const storage_t<A>* a, const storage_t<B>* b, C* c) const {
         constexpr bool lacks_tf32 =
             Form == mma_form::split_tf32 && !traits_of(compiling_target).has_tf32;
+        // Without a matrix unit, a longer K only repeats one atom, and widening the 8-bit floats of
+        // all the repeats at once takes ten seconds to compile.
+        constexpr bool loops =
+            is_8bit_float_v<A> && traits_of(compiling_target).matrix == matrix_unit::none;
+        constexpr int k = loops ? 4 : K, parts = K / k;
         if constexpr ((Size == 16 && K < 128) || get_warp_size() == 64) {
             using gemm =
                 WarpGemm<compiling_target, A, B, C,
-                         WarpGemmConfig{Size, Size, K, (Flags & transposed_c) != 0,
+                         WarpGemmConfig{Size, Size, k, (Flags & transposed_c) != 0,
                                         (Flags & swizzled) != 0,
                                         (Flags & double_access) != 0 ? WGAttrNumAccessEnum::Double
                                                                      : WGAttrNumAccessEnum::Single,
                                         lacks_tf32 ? mma_form::automatic : Form}>;
             auto sums =
                 load_packed<batched_distribution<typename gemm::CWarpDstr, repeats, warps>>(c);
-            batched_tile_gemm(
-                gemm{}, sums,
-                load_packed<batched_distribution<typename gemm::AWarpDstr, repeats, warps>>(a),
-                load_packed<batched_distribution<typename gemm::BWarpDstr, repeats, warps>>(b));
+            using left = batched_distribution<typename gemm::AWarpDstr, repeats, warps>;
+            using right = batched_distribution<typename gemm::BWarpDstr, repeats, warps>;
+            CK_TILE_NO_UNROLL
+            for (int first = 0; first < K; first += k)
+                batched_tile_gemm(gemm{}, sums, load_packed<left, parts>(a + first),
+                                  load_packed<right, parts>(b + first));
             for_each_packed(sums, [&](C& element, index_t index) { c[index] = element; });
         }
     }
