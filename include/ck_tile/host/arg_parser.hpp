@@ -53,6 +53,7 @@ public:
         }
     }
 
+    /// The value of a flag, or its default.
     std::string get_str(const std::string& name) const { return find(name).value; }
     int get_int(const std::string& name) const { return get<int>(name); }
     std::int64_t get_int64(const std::string& name) const { return get<std::int64_t>(name); }

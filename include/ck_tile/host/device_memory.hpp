@@ -49,6 +49,7 @@ public:
         bytes_ = bytes;
     }
 
+    /// Copies the whole allocation, or its first `bytes`.
     void ToDevice(const void* host) const { ToDevice(host, bytes_); }
     void ToDevice(const void* host, std::size_t bytes) const {
         copy(buffer_, host, bytes, runtime::direction::to_device, "copying to the device");

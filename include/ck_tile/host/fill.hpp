@@ -36,10 +36,10 @@ public:
         return (block_.word[drawn_++ % 4] + 0.5) * 0x1p-32;
     }
 
-    /// Standard normal, by the Box-Muller transform.
-    double normal() {
+    /// Normal, by the Box-Muller transform.
+    double normal(double mean, float variance) {
         const double radius = std::sqrt(-2 * std::log((*this)()));
-        return radius * std::cos(6.283185307179586 * (*this)());
+        return mean + std::sqrt(variance) * (radius * std::cos(6.283185307179586 * (*this)()));
     }
 
 private:
@@ -52,6 +52,21 @@ private:
     std::uint64_t key_;
     std::uint64_t drawn_ = 0;
     philox_block block_{};
+};
+
+template <class T, bool Whole>
+struct normal_fill {
+    float mean = 0;
+    float variance = 1;
+    std::optional<std::uint32_t> seed = 11939;
+
+    void operator()(auto&& range) const {
+        unit_random random(seed);
+        fill_by_position<T>(range, [&](auto) {
+            const double value = random.normal(mean, variance);
+            return Whole ? std::round(value) : value;
+        });
+    }
 };
 
 } // namespace detail
@@ -87,35 +102,13 @@ struct FillUniformDistributionIntegerValue {
     }
 };
 
-/// Normal, with the given mean and variance.
+/// Normal: `{mean, variance, seed}`, by default `{0, 1, 11939}`.
 template <class T>
-struct FillNormalDistribution {
-    float mean = 0;
-    float variance = 1;
-    std::optional<std::uint32_t> seed = 11939;
+using FillNormalDistribution = detail::normal_fill<T, false>;
 
-    void operator()(auto&& range) const {
-        detail::unit_random random(seed);
-        const double deviation = std::sqrt(variance);
-        detail::fill_by_position<T>(range,
-                                    [&](auto) { return mean + deviation * random.normal(); });
-    }
-};
-
-/// Normal, rounded to whole numbers.
+/// The same, rounded to whole numbers.
 template <class T>
-struct FillNormalDistributionIntegerValue {
-    float mean = 0;
-    float variance = 1;
-    std::optional<std::uint32_t> seed = 11939;
-
-    void operator()(auto&& range) const {
-        detail::unit_random random(seed);
-        const double deviation = std::sqrt(variance);
-        detail::fill_by_position<T>(
-            range, [&](auto) { return std::round(mean + deviation * random.normal()); });
-    }
-};
+using FillNormalDistributionIntegerValue = detail::normal_fill<T, true>;
 
 /// `first`, `first + step`, `first + 2 * step`, ...
 template <class T>

@@ -10,6 +10,7 @@
 
 namespace ck_tile {
 
+/// How `launch_kernel` runs and times. Callers fill it by position, so the order stays.
 struct stream_config {
     runtime::stream_t stream_id_ = nullptr;
     bool time_kernel_ = false;
@@ -21,8 +22,6 @@ struct stream_config {
 
 namespace detail {
 
-/// A functor may declare `kBlockSize`, `kLdsBytes` (for `get_block_lds`), `kClusterSize` and
-/// `kTarget`.
 template <class Kernel>
 constexpr index_t block_size_of() {
     if constexpr (requires { Kernel::kBlockSize; })
@@ -30,6 +29,10 @@ constexpr index_t block_size_of() {
     else
         return 256;
 }
+
+/// The same functor under another name, so that the linker keeps one kernel for each `Tag`.
+template <class Kernel, class Tag>
+struct tagged_kernel : Kernel {};
 
 template <index_t MaxThreads, index_t MinBlocks, class Kernel, class... Arguments>
 struct kernel_launcher {
@@ -123,7 +126,9 @@ float time_on_stream(const stream_config& config, Work work) {
 } // namespace detail
 
 /// A launcher for `Kernel{}(arguments...)`, compiled for blocks of at most `MaxThreads` of which
-/// `MinBlocksPerCu` fit a compute unit.
+/// `MinBlocksPerCu` fit a compute unit. Give it to `launch_kernel`, or call its `enqueue(stream)`
+/// for a `status`. The functor may declare `kLdsBytes` (for `get_block_lds`), `kClusterSize`, and
+/// `kTarget`, the one target for which its body is compiled.
 template <index_t MaxThreads, index_t MinBlocksPerCu, class Kernel, class... Arguments>
 auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,
                  const Arguments&... arguments) {
@@ -134,12 +139,15 @@ auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_l
         grid, block, dynamic_lds_bytes, {arguments...}};
 }
 
-/// The same for blocks of `Kernel::kBlockSize` threads, or 256. `Arch` only tells instances apart.
+/// The same for blocks of `Kernel::kBlockSize` threads, or 256. `Arch` tells apart the instances in
+/// files that are compiled for different targets.
 template <index_t MinBlocksPerCu = 1, class Arch = void, class Kernel, class... Arguments>
-auto make_kernel(Kernel kernel, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,
+auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,
                  const Arguments&... arguments) {
+    using named =
+        std::conditional_t<std::is_void_v<Arch>, Kernel, detail::tagged_kernel<Kernel, Arch>>;
     return make_kernel<detail::block_size_of<Kernel>(), MinBlocksPerCu>(
-        kernel, grid, block, dynamic_lds_bytes, arguments...);
+        named{}, grid, block, dynamic_lds_bytes, arguments...);
 }
 
 /// Runs the launchers in order. Returns the mean milliseconds of a repeat, or 0 when timing is off.
@@ -174,6 +182,7 @@ status dispatch_target(Function&& function, target_list<Targets...> /*targets*/)
     return outcome;
 }
 
+/// The same among `listed_targets`.
 template <class Function>
 status dispatch_target(Function&& function) {
     return dispatch_target(function, listed_targets{});

@@ -6,6 +6,7 @@
 
 namespace ck_tile {
 
+/// The kind of a `status`.
 enum class status_code {
     success,
     invalid_argument, ///< The call breaks a rule. Nothing was launched.
