@@ -72,7 +72,9 @@ def include_fault(header: str, layer: str, included: str) -> str | None:
 def library_fault(header: str, layer: str, included: str | None, code: str) -> str | None:
     if included:
         return include_fault(header, layer, included)
-    if layer not in ("core/arch", "core/config") and (found := TARGET_SPECIFIC.search(code)):
+    if layer == "core/config":  # Only this macro tells nvcc's own pass from its host compiler's.
+        code = code.replace("__CUDA_ARCH__", "")
+    if layer != "core/arch" and (found := TARGET_SPECIFIC.search(code)):
         return f"{found[0]} belongs in core/arch"
     if layer.startswith("ops") and not is_host_api(header) and (found := CHIP_NAME.search(code)):
         return f"an operator asks about capabilities, not for {found[0]}"

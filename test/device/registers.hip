@@ -36,6 +36,23 @@ void transpose_in_registers(int bytes, const void* in, void* out) {
     });
 }
 
+struct ReorderTriples {
+    CK_TILE_DEVICE void operator()(const uint8_t* in, uint8_t* out) const {
+        using factors = tuple<sequence<get_warp_size()>, sequence<2, 2, 3, 3>>;
+        constexpr auto with_slots = []<class Order>(Order) {
+            return make_static_tile_distribution(
+                tile_distribution_encoding<sequence<>, factors, tuple<sequence<1>>,
+                                           tuple<sequence<0>>, sequence<2, 2, 2, 2>, Order>{});
+        };
+        auto reordered =
+            make_static_distributed_tensor<uint8_t>(with_slots(sequence<0, 2, 1, 3>{}));
+        shuffle_tile(reordered, load_tile(whole(in, with_slots(sequence<0, 1, 2, 3>{}))));
+        store_tile(whole(out, reordered.get_tile_distribution()), reordered);
+    }
+};
+
+void reorder_triples(const uint8_t* in, uint8_t* out) { launch_warps<ReorderTriples>(1, in, out); }
+
 struct SumRows {
     static constexpr index_t kLdsBytes = 64;
 
@@ -138,6 +155,7 @@ struct UsePrimitives {
         seen.warp = get_warp_id();
         seen.block = get_block_id();
         seen.first_wide = amd_wave_read_first_lane(wide);
+        seen.opaque_wide = opaque(wide);
         seen.first_record = amd_wave_read_first_lane(Record{wide, {1, 2, byte}});
         seen.rotated_double = warp_shuffle(thread + 0.1, (lane * 5 + 3) % warp_size);
         seen.above = bit_cast<uint8_t>(warp_shuffle_down(bit_cast<fp8_ocp_t>(byte), 3));
@@ -175,9 +193,14 @@ struct PrintSamples {
             make_tuple(number<1>{}, true, bf16_t(2.5F), sequence<3, 4>{}, make_multi_index(5, -6)));
         print("\n");
         print(encoding{});
+        print(make_static_tile_distribution(encoding{}).get_distributed_spans());
         print("\n");
         print(make_tile_window(view, make_tuple(number<48>{}), {8},
                                make_static_tile_distribution(encoding{})));
+        print("\n");
+        print(transform_tensor_descriptor(view.descriptor,
+                                          make_tuple(make_unmerge_transform(make_tuple(5, 8))),
+                                          make_tuple(sequence<0>{}), make_tuple(sequence<0, 1>{})));
         print("\n");
     }
 };

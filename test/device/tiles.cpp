@@ -157,6 +157,13 @@ TEST(Transpose, InRegisters) {
     }
 }
 
+TEST(Shuffle, BytesWhoseRunsStraddleWords) {
+    const auto bytes = tabulate<uint8_t>(device_warp_size() * 36, [](int i) { return i; });
+    const Buffer<uint8_t> out(bytes.size());
+    reorder_triples(Buffer(bytes), out);
+    EXPECT_EQ(out.read(), bytes);
+}
+
 // F24
 TEST(Reductions, RowSumsOfOnes) {
     const Buffer<float> sums(4);
@@ -201,6 +208,7 @@ TEST(Primitives, ThreadsLanesAndWaits) {
         ASSERT_EQ(seen.warp, thread / size);
         ASSERT_EQ(seen.block, 0);
         ASSERT_EQ(seen.first_wide, (first + 1) * 0x100000001ULL << 20);
+        ASSERT_EQ(seen.opaque_wide, (thread + 1) * 0x100000001ULL << 20);
         ASSERT_EQ(seen.first_record.wide, seen.first_wide);
         ASSERT_EQ(seen.first_record.odd[2], first);
         ASSERT_EQ(seen.first_of_odd_lanes, lane % 2 == 1 ? first + 1 : -1);
@@ -223,11 +231,14 @@ TEST(Print, HostAndDeviceWriteTheSame) {
             testing::internal::GetCapturedStdout(),
             "tuple<1, true, 2.5, sequence<3, 4>, [5, -6]>\n"
             "tile_distribution_encoding<sequence<2>, tuple<sequence<3, 16>>, "
-            "tuple<sequence<0, 1>>, tuple<sequence<0, 1>>, sequence<1>, sequence<0>>\n"
+            "tuple<sequence<0, 1>>, tuple<sequence<0, 1>>, sequence<1>, sequence<0>>"
+            "tuple<tile_distributed_span<3>>\n"
             "tile_window{lengths: [48], origin: [8], tensor_view{buffer_view{global, data: "
             "0x1000, size: 40}, tensor_descriptor{lengths: [40], strides: [1], vectors: [4]}}, "
             "tile_distribution{lengths: [48], warp: [], lane: [2 copies, 16 along x0 by 1], "
-            "slot: [3 along x0 by 16]}}\n");
+            "slot: [3 along x0 by 16]}}\n"
+            "tensor_descriptor{lengths: [5, 8], vectors: [1, 1], of: "
+            "tensor_descriptor{lengths: [40], strides: [1], vectors: [4]}}\n");
     }
 }
 

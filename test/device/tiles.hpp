@@ -45,6 +45,9 @@ void transpose_bytes(const uint8_t* in, uint8_t* out, int first_row);
 /// Transposes 64 x 128 elements of `bytes` each within registers.
 void transpose_in_registers(int bytes, const void* in, void* out);
 
+/// Copies 36 bytes a lane through two register orders that move them three at a time.
+void reorder_triples(const uint8_t* in, uint8_t* out);
+
 /// F24: the row sums of 4 x 256.
 void sum_rows(const float* in, float* sums);
 
@@ -61,7 +64,7 @@ struct Record {
 /// What each of 256 threads saw.
 struct Primitives {
     int warp_size, lane, warp, block;
-    uint64_t first_wide;
+    uint64_t first_wide, opaque_wide;
     Record first_record;
     int first_of_odd_lanes;
     double rotated_double;

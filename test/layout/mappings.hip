@@ -91,6 +91,41 @@ static_assert(!row_through(make_embed_transform(make_tuple(1 << 20, 2), make_tup
                            two)
                    .contains({1 << 16, 0}));
 
+// A merge keeps vectors only if padding has left its rows whole vectors.
+constexpr auto rows_of_eight = make_naive_tensor_descriptor_packed(make_tuple(5, 8), number<4>{});
+constexpr tuple<sequence<0>, sequence<1>> in_order;
+template <class Descriptor>
+constexpr index_t merged_vector(const Descriptor& rows) {
+    return transform_tensor_descriptor(rows, make_tuple(make_merge_transform(rows.get_lengths())),
+                                       make_tuple(two), make_tuple(one))
+        .vector_length(0);
+}
+template <class Descriptor, class Right>
+constexpr auto padded_by(const Descriptor& rows, Right right) {
+    return transform_tensor_descriptor(
+        rows,
+        make_tuple(make_pass_through_transform(5),
+                   make_right_pad_transform(rows.get_length(number<1>{}), right)),
+        in_order, in_order);
+}
+static_assert(merged_vector(padded_by(rows_of_eight, number<4>{})) == 4);
+static_assert(merged_vector(padded_by(rows_of_eight, number<2>{})) == 2);
+static_assert(merged_vector(padded_by(rows_of_eight, 3)) == 1);
+static_assert(merged_vector(padded_by(padded_by(rows_of_eight, 3), number<4>{})) == 1);
+template <index_t Columns, class Descriptor>
+constexpr auto padded_to(const Descriptor& rows) {
+    return pad_tensor_view(make_tensor_view(static_cast<float*>(nullptr), rows),
+                           sequence<1, Columns>{}, sequence<0, 1>{})
+        .descriptor;
+}
+static_assert(merged_vector(padded_to<16>(rows_of_eight)) == 4);
+static_assert(merged_vector(padded_to<3>(rows_of_eight)) == 1);
+
+// A 64-bit length does not wrap.
+constexpr auto long_rows = make_naive_tensor_descriptor_packed(make_tuple(1, (1LL << 32) + 5));
+static_assert(long_rows.contains({0, 1 << 30}) && padded_to<64>(long_rows).contains({0, 1 << 30}));
+static_assert(padded_to<64>(long_rows).get_length(number<1>{}) == 0x7fffffff);
+
 // Containers.
 static_assert(std::is_same_v<decltype(max(number<3>{}, number<5>{})), number<5>>);
 static_assert(min(number<3>{}, 2, 7L) == 2 && ck_tile::max(1, 2.5F) == 2.5F);

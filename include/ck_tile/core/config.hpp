@@ -23,6 +23,8 @@
 #define CK_TILE_HOST_DEVICE inline
 #endif
 
+// This asks which compiler is reading, not which target: nvcc hands its host pass to GCC, which
+// warns of these pragmas.
 #if defined(__clang__) || defined(__CUDA_ARCH__)
 #define CK_TILE_UNROLL _Pragma("unroll")
 #define CK_TILE_NO_UNROLL _Pragma("unroll 1")
@@ -40,8 +42,8 @@
 
 namespace ck_tile {
 
-using index_t = std::int32_t;
-using long_index_t = std::int64_t;
+using index_t = std::int32_t;      ///< Indices and lengths.
+using long_index_t = std::int64_t; ///< Strides and offsets.
 
 using std::remove_cvref_t;
 

@@ -5,6 +5,7 @@
 
 namespace ck_tile {
 
+/// How a matrix lies in memory.
 enum class gemm_layout {
     row_major,
     column_major,

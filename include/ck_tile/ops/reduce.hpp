@@ -5,6 +5,7 @@
 
 namespace ck_tile::ReduceOp {
 
+/// The sum.
 struct Add {
     template <class T>
     CK_TILE_HOST_DEVICE static constexpr T GetIdentityValue() {
@@ -16,6 +17,7 @@ struct Add {
     }
 };
 
+/// The largest, from the lowest finite value. Start from -infinity to keep a row of those.
 struct Max {
     template <class T>
     CK_TILE_HOST_DEVICE static constexpr T GetIdentityValue() {
@@ -27,6 +29,7 @@ struct Max {
     }
 };
 
+/// The smallest, from the largest finite value.
 struct Min {
     template <class T>
     CK_TILE_HOST_DEVICE static constexpr T GetIdentityValue() {

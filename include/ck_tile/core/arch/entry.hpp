@@ -3,7 +3,7 @@
 
 #include "ck_tile/core/arch/thread.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail {
 
 /// A kernel's first argument, read from where the launch put it. On AMD its members are then loaded
 /// where they are used; otherwise all are loaded on entry, and a large one spills scalar registers.
@@ -15,10 +15,6 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
     return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
 #endif
 }
-
-} // namespace ck_tile
-
-namespace ck_tile::detail {
 
 /// A kernel that names its `kTarget` exists in that target's code alone; elsewhere it is a stub.
 template <class Kernel>

@@ -80,7 +80,8 @@ CK_TILE_DEVICE std::uint32_t gather_word(const std::uint32_t* words, const index
         return halves(source[0], source[1]);
     } else {
         // Two results share each pair of halves, so a 4 x 4 transpose takes eight instructions.
-        if (source[0] % 2 == 0 && source[1] == source[0] + 1 && source[3] == source[2] + 1)
+        if (source[0] % 2 == 0 && source[1] == source[0] + 1 && source[2] % 2 == 0 &&
+            source[3] == source[2] + 1)
             return halves(source[0] / 2, source[2] / 2);
         return permute_bytes(
             halves(source[0] / 2, source[1] / 2), halves(source[2] / 2, source[3] / 2),
@@ -144,6 +145,17 @@ CK_TILE_DEVICE T warp_shuffle_xor(T value) {
         value, [](std::uint32_t word) { return detail::word_from_lane_xor<Mask>(word); });
 }
 
+/// Whether `condition` holds in any lane.
+CK_TILE_DEVICE bool warp_any(bool condition) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_ballot_w64(condition) != 0;
+#else
+    return __any_sync(~0U, condition) != 0;
+#endif
+}
+
+namespace detail {
+
 /// `operation`, which must commute, over the values of the two lanes that differ in the bit `Mask`.
 template <index_t Mask, class T, class Operation>
 CK_TILE_DEVICE T combine_lane_pair(T value, Operation operation) {
@@ -160,13 +172,5 @@ CK_TILE_DEVICE T combine_lane_pair(T value, Operation operation) {
         return operation(value, warp_shuffle_xor<Mask>(value));
 }
 
-/// Whether `condition` holds in any lane.
-CK_TILE_DEVICE bool warp_any(bool condition) {
-#if defined(__HIP__)
-    return __builtin_amdgcn_ballot_w64(condition) != 0;
-#else
-    return __any_sync(~0U, condition) != 0;
-#endif
-}
-
+} // namespace detail
 } // namespace ck_tile

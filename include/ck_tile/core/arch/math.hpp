@@ -12,6 +12,7 @@ namespace ck_tile {
 // NOLINTNEXTLINE(misc-unused-using-decls)
 using std::abs, std::exp, std::exp2, std::log, std::log2, std::sqrt, std::tanh;
 
+/// exp(x) is exp2(x * log2e_v<>).
 template <class T = float>
 inline constexpr T log2e_v = static_cast<T>(1.4426950408889634);
 

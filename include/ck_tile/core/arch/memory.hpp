@@ -6,6 +6,7 @@
 
 namespace ck_tile {
 
+/// Where a view's memory is. `generic` may be either; the others reach faster instructions.
 enum class address_space_enum { generic, global, lds };
 
 /// Reads global memory that nothing changes while the kernel runs. On AMD, an address that all

@@ -83,6 +83,7 @@ CK_TILE_DEVICE void publish_lds_writes() {
 #endif
 }
 
+/// `s_waitcnt`, then a barrier for the block.
 template <index_t Vmcnt = no_wait, index_t Expcnt = no_wait, index_t Lgkmcnt = no_wait>
 CK_TILE_DEVICE void s_waitcnt_barrier() {
     s_waitcnt<Vmcnt, Expcnt, Lgkmcnt>();
@@ -189,7 +190,6 @@ CK_TILE_DEVICE index_t opaque(index_t value) {
 }
 /// The same for each word of any value. It also stops the value's computation from moving later.
 template <class T>
-    requires(!std::is_integral_v<T>)
 CK_TILE_DEVICE T opaque(T value) {
     return detail::map_words(value, [](std::uint32_t word) -> std::uint32_t {
         return opaque(static_cast<index_t>(word));

@@ -5,6 +5,7 @@
 
 namespace ck_tile {
 
+/// The GPUs that the library knows.
 enum class target { gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201, sm_90a };
 
 /// The kind of matrix instruction a target has.
@@ -29,6 +30,7 @@ struct target_traits {
     bool has_tf32;
 };
 
+/// What a target has.
 CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
     using enum matrix_unit;
     constexpr fp8_format no_fp8 = fp8_format::none, fnuz = fp8_format::fnuz, ocp = fp8_format::ocp;
@@ -48,6 +50,7 @@ CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
     return {};
 }
 
+/// Targets carried in a type.
 template <target... Targets>
 struct target_list {
     static constexpr index_t size = sizeof...(Targets);
@@ -95,6 +98,7 @@ constexpr bool host_targets_agree(Property property) {
 }
 } // namespace detail
 
+/// Whether this pass of the compiler makes device code.
 #if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
 inline constexpr bool is_device_pass = true;
 #else

@@ -56,6 +56,7 @@ CK_TILE_DEVICE index_t get_block_id() { return static_cast<index_t>(blockIdx.x);
 CK_TILE_DEVICE index_t get_block_size() { return static_cast<index_t>(blockDim.x); }
 CK_TILE_DEVICE index_t get_grid_size() { return static_cast<index_t>(gridDim.x); }
 
+/// The thread's number within its warp.
 CK_TILE_DEVICE index_t get_lane_id() { return get_thread_id() & (get_warp_size() - 1); }
 
 /// The warp's number within its block. On AMD it is a scalar.

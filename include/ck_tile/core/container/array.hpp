@@ -5,6 +5,7 @@
 
 namespace ck_tile {
 
+/// An aggregate: `array<int, 2>{1, 2}`. No index is checked.
 template <class T, index_t Size>
 struct array {
     using value_type = T;
@@ -30,6 +31,7 @@ struct array {
     CK_TILE_HOST_DEVICE Vector get_as(index_t position) const {
         return get_as<Vector>()[position];
     }
+    /// Writes the `position`-th `Vector`.
     template <class Vector>
     CK_TILE_HOST_DEVICE void set_as(index_t position, const Vector& value) {
         const auto elements = bit_cast<array<T, sizeof(Vector) / sizeof(T)>>(value);

@@ -41,6 +41,21 @@ template <class T>
 inline constexpr bool is_constant = false;
 template <auto Value>
 inline constexpr bool is_constant<constant<Value>> = true;
+
+/// A constant stays one, and any other integer becomes an `index_t`. A 64-bit length is cut to what
+/// an index can reach, where a cast would wrap it to a short or negative one.
+template <class Value>
+CK_TILE_HOST_DEVICE constexpr auto as_index(Value value) {
+    if constexpr (is_constant<Value>) {
+        return number<as_index(Value::value)>{};
+    } else if constexpr (sizeof(Value) > sizeof(index_t)) {
+        constexpr long_index_t most = 0x7fffffff;
+        const auto wide = static_cast<long_index_t>(value);
+        return static_cast<index_t>(wide > most ? most : wide < -most ? -most : wide);
+    } else {
+        return static_cast<index_t>(value);
+    }
+}
 } // namespace detail
 
 /// A list of integers carried in a type.
@@ -100,6 +115,7 @@ private:
     }
 };
 
+/// The quotient rounded up, of a dividend that is not negative and a positive divisor.
 template <class Dividend, class Divisor>
 CK_TILE_HOST_DEVICE constexpr auto integer_divide_ceil(Dividend dividend, Divisor divisor) {
     return (dividend + divisor - number<1>{}) / divisor;
@@ -111,6 +127,7 @@ CK_TILE_HOST_DEVICE constexpr auto integer_least_multiple(Value value, Unit unit
     return integer_divide_ceil(value, unit) * unit;
 }
 
+/// The smaller; `max` is the larger. Both also take mixed types and more than two values.
 template <class T>
 CK_TILE_HOST_DEVICE constexpr T min(T left, T right) {
     if constexpr (std::is_same_v<T, float>) // One instruction, which passes over a NaN.

@@ -29,7 +29,10 @@ struct tuple_slots<sequence<Positions...>, Types...> : tuple_slot<Positions, Typ
 template <class To, class Values, index_t... Positions>
 CK_TILE_HOST_DEVICE constexpr array<To, sizeof...(Positions)> to_array(const Values& values,
                                                                        sequence<Positions...>) {
-    return {static_cast<To>(values[number<Positions>{}])...};
+    if constexpr (std::is_same_v<To, index_t>)
+        return {as_index(values[number<Positions>{}])...};
+    else
+        return {static_cast<To>(values[number<Positions>{}])...};
 }
 
 /// The elements of a tuple, sequence or array as run-time values.
@@ -40,6 +43,7 @@ CK_TILE_HOST_DEVICE constexpr auto to_array(const Values& values) {
 
 } // namespace detail
 
+/// Read an element as `t[number<i>{}]` or `t.at(number<i>{})`, or by a structured binding.
 template <class... Types>
 struct tuple {
     detail::tuple_slots<make_index_sequence<sizeof...(Types)>, Types...> slots;

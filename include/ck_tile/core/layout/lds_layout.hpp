@@ -14,6 +14,7 @@ struct lds_layout {
     /// Byte `b` is what bit `b` of the row XORs into the column.
     std::uint64_t swizzle = 0;
 
+    /// What `row` XORs into its columns.
     CK_TILE_HOST_DEVICE constexpr index_t flip(index_t row) const {
         index_t sum = 0;
         CK_TILE_UNROLL

@@ -51,12 +51,14 @@ struct buffer_view {
         });
     }
 
+    /// Writes `x` to the elements from `i + offset` on, if `valid`.
     template <class Vector>
     CK_TILE_DEVICE void set(long_index_t i, long_index_t offset, bool valid,
                             const Vector& x) const {
         update<memory_operation_enum::set, Vector>(i, offset, valid, x);
     }
 
+    /// The same three without an `offset`.
     template <class Vector>
     CK_TILE_DEVICE Vector get(long_index_t i, bool valid) const {
         return get<Vector>(i, 0, valid);

@@ -66,6 +66,7 @@ template <class T, class Distribution>
 inline constexpr bool is_tile<static_distributed_tensor<T, Distribution>> = true;
 } // namespace detail
 
+/// Any `static_distributed_tensor`.
 template <class T>
 concept register_tile = detail::is_tile<remove_cvref_t<T>>;
 

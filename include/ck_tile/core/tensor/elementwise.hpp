@@ -43,6 +43,7 @@ CK_TILE_DEVICE void for_each_element(Tile&& tile, Function&& function) {
         function(tile.slots[slot], plan.offset[slot]);
 }
 
+/// Sets every element to `value`, converted.
 template <register_tile Tile, class Value>
 CK_TILE_DEVICE void set_tile(Tile& tile, Value value) {
     const auto element = type_convert<typename Tile::DataType>(value);
@@ -50,6 +51,7 @@ CK_TILE_DEVICE void set_tile(Tile& tile, Value value) {
     for (index_t slot = 0; slot < Tile::slot_count; ++slot) tile.slots[slot] = element;
 }
 
+/// Sets every element to zero.
 template <register_tile Tile>
 CK_TILE_DEVICE void clear_tile(Tile& tile) {
     // Not `tile = {}`: nvcc makes that a loop, which sends a large tile to the stack.

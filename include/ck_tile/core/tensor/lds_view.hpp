@@ -47,6 +47,7 @@ struct swizzled_descriptor {
     }
 };
 
+/// The descriptor of a tile with its two dimensions swapped.
 template <lds_layout Layout, index_t Rows, index_t Columns, bool Transposed>
 CK_TILE_HOST_DEVICE constexpr auto
 transposed(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile) {

@@ -177,6 +177,7 @@ CK_TILE_DEVICE auto load_tile(const Memory& memory, Distribution /*distribution*
     return tile;
 }
 
+/// The tile that a window with a distribution holds.
 template <detail::any_window Window>
 CK_TILE_DEVICE auto load_tile(const Window& window) {
     static_assert(!std::is_void_v<typename Window::distribution>,

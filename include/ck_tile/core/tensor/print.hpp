@@ -11,6 +11,7 @@
 
 namespace ck_tile {
 
+/// Numbers, strings and pointers. A type without an overload is a compile error.
 template <class T>
 CK_TILE_HOST_DEVICE void print(const T& value) {
     if constexpr (std::is_same_v<T, bool>)
@@ -94,6 +95,11 @@ CK_TILE_HOST_DEVICE void print(const tuple<Types...>& values) {
 template <index_t Position>
 CK_TILE_HOST_DEVICE void print(const tile_distributed_index<Position>&) {
     printf("tile_distributed_index<%d>", Position);
+}
+
+template <index_t Count>
+CK_TILE_HOST_DEVICE void print(const tile_distributed_span<Count>&) {
+    printf("tile_distributed_span<%d>", Count);
 }
 
 /// As it is written in code.

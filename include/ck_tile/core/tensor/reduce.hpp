@@ -111,7 +111,8 @@ CK_TILE_DEVICE void block_tile_reduce(Result& result, const Tile& tile, sequence
     }
 }
 
-/// Folds the thread's own elements along `Dims`, starting from `initial`.
+/// Folds the thread's own elements along `Dims`. Every thread starts from `initial`, so a sum
+/// that will be combined across lanes starts from 0.
 template <class Sum, register_tile Tile, index_t... Dims, class Operation, class Initial>
 CK_TILE_DEVICE auto block_tile_reduce(const Tile& tile, sequence<Dims...> dims, Operation operation,
                                       Initial initial) {
@@ -124,6 +125,7 @@ CK_TILE_DEVICE auto block_tile_reduce(const Tile& tile, sequence<Dims...> dims, 
 }
 
 /// Combines the parts of a `block_tile_reduce` that the lanes of a warp hold. All get the result.
+/// Call it once, after the last dimension is folded: another call would add the copies again.
 template <register_tile Result, class Operation, bool Broadcast = true>
 CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation,
                                            bool_constant<Broadcast> = {}) {

@@ -56,12 +56,10 @@ private:
     char* lds_;
 };
 
-} // namespace detail
-
 /// One tile waits in registers while, with two stages, another waits in LDS.
 template <index_t Stages, class... Loaders>
-class register_ring : public detail::ring_storage<Stages, Loaders...> {
-    using storage = detail::ring_storage<Stages, Loaders...>;
+class register_ring : public ring_storage<Stages, Loaders...> {
+    using storage = ring_storage<Stages, Loaders...>;
     static_assert(Stages == 1 || Stages == 2, "ck_tile: register staging uses one or two stages");
 
 public:
@@ -108,8 +106,8 @@ private:
 
 /// All stages but one are in flight. With three or more, the load counter never drains.
 template <index_t Stages, class... Loaders>
-class direct_ring : public detail::ring_storage<Stages, Loaders...> {
-    using storage = detail::ring_storage<Stages, Loaders...>;
+class direct_ring : public ring_storage<Stages, Loaders...> {
+    using storage = ring_storage<Stages, Loaders...>;
     static_assert(Stages >= 2, "ck_tile: direct loads need at least two stages");
 
 public:
@@ -128,8 +126,7 @@ public:
     /// Its barrier also shows that every warp has finished with the previous stage.
     CK_TILE_DEVICE auto acquire(Loaders&... loaders) {
         (loaders.advance(), ...);
-        block_sync_lds_direct_load<min((Stages - 2) * (Loaders::load_count + ...),
-                                       +detail::max_vmcnt)>();
+        block_sync_lds_direct_load<min((Stages - 2) * (Loaders::load_count + ...), +max_vmcnt)>();
         return this->views(current_);
     }
     CK_TILE_DEVICE auto acquired() const { return this->views(current_); }
@@ -148,6 +145,8 @@ private:
 
     index_t current_ = 0, free_ = 0;
 };
+
+} // namespace detail
 
 /// Each stage has a barrier for "landed" and one for "free", so warps never meet. Besides the
 /// common loop it serves kernels in which one thread calls `produce` and other warps `acquire` and
@@ -176,6 +175,7 @@ public:
         : storage(lds),
           landed_(reinterpret_cast<phase_barrier*>(lds + Stages * storage::stage_bytes)) {}
 
+    /// A stage is free after `consumer_warps` releases, and has landed after `producers` arrivals.
     CK_TILE_DEVICE void initialize(index_t consumer_warps, index_t producers = 1) {
         if (get_thread_id() < Stages) {
             landed_[get_thread_id()].initialize(producers);
@@ -238,6 +238,7 @@ public:
         releasing_ = storage::after(releasing_);
     }
 
+    /// The common loop, as at the top of this file.
     CK_TILE_DEVICE void prime(Loaders&... loaders) {
         static_assert(Stages >= 2, "ck_tile: the common loop needs at least two stages");
         if (!is_initialized_) initialize(get_block_size() / get_warp_size());
@@ -277,9 +278,10 @@ private:
 /// The ring for the loaders' method.
 template <index_t Stages, class First, class... Rest>
     requires((Rest::method == First::method) && ...)
-using stage_ring = std::conditional_t<
-    First::method == load_method::bulk, bulk_ring<Stages, First, Rest...>,
-    std::conditional_t<First::method == load_method::direct, direct_ring<Stages, First, Rest...>,
-                       register_ring<Stages, First, Rest...>>>;
+using stage_ring =
+    std::conditional_t<First::method == load_method::bulk, bulk_ring<Stages, First, Rest...>,
+                       std::conditional_t<First::method == load_method::direct,
+                                          detail::direct_ring<Stages, First, Rest...>,
+                                          detail::register_ring<Stages, First, Rest...>>>;
 
 } // namespace ck_tile

@@ -33,6 +33,7 @@ CK_TILE_DEVICE void sweep_tile(Function&& function) {
     detail::sweep_from<typename remove_cvref_t<Tile>::distribution>(function);
 }
 
+/// The same, with the type deduced.
 template <register_tile Tile, class Function>
 CK_TILE_DEVICE void sweep_tile(const Tile& /*tile*/, Function&& function) {
     sweep_tile<Tile>(function);

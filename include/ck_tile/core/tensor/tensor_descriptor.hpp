@@ -10,6 +10,7 @@
 
 namespace ck_tile {
 
+/// Made by `make_naive_tensor_descriptor`.
 template <class Lengths, class Strides, class VectorLengths>
 struct strided_descriptor {
     static constexpr index_t rank = Lengths::size();

@@ -42,6 +42,7 @@ template <class T>
 concept any_view = is_view<remove_cvref_t<T>>;
 } // namespace detail
 
+/// The view of `data` through any descriptor.
 template <address_space_enum Space = address_space_enum::generic,
           memory_operation_enum Operation = memory_operation_enum::set, class T, class Descriptor>
 CK_TILE_HOST_DEVICE constexpr auto make_tensor_view(T* data, const Descriptor& descriptor) {
@@ -60,6 +61,7 @@ make_naive_tensor_view(T* data, const Lengths& lengths, const Strides& strides,
         data, make_naive_tensor_descriptor(lengths, strides, vector, vector_stride));
 }
 
+/// Dense, with the last dimension fastest.
 template <address_space_enum Space = address_space_enum::generic,
           memory_operation_enum Operation = memory_operation_enum::set, class T, class Lengths,
           index_t VectorLength = 1>

@@ -14,6 +14,7 @@
 
 namespace ck_tile {
 
+/// How a tile gets from global memory to LDS.
 enum class load_method {
     registers, ///< Loads into registers, then LDS writes. Any target, any alignment.
     direct,    ///< Each lane's bytes go straight to LDS.
@@ -26,6 +27,7 @@ CK_TILE_HOST_DEVICE constexpr load_method best_load_method(target which) {
     return traits_of(which).direct_load_bytes == 16 ? load_method::direct : load_method::registers;
 }
 
+/// What a `tile_loader` copies, and how.
 struct loader_config {
     index_t rows, columns; ///< Of a tile. Columns are contiguous in global memory.
     index_t along;         ///< The dimension that the walk follows: 0 down the rows, 1 across.
@@ -37,6 +39,8 @@ struct loader_config {
     index_t multicast = 1; ///< `bulk` alone: the blocks of the cluster, if all want the same tiles.
 };
 
+namespace detail {
+
 /// Stages each tile in registers, where it rounds `tf32_t` elements.
 template <target Target, class Element, loader_config Config, class... Readers>
 class register_loader {
@@ -46,21 +50,19 @@ class register_loader {
         max(Config.rows * Config.columns / (Config.warps * warp_size), 1);
     // To transpose, a thread takes a few rows, so that it can write 8 bytes at a time.
     static constexpr index_t run =
-        Config.transpose
-            ? detail::greatest_common_divisor(
-                  detail::greatest_common_divisor(8 / element_bytes, Config.rows), share)
-            : 1;
-    static constexpr index_t vector = detail::greatest_common_divisor(
-        detail::greatest_common_divisor(max(min(Config.alignment, 16) / element_bytes, 1),
-                                        Config.columns),
+        Config.transpose ? greatest_common_divisor(
+                               greatest_common_divisor(8 / element_bytes, Config.rows), share)
+                         : 1;
+    static constexpr index_t vector = greatest_common_divisor(
+        greatest_common_divisor(max(min(Config.alignment, 16) / element_bytes, 1), Config.columns),
         share / run);
-    using copy = detail::distribution_of<detail::plan_copy(Config.rows, Config.columns, run, vector,
-                                                           warp_size, Config.warps)>;
+    using copy = distribution_of<plan_copy(Config.rows, Config.columns, run, vector, warp_size,
+                                           Config.warps)>;
 
     struct accesses {
         static constexpr index_t count = copy::slot_count / vector;
         CK_TILE_HOST_DEVICE static constexpr auto plan() {
-            return detail::plan_accesses<2, copy::slot_count, vector>(copy::map().slots, 1);
+            return plan_accesses<2, copy::slot_count, vector>(copy::map().slots, 1);
         }
         CK_TILE_DEVICE static multi_index<2> position(index_t thread, index_t i) {
             const auto id = static_cast<std::uint32_t>(thread);
@@ -94,7 +96,7 @@ public:
     }
 
     CK_TILE_DEVICE void request(staging& tile) const {
-        detail::fill_vectors<accesses>(tile.slots.data, [&](const auto&, index_t i) {
+        fill_vectors<accesses>(tile.slots.data, [&](const auto&, index_t i) {
             return stream_.buffer().template load<vector * element_bytes>(stream_.offsets()[i]);
         });
     }
@@ -102,7 +104,7 @@ public:
         if constexpr (std::is_same_v<Element, tf32_t>)
             tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
-        constexpr index_t spare = copy::map().warps.along(detail::replicated).size();
+        constexpr index_t spare = copy::map().warps.along(replicated).size();
         if (spare == 1 || get_warp_id() % Config.warps < Config.warps / spare)
             store_tile(view(lds), in_lds_order(tile));
     }
@@ -113,15 +115,15 @@ public:
     CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
 
 private:
-    CK_TILE_HOST_DEVICE static constexpr detail::digit_map columns_first() {
-        detail::digit_map map = copy::map();
+    CK_TILE_HOST_DEVICE static constexpr digit_map columns_first() {
+        digit_map map = copy::map();
         map.slots = map.slots.along(0).push(map.slots.along(1));
         return map;
     }
     /// Byte permutes transpose 8-bit elements in a third of the instructions that clang finds.
     CK_TILE_DEVICE static auto in_lds_order(const staging& tile) {
         if constexpr (Config.transpose && element_bytes == 1) {
-            static_distributed_tensor<T, detail::distribution_of<columns_first()>> ordered;
+            static_distributed_tensor<T, distribution_of<columns_first()>> ordered;
             shuffle_tile(ordered, tile);
             return ordered;
         } else {
@@ -129,8 +131,8 @@ private:
         }
     }
 
-    detail::tile_stream<T, accesses::count, Config.along,
-                        Config.along == 0 ? Config.rows : Config.columns, accesses>
+    tile_stream<T, accesses::count, Config.along, Config.along == 0 ? Config.rows : Config.columns,
+                accesses>
         stream_;
     staging staged_;
 };
@@ -168,8 +170,8 @@ class direct_loader {
             return tile.element_at(element);
         }
         CK_TILE_DEVICE static index_t bias(index_t i) {
-            return detail::global_buffer::direct_load_margin -
-                   detail::global_buffer::direct_load_skew<lane_bytes>(i);
+            return global_buffer::direct_load_margin -
+                   global_buffer::direct_load_skew<lane_bytes>(i);
         }
     };
 
@@ -182,7 +184,7 @@ public:
     static constexpr index_t load_count = accesses::count;
 
     CK_TILE_DEVICE direct_loader(const source& matrix, const tile_place& place)
-        : stream_(matrix, place, detail::global_buffer::direct_load_margin),
+        : stream_(matrix, place, global_buffer::direct_load_margin),
           warp_bytes_(get_warp_id() % Config.warps * (tile_bytes / Config.warps)) {}
 
     CK_TILE_DEVICE static auto view(char* lds) { return make_lds_view<T, layout()>(lds); }
@@ -197,11 +199,13 @@ public:
     CK_TILE_DEVICE void clip() { stream_.clip(); }
 
 private:
-    detail::tile_stream<T, accesses::count, Config.along,
-                        Config.along == 0 ? Config.rows : Config.columns, accesses>
+    tile_stream<T, accesses::count, Config.along, Config.along == 0 ? Config.rows : Config.columns,
+                accesses>
         stream_;
     index_t warp_bytes_;
 };
+
+} // namespace detail
 
 /// Matrices as the copy engine sees them. `make_tile_source` builds one on the host.
 struct bulk_source {
@@ -268,10 +272,10 @@ private:
 /// The loader for a `loader_config`. `Readers` are the [row, column] distributions with which the
 /// tile will be read; the LDS swizzle is chosen for them.
 template <target Target, class T, auto Config, class... Readers>
-using tile_loader =
-    std::conditional_t<Config.method == load_method::bulk, bulk_loader<Target, T, Config>,
-                       std::conditional_t<Config.method == load_method::direct,
-                                          direct_loader<Target, storage_t<T>, Config, Readers...>,
-                                          register_loader<Target, T, Config, Readers...>>>;
+using tile_loader = std::conditional_t<
+    Config.method == load_method::bulk, bulk_loader<Target, T, Config>,
+    std::conditional_t<Config.method == load_method::direct,
+                       detail::direct_loader<Target, storage_t<T>, Config, Readers...>,
+                       detail::register_loader<Target, T, Config, Readers...>>>;
 
 } // namespace ck_tile

@@ -83,7 +83,8 @@ CK_TILE_HOST_DEVICE constexpr multi_index<sizeof...(Lengths)> last_index(sequenc
 } // namespace detail
 
 /// A window of `lengths`, a tuple of `number`s, whose first element is at `origin`. A window on
-/// global memory may span at most 2 GiB, wherever it lies; a kernel traps on one that spans more.
+/// global memory has no negative stride and spans under 2 GiB, wherever it lies; on AMD a kernel
+/// traps on one that spans more.
 template <detail::any_view View, class Lengths>
 CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const View& view, const Lengths& /*lengths*/,
                                                     const multi_index<View::rank>& origin) {
@@ -108,6 +109,16 @@ CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const Window& window, Distri
         window.view, window.origin};
 }
 
+/// The same window at another origin, with a distribution.
+template <detail::any_window Window, class Distribution>
+    requires detail::is_distribution<Distribution>
+CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const Window& window,
+                                                    const multi_index<Window::rank>& origin,
+                                                    Distribution distribution) {
+    return make_tile_window(make_tile_window(window, origin), distribution);
+}
+
+/// A window with a distribution, which must have these `lengths`.
 template <detail::any_view View, class Lengths, class Distribution>
 CK_TILE_HOST_DEVICE constexpr auto make_tile_window(const View& view, const Lengths& lengths,
                                                     const multi_index<View::rank>& origin,
@@ -123,6 +134,7 @@ make_tile_window(const View& view, const multi_index<View::rank>& origin, Distri
     return tile_window<View, typename Distribution::lengths, Distribution>{view, origin};
 }
 
+/// Adds `step` to the origin.
 template <detail::any_window Window>
 CK_TILE_HOST_DEVICE constexpr void move_tile_window(Window& window,
                                                     const multi_index<Window::rank>& step) {

@@ -34,8 +34,18 @@ CK_TILE_HOST_DEVICE constexpr bool names_each_dim_once(index_t rank) {
 
 template <class Transform>
 inline constexpr bool keeps_index = false;
-template <class Length, class End, bool IsSlice>
-inline constexpr bool keeps_index<shift_transform<Length, number<0>, End, IsSlice>> = true;
+template <class Length, class End, class Unit, bool IsSlice>
+inline constexpr bool keeps_index<shift_transform<Length, number<0>, End, Unit, IsSlice>> = true;
+
+/// The longest vectors along `dim` that also divide its length. Padding on the right can leave a
+/// part of one at the end, which is harmless until a merge puts the next row behind it.
+template <class Descriptor>
+CK_TILE_HOST_DEVICE constexpr index_t whole_vector_length(index_t dim) {
+    if constexpr (requires { Descriptor::whole_vector_length(dim); })
+        return Descriptor::whole_vector_length(dim);
+    else
+        return Descriptor::vector_length(dim);
+}
 
 } // namespace detail
 
@@ -67,9 +77,10 @@ struct transformed_descriptor<Base, tuple<Transforms...>, tuple<OldDims...>, tup
     }
 
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(index_t dim) {
-        const detail::dim_place place = detail::find_dim<NewDims...>(dim);
-        const index_t through_each[] = {vector_through<Transforms>(OldDims{}, place.position)...};
-        return through_each[place.list];
+        return vector_along<false>(dim);
+    }
+    CK_TILE_HOST_DEVICE static constexpr index_t whole_vector_length(index_t dim) {
+        return vector_along<true>(dim);
     }
 
     CK_TILE_HOST_DEVICE constexpr long_index_t
@@ -113,11 +124,26 @@ struct transformed_descriptor<Base, tuple<Transforms...>, tuple<OldDims...>, tup
 private:
     using positions = make_index_sequence<sizeof...(Transforms)>;
 
-    template <class Transform, index_t... Old>
+    template <bool Whole>
+    CK_TILE_HOST_DEVICE static constexpr index_t vector_along(index_t dim) {
+        const detail::dim_place place = detail::find_dim<NewDims...>(dim);
+        const index_t through_each[] = {
+            vector_through<Whole, Transforms>(OldDims{}, place.position)...};
+        return through_each[place.list];
+    }
+
+    template <bool Whole, class Transform, index_t... Old>
     CK_TILE_HOST_DEVICE static constexpr index_t vector_through(sequence<Old...>,
                                                                 index_t position) {
-        const index_t old[] = {Base::vector_length(Old)..., 1};
-        return Transform::vector_length(old, position);
+        constexpr bool needs_whole = Whole || sizeof...(Old) > 1;
+        const index_t old[] = {
+            (needs_whole ? detail::whole_vector_length<Base>(Old) : Base::vector_length(Old))...,
+            1};
+        const index_t vector = Transform::vector_length(old, position);
+        if constexpr (Whole && requires { typename Transform::length_unit; })
+            return detail::vector_dividing<typename Transform::length_unit>(vector);
+        else
+            return vector;
     }
 
     template <class Transform, index_t... Old, index_t... New>
@@ -172,6 +198,7 @@ transform_tensor_descriptor(const Descriptor& descriptor, const tuple<Transforms
                                   tuple<NewDims...>>{descriptor, transforms};
 }
 
+/// The same memory through `transform_tensor_descriptor`.
 template <detail::any_view View, class Transforms, class OldDims, class NewDims>
 CK_TILE_HOST_DEVICE constexpr auto transform_tensor_view(const View& view,
                                                          const Transforms& transforms,
@@ -190,18 +217,22 @@ pad_tensor_view(const View& view, const TileLengths& tile_lengths, sequence<Pads
     const auto lengths = view.descriptor.get_lengths();
     const auto pad = [&](auto dim) {
         const auto length = detail::as_index(lengths[dim]);
-        if constexpr (sequence<Pads...>::at(decltype(dim)::value) != 0)
-            return make_right_pad_transform(
-                length,
-                integer_least_multiple(length, detail::as_index(tile_lengths[dim])) - length);
-        else
+        if constexpr (sequence<Pads...>::at(decltype(dim)::value) != 0) {
+            const auto tile = detail::as_index(tile_lengths[dim]);
+            // In 64 bits, as a length may be the largest index.
+            const auto padded = integer_least_multiple(length + constant<long_index_t{0}>{}, tile);
+            return detail::make_shift_transform<false, remove_cvref_t<decltype(tile)>>(
+                padded, number<0>{}, length);
+        } else {
             return make_pass_through_transform(length);
+        }
     };
     const auto dims = generate_tuple([](auto dim) { return sequence<decltype(dim)::value>{}; },
                                      number<View::rank>{});
     return transform_tensor_view(view, generate_tuple(pad, number<View::rank>{}), dims, dims);
 }
 
+/// The descriptor of a matrix with its two dimensions swapped.
 template <class... Parts>
 CK_TILE_HOST_DEVICE constexpr auto transposed(const transformed_descriptor<Parts...>& matrix) {
     return transform_tensor_descriptor(

@@ -32,20 +32,11 @@ CK_TILE_HOST_DEVICE constexpr auto to_tuple(const Values& values) {
                           number<Values::size()>{});
 }
 
-/// A constant stays one, and any other integer becomes an `index_t`.
-template <class Value>
-CK_TILE_HOST_DEVICE constexpr auto as_index(Value value) {
-    if constexpr (is_constant<Value>)
-        return number<static_cast<index_t>(Value::value)>{};
-    else
-        return static_cast<index_t>(value);
-}
-
-} // namespace detail
-
-/// old = new + shift, where old is below `end`: pass-through, padding and slices.
-template <class Length, class Shift, class End, bool IsSlice>
+/// old = new + shift, where old is below `end`: pass-through, padding and slices. The new length is
+/// whole vectors if the old one was and they divide `Unit`.
+template <class Length, class Shift, class End, class Unit, bool IsSlice>
 struct shift_transform {
+    using length_unit = Unit;
     static constexpr index_t old_count = 1, new_count = 1;
     Length length;
     Shift shift;
@@ -54,30 +45,25 @@ struct shift_transform {
     CK_TILE_HOST_DEVICE constexpr auto lengths() const { return make_tuple(length); }
     CK_TILE_HOST_DEVICE constexpr bool apply(index_t* old, const index_t* index) const {
         old[0] = index[0] + static_cast<index_t>(shift);
-        return detail::is_below(old[0], end);
+        return is_below(old[0], end);
     }
     /// A run-time end is the old length, which the vector promise covers, unless this is a slice.
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(const index_t* old, index_t) {
-        const index_t vector = detail::vector_dividing<Shift>(old[0]);
-        return IsSlice || detail::is_constant<End> ? detail::vector_dividing<End>(vector) : vector;
+        const index_t vector = vector_dividing<Shift>(old[0]);
+        return IsSlice || is_constant<End> ? vector_dividing<End>(vector) : vector;
     }
 };
 
-/// Several old dimensions, slowest first, become one.
 template <class Lengths>
 struct merge_transform {
     static constexpr index_t old_count = Lengths::size(), new_count = 1;
     Lengths parts;
 
     CK_TILE_HOST_DEVICE constexpr auto lengths() const {
-        const auto product = detail::trailing_product<0>(parts);
-        if constexpr (detail::is_constant<remove_cvref_t<decltype(product)>>)
-            return make_tuple(product);
-        else // An index reaches no further.
-            return make_tuple(static_cast<index_t>(min<long_index_t>(product, 0x7fffffff)));
+        return make_tuple(as_index(trailing_product<0>(parts)));
     }
     CK_TILE_HOST_DEVICE constexpr bool apply(index_t* old, const index_t* index) const {
-        const auto radix = detail::to_array<std::uint32_t>(parts);
+        const auto radix = to_array<std::uint32_t>(parts);
         auto rest = static_cast<std::uint32_t>(index[0]);
         CK_TILE_UNROLL
         for (index_t i = old_count - 1; i > 0; --i) {
@@ -88,13 +74,12 @@ struct merge_transform {
         return true;
     }
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(const index_t* old, index_t) {
-        using last = detail::element_t<Lengths, old_count - 1>;
+        using last = element_t<Lengths, old_count - 1>;
         const index_t vector = old[old_count - 1];
-        return detail::is_constant<last> ? detail::vector_dividing<last>(vector) : vector;
+        return is_constant<last> ? vector_dividing<last>(vector) : vector;
     }
 };
 
-/// old = the sum of each new index times its coefficient.
 template <class Lengths, class Coefficients, class Dims = make_index_sequence<Lengths::size()>>
 struct embed_transform;
 template <class Lengths, class Coefficients, index_t... Dims>
@@ -115,17 +100,15 @@ struct embed_transform<Lengths, Coefficients, sequence<Dims...>> {
     }
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(const index_t* old, index_t dim) {
         index_t vector = old[0];
-        ((vector = Dims != dim
-                       ? detail::vector_dividing<detail::element_t<Coefficients, Dims>>(vector)
-                   : std::is_same_v<detail::element_t<Coefficients, Dims>, number<1>>
-                       ? detail::vector_dividing<detail::element_t<Lengths, Dims>>(vector)
+        ((vector = Dims != dim ? vector_dividing<element_t<Coefficients, Dims>>(vector)
+                   : std::is_same_v<element_t<Coefficients, Dims>, number<1>>
+                       ? vector_dividing<element_t<Lengths, Dims>>(vector)
                        : 1),
          ...);
         return vector;
     }
 };
 
-/// One old dimension becomes several, slowest first.
 template <class Lengths>
 struct unmerge_transform {
     static constexpr index_t old_count = 1, new_count = Lengths::size();
@@ -133,7 +116,7 @@ struct unmerge_transform {
 
     CK_TILE_HOST_DEVICE constexpr Lengths lengths() const { return parts; }
     CK_TILE_HOST_DEVICE constexpr bool apply(index_t* old, const index_t* index) const {
-        const auto radix = detail::to_array<std::uint32_t>(parts);
+        const auto radix = to_array<std::uint32_t>(parts);
         std::uint32_t sum = 0;
         CK_TILE_UNROLL
         for (index_t i = 0; i < new_count; ++i) sum = sum * radix[i] + index[i];
@@ -141,13 +124,11 @@ struct unmerge_transform {
         return true;
     }
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(const index_t* old, index_t dim) {
-        return dim == new_count - 1
-                   ? detail::vector_dividing<detail::element_t<Lengths, new_count - 1>>(old[0])
-                   : 1;
+        return dim == new_count - 1 ? vector_dividing<element_t<Lengths, new_count - 1>>(old[0])
+                                    : 1;
     }
 };
 
-/// An old dimension stays at one index.
 template <class Index>
 struct freeze_transform {
     static constexpr index_t old_count = 1, new_count = 0;
@@ -163,7 +144,6 @@ struct freeze_transform {
     }
 };
 
-/// New dimensions along which the element stays the same.
 template <class Lengths>
 struct replicate_transform {
     static constexpr index_t old_count = 0, new_count = Lengths::size();
@@ -176,7 +156,6 @@ struct replicate_transform {
     }
 };
 
-/// old (row, column) = (row, column XOR (row mod columns)).
 template <class Lengths>
 struct xor_transform {
     static constexpr index_t old_count = 2, new_count = 2;
@@ -195,32 +174,35 @@ struct xor_transform {
     }
 };
 
-namespace detail {
-template <bool IsSlice, class Length, class Shift, class End>
+template <bool IsSlice, class Unit, class Length, class Shift, class End>
 CK_TILE_HOST_DEVICE constexpr auto make_shift_transform(Length length, Shift shift, End end) {
     return shift_transform<decltype(as_index(length)), decltype(as_index(shift)),
-                           decltype(as_index(end)), IsSlice>{as_index(length), as_index(shift),
-                                                             as_index(end)};
+                           decltype(as_index(end)), Unit, IsSlice>{as_index(length),
+                                                                   as_index(shift), as_index(end)};
 }
+
 } // namespace detail
 
 /// `left` elements of padding before `length` real ones, and `right` after.
 template <class Length, class Left, class Right>
 CK_TILE_HOST_DEVICE constexpr auto make_pad_transform(Length length, Left left, Right right) {
-    return detail::make_shift_transform<false>(length + left + right,
-                                               number<0>{} - detail::as_index(left), length);
+    return detail::make_shift_transform<false, Right>(length + left + right,
+                                                      number<0>{} - detail::as_index(left), length);
 }
 
+/// Padding before `length` real elements.
 template <class Length, class Left>
 CK_TILE_HOST_DEVICE constexpr auto make_left_pad_transform(Length length, Left left) {
     return make_pad_transform(length, left, number<0>{});
 }
 
+/// Padding after `length` real elements.
 template <class Length, class Right>
 CK_TILE_HOST_DEVICE constexpr auto make_right_pad_transform(Length length, Right right) {
     return make_pad_transform(length, number<0>{}, right);
 }
 
+/// Keeps a dimension as it is.
 template <class Length>
 CK_TILE_HOST_DEVICE constexpr auto make_pass_through_transform(Length length) {
     return make_pad_transform(length, number<0>{}, number<0>{});
@@ -229,12 +211,13 @@ CK_TILE_HOST_DEVICE constexpr auto make_pass_through_transform(Length length) {
 /// The indices from `begin` up to `end` of a dimension. Those past its length are padding.
 template <class Length, class Begin, class End>
 CK_TILE_HOST_DEVICE constexpr auto make_slice_transform(Length /*length*/, Begin begin, End end) {
-    return detail::make_shift_transform<true>(end - begin, begin, end);
+    return detail::make_shift_transform<true, number<0>>(end - begin, begin, end);
 }
 
+/// Several old dimensions, slowest first, become one.
 template <class Lengths>
 CK_TILE_HOST_DEVICE constexpr auto make_merge_transform(const Lengths& lengths) {
-    return merge_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
+    return detail::merge_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
 }
 
 /// The same: constant lengths divide by shifts or multiplications anyway.
@@ -243,32 +226,39 @@ CK_TILE_HOST_DEVICE constexpr auto make_merge_transform_v3_division_mod(const Le
     return make_merge_transform(lengths);
 }
 
+/// One old dimension becomes several, slowest first.
 template <class Lengths>
 CK_TILE_HOST_DEVICE constexpr auto make_unmerge_transform(const Lengths& lengths) {
-    return unmerge_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
+    return detail::unmerge_transform<decltype(detail::to_tuple(lengths))>{
+        detail::to_tuple(lengths)};
 }
 
+/// The old index is the sum of each new one times its coefficient.
 template <class Lengths, class Coefficients>
 CK_TILE_HOST_DEVICE constexpr auto make_embed_transform(const Lengths& lengths,
                                                         const Coefficients& coefficients) {
-    return embed_transform<decltype(detail::to_tuple(lengths)),
-                           decltype(detail::to_tuple(coefficients))>{
+    return detail::embed_transform<decltype(detail::to_tuple(lengths)),
+                                   decltype(detail::to_tuple(coefficients))>{
         detail::to_tuple(lengths), detail::to_tuple(coefficients)};
 }
 
+/// An old dimension stays at `index`, and gives no new one.
 template <class Index>
 CK_TILE_HOST_DEVICE constexpr auto make_freeze_transform(Index index) {
-    return freeze_transform<Index>{index};
+    return detail::freeze_transform<Index>{index};
 }
 
+/// New dimensions along which the element stays the same.
 template <class Lengths>
 CK_TILE_HOST_DEVICE constexpr auto make_replicate_transform(const Lengths& lengths) {
-    return replicate_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
+    return detail::replicate_transform<decltype(detail::to_tuple(lengths))>{
+        detail::to_tuple(lengths)};
 }
 
+/// (row, column) reads the old (row, column XOR (row mod columns)).
 template <class Lengths>
 CK_TILE_HOST_DEVICE constexpr auto make_xor_transform(const Lengths& lengths) {
-    return xor_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
+    return detail::xor_transform<decltype(detail::to_tuple(lengths))>{detail::to_tuple(lengths)};
 }
 
 } // namespace ck_tile

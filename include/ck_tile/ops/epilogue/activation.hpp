@@ -3,6 +3,7 @@
 
 namespace ck_tile {
 
+/// Applied after the scales and the bias, and before a functor.
 enum class gemm_activation {
     none,
     relu,

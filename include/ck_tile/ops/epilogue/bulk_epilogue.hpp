@@ -4,7 +4,7 @@
 #include "ck_tile/core/tensor/bulk_storer.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 
-namespace ck_tile {
+namespace ck_tile::detail {
 
 /// Each warp rounds its rows to `Output` a piece at a time, into two buffers of its own, so no warp
 /// waits for another.
@@ -12,8 +12,7 @@ template <class Output, class Tile>
 class BulkEpilogue {
     using distribution = typename Tile::distribution;
     /// 128 bytes of each of a warp's 16 rows, if the tile divides so.
-    using piece =
-        detail::distribution_of<detail::leading_piece(distribution::map(), 64 / sizeof(Output))>;
+    using piece = distribution_of<leading_piece(distribution::map(), 64 / sizeof(Output))>;
     static constexpr index_t pieces = Tile::slot_count / piece::slot_count;
 
 public:
@@ -51,4 +50,4 @@ public:
     CK_TILE_DEVICE static void drain() { wait_bulk_store_reads(); }
 };
 
-} // namespace ck_tile
+} // namespace ck_tile::detail

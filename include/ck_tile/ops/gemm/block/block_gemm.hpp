@@ -17,8 +17,10 @@ using BlockGemm = std::conditional_t<
     detail::WarpgroupBlockGemm<Target, A, B, Config>,
     detail::WarpBlockGemm<Target, A, B, Config, Source>>;
 
+/// A side of a product.
 enum class gemm_operand { a, b };
 
+/// Which operand an `OperandLoader` fetches, and how. The last four are as in `loader_config`.
 struct OperandLoaderConfig {
     gemm_operand operand;
     bool k_contiguous = true; ///< In global memory.

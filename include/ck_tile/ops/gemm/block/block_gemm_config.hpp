@@ -7,6 +7,7 @@
 
 namespace ck_tile {
 
+/// The tile of a `BlockGemm`, its warps and its instruction.
 struct BlockGemmConfig {
     index_t m, n, k;
     /// An aligned group of the block's warps. A warpgroup atom takes four along M.

@@ -9,6 +9,7 @@ namespace ck_tile {
 /// How many separate pieces make up a lane's run of K.
 enum class WGAttrNumAccessEnum { Single = 1, Double = 2, Quad = 4 };
 
+/// The shape of a warp's product, and how its tiles lie in the lanes.
 struct WarpGemmConfig {
     index_t m, n, k;
     bool transpose_c = false; ///< A lane's results run along N instead of M.
