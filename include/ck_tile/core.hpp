@@ -8,6 +8,7 @@
 #include "ck_tile/core/arch/vector.hpp"
 #include "ck_tile/core/numeric/philox.hpp"
 #include "ck_tile/core/tensor/async_load.hpp"
+#include "ck_tile/core/tensor/bulk_run.hpp"
 #include "ck_tile/core/tensor/bulk_storer.hpp"
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"

@@ -72,6 +72,11 @@ __global__ void kernel(float* data) {
                           make_tuple(sequence<0>{}), make_tuple(sequence<0>{}));
 #elif defined(TF32_AS_STORAGE)
     make_matrix_view(reinterpret_cast<tf32_t*>(data), 64, 64, 64);
+#elif defined(NO_SUCH_DIMENSION)
+    block_tile_reduce<float>(tile, sequence<2>{}, [](float x, float y) { return x + y; }, 0);
+#elif defined(TRANSPOSED_VECTOR)
+    transposed(
+        static_distributed_tensor<float, reduced_distribution<decltype(distribution()), 1>>{});
 #elif defined(NOT_PRINTABLE)
     print(dim3{});
 #endif

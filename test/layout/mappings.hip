@@ -47,6 +47,15 @@ static_assert(Mfma<false, false>::AWarpDstr::element_of(0, 37, 7) == multi_index
 static_assert(batched_distribution<Mfma<true, false>::CWarpDstr, 3, 2>::element_of(1, 37, 22) ==
               multi_index<3>{4, 5, 14});
 
+// AttrNumAccess cuts a lane's eight k into pieces.
+template <WGAttrNumAccessEnum Accesses>
+constexpr index_t k_run =
+    WarpGemm<gfx942, half_t, half_t, float,
+             WarpGemmConfig{.m = 32, .n = 32, .k = 16, .accesses = Accesses}>::AWarpDstr::map()
+        .run_length(1);
+static_assert(k_run<WGAttrNumAccessEnum::Single> == 8 && k_run<WGAttrNumAccessEnum::Double> == 4 &&
+              k_run<WGAttrNumAccessEnum::Quad> == 2);
+
 // Descriptors.
 constexpr auto packed = make_naive_tensor_descriptor_packed(
     make_tuple(number<8>{}, number<4>{}, number<8>{}), number<8>{});

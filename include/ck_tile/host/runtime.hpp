@@ -33,7 +33,6 @@ using graph_t = CK_TILE_API(Graph_t);
 using graph_exec_t = CK_TILE_API(GraphExec_t);
 
 inline constexpr error_t success = CK_TILE_API(Success);
-inline constexpr error_t no_device = CK_TILE_API(ErrorNoDevice);
 
 /// Which way a copy goes.
 enum class direction {
@@ -88,12 +87,6 @@ inline error_t allocate(void** pointer, std::size_t bytes) {
     return CK_TILE_API(Malloc)(pointer, bytes);
 }
 inline error_t free(void* pointer) { return CK_TILE_API(Free)(pointer); }
-inline error_t allocate_async(void** pointer, std::size_t bytes, stream_t stream) {
-    return CK_TILE_API(MallocAsync)(pointer, bytes, stream);
-}
-inline error_t free_async(void* pointer, stream_t stream) {
-    return CK_TILE_API(FreeAsync)(pointer, stream);
-}
 inline error_t copy(void* to, const void* from, std::size_t bytes, direction way) {
     return CK_TILE_API(Memcpy)(to, from, bytes, static_cast<CK_TILE_API(MemcpyKind)>(way));
 }

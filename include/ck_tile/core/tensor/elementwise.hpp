@@ -73,6 +73,8 @@ CK_TILE_DEVICE auto cast_tile(const Tile& tile) {
 /// The same registers as a tile with its last two dimensions swapped.
 template <register_tile Tile>
 CK_TILE_DEVICE auto transposed(const Tile& tile) {
+    constexpr index_t rank = Tile::distribution::rank;
+    static_assert(rank >= 2, "ck_tile: a transpose needs a tile of two or more dimensions");
     return static_distributed_tensor<typename Tile::DataType,
                                      transposed_distribution<typename Tile::distribution>>{
         tile.slots};

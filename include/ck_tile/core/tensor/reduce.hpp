@@ -76,6 +76,8 @@ using parts_distribution = distribution_of<with_warp_parts(Distribution::map(), 
 template <register_tile Result, register_tile Tile, index_t... Dims, class Operation>
 CK_TILE_DEVICE void block_tile_reduce(Result& result, const Tile& tile, sequence<Dims...>,
                                       Operation operation) {
+    constexpr bool dimensions_exist = ((Dims >= 0 && Dims < Tile::distribution::rank) && ...);
+    static_assert(dimensions_exist, "ck_tile: a reduction names a dimension that its tile lacks");
     constexpr auto from = Tile::distribution::map(), to = Result::distribution::map().settled();
     constexpr auto needed = detail::reduce_map<Dims...>(from).settled();
     constexpr bool result_fits = to.lanes == needed.lanes && to.warps == needed.warps &&
