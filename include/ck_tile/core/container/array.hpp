@@ -22,10 +22,11 @@ struct array {
     CK_TILE_HOST_DEVICE constexpr T& at(index_t position) { return data[position]; }
     CK_TILE_HOST_DEVICE constexpr const T& at(index_t position) const { return data[position]; }
 
-    /// The elements as a read-only array of `Vector`s.
-    template <class Vector>
-    CK_TILE_HOST_DEVICE const auto get_as() const {
-        return bit_cast<array<Vector, Size * sizeof(T) / sizeof(Vector)>>(*this);
+    /// The elements as an array of `Vector`s. It is a copy, and `const` so that a write to it
+    /// fails.
+    template <class Vector, class Vectors = array<Vector, Size * sizeof(T) / sizeof(Vector)>>
+    CK_TILE_HOST_DEVICE const Vectors get_as() const {
+        return bit_cast<Vectors>(*this);
     }
     template <class Vector>
     CK_TILE_HOST_DEVICE Vector get_as(index_t position) const {

@@ -216,9 +216,14 @@ struct digit_map {
 };
 
 template <index_t... Dims>
+CK_TILE_HOST_DEVICE constexpr bool is_among([[maybe_unused]] index_t dim) {
+    return ((dim == Dims) || ...);
+}
+
+template <index_t... Dims>
 CK_TILE_HOST_DEVICE constexpr digit_map reduce_map(digit_map map) {
     for (index_t dim = map.rank - 1; dim >= 0; --dim)
-        if (((dim == Dims) || ...)) map = map.reduced(dim);
+        if (is_among<Dims...>(dim)) map = map.reduced(dim);
     return map;
 }
 

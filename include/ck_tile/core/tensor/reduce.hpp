@@ -12,7 +12,7 @@ template <index_t Slots, index_t... Dims>
 CK_TILE_HOST_DEVICE constexpr auto reduction_slots(const digit_map& tile, const digit_map& result) {
     array<index_t, Slots> destination{};
     for (index_t dim = 0, kept = 0; dim < tile.rank; ++dim) {
-        if (((dim == Dims) || ...)) continue;
+        if (is_among<Dims...>(dim)) continue;
         for (index_t slot = 1; slot < Slots; ++slot)
             destination.data[slot] += result.slots.value_at(tile.slots.coordinate(slot, dim), kept);
         ++kept;
