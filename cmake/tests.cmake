@@ -36,8 +36,7 @@ function(_ck_tile_add_gtest name)
   _ck_tile_configure(${name})
   target_link_libraries(${name} PRIVATE ck_tile_test_main)
   # Assertions are slow to optimise and quick to run.
-  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O1>"
-                                         "$<$<COMPILE_LANGUAGE:HIP>:SHELL:-Xarch_host -O1>")
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O1>")
 endfunction()
 
 # ck_tile_add_host_test(<name> SOURCES ... [LIBRARIES ...] [DEFINES ...])

@@ -42,9 +42,10 @@ KERNEL convert_fp8([[maybe_unused]] const float* in, [[maybe_unused]] u32* out) 
 /// Rows of results, from vector types that become packed instructions.
 KERNEL packed_arithmetic(const float* in, float* out) {
     const unsigned i = threadIdx.x;
-    const Vector<float, 2> a = {in[i], in[64 + i]}, b = {in[128 + i], in[192 + i]};
-    const auto h = __builtin_convertvector(a, Vector<f16, 2>),
-               k = __builtin_convertvector(b, Vector<f16, 2>);
+    // Not const: clang 19 takes that for another type in its elementwise builtins.
+    Vector<float, 2> a = {in[i], in[64 + i]}, b = {in[128 + i], in[192 + i]};
+    auto h = __builtin_convertvector(a, Vector<f16, 2>),
+         k = __builtin_convertvector(b, Vector<f16, 2>);
     const auto s = __builtin_convertvector(a, Vector<i16, 2>),
                t = __builtin_convertvector(b, Vector<i16, 2>);
     const Vector<float, 2> results[] = {

@@ -102,6 +102,11 @@ KERNEL buffer_range(int* data, u32 bytes, const u32* offsets, Vector<u32, 4>* ou
                                                0);
 }
 
+// clang 19 has the intrinsic but not its builtin.
+__device__ void buffer_load_lds(__amdgpu_buffer_rsrc_t, InLds<void>, u32 bytes, u32 lane_offset,
+                                u32 wave_offset, u32 immediate,
+                                u32 flags) __asm("llvm.amdgcn.raw.ptr.buffer.load.lds");
+
 /// One wave loads `bytes` a lane, lanes reversed and with an immediate of 16, to an LDS of -1s.
 KERNEL load_to_lds([[maybe_unused]] int* data, [[maybe_unused]] u32 size,
                    [[maybe_unused]] u32 bytes, [[maybe_unused]] int* out) {
@@ -110,19 +115,11 @@ KERNEL load_to_lds([[maybe_unused]] int* data, [[maybe_unused]] u32 size,
     for (unsigned i = threadIdx.x; i < 320; i += warpSize) lds[i] = -1;
     __syncthreads();
     const u32 offset = 16 * (warpSize - 1 - threadIdx.x);
-    if (bytes == 2)
-        __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer(data, size), InLds<void>(lds), 2, offset, 0,
-                                                 16, 0);
-    if (bytes == 4)
-        __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer(data, size), InLds<void>(lds), 4, offset, 0,
-                                                 16, 0);
+    if (bytes == 2) buffer_load_lds(buffer(data, size), InLds<void>(lds), 2, offset, 0, 16, 0);
+    if (bytes == 4) buffer_load_lds(buffer(data, size), InLds<void>(lds), 4, offset, 0, 16, 0);
 #ifdef __gfx950__
-    if (bytes == 12)
-        __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer(data, size), InLds<void>(lds), 12, offset,
-                                                 0, 16, 0);
-    if (bytes == 16)
-        __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer(data, size), InLds<void>(lds), 16, offset,
-                                                 0, 16, 0);
+    if (bytes == 12) buffer_load_lds(buffer(data, size), InLds<void>(lds), 12, offset, 0, 16, 0);
+    if (bytes == 16) buffer_load_lds(buffer(data, size), InLds<void>(lds), 16, offset, 0, 16, 0);
 #endif
     asm volatile(WAIT_LOADS(0)::: "memory");
     for (unsigned i = threadIdx.x; i < 320; i += warpSize) out[i] = lds[i];
