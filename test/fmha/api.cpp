@@ -65,6 +65,8 @@ TEST(Validation, Forward) {
          {"lse is written", [](A& a) { a.lse.head_stride = 0; }},
          {"mask.left", [](A& a) { a.mask.left = -2; }},
          {"scores.scale is nan", [](A& a) { a.scores.scale = __builtin_nanf(""); }},
+         {"scores.scale is 1e+38; it must be from 1e-30 to 1e30",
+          [](A& a) { a.scores.scale = 1e38F; }},
          {"scores.soft_cap is -1", [](A& a) { a.scores.soft_cap = -1; }},
          {"dropout.probability is 1", [](A& a) { a.dropout.probability = 1; }},
          {"queries.cu_seqlens needs", [](A& a) { a.queries.cu_seqlens = table; }},

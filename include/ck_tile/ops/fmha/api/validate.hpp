@@ -183,10 +183,10 @@ inline status check_scores(const FmhaFwdArgs& args) {
     const auto is_usable = [](float x) { return x == 0 || (x >= 1e-30F && x <= 1e30F); };
     const FmhaScores& scores = args.scores;
     CK_TILE_REQUIRE(is_usable(scores.scale),
-                    "scores.scale is %g; it must be positive and finite, or 0 for the default",
+                    "scores.scale is %g; it must be from 1e-30 to 1e30, or 0 for the default",
                     scores.scale);
     CK_TILE_REQUIRE(is_usable(scores.soft_cap),
-                    "scores.soft_cap is %g; it must be positive and finite, or 0 for none",
+                    "scores.soft_cap is %g; it must be from 1e-30 to 1e30, or 0 for none",
                     scores.soft_cap);
     CK_TILE_REQUIRE(args.mask.left >= -1 && args.mask.right >= -1,
                     "mask.left and mask.right are %d and %d; each must be -1 (open) or more",
