@@ -95,6 +95,7 @@ endfunction()
 # ck_tile_add_codegen_test(<name> SOURCE <file> [TARGETS ...] [DEFINES ...] [FLAGS ...])
 # Compiles the file to assembly (PTX for sm_90a) and runs FileCheck with the file's own comments.
 # The prefixes are CHECK, the target in capitals, and AMD with CDNA or RDNA, or else PTX.
+# Lines with <TARGET>_APART are matched on their own, for code whose place depends on the compiler.
 function(ck_tile_add_codegen_test name)
   _ck_tile_parse("" "SOURCE" "DEFINES;FLAGS")
   cmake_path(ABSOLUTE_PATH arg_SOURCE)
@@ -120,12 +121,16 @@ function(ck_tile_add_codegen_test name)
               -MD -MF "${assembly}.d" -o "${assembly}")
     add_custom_target(${name}.${target} DEPENDS "${assembly}")
     string(TOUPPER ${target} own)
-    set(check "${CK_TILE_FILECHECK}" "${arg_SOURCE}" "--input-file=${assembly}"
-              --check-prefixes=CHECK,${family},${own} --allow-unused-prefixes)
+    set(check "${CK_TILE_FILECHECK}" "${arg_SOURCE}" "--input-file=${assembly}" --allow-unused-prefixes)
     if(NOT CK_TILE_FILECHECK)
       set(check sh -c "echo 'skipped: FileCheck is not installed' && exit 77")
     endif()
-    ck_tile_add_test(${name} TARGET ${target} COMMAND ${check} DEPENDS ${name}.${target})
+    ck_tile_add_test(${name} TARGET ${target} DEPENDS ${name}.${target}
+                     COMMAND ${check} --check-prefixes=CHECK,${family},${own})
+    file(STRINGS "${arg_SOURCE}" apart REGEX "${own}_APART")
+    if(apart)
+      ck_tile_add_test(${name}_apart TARGET ${target} COMMAND ${check} --check-prefix=${own}_APART)
+    endif()
   endforeach()
 endfunction()
 

@@ -42,7 +42,7 @@ if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   get_property(libraries GLOBAL PROPERTY CK_TILE_FMHA_LIBRARIES)
   list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
   ck_tile_add_test(test_ck_tile_fmha_no_scratch DEPENDS ${libraries}
-    COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${files})
+    COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION} ${files})
 
   list(GET CK_TILE_TARGETS 0 target)
   ck_tile_add_test(test_ck_tile_fmha_entry_points TARGET ${target} DEPENDS ck_tile_attention

@@ -26,6 +26,6 @@ ck_tile_add_compile_fail_test(test_ck_tile_gemm_integer_output SOURCE compile_fa
 
 if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   ck_tile_add_test(test_ck_tile_gemm_no_scratch DEPENDS ck_tile_gemm_instances
-    COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py"
+    COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION}
             $<TARGET_FILE:ck_tile_gemm_instances>)
 endif()

@@ -34,15 +34,15 @@ FmhaFwdInstance instance() {
 // GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|ds_read}}
 // GFX950:          s_cbranch
 
-// The compiler puts the loop's second half first: exponentials among the matrix instructions of
-// P V, with the accumulators staying in place.
-// GFX942:          Loop: Header
-// GFX942:          v_mfma_f32_32x32x8_bf16
-// GFX942-NOT:      {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
-// GFX942:          v_exp_f32
-// GFX942-NOT:      {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
-// GFX942:          v_mfma_f32_32x32x8_bf16
-// GFX942-NOT:      {{v_mov_b64|v_accvgpr|vmcnt}}
+// Exponentials lie among the matrix instructions of P V, with the accumulators staying in place.
+// GFX942_APART:     {{v_exp_f32.*([[:space:]]+[vds][a-z0-9_]* .*){0,8}[[:space:]]+v_mfma_f32_32x32x8_bf16}}
+// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
+// GFX942_APART:     v_exp_f32
+// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
+// GFX942_APART:     v_mfma_f32_32x32x8_bf16
+// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
+// GFX942_APART:     v_exp_f32
+
 // GFX942:          Inner Loop Header
 // GFX942:          s_barrier
 // GFX942:          ds_write_b128

@@ -49,11 +49,12 @@ ck_tile::GemmInstances instances() {
 // GFX942:          ds_write_b128
 // GFX942:          buffer_load_dwordx4
 // GFX942:          v_mfma
-// GFX942:          s_barrier
-// GFX942:          ds_read_b128
-// GFX942:          v_mfma
-// GFX942:          ds_read_b128
-// GFX942:          v_mfma
+// GFX942_APART:    Loop: Header
+// GFX942_APART:    s_barrier
+// GFX942_APART:    ds_read_b128
+// GFX942_APART:    v_mfma
+// GFX942_APART:    ds_read_b128
+// GFX942_APART:    v_mfma
 
 // The next tile is requested before this one is multiplied.
 // GFX1100:          Inner Loop Header

@@ -56,9 +56,13 @@ struct slice_plan {
         return result;
     }
 
-    static_assert(slice_is_whole_registers,
-                  "ck_tile: a slice must lie inside its tile, and begin and end where the pattern "
-                  "of threads repeats");
+    /// In a function, because a failure in the class itself would bring further errors.
+    CK_TILE_HOST_DEVICE static constexpr void check() {
+        static_assert(
+            slice_is_whole_registers,
+            "ck_tile: a slice must lie inside its tile, and begin and end where the pattern "
+            "of threads repeats");
+    }
 };
 
 } // namespace detail
@@ -68,6 +72,7 @@ template <register_tile Tile, index_t... Begins, index_t... Ends>
 CK_TILE_DEVICE auto get_slice_tile(const Tile& tile, sequence<Begins...>, sequence<Ends...>) {
     using plan =
         detail::slice_plan<typename Tile::distribution, sequence<Begins...>, sequence<Ends...>>;
+    plan::check();
     using part = detail::distribution_of<plan::map()>;
     constexpr auto source = plan::template slots<part::slot_count>(part::map().slots);
     static_distributed_tensor<typename Tile::DataType, part> slice;
@@ -83,6 +88,7 @@ CK_TILE_DEVICE void set_slice_tile(Tile& tile, const Slice& slice, sequence<Begi
                                    sequence<Ends...>) {
     using plan =
         detail::slice_plan<typename Tile::distribution, sequence<Begins...>, sequence<Ends...>>;
+    plan::check();
     constexpr auto given = Slice::distribution::map().settled(), needed = plan::map().settled();
     constexpr bool slice_fits =
         std::is_same_v<typename Slice::distribution::lengths, sequence<(Ends - Begins)...>> &&
