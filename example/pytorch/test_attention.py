@@ -199,3 +199,12 @@ def test_refusals_name_the_argument():
     for message, call in calls.items():
         with pytest.raises((ValueError, NotImplementedError), match=message):
             call()
+
+
+def test_a_refused_call_leaves_the_cache_alone():
+    q, k, v = (x.detach() for x in inputs())
+    new, before = torch.ones_like(k[:, :1]), k.clone()
+    for bad in ({"alibi_slopes": torch.ones(1, device=q.device)}, {"num_splits": 1000}):
+        with pytest.raises(ValueError, match="alibi_slopes|splits"):
+            flash_attn_with_kvcache(q, k, v, new, new, cache_seqlens=5, **bad)
+        assert torch.equal(k, before)

@@ -96,7 +96,7 @@ def flash_attn_varlen_func(
     else:
         limits = (cu_seqlens_q, max_seqlen_q, min(max_seqlen_k, ops.capacity(k, block_table)))
         cache = (cu_seqlens_k.diff(), None, block_table)
-        out, lse = ops.cached_attention(q, k, v, *scores, alibi_slopes, *limits, *cache, 0, 0)
+        out, lse = ops.cached_attention(q, k, v, *scores, alibi_slopes, *limits, *cache, 0)
     return (out, lse, None) if return_attn_probs else out
 
 
@@ -141,16 +141,16 @@ def flash_attn_with_kvcache(
         if cache_seqlens is None:
             raise ValueError("k and v need cache_seqlens")
         ops.require_ranks(4, k=k, v=v)
-        rotated = None if rotary_cos is None else q.new_empty(q.shape)
-        is_masked = scores[1] >= 0 or scores[2] >= 0
-        rotary = (rotary_cos, rotary_sin, rotary_interleaved, is_masked)
+        rotary = (rotary_cos, rotary_sin, rotary_interleaved)
         with torch.no_grad():
-            ops.append_kv(q, rotated, k_cache, v_cache, k, v, *cache, *rotary)
-        q = q if rotated is None else rotated
-    limits = (None, q.shape[1], capacity)
-    out, lse = ops.cached_attention(
-        q, k_cache, v_cache, *scores, alibi_slopes, *limits, *cache, appended, num_splits
-    )
+            out, lse = ops.append_and_attend(
+                q, k_cache, v_cache, k, v, *cache, *rotary, *scores, alibi_slopes, num_splits
+            )
+    else:
+        limits = (None, q.shape[1], capacity)
+        out, lse = ops.cached_attention(
+            q, k_cache, v_cache, *scores, alibi_slopes, *limits, *cache, num_splits
+        )
     return (out, lse) if return_softmax_lse else out
 
 

@@ -20,8 +20,11 @@ TYPES = {
 }
 
 
-def launch(call: str, args: Any, device: torch.device) -> None:
-    """Runs a native call on PyTorch's current stream, with a workspace from its allocator."""
+def launch(call: str, args: Any, device: torch.device, append: Any = None) -> None:
+    """Runs a native call on PyTorch's current stream, with a workspace from its allocator.
+
+    `append` goes first, once it is known that the call will not be refused.
+    """
     if device.type != "cuda":
         raise ValueError(f"q is on {device}; it must be on a GPU")
     workspaces = []
@@ -32,7 +35,10 @@ def launch(call: str, args: Any, device: torch.device) -> None:
 
     with torch.cuda.device(device):
         stream = torch.cuda.current_stream().cuda_stream
-        native.run(call, args, stream, None if call == "append_kv" else allocate)
+        if append is not None:
+            native.workspace_bytes(call, args)
+            native.run("append_kv", append, stream)
+        native.run(call, args, stream, allocate)
 
 
 class Describer:
@@ -265,7 +271,6 @@ def cached_attention(
     cache_seqlens: Tensor | None,
     cache_batch_idx: Tensor | None,
     block_table: Tensor | None,
-    appended: int,
     num_splits: int,
 ) -> tuple[Tensor, Tensor]:
     """O and LSE over a KV cache. Not differentiable."""
@@ -274,15 +279,14 @@ def cached_attention(
     lengths = (cu_seqlens_q, None, max_seqlen_q, max_seqlen_k)
     cache = (cache_seqlens, cache_batch_idx, block_table)
     args = describe_forward(of, k, v, o, lse, *scores, *lengths, *cache)
-    args.keys.appended, args.splits = appended, num_splits
+    args.splits = num_splits
     launch("fwd", args, q.device)
     return o, lse
 
 
-@torch.library.custom_op("ck_tile::append_kv", mutates_args=("k_cache", "v_cache", "rotated_q"))
-def append_kv(
+@torch.library.custom_op("ck_tile::append_and_attend", mutates_args=("k_cache", "v_cache"))
+def append_and_attend(
     q: Tensor,
-    rotated_q: Tensor | None,
     k_cache: Tensor,
     v_cache: Tensor,
     k: Tensor,
@@ -293,24 +297,24 @@ def append_kv(
     rotary_cos: Tensor | None,
     rotary_sin: Tensor | None,
     interleaved: bool,
-    queries_advance: bool,
-) -> None:
-    of = Describer(q)
+    scale: float,
+    left: int,
+    right: int,
+    softcap: float,
+    alibi_slopes: Tensor | None,
+    num_splits: int,
+) -> tuple[Tensor, Tensor]:
+    """`cached_attention` after k and v have been written behind each sequence's rows."""
+    of, (o, lse) = Describer(q), empty_outputs(q, k_cache, v_cache)
+    cache = (cache_seqlens, cache_batch_idx, block_table)
+    rows = capacity(k_cache, block_table)
     batch, seqlen_q, heads, head_dim = q.shape
     heads_k, head_dim_v = v_cache.shape[2:]
     is_indirect = cache_batch_idx is not None or block_table is not None
     kept = [k_cache.shape[0] if is_indirect else batch, k_cache.shape[1], heads_k]
-    args = native.AppendKvArgs(
+    append = native.AppendKvArgs(
         type=of.type,
-        shape=(
-            batch,
-            heads,
-            heads_k,
-            seqlen_q,
-            capacity(k_cache, block_table),
-            head_dim,
-            head_dim_v,
-        ),
+        shape=(batch, heads, heads_k, seqlen_q, rows, head_dim, head_dim_v),
         new_rows=k.shape[1],
         new_k=of.tensor("k", k, [batch, k.shape[1], heads_k, head_dim]),
         new_v=of.tensor("v", v, [batch, k.shape[1], heads_k, head_dim_v]),
@@ -318,19 +322,27 @@ def append_kv(
         v=of.tensor("v_cache", v_cache, [*kept, head_dim_v], written=True),
         used=of.address("cache_seqlens", cache_seqlens, batch),
         cache=of.cache(k_cache, batch, cache_batch_idx, block_table),
-        queries_advance=queries_advance,
+        queries_advance=left >= 0 or right >= 0,
     )
-    if rotated_q is not None and rotary_cos is not None and rotary_sin is not None:
+    if rotary_cos is not None and rotary_sin is not None:
         positions, pairs = shape = rotary_cos.shape[0], rotary_cos.shape[-1]
         cos = of.checked("rotary_cos", rotary_cos, shape, q.dtype).contiguous()
         sin = of.checked("rotary_sin", rotary_sin, shape, q.dtype).contiguous()
-        args.rotary = (2 * pairs, interleaved, cos.data_ptr(), sin.data_ptr(), positions, pairs)
-        args.q = of.tensor("q", q, q.shape)
-        args.rotated_q = of.tensor("rotated_q", rotated_q, q.shape, written=True)
-    launch("append_kv", args, q.device)
+        append.rotary = (2 * pairs, interleaved, cos.data_ptr(), sin.data_ptr(), positions, pairs)
+        append.q = of.tensor("q", q, q.shape)
+        of.q = q.new_empty(q.shape)
+        append.rotated_q = of.tensor("q", of.q, q.shape)
+    scores = (scale, left, right, softcap, 0.0, None, alibi_slopes)
+    args = describe_forward(
+        of, k_cache, v_cache, o, lse, *scores, None, None, seqlen_q, rows, *cache
+    )
+    args.keys.appended, args.splits = k.shape[1], num_splits
+    launch("fwd", args, q.device, append)
+    return o, lse
 
 
 attention.register_fake(empty_outputs)
 attention.register_autograd(differentiate, setup_context=save_for_backward)
 attention_backward.register_fake(empty_gradients)
 cached_attention.register_fake(empty_outputs)
+append_and_attend.register_fake(empty_outputs)
