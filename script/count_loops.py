@@ -5,6 +5,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,16 @@ ATTENTIONS = [
     for suffix, note in [("", ""), ("_dropout", ", dropout")]
 ]
 
+HEADLINES = [GEMMS[0], ATTENTIONS[0], ATTENTIONS[2]]
+DETAILS = [
+    "Other instructions per MFLOP",
+    "Matrix work over useful",
+    "LDS conflict cycles",
+    "Waves per SIMD",
+    "Load cover, cycles",
+    "Scratch",
+]
+
 INSTANCES = {
     "Empty HIP file": "#include <hip/hip_runtime.h>\n__global__ void empty() {}",
     "`core.hpp`": '#include "ck_tile/core.hpp"\n__global__ void empty() {}',
@@ -67,8 +78,8 @@ def launches(target: str, kernel: Kernel, width: int, length: int) -> list[dict[
     return found[1:] if kernel.name.startswith("backward") else found
 
 
-def count(target: str, kernel: Kernel, width: int) -> str:
-    """The steady state is the difference between two lengths."""
+def count(target: str, kernel: Kernel, width: int) -> list[object]:
+    """The cells of `DETAILS`. The steady state is the difference between two lengths."""
     short, long = (launches(target, kernel, width, kernel.length * n) for n in (1, 2))
 
     def gained(field: str, *kinds: str) -> int:
@@ -80,63 +91,89 @@ def count(target: str, kernel: Kernel, width: int) -> str:
     useful = kernel.flops * width * kernel.length * (width if kernel in GEMMS else 1)
     others = gained("instructions", "valu", "salu", "lds", "vmem", "wait", "barrier", "nop")
     main = max(long, key=lambda one: sum(one["instructions"].values()))
-    cells = [
-        f"{others / useful * 1e6:.1f}",
+    return [
+        f"{others / useful * 1e6:,.0f}",
         f"{gained('matrix_flops') / useful:.2f}",
         gained("lds_conflict_cycles"),
         main["occupancy"],
         main["load_cover_cycles"],
         main["scratch_bytes"],
     ]
-    return " | ".join(map(str, [kernel.title, target, *cells]))
 
 
 def device_pass(target: str, source: str) -> tuple[float, int]:
-    """The CPU seconds and MiB of the fastest of three compilations."""
+    """The CPU seconds and MiB of one compilation."""
     script = 'source script/common.sh; find_hip; echo "$hip_compiler"'
     compiler = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip()
     flags = f"-x hip -std=c++20 -O3 --cuda-device-only -c --offload-arch={target}".split()
     flags += [f"-DCK_TILE_TARGETS={target}", f"-I{ROOT / 'include'}"]
-    costs = []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "one.hip").write_text(source)
-        for _ in range(3):
-            process = subprocess.Popen([compiler, *flags, "one.hip"], cwd=folder)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status != 0:
-                raise RuntimeError(f"this did not compile:\n{source}")
-            costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024))
-    return min(costs)
+        process = subprocess.Popen([compiler, *flags, "one.hip"], cwd=folder)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"this did not compile:\n{source}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+
+
+def print_table(heading: list[str], rows: list[list[object]]) -> None:
+    print("|", " | ".join(heading), "|\n" + "|---" * len(heading) + "|")
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def print_counts(targets: list[str], narrow: bool) -> None:
+    counts = {}
+    for target in targets:
+        build = [ROOT / "script/run.sh", target, ROOT / "example/loops/loops.hip", "gemm", "8", "8"]
+        subprocess.run(list(map(str, build)), check=True)
+        for kernel in GEMMS + ATTENTIONS:
+            print(f"== Counting {kernel.name} on {target}", file=sys.stderr)
+            # The backward pass's work before and after its loop is shared over the whole width.
+            is_narrow = narrow and not kernel.name.startswith("backward")
+            counts[kernel.name, target] = count(target, kernel, 512 if is_narrow else kernel.width)
+    print_table(
+        ["Kernel", *targets],
+        [[k.title, *(counts[k.name, t][0] for t in targets)] for k in GEMMS + ATTENTIONS],
+    )
+    print_table(
+        ["Kernel", "Target", *DETAILS],
+        [[k.title, t, *counts[k.name, t]] for k in HEADLINES for t in targets],
+    )
+
+
+def print_build_times(targets: list[str]) -> None:
+    """Each source's fastest of five. They take turns, so that a busy spell slows them alike."""
+    costs = {}
+    for target in targets:
+        print(f"== Timing the compiler for {target}", file=sys.stderr)
+        laps = [{name: device_pass(target, s) for name, s in INSTANCES.items()} for _ in range(5)]
+        costs[target] = {name: min(lap[name] for lap in laps) for name in INSTANCES}
+    empty, *others = INSTANCES
+    rows: list[list[object]] = [[f"{empty}, s", *(f"{costs[t][empty][0]:.2f}" for t in targets)]]
+    for name in others:
+        rows.append([name, *(f"{costs[t][name][0] / costs[t][empty][0]:.2f}" for t in targets)])
+    rows.append(["Most memory, MiB", *(max(m for _, m in costs[t].values()) for t in targets)])
+    print_table(["Device pass", *targets], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=TARGETS, action="append", help="default: all")
+    parser.add_argument("--only", choices=["counts", "build"], help="default: both")
     parser.add_argument(
         "--narrow", action="store_true", help="count fewer tiles: the same counts, sooner"
     )
     options = parser.parse_args()
+    if options.narrow and options.only == "build":
+        parser.error("--narrow is for the counts, which --only build leaves out")
     targets = options.target or TARGETS
-
-    print("| Kernel | Target | Other instructions per MFLOP | Matrix work over useful ", end="")
-    print("| LDS conflict cycles | Waves per SIMD | Load cover, cycles | Scratch |")
-    print("|---|---|---|---|---|---|---|---|", flush=True)
-    for target in targets:
-        build = [ROOT / "script/run.sh", target, ROOT / "example/loops/loops.hip", "gemm", "8", "8"]
-        subprocess.run(list(map(str, build)), check=True)
-        for kernel in GEMMS + ATTENTIONS:
-            # The backward pass's work before and after its loop is shared over the whole width.
-            is_narrow = options.narrow and not kernel.name.startswith("backward")
-            width = 512 if is_narrow else kernel.width
-            print(f"| {count(target, kernel, width)} |", flush=True)
-
-    print("\n| Device pass | Target | CPU seconds | Over the empty file | MiB |")
-    print("|---|---|---|---|---|")
-    for target in targets[:2]:
-        costs = {name: device_pass(target, source) for name, source in INSTANCES.items()}
-        for name, (seconds, memory) in costs.items():
-            ratio = seconds / costs["Empty HIP file"][0]
-            print(f"| {name} | {target} | {seconds:.2f} | {ratio:.2f} | {memory} |", flush=True)
+    subprocess.run([ROOT / "script/setup.sh", *targets], check=True)
+    if options.only != "build":
+        print_counts(targets, options.narrow)
+    if options.only != "counts":
+        print_build_times(targets)
 
 
 if __name__ == "__main__":
