@@ -129,6 +129,35 @@ FMHA_TEST("fp8", Field, F13_SmallProbabilitiesCountInBothSums) {
     }
 }
 
+// A kernel may bet that a row's maximum stays put. Here a late key overtakes it in a few rows: by
+// a little, by more than an exponential can hold, by a huge score, and from just under a huge one.
+FMHA_TEST("bf16 fp8", Softmax, LateKeysOvertakeTheMaximum) {
+    const std::string scales = std::string(precision) == "fp8" ? " -qscale=n" : "";
+    const Case test = case_of("-b=1 -h=1 -s=200 -s_k=900 -d=128 -lse=1 -scale_s=0.125" + scales);
+    Inputs inputs = make_inputs(test);
+    auto &q = inputs.q[0], &k = inputs.k[0];
+    constexpr double jumps[] = {0.75, 3, 20, 96}; // The late key scores ten times this.
+    for (int column = 0; column < 5; ++column) {
+        for (int row = 0; row < 200; ++row)
+            q(row, column) = column < 4 && row % 67 == 16 * column ? jumps[column] : 0;
+        for (int key = 0; key < 900; ++key)
+            k(key, column) = column == 4 ? 88 : key == 130 * (column + 1) + 7 ? 80 : 0;
+    }
+    for (int column = 0; column < 128; ++column) q(130, column) = 0;
+    q(130, 4) = 64; // Every key scores 704, and one 714.
+    q(130, 0) = 1;
+
+    int ran = 0;
+    for (const FmhaFwdInstance& instance : linked_kernels().forward) {
+        Run run(test, inputs, {.forward = {instance}});
+        if (instance.serves.head_dim != 128 || !run.prepare().ok()) continue;
+        ASSERT_TRUE(succeeded(run.launch()));
+        EXPECT_TRUE(matches(run));
+        ++ran;
+    }
+    if (ran == 0) GTEST_SKIP() << "this build has no such instance for this device";
+}
+
 FMHA_TEST("bf16", Append, RotatesAndScattersWholeHeads) {
     for (const std::string flags :
          {"-d=128 -rotary_dim=128 -rotary_interleaved=0 -mask=b -page_block_size=16",

@@ -148,6 +148,27 @@ private:
 
 } // namespace detail
 
+/// Among a `bulk_ring`'s loaders: room for a tile like `Loader`'s that is not copied. Warps write
+/// it, between `claim` and `publish`.
+template <class Loader>
+struct written_tile {
+    static constexpr loader_config config = Loader::config;
+    static constexpr index_t lds_bytes = Loader::lds_bytes;
+
+    CK_TILE_DEVICE static auto view(char* lds) { return Loader::view(lds); }
+    CK_TILE_DEVICE void request(char* /*lds*/, phase_barrier& /*landed*/) const {}
+    CK_TILE_DEVICE void advance(index_t /*tiles*/) {}
+};
+
+namespace detail {
+
+template <class Loader>
+inline constexpr index_t copied_bytes = Loader::lds_bytes;
+template <class Loader>
+inline constexpr index_t copied_bytes<written_tile<Loader>> = 0;
+
+} // namespace detail
+
 /// Each stage has a barrier for "landed" and one for "free", so warps never meet. Besides the
 /// common loop it serves kernels in which one thread calls `produce` and other warps `acquire` and
 /// `release`; those call `initialize` and then synchronise the block, or the cluster.
@@ -193,8 +214,8 @@ public:
         produce_if([] { return elect_lane(); }, 1, loaders...);
     }
 
-    /// Instead of `produce`, `producers` warps may each write their part of a stage between these
-    /// two.
+    /// Warps may each write their part of a stage between these two. Each counts among the
+    /// `producers`, as `produce` does.
     CK_TILE_DEVICE auto claim() {
         landed_[Stages + filling_.stage].wait(filling_.parity ^ 1);
         return this->views(filling_.stage);
@@ -202,7 +223,7 @@ public:
     CK_TILE_DEVICE void publish() {
         publish_lds_writes();
         warp_sync_lds();
-        if (get_lane_id() == 0) landed_[filling_.stage].arrive();
+        if (elect_lane()) landed_[filling_.stage].arrive();
         filling_.advance();
     }
 
@@ -221,13 +242,7 @@ public:
     }
     /// Gives back the oldest stage that this warp holds.
     CK_TILE_DEVICE void release() {
-        warp_sync_lds();
-        phase_barrier& free = landed_[Stages + releasing_];
-        if constexpr (cluster_size == 1) {
-            if (get_lane_id() == 0) free.arrive();
-        } else {
-            if (get_lane_id() < cluster_size) free.arrive_in_block(get_lane_id());
-        }
+        give_back(releasing_);
         releasing_ = storage::after(releasing_);
     }
     /// The same for consumers whose lanes read the stage themselves, and so each arrive: race
@@ -239,6 +254,21 @@ public:
     }
 
     /// The common loop, as at the top of this file.
+    /// Instead of `acquire` and `release`, for a warp that holds one stage at a time: `await` the
+    /// oldest stage, use it as `front`, and `pop` it. `await<1>` waits for the next ahead of time.
+    template <index_t Ahead = 0>
+    CK_TILE_DEVICE void await() const {
+        static_assert(Ahead >= 0 && Ahead < Stages, "ck_tile: the ring has no such stage");
+        position at = reading_;
+        for (index_t i = 0; i < Ahead; ++i) at.advance();
+        landed_[at.stage].wait(at.parity);
+    }
+    CK_TILE_DEVICE auto front() const { return this->views(reading_.stage); }
+    CK_TILE_DEVICE void pop() {
+        give_back(reading_.stage);
+        reading_.advance();
+    }
+
     CK_TILE_DEVICE void prime(Loaders&... loaders) {
         static_assert(Stages >= 2, "ck_tile: the common loop needs at least two stages");
         if (!is_initialized_) initialize(get_block_size() / get_warp_size());
@@ -255,12 +285,22 @@ public:
     CK_TILE_DEVICE void drain() { block_sync_lds(); }
 
 private:
+    CK_TILE_DEVICE void give_back(index_t stage) {
+        warp_sync_lds();
+        phase_barrier& free = landed_[Stages + stage];
+        if constexpr (cluster_size == 1) {
+            if (elect_lane()) free.arrive();
+        } else {
+            if (get_lane_id() < cluster_size) free.arrive_in_block(get_lane_id());
+        }
+    }
+
     template <class Issues>
     CK_TILE_DEVICE void produce_if(Issues issues, index_t tiles, Loaders&... loaders) {
         landed_[Stages + filling_.stage].sleep(filling_.parity ^ 1);
         if (issues()) {
             phase_barrier& landed = landed_[filling_.stage];
-            landed.arrive_expecting((Loaders::lds_bytes + ...));
+            landed.arrive_expecting((detail::copied_bytes<Loaders> + ...));
             this->for_each(
                 filling_.stage, [&](auto& loader, char* lds) { loader.request(lds, landed); },
                 loaders...);

@@ -20,6 +20,21 @@ struct group_barrier {
         asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 #endif
     }
+    /// `arrive_and_wait` that also tells whether `condition` holds in any of the threads.
+    CK_TILE_DEVICE bool any(bool condition) const {
+#if defined(__CUDA_ARCH__)
+        std::uint32_t found = condition ? 1 : 0;
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0;\n"
+                     "bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
+                     : "+r"(found)
+                     : "r"(id), "r"(threads)
+                     : "memory");
+        // Without a vote, ptxas would take a branch on the result for divergent.
+        return __any_sync(~0U, found) != 0;
+#else
+        return condition;
+#endif
+    }
 };
 
 /// All four warps of a warpgroup shrink to `Count` registers a lane.

@@ -43,6 +43,12 @@ public:
         : scores_(scores), slice_(slice), variant_(variant), scale_(scores.scale * dequantize),
           diagonal_(mask.diagonal(slice.queries.length, slice.keys.length)) {}
 
+    /// Whether `apply` has nothing to do.
+    CK_TILE_DEVICE bool only_scales() const {
+        // The scales of fp8 tensors are device data, and nothing keeps them positive.
+        return !has_function && !caps() && !has_bias() && !has_alibi() && (!is_fp8 || scale_ > 0);
+    }
+
     /// After `apply`, an element times this is the score. A scale alone is left to the softmax,
     /// which has a multiplication to spare.
     CK_TILE_DEVICE float unit() const { return only_scales() ? scale_ : 1; }
@@ -67,10 +73,6 @@ private:
     CK_TILE_DEVICE bool has_bias() const { return features.bias && scores_.bias.data != nullptr; }
     CK_TILE_DEVICE bool has_alibi() const {
         return features.alibi && scores_.alibi_slopes.data != nullptr;
-    }
-    CK_TILE_DEVICE bool only_scales() const {
-        // The scales of fp8 tensors are device data, and nothing keeps them positive.
-        return !has_function && !caps() && !has_bias() && !has_alibi() && (!is_fp8 || scale_ > 0);
     }
 
     template <index_t QueryDim, bool Derives, class Tile>

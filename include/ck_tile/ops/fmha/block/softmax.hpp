@@ -8,6 +8,11 @@
 
 namespace ck_tile {
 
+namespace detail::fmha {
+template <class Scores, class Probability>
+class GuessingSoftmax;
+}
+
 /// Exponentials are taken relative to a reference for each row. Any reference gives the same
 /// quotient, so it follows the row's maximum only when that gets too far ahead for `Probability`,
 /// the type to which the exponentials will be rounded. Most blocks then need no exchange between
@@ -45,7 +50,6 @@ public:
     /// `follow_maximum` for a schedule whose output is still being computed: it calls `correct`
     /// later.
     CK_TILE_DEVICE Correction follow_maximum(ScoreTile& scores) {
-
         Correction correction{false, rows_of(1)};
         follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
         return correction;
@@ -74,9 +78,7 @@ public:
 
     /// The second half of `update`.
     CK_TILE_DEVICE void exponentiate(ScoreTile& scores) {
-        tile_elementwise_inout(
-            [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2_, offset)); },
-            scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
+        take_exponentials(scores);
         Rows<> sums = sum_;
         block_tile_reduce(sums, scores, sequence<key_dim>{}, plus{});
         sum_ = sums;
@@ -115,6 +117,8 @@ public:
     }
 
 private:
+    friend detail::fmha::GuessingSoftmax<Scores, Probability>;
+
     // A row's largest exponential lies between 2^floor_bits and 2^(floor_bits + slack_bits). 8-bit
     // floats end at 240, and their small values underflow unless the row starts high.
     static constexpr index_t floor_bits = sizeof(Probability) == 1 ? 5 : 0;
@@ -145,6 +149,12 @@ private:
             tile_elementwise_inout(scale, output, factors);
         else
             tile_elementwise_inout(scale, output, broadcast_tile<key_dim>(factors, output));
+    }
+
+    CK_TILE_DEVICE void take_exponentials(ScoreTile& scores) const {
+        tile_elementwise_inout(
+            [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2_, offset)); },
+            scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
     }
 
     template <class Rescale>

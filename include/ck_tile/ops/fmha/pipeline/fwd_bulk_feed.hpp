@@ -10,7 +10,7 @@
 namespace ck_tile::detail::fmha {
 
 /// Every thread of the block makes one. The warpgroup after the `Config.warps` consumers calls
-/// `serve`: two of its warps drive the copy engine, and the other two turn 8-bit V.
+/// `serve`, to drive the copy engine and to turn 8-bit V.
 template <target Target, class Problem, FmhaFwdConfig Config>
 class FwdBulkFeed {
     using Element = typename Problem::element_type;
@@ -54,27 +54,29 @@ public:
 
 private:
     using QueryRing = bulk_ring<1, QueryLoader>;
-    using KeyRing = bulk_ring<Config.stages, KeyLoader>;
+    using TurnedValues = written_tile<Loader<head_dim_v, Config.tile_k>>;
+    /// Turned V shares K's stage, so that a block costs its consumers one wait and one release.
+    using KeyRing =
+        std::conditional_t<turns_values, bulk_ring<Config.stages, KeyLoader, TurnedValues>,
+                           bulk_ring<Config.stages, KeyLoader>>;
     using ValueRing = bulk_ring<Config.stages, ValueLoader>;
-    using TurnedRing = bulk_ring<Config.stages, Loader<head_dim_v, Config.tile_k>>;
+
     using GeneralEpilogue = CShuffleEpilogue<Target, OutputTile, Epilogue::kLdsBytes>;
     static_assert(GeneralEpilogue::kLdsBytes == Epilogue::kLdsBytes,
                   "ck_tile: both use each warp's piece of LDS");
     static constexpr index_t keys_at = QueryRing::lds_bytes,
                              values_at = keys_at + KeyRing::lds_bytes;
-    static constexpr index_t turned_at = values_at + ValueRing::lds_bytes;
-    static constexpr index_t output_at = turned_at + (turns_values ? TurnedRing::lds_bytes : 0);
+    static constexpr index_t output_at = values_at + ValueRing::lds_bytes;
 
 public:
     static constexpr index_t lds_bytes = output_at + Epilogue::kLdsBytes;
 
     CK_TILE_DEVICE FwdBulkFeed(const Arguments& arguments, char* lds)
         : arguments_(arguments), lds_(lds), queries_(lds), keys_(lds + keys_at),
-          values_(lds + values_at), turned_(lds + turned_at) {
+          values_(lds + values_at) {
         queries_.initialize(Config.warps);
-        keys_.initialize(Config.warps);
-        values_.initialize(turns_values ? turning_warps : Config.warps);
-        if constexpr (turns_values) turned_.initialize(Config.warps, turning_warps);
+        keys_.initialize(Config.warps, turns_values ? 1 + 4 : 1);
+        values_.initialize(turns_values ? 4 : Config.warps);
         block_barrier();
     }
 
@@ -99,35 +101,23 @@ public:
 
     /// `role` is the warp's number within its warpgroup.
     CK_TILE_DEVICE void serve(index_t role) {
-        if (role == 0) {
+        if constexpr (turns_values) {
+            serve_and_turn(role);
+        } else if (role == 0) {
             for_each_work([&](const Work& work) {
-                QueryLoader q(arguments_.q, rows_of(work).place);
-                queries_.produce_by_warp(q);
-                for_each_place(work, [&](const tile_place& place, index_t) {
-                    KeyLoader k(arguments_.k, place);
-                    keys_.produce_by_warp(k);
-                });
+                request_queries(work);
+                for_each_place(work,
+                               [&](const tile_place& place, index_t) { request_keys(place); });
             });
         } else if (role == 1) {
             for_each_work([&](const Work& work) {
-                for_each_place(work, [&](const tile_place& place, index_t) {
-                    ValueLoader v(arguments_.v, place);
-                    values_.produce_by_warp(v);
-                });
-            });
-        } else if constexpr (turns_values) {
-            for_each_work([&](const Work& work) {
-                for_each_place(work, [&](const tile_place&, index_t block) {
-                    const auto v = acquire_sound_values<turning_warps>(work, block);
-                    turn_values(turned_.claim()[number<0>{}], v);
-                    turned_.publish();
-                    values_.release();
-                });
+                for_each_place(work,
+                               [&](const tile_place& place, index_t) { request_values(place); });
             });
         }
     }
 
-    /// Q as the first product takes it. One that stays in LDS is given back by `release_keys`.
+    /// Q as the first product takes it.
     CK_TILE_DEVICE auto acquire_queries() {
         const auto view = queries_.acquire()[number<0>{}];
         if constexpr (Config.q_in_lds) {
@@ -139,24 +129,25 @@ public:
         }
     }
 
-    CK_TILE_DEVICE auto acquire_keys() { return keys_.acquire()[number<0>{}]; }
-    CK_TILE_DEVICE void release_keys(const Work& work, index_t block) {
-        keys_.release();
+    /// After the first product of `block`, which may have been the last to read Q.
+    CK_TILE_DEVICE void release_queries(const Work& work, index_t block) {
         if (Config.q_in_lds && work.next_block(block) >= work.blocks.end) queries_.release();
     }
 
-    /// V as the second product takes it. `IsWhole` promises that the sequence fills the block.
+    /// Its stages hold K and, if it is 8-bit, V as the second product takes it.
+    CK_TILE_DEVICE KeyRing& keys() { return keys_; }
+
+    /// 16-bit V as the second product takes it. `IsWhole` promises that the sequence fills the
+    /// block.
     template <bool IsWhole>
     CK_TILE_DEVICE auto acquire_values(const Work& work, index_t block) {
-        if constexpr (turns_values)
-            return turned_.acquire()[number<0>{}];
-        else if constexpr (IsWhole)
+        if constexpr (IsWhole)
             return transposed(values_.acquire()[number<0>{}]);
         else
-            return transposed(acquire_sound_values<4>(work, block));
+            return transposed(acquire_sound_values(keys_from(work, block)));
     }
-    CK_TILE_DEVICE void release_values() { turns_values ? turned_.release() : values_.release(); }
-    /// A tile like those of 16-bit `acquire_values`, holding anything.
+    CK_TILE_DEVICE void release_values() { values_.release(); }
+    /// A tile like those of `acquire_values`, holding anything.
     CK_TILE_DEVICE auto any_values() const { return transposed(ValueLoader::view(lds_)); }
 
     CK_TILE_DEVICE void store(const Rows& rows, const OutputTile& o) const {
@@ -186,6 +177,53 @@ public:
     }
 
 private:
+    CK_TILE_DEVICE void request_queries(const Work& work) {
+        QueryLoader q(arguments_.q, rows_of(work).place);
+        queries_.produce_by_warp(q);
+    }
+    CK_TILE_DEVICE void request_keys(const tile_place& place) {
+        KeyLoader k(arguments_.k, place);
+        if constexpr (turns_values) {
+            TurnedValues room;
+            keys_.produce_by_warp(k, room);
+        } else {
+            keys_.produce_by_warp(k);
+        }
+    }
+    CK_TILE_DEVICE void request_values(const tile_place& place) {
+        ValueLoader v(arguments_.v, place);
+        values_.produce_by_warp(v);
+    }
+
+    /// Each warp shares its scheduler with one warp of every consumer group, and a group is as slow
+    /// as its slowest. So all four turn V, a block behind the copies that they start.
+    CK_TILE_DEVICE void serve_and_turn(index_t role) {
+        KeyRing behind = keys_;
+        index_t keys = -1; // From the start of the block that is not yet turned.
+        const auto turn = [&] {
+            if (keys < 0) return;
+            const auto v = acquire_sound_values(keys);
+            turn_values(behind.claim()[number<1>{}], v);
+            behind.publish();
+            values_.release();
+        };
+        for_each_work([&](const Work& work) {
+            for_each_place(work, [&](const tile_place& place, index_t block) {
+                if (role == 0) request_values(place);
+                turn();
+                keys = keys_from(work, block);
+                // These wait for consumers, which may be waiting for that V.
+                if (role == 1) request_keys(place);
+                if (role == 2 && block == work.blocks.first) request_queries(work);
+            });
+        });
+        turn();
+    }
+
+    CK_TILE_DEVICE static index_t keys_from(const Work& work, index_t block) {
+        return work.slice.keys.length - block * Config.tile_k;
+    }
+
     /// Calls `visit(place, block)` with where each of an item's blocks lies in K and V.
     template <class Visit>
     CK_TILE_DEVICE static void for_each_place(const Work& work, Visit visit) {
@@ -200,21 +238,19 @@ private:
     }
 
     /// The copy engine knows where a tensor ends but not where a sequence does, and a probability
-    /// of 0 does not cancel a NaN. So each group of `Warps` that reads V first clears the rows past
-    /// it.
-    template <index_t Warps>
-    CK_TILE_DEVICE auto acquire_sound_values(const Work& work, index_t block) {
+    /// of 0 does not cancel a NaN. So each warpgroup that reads V first clears its rows from
+    /// `first` on.
+    CK_TILE_DEVICE auto acquire_sound_values(index_t first) {
         const auto v = values_.acquire()[number<0>{}];
-        const index_t first = work.slice.keys.length - block * Config.tile_k;
+
         if (!params().keys.vary() || first >= Config.tile_k) return v;
-        using strip =
-            distribution_of<plan_copy(16, head_dim_v, 1, 16 / sizeof(Element), 32, Warps)>;
+        using strip = distribution_of<plan_copy(16, head_dim_v, 1, 16 / sizeof(Element), 32, 4)>;
         CK_TILE_NO_UNROLL
         for (index_t row = first; row < Config.tile_k; row += 16)
             store_tile(make_tile_window(v, {row, 0}, strip{}),
                        static_distributed_tensor<Element, strip>{});
         publish_lds_writes();
-        group_barrier{8 + get_uniform_warp_id() / 4, 32 * Warps}.arrive_and_wait();
+        group_barrier{8 + get_uniform_warp_id() / 4, 128}.arrive_and_wait();
         return v;
     }
 
@@ -223,7 +259,6 @@ private:
     QueryRing queries_;
     KeyRing keys_;
     ValueRing values_;
-    TurnedRing turned_;
 };
 
 } // namespace ck_tile::detail::fmha

@@ -23,23 +23,22 @@ CK_TILE_DEVICE auto with_keys_renumbered(const Tile& scores) {
     return static_distributed_tensor<typename Tile::DataType, renumbered>{scores.slots};
 }
 
-inline constexpr index_t turning_warps = 2;
-
-/// So many warps turn an 8-bit [key, column] tile into [column, renumbered key]. It reads pairs of
-/// columns and writes fours of keys, so that no single byte is ever a value of its own.
+/// The four warps of a warpgroup turn an 8-bit [key, column] tile into [column, renumbered key]. It
+/// reads pairs of columns and writes fours of keys, so that no single byte is ever a value of its
+/// own.
 template <class To, class From>
 CK_TILE_DEVICE void turn_values(const To& to, const From& from) {
     constexpr index_t keys = From::descriptor_type::lengths::at(0);
     constexpr index_t columns = From::descriptor_type::lengths::at(1), strip = 32;
-    constexpr index_t band = 32 * turning_warps;
+    constexpr index_t warps = 4, band = 32 * warps;
     static_assert(keys % band == 0,
-                  "ck_tile: fp8 attention on wgmma steps by a multiple of 64 keys");
+                  "ck_tile: fp8 attention on wgmma steps by a multiple of 128 keys");
     using read = distribution_of<digit_map{
         2, make_digits(digit{0, 2, 1}, digit{0, 4, 8}, digit{1, 2, 8}),
-        make_digits(digit{0, 4, 2}, digit{1, 8, 1}), make_digits(digit{0, turning_warps, 32})}>;
+        make_digits(digit{0, 4, 2}, digit{1, 8, 1}), make_digits(digit{0, warps, 32})}>;
     using written = distribution_of<digit_map{
         2, make_digits(digit{0, 2, 1}, digit{1, 2, 4}, digit{0, 2, 16}),
-        make_digits(digit{1, 4, 1}, digit{0, 8, 2}), make_digits(digit{1, turning_warps, 8})}>;
+        make_digits(digit{1, 4, 1}, digit{0, 8, 2}), make_digits(digit{1, warps, 8})}>;
     const auto pairs =
         make_lds_view<uint16_t, make_lds_layout(keys, columns / 2, 2)>(from.buffer.data);
     const auto fours =

@@ -2,6 +2,7 @@
 // others multiply. What limits a warpgroup is the length of its own chain of instructions.
 #pragma once
 
+#include "ck_tile/ops/fmha/pipeline/fwd_8_bit_consumer.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_bulk_feed.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -19,11 +20,11 @@ public:
         const index_t warp = get_uniform_warp_id();
         if (warp < Config.warps) {
             claim_registers<(512 - feed_registers) / groups / 8 * 8>();
-            const Turns turns(warp / 4);
+
             if constexpr (sizeof(typename Problem::element_type) == 1)
-                consume_8_bit(feed, turns);
+                consume_8_bit<Problem, Config>(feed, warp / 4);
             else
-                consume_16_bit(feed, turns);
+                consume_16_bit(feed, Turns(warp / 4));
             Feed::Epilogue::drain();
         } else {
             give_up_registers<feed_registers>();
@@ -94,7 +95,7 @@ private:
             const auto q = feed.acquire_queries();
             for_each_block(work, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
                 const index_t key0 = block * Config.tile_k;
-                const auto k = feed.acquire_keys();
+                const auto k = feed.keys().acquire()[number<0>{}];
                 typename ScoreGemm::c_tile s;
                 turns.take();
                 const auto scores = qk.multiply(s, q, k);
@@ -102,7 +103,8 @@ private:
                 turns.pass();
 
                 scores.template wait<1>();
-                feed.release_keys(work, block);
+                feed.keys().release();
+                feed.release_queries(work, block);
                 IsPlain ? steps.score_unmasked(s, key0) : steps.score(s, key0);
                 auto correction = steps.softmax.follow_maximum(s);
 
@@ -129,49 +131,6 @@ private:
         pv.mma(o, p, v).wait();
         Softmax::correct(o, {true, normalisers});
         feed.store(rows, o);
-    }
-
-    /// wgmma sums 8-bit products in about 14 bits, in which a long row's later keys would be lost,
-    /// so each block's product is added in fp32. That leaves no registers to overlap a group's
-    /// products with its own softmax; three groups overlap each other instead, and take turns on
-    /// the exponentials.
-    CK_TILE_DEVICE static void consume_8_bit(Feed& feed, const Turns& turns) {
-        const ScoreGemm qk;
-        const ValueGemm pv;
-        feed.for_each_work([&](const Work& work) {
-            Steps steps(feed.params(), work, work.row0);
-            const auto q = feed.acquire_queries();
-            OutputTile o;
-            clear_tile(o);
-            for_each_block(work, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
-                const index_t key0 = block * Config.tile_k;
-                typename ScoreGemm::c_tile s;
-                const auto scores = qk.multiply(s, q, feed.acquire_keys());
-                const auto v = feed.template acquire_values<IsPlain>(work, block);
-                scores.wait();
-                feed.release_keys(work, block);
-
-                IsPlain ? steps.score_unmasked(s, key0) : steps.score(s, key0);
-                steps.softmax.follow_maximum(s, o);
-                turns.take();
-                pin_registers(s.slots.data);
-                steps.softmax.exponentiate(s);
-                const auto p = steps.probabilities(s, key0, [](const auto& tile) {
-                    return convert_layout<typename ValueGemm::a_distribution>(
-                        with_keys_renumbered(tile));
-                });
-                steps.softmax.pin();
-
-                OutputTile part;
-                const auto outputs = pv.multiply(part, p, v);
-                turns.pass();
-                outputs.wait();
-                feed.release_values();
-                tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, o, part);
-            });
-            steps.finish(o);
-            feed.store(Feed::rows_of(work), o);
-        });
     }
 };
 

@@ -52,6 +52,11 @@ public:
         scores_.apply(s, row0_, key0);
     }
 
+    /// Whether `score_unmasked` has nothing to do.
+    CK_TILE_DEVICE bool products_are_scores() const {
+        return !(is_fp8 && Work::packs_heads) && scores_.only_scales();
+    }
+
     /// What `softmax` left, as the A of the second product: dropped out and rounded.
     CK_TILE_DEVICE auto probabilities(ScoreTile& s, index_t key0) const {
         return probabilities(s, key0, [](const ScoreTile& same) { return same; });

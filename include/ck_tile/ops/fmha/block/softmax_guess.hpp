@@ -1,0 +1,107 @@
+// A stretch of an online softmax that does not look for the maximum.
+#pragma once
+
+#include "ck_tile/core/tensor/slice.hpp"
+#include "ck_tile/ops/fmha/block/softmax.hpp"
+
+namespace ck_tile::detail::fmha {
+
+/// Bets that each row's reference may stay where it is, which saves a comparison for each score.
+/// The sums of the exponentials are needed anyway, and a sum of a few bounds each of them.
+///
+/// It takes over from an `OnlineSoftmax` until `hand_back`, and needs half of its registers.
+template <class Scores, class Probability>
+class GuessingSoftmax {
+    using Softmax = OnlineSoftmax<Scores, Probability>;
+    using ScoreTile = static_distributed_tensor<float, Scores>;
+    using Rows = typename Softmax::template Rows<>;
+
+public:
+    /// One block's exponentials, which do not count until they are accepted.
+    struct Guess {
+        Rows sums;
+        bool overflows = false; ///< Some of this lane's may be too large for `Probability`.
+
+        /// After `recover`: the block must go through `OnlineSoftmax::update` instead.
+        CK_TILE_DEVICE bool is_lost() const { return sums.slots[0] == Softmax::infinity(); }
+    };
+
+    /// Whether each of this lane's rows has a reference, and not a huge one.
+    CK_TILE_DEVICE static bool can_take_over(const Softmax& softmax) {
+        bool can = true;
+        tile_elementwise_inout([&](float limit) { can &= limit > -Softmax::infinity(); },
+                               Rows(softmax.limit_));
+        return can;
+    }
+
+    CK_TILE_DEVICE explicit GuessingSoftmax(Softmax& softmax) : softmax_(softmax) {}
+
+    /// Turns `scores` into unnormalised probabilities.
+    CK_TILE_DEVICE Guess exponentiate(ScoreTile& scores) const {
+        // So many exponentials at a row's reference must fit the largest probability together.
+        constexpr index_t few = 8;
+        constexpr float room = type_convert<float>(numeric<Probability>::max());
+        static_assert((few << Softmax::floor_bits) <= room);
+        constexpr index_t rows = Scores::lengths::at(0), keys = Scores::lengths::at(1) / few;
+
+        softmax_.take_exponentials(scores);
+        auto partial = get_slice_tile(scores, sequence<0, 0>{}, sequence<rows, keys>{});
+        static_for<keys, few * keys, keys>{}([&]<index_t First>(number<First>) {
+            const auto more =
+                get_slice_tile(scores, sequence<0, First>{}, sequence<rows, First + keys>{});
+            tile_elementwise_inout([](float& sum, float x) { sum += x; }, partial, more);
+        });
+        std::int32_t largest = 0; // As integers, floats above 0 compare three at a time.
+        tile_elementwise_inout(
+            [&](float sum) { largest = max(largest, bit_cast<std::int32_t>(sum)); }, partial);
+        Guess guess{Softmax::rows_of(-0.0F), largest > bit_cast<std::int32_t>(room)};
+        block_tile_reduce(guess.sums, partial, sequence<1>{}, typename Softmax::plus{});
+        return guess;
+    }
+
+    /// After a guess that overflows in any lane of the warp: moves the references to the largest
+    /// of its `exponentials`, and scales those and `output` to suit.
+    template <register_tile Output>
+    CK_TILE_DEVICE void recover(Guess& guess, ScoreTile& exponentials, Output& output) {
+        // An exponential above this may be infinite, and then no longer tells its score.
+        constexpr float ceiling = 0x1p100F;
+        Rows factors = Softmax::rows_of(1 << Softmax::floor_bits);
+        block_tile_reduce(factors, exponentials, sequence<1>{}, typename Softmax::larger{});
+        block_tile_reduce_sync(factors, typename Softmax::larger{});
+        bool is_lost = false;
+        tile_elementwise_inout(
+            [&](float& x, float& offset) {
+                is_lost |= x > ceiling;
+                const float before = offset;
+                offset -= fast_log2(__builtin_fminf(x, ceiling)) - Softmax::floor_bits;
+                x = fast_exp2(offset - before);
+            },
+            factors, softmax_.offset_);
+        Softmax::scale_rows(softmax_.sum_, factors);
+        Softmax::scale_rows(guess.sums, factors);
+        Softmax::scale_rows(exponentials, factors);
+        Softmax::scale_rows(output, factors);
+        if (is_lost) guess.sums.slots[0] = Softmax::infinity();
+    }
+
+    CK_TILE_DEVICE void accept(const Guess& guess) {
+        tile_elementwise_inout([](float& sum, float more) { sum += more; }, softmax_.sum_,
+                               guess.sums);
+    }
+
+    /// Works the references out again from the offsets, which are all that was kept of them.
+    CK_TILE_DEVICE void hand_back() {
+        const float bit = fast_reciprocal(softmax_.to_base2_);
+        tile_elementwise_inout(
+            [&](float& reference, float& limit, float offset) {
+                reference = (Softmax::floor_bits - offset) * bit;
+                limit = reference + Softmax::slack_bits * bit;
+            },
+            softmax_.reference_, softmax_.limit_, softmax_.offset_);
+    }
+
+private:
+    Softmax& softmax_;
+};
+
+} // namespace ck_tile::detail::fmha

@@ -1,0 +1,106 @@
+// What a consumer warpgroup of the producer and consumer forward kernel does with 8-bit tensors.
+//
+// wgmma sums 8-bit products in about 14 bits, in which a long row's later keys would be lost, so
+// each block's product is added in fp32. That leaves no registers to overlap a group's products
+// with its own softmax. The groups overlap each other instead, and each vector instruction counts.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/softmax_guess.hpp"
+#include "ck_tile/ops/fmha/pipeline/fwd_bulk_feed.hpp"
+
+namespace ck_tile::detail::fmha {
+
+template <class Problem, FmhaFwdConfig Config, class Feed>
+CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
+    using Work = typename Feed::Work;
+    using Scores = typename Feed::ScoreGemm::c_distribution;
+    using ScoreTile = typename Feed::ScoreGemm::c_tile;
+    using ValueGemm = typename Feed::ValueGemm;
+    using OutputTile = typename Feed::OutputTile;
+    using Guessing = GuessingSoftmax<Scores, typename Problem::element_type>;
+    const typename Feed::ScoreGemm qk;
+    const ValueGemm pv;
+    const group_barrier warps{1 + group, 128};
+    auto& ring = feed.keys();
+
+    feed.for_each_work([&](const Work& work) {
+        FmhaFwdSteps<Problem, Work, Scores> steps(feed.params(), work, work.row0);
+        const auto q = feed.acquire_queries();
+        index_t block = work.blocks.first;
+        OutputTile o;
+        clear_tile(o);
+
+        const auto probabilities = [&](ScoreTile s) {
+            return ValueGemm::pack_a(
+                steps.probabilities(s, block * Config.tile_k, [](const auto& tile) {
+                    return convert_layout<typename ValueGemm::a_distribution>(
+                        with_keys_renumbered(tile));
+                }));
+        };
+        const auto finish_block = [&](const OutputTile& part) {
+            ring.pop();
+            tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, o, part);
+        };
+
+        const auto attend = [&] {
+            ring.await();
+            const auto [k, v] = ring.front();
+            ScoreTile s;
+            qk.multiply(s, q, k).wait();
+            feed.release_queries(work, block);
+            steps.score(s, block * Config.tile_k);
+            steps.softmax.update(s, o);
+            const auto p = probabilities(s);
+            OutputTile part;
+            pv.multiply(part, p, v).wait();
+            finish_block(part);
+            block = work.next_block(block);
+        };
+
+        // Takes the blocks before `end`, which need no mask and of which none is the item's last.
+        // It stops at one with a score so far ahead that `attend` must take it.
+        const auto attend_by_guessing = [&](index_t end) {
+            Guessing softmax(steps.softmax);
+            ring.await();
+            CK_TILE_NO_UNROLL
+            for (; block < end; ++block) {
+                const auto [k, v] = ring.front();
+                ScoreTile s;
+                qk.multiply(s, q, k).wait();
+                auto guess = softmax.exponentiate(s);
+                auto p = probabilities(s); // Before the test, to hide among the exponentials.
+                if (__builtin_expect(warp_any(guess.overflows), 0)) {
+                    keep_branch();
+                    softmax.recover(guess, s, o);
+                    p = probabilities(s);
+                }
+                OutputTile part;
+                const auto outputs = pv.multiply(part, p, v);
+                // A warp cannot multiply again on its own.
+                const bool is_lost = warps.any(guess.is_lost());
+                ring.template await<1>();
+                outputs.wait();
+                if (__builtin_expect(is_lost, 0)) break;
+                softmax.accept(guess);
+                finish_block(part);
+            }
+            softmax.hand_back();
+        };
+
+        const FmhaBlocks plain =
+            work.mask.template unmasked_blocks<Config.tile_k>(work.row0, Config.tile_q);
+        const index_t plain_end =
+            steps.products_are_scores() ? min(plain.end, work.blocks.end - 1) : 0;
+        CK_TILE_NO_UNROLL
+        do {
+            attend();
+            if (block >= plain.first && block < plain_end &&
+                !warps.any(!Guessing::can_take_over(steps.softmax)))
+                attend_by_guessing(plain_end);
+        } while (block < work.blocks.end);
+        steps.finish(o);
+        feed.store(Feed::rows_of(work), o);
+    });
+}
+
+} // namespace ck_tile::detail::fmha
