@@ -106,6 +106,23 @@ TEST(GemmPlan, FitsTheTileToTheShape) {
     EXPECT_EQ(chosen(problem(4096, 4096, 511)), gemm_tile_class::unaligned);
 }
 
+TEST(GemmPlan, FillsTheLastTurnOfACopyEngineKernel) {
+    constexpr runtime::device_info hopper{"an H100", "sm_90a", 132, 32, 232448, 0, 0};
+    std::vector<GemmInstance> tiles;
+    for (const int n : {256, 192, 128}) {
+        tiles.push_back(
+            instance(gemm_tile_class::large, gemm_pipeline::producer_consumer, {128, n, 64}, 4));
+        tiles.back().where = target::sm_90a;
+        tiles.back().config.cluster = n > 128 ? 2 : 1;
+    }
+    const auto width = [&](int m, int n) {
+        return gemm_plan(problem(m, n, 2048), tiles, hopper).instance->config.tile.n;
+    };
+    EXPECT_EQ(width(4096, 4096), 256);
+    EXPECT_EQ(width(3072, 3072), 192);
+    EXPECT_EQ(width(2048, 1024), 128);
+}
+
 TEST(GemmPlan, AnUnalignedOutputKeepsTheWideLoads) {
     GemmArgs args = problem(4096, 50257, 768);
     args.c.data = address(2);

@@ -8,6 +8,7 @@ void collect_bf16_layouts(Collect collect) {
     add_pipelines<bf16_t, bf16_t, R, R>(collect);
     add_pipelines<bf16_t, bf16_t, C, C>(collect);
     add_pipelines<bf16_t, bf16_t, C, R>(collect);
+    add<bf16_t, bf16_t, C, R>(collect);
 }
 
 } // namespace gemm_example

@@ -5,8 +5,8 @@ namespace gemm_example {
 
 void collect_bf16_pipelines(Collect collect) {
     add_pipelines<bf16_t, bf16_t, R, C>(collect);
-    add<bf16_t, bf16_t, R, C, medium, skinny, unaligned, GemmConfig{.lane_shuffles = true}>(
-        collect);
+    add<bf16_t, bf16_t, R, C>(collect);
+    add<bf16_t, bf16_t, R, C, GemmConfig{.lane_shuffles = true}>(collect);
     add<bf16_t, bf16_t, R, P, large, skinny, unaligned>(collect);
 }
 

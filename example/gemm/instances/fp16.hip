@@ -5,8 +5,8 @@ namespace gemm_example {
 
 void collect_fp16(Collect collect) {
     add_pipelines<half_t, half_t, R, C>(collect);
-    add<half_t, half_t, R, C, medium, skinny, unaligned, GemmConfig{.lane_shuffles = true}>(
-        collect);
+    add<half_t, half_t, R, C>(collect);
+    add<half_t, half_t, R, C, GemmConfig{.lane_shuffles = true}>(collect);
     add<half_t, half_t, R, P, large>(collect);
     add_other_layouts<half_t, half_t>(collect);
 }

@@ -7,7 +7,7 @@ namespace {
 template <class Fp8>
 void add_fp8(Collect collect) {
     add_pipelines<Fp8, half_t, R, C>(collect);
-    add<Fp8, half_t, R, C, medium, skinny, unaligned>(collect);
+    add<Fp8, half_t, R, C>(collect);
     add<Fp8, bf16_t, R, C, large>(collect);
     add<Fp8, half_t, R, P, large>(collect);
     add_other_layouts<Fp8, half_t>(collect);

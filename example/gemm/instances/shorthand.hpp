@@ -16,6 +16,7 @@ using P = ck_tile::tensor_layout::gemm::Preshuffled;
 inline constexpr GemmConfig large{gemm_tile_class::large}, medium{gemm_tile_class::medium},
     skinny{gemm_tile_class::skinny}, unaligned{gemm_tile_class::unaligned};
 
+/// Without `Configs`, the library's own choice.
 template <class Input, class Output, class A, class B, GemmConfig... Configs>
 void add(Collect collect) {
     collect(ck_tile::gemm_instances<ck_tile::GemmProblem<Input, Output, A, B>, Configs...>());

@@ -78,13 +78,17 @@ private:
                     runtime::allow_dynamic_lds(function, static_cast<int>(lds_bytes));
                 error != runtime::success)
                 return error;
-        if constexpr (requires { Kernel::kClusterSize; }) {
-            cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
-            cluster.val.clusterDim = {Kernel::kClusterSize, 1, 1};
-            const cudaLaunchConfig_t launch{grid,   block,    lds_bytes,
-                                            stream, &cluster, Kernel::kClusterSize > 1 ? 1U : 0U};
-            return cudaLaunchKernelExC(&launch, function, pointers);
+        cudaLaunchAttribute attributes[2] = {};
+        cudaLaunchConfig_t launch{grid, block, lds_bytes, stream, attributes, 0};
+        if constexpr (requires { requires Kernel::kClusterSize > 1; }) {
+            attributes[launch.numAttrs].id = cudaLaunchAttributeClusterDimension;
+            attributes[launch.numAttrs++].val.clusterDim = {Kernel::kClusterSize, 1, 1};
         }
+        if constexpr (requires { Kernel::kWaitsOnDevice; }) {
+            attributes[launch.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+            attributes[launch.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+        }
+        if (launch.numAttrs > 0) return cudaLaunchKernelExC(&launch, function, pointers);
 #endif
         return runtime::launch(function, grid, block, pointers, lds_bytes, stream);
     }
@@ -127,7 +131,8 @@ float time_on_stream(const stream_config& config, Work work) {
 
 /// A launcher for `Kernel{}(arguments...)`, compiled for blocks of at most `MaxThreads` of which
 /// `MinBlocksPerCu` fit a compute unit. Give it to `launch_kernel`, or call its `enqueue(stream)`
-/// for a `status`. The functor may declare `kLdsBytes` (for `get_block_lds`), `kClusterSize`, and
+/// for a `status`. The functor may declare `kLdsBytes` (for `get_block_lds`), `kClusterSize`,
+/// `kWaitsOnDevice` (on sm_90a its launch then overlaps the end of the kernel before), and
 /// `kTarget`, the one target for which its body is compiled.
 template <index_t MaxThreads, index_t MinBlocksPerCu, class Kernel, class... Arguments>
 auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,

@@ -16,6 +16,16 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
 #endif
 }
 
+/// A kernel that declares `kWaitsOnDevice` may be launched while the one before it winds down. It
+/// then waits here for that one's end, and for all that it wrote.
+template <class Kernel>
+CK_TILE_DEVICE void wait_for_previous_kernel() {
+#if defined(__CUDA_ARCH__)
+    if constexpr (requires { Kernel::kWaitsOnDevice; })
+        asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 /// A kernel that names its `kTarget` exists in that target's code alone; elsewhere it is a stub.
 template <class Kernel>
 CK_TILE_HOST_DEVICE constexpr bool is_built_in_this_pass() {
@@ -43,10 +53,12 @@ constexpr index_t resident_bound(index_t threads, index_t blocks) {
 template <index_t MaxThreads, index_t MinBlocks, class Kernel, class... Arguments>
 __global__ void
     CK_TILE_ENTRY_BOUNDS entry([[maybe_unused]] CK_TILE_ENTRY_ARGUMENT Arguments... arguments) {
-    if constexpr (is_built_in_this_pass<Kernel>())
+    if constexpr (is_built_in_this_pass<Kernel>()) {
+        wait_for_previous_kernel<Kernel>();
         Kernel{}(arguments...);
-    else
+    } else {
         trap();
+    }
 }
 
 #undef CK_TILE_ENTRY_BOUNDS

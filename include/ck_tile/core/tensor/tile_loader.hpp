@@ -37,6 +37,8 @@ struct loader_config {
     index_t alignment = 16;
     bool transpose = false; ///< `registers` alone: make the rows' dimension contiguous in LDS.
     index_t multicast = 1; ///< `bulk` alone: the blocks of the cluster, if all want the same tiles.
+    /// A hint that `bulk` takes: nobody wants the tiles again, so the cache should drop them first.
+    bool is_read_once = false;
 };
 
 namespace detail {
@@ -256,9 +258,10 @@ public:
         const index_t row = Config.multicast > 1 ? get_cluster_rank() * box_rows : 0;
         CK_TILE_UNROLL
         for (index_t column = 0; column < Config.columns; column += box_columns)
-            detail::bulk_load(lds + (column * Config.rows + row * box_columns) * sizeof(T), map_,
-                              {at_[0] + column, at_[1] + row, at_[2], at_[3]}, landed,
-                              Config.multicast > 1 ? (1 << Config.multicast) - 1 : 0);
+            detail::bulk_load<Config.is_read_once>(
+                lds + (column * Config.rows + row * box_columns) * sizeof(T), map_,
+                {at_[0] + column, at_[1] + row, at_[2], at_[3]}, landed,
+                Config.multicast > 1 ? (1 << Config.multicast) - 1 : 0);
     }
     /// Unlike the other loaders, this one may also move back.
     CK_TILE_DEVICE void advance(index_t tiles = 1) { at_[1 - Config.along] += tiles * step; }

@@ -82,12 +82,20 @@ namespace detail {
 
 /// Copies the box at `at` (column, row, inner, outer) to LDS; what lies outside the tensor reads as
 /// zero. A nonzero `blocks` mask delivers it to the same place in those blocks of the cluster.
+template <bool EvictFirst>
 CK_TILE_DEVICE void bulk_load([[maybe_unused]] void* lds, [[maybe_unused]] const tensor_map& map,
                               [[maybe_unused]] const index_t (&at)[4],
                               [[maybe_unused]] phase_barrier& landed,
                               [[maybe_unused]] std::uint16_t blocks = 0) {
 #if defined(__CUDA_ARCH__)
-    if (blocks == 0)
+    if (EvictFirst && blocks == 0)
+        asm volatile(
+            "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n"
+            "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            ".L2::cache_hint [%0], [%1, {%2,%3,%4,%5}], [%6], policy; }" ::"r"(lds_address(lds)),
+            "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(landed.address())
+            : "memory");
+    else if (blocks == 0)
         asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      " [%0], [%1, {%2,%3,%4,%5}], [%6];" ::"r"(lds_address(lds)),
                      "l"(&map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]),

@@ -35,6 +35,8 @@ struct FmhaCombineParams {
 /// Launch a block for each batch, head and query, with whole warps and a thread for each column.
 template <class Element>
 struct FmhaCombineKernel {
+    static constexpr bool kWaitsOnDevice = true;
+
     CK_TILE_DEVICE void operator()(const FmhaCombineParams& params) const {
         const FmhaShape& shape = params.shape;
         const std::uint32_t block = get_block_id(), matrix = block / shape.seqlen_q;

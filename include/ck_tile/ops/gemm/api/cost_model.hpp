@@ -1,7 +1,8 @@
 // Ranks GEMM kernels for a shape by tile quantisation, occupancy and traffic.
 //
-// The constants are round figures in cycles of one compute unit, from published peak rates. Only
-// the order of the results matters; a tuning table replaces them by measurements.
+// The constants are round figures in cycles of one compute unit, from published peak rates and
+// times on an H100. Only the order of the results matters; a tuning table replaces them by
+// measurements.
 #pragma once
 
 #include "ck_tile/ops/gemm/api/instance.hpp"
@@ -19,35 +20,46 @@ inline double gemm_matrix_rate(const GemmInstance& instance) {
 /// `steps` is the K steps of one block, after `args.split_k` blocks have shared them.
 inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs& args,
                                    long_index_t steps, index_t compute_units) {
-    constexpr double cache_bytes_per_cycle = 48, memory_bytes_per_cycle = 13;
-    constexpr double load_latency = 900, launch_latency = 5000;
+    constexpr double memory_bytes_per_cycle = 13;
+    constexpr double load_latency = 900, second_launch = 11000;
     const auto larger = [](double x, double y) { return x > y ? x : y; };
     const auto smaller = [](double x, double y) { return x < y ? x : y; };
 
     const GemmConfig& config = instance.config;
+    // A copy engine loads while the warps multiply, and they meet at no barrier.
+    const bool is_bulk = config.pipeline == gemm_pipeline::producer_consumer;
+    const double cache_bytes_per_cycle = is_bulk ? 64 : 48;
+    const double exposed = is_bulk ? 0.1 : 0.6, step_latency = 100;
+    const index_t cluster = max(config.cluster, 1);
     const double m = args.m, n = args.n, size = size_of(instance.input);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
-    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m) *
+    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
                           gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
     const double turns = __builtin_ceil(blocks / compute_units);
     const double resident = smaller(turns, config.blocks_per_cu);
 
     // Rows past the edge are multiplied like any others, but they are not loaded.
-    const double multiply = area * k_bytes / gemm_matrix_rate(instance);
-    const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n)) * k_bytes /
-                        cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
+    // The widest 8-bit tile waits twice a step to add its short sums.
+    const bool adds_twice =
+        is_bulk && size == 1 && instance.input != data_type::int8 && config.tile.n > 192;
+    const double multiply = area * k_bytes / gemm_matrix_rate(instance) + (adds_twice ? 60 : 0);
+    const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n) / cluster) *
+                        k_bytes / cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
     const double stall = load_latency / (resident * larger(config.stages - 1, 1));
-    // The shorter of the two is only partly hidden, and every step has a barrier.
-    const double step = larger(larger(multiply, load), stall) + 0.6 * smaller(multiply, load) + 100;
-    const double ends = (2 * load_latency + area / 16) / resident;
+    // The shorter of the two is only partly hidden.
+    const double step =
+        larger(larger(multiply, load), stall) + exposed * smaller(multiply, load) + step_latency;
+    // A copy engine also runs on into the next tile, so only the first waits for its loads.
+    const double ends = (2 * load_latency * (is_bulk ? 1 : turns) + turns * area / 16) / resident;
 
     const double input_bytes = (m + n) * args.k * size * args.batch;
-    double cycles =
-        larger(turns * steps * step, input_bytes / memory_bytes_per_cycle / compute_units);
-    cycles += turns * ends;
+    // A compute unit can draw only half as much again as its share of the memory's rate.
+    const double drawing = smaller(compute_units, 1.5 * blocks);
+    double cycles = larger(turns * steps * step, input_bytes / memory_bytes_per_cycle / drawing);
+    cycles += ends;
     if (args.split_k > 1) {
         const double partial_bytes = 4 * m * n * args.batch * args.split_k;
-        cycles += launch_latency + 2 * partial_bytes / memory_bytes_per_cycle / compute_units;
+        cycles += second_launch + 2 * partial_bytes / memory_bytes_per_cycle / compute_units;
     }
     return cycles;
 }

@@ -20,7 +20,7 @@ using BlockGemm = std::conditional_t<
 /// A side of a product.
 enum class gemm_operand { a, b };
 
-/// Which operand an `OperandLoader` fetches, and how. The last four are as in `loader_config`.
+/// Which operand an `OperandLoader` fetches, and how. The last five are as in `loader_config`.
 struct OperandLoaderConfig {
     gemm_operand operand;
     bool k_contiguous = true; ///< In global memory.
@@ -29,6 +29,7 @@ struct OperandLoaderConfig {
     index_t alignment = 16;
     index_t warps = 0; ///< 0: those of the product.
     index_t multicast = 1;
+    bool is_read_once = false;
 };
 
 namespace detail {
@@ -50,7 +51,8 @@ struct operand_loader_for {
                       .alignment = Config.alignment,
                       .transpose = !Config.k_contiguous && !Gemm::reads_any_major &&
                                    Config.method == load_method::registers,
-                      .multicast = Config.multicast},
+                      .multicast = Config.multicast,
+                      .is_read_once = Config.is_read_once},
         std::conditional_t<Config.k_contiguous, reader, transposed_distribution<reader>>>;
 };
 

@@ -12,6 +12,7 @@ namespace ck_tile::detail {
 template <class Accumulator, class Output, class Functor>
 struct GemmReduceKernel {
     static constexpr index_t kBlockSize = 128, width = 4;
+    static constexpr bool kWaitsOnDevice = true;
 
     /// `partials` is indexed [batch][split][row][column].
     CK_TILE_DEVICE void operator()(const matrix_batch<const Accumulator>& partials,

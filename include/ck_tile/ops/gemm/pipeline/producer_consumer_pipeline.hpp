@@ -18,10 +18,13 @@ class ProducerConsumerGemmPipeline {
 
 public:
     using ALoader = typename Policy::template ALoader<Gemm, load_method::bulk>;
-    using BLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
-                                                            .k_contiguous = Policy::b_along_k,
-                                                            .method = load_method::bulk,
-                                                            .multicast = config.cluster}>;
+    using BLoader =
+        OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
+                                                .k_contiguous = Policy::b_along_k,
+                                                .method = load_method::bulk,
+                                                .multicast = config.cluster,
+                                                .is_read_once =
+                                                    config.tile_class == gemm_tile_class::skinny}>;
     using c_tile = typename Gemm::c_tile;
 
 private:
