@@ -9,6 +9,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -144,17 +145,17 @@ def print_counts(targets: list[str], narrow: bool) -> None:
 
 
 def print_build_times(targets: list[str]) -> None:
-    """Each source's fastest of five. They take turns, so that a busy spell slows them alike."""
-    costs = {}
+    """Means of five. The sources take turns, so that a slow spell of the machine hits them all."""
+    empty, *others = INSTANCES
+    rows: list[list[object]] = [[name] for name in (f"{empty}, s", *others, "Most memory, MiB")]
     for target in targets:
         print(f"== Timing the compiler for {target}", file=sys.stderr)
-        laps = [{name: device_pass(target, s) for name, s in INSTANCES.items()} for _ in range(5)]
-        costs[target] = {name: min(lap[name] for lap in laps) for name in INSTANCES}
-    empty, *others = INSTANCES
-    rows: list[list[object]] = [[f"{empty}, s", *(f"{costs[t][empty][0]:.2f}" for t in targets)]]
-    for name in others:
-        rows.append([name, *(f"{costs[t][name][0] / costs[t][empty][0]:.2f}" for t in targets)])
-    rows.append(["Most memory, MiB", *(max(m for _, m in costs[t].values()) for t in targets)])
+        laps = [[device_pass(target, source) for source in INSTANCES.values()] for _ in range(5)]
+        base, *means = (fmean(seconds for seconds, _ in runs) for runs in zip(*laps, strict=True))
+        memory = max(mebibytes for lap in laps for _, mebibytes in lap)
+        cells = [f"{base:.2f}", *(f"{mean / base:.2f}" for mean in means), memory]
+        for row, cell in zip(rows, cells, strict=True):
+            row.append(cell)
     print_table(["Device pass", *targets], rows)
 
 
