@@ -30,7 +30,7 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const bool is_bulk = config.pipeline == gemm_pipeline::producer_consumer;
     const double cache_bytes_per_cycle = is_bulk ? 64 : 48;
     const double exposed = is_bulk ? 0.1 : 0.6, step_latency = 100;
-    const index_t cluster = max(config.cluster, 1);
+    const index_t cluster = config.cluster > 1 ? config.cluster : 1;
     const double m = args.m, n = args.n, size = size_of(instance.input);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
     const double blocks = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
