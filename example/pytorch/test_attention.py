@@ -208,3 +208,11 @@ def test_a_refused_call_leaves_the_cache_alone():
         with pytest.raises(ValueError, match="alibi_slopes|splits"):
             flash_attn_with_kvcache(q, k, v, new, new, cache_seqlens=5, **bad)
         assert torch.equal(k, before)
+
+
+def test_missing_gradients_raise():
+    q, k, v = inputs()
+    (d_q,) = torch.autograd.grad(flash_attn_func(q, k, v).sum(), q, create_graph=True)
+    for result in (d_q, flash_attn_with_kvcache(q, k, v)):
+        with pytest.raises(NotImplementedError, match="no gradient"):
+            result.sum().backward()

@@ -4,6 +4,7 @@ That is [batch, rows, heads, columns], or [rows, heads, columns] with cu_seqlens
 sees only addresses, so shapes, types and devices are checked here.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,6 +19,19 @@ TYPES = {
     torch.float8_e4m3fn: "fp8_ocp",
     torch.float8_e4m3fnuz: "fp8_fnuz",
 }
+
+
+def operator(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+    """Makes a function an operator. `custom_op` would add 0.1 ms of checks to every call."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        name = f"ck_tile::{function.__name__}"
+        torch.library.define(name, torch.library.infer_schema(function, mutates_args=mutates))
+        torch.library.impl(name, "default", function)
+        torch.library.register_fake(name, fake)
+        return getattr(torch.ops.ck_tile, function.__name__).default
+
+    return register
 
 
 def launch(call: str, args: Any, device: torch.device, append: Any = None) -> None:
@@ -172,8 +186,8 @@ def describe_forward(
     return args
 
 
-@torch.library.custom_op("ck_tile::attention", mutates_args=())
-def attention(
+@operator(empty_outputs)
+def attention_forward(
     q: Tensor,
     k: Tensor,
     v: Tensor,
@@ -190,7 +204,6 @@ def attention(
     max_seqlen_k: int,
     deterministic: bool,
 ) -> tuple[Tensor, Tensor]:
-    """O and LSE, both differentiable."""
     of, (o, lse) = Describer(q), empty_outputs(q, k, v)
     scores = (scale, left, right, softcap, dropout_p, dropout_state, alibi_slopes)
     lengths = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
@@ -202,7 +215,7 @@ def empty_gradients(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, T
     return q.new_empty(q.shape), k.new_empty(k.shape), v.new_empty(v.shape)
 
 
-@torch.library.custom_op("ck_tile::attention_backward", mutates_args=())
+@operator(empty_gradients)
 def attention_backward(
     q: Tensor,
     k: Tensor,
@@ -255,7 +268,24 @@ def differentiate(ctx: Any, d_o: Tensor | None, d_lse: Tensor | None) -> tuple[T
     return *gradients, *[None] * 12
 
 
-@torch.library.custom_op("ck_tile::cached_attention", mutates_args=())
+class Attention(torch.autograd.Function):
+    """The same derivative as the operator's own, at a fraction of the host time."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output = attention_forward(*inputs)
+        save_for_backward(ctx, inputs, output)
+        return output
+
+    backward = staticmethod(differentiate)
+
+
+def attention(*inputs: Any) -> Any:
+    """O and LSE, both differentiable, from the arguments of `attention_forward`."""
+    return (attention_forward if torch.compiler.is_compiling() else Attention.apply)(*inputs)
+
+
+@operator(empty_outputs)
 def cached_attention(
     q: Tensor,
     k: Tensor,
@@ -284,7 +314,7 @@ def cached_attention(
     return o, lse
 
 
-@torch.library.custom_op("ck_tile::append_and_attend", mutates_args=("k_cache", "v_cache"))
+@operator(empty_outputs, mutates=("k_cache", "v_cache"))
 def append_and_attend(
     q: Tensor,
     k_cache: Tensor,
@@ -341,8 +371,10 @@ def append_and_attend(
     return o, lse
 
 
-attention.register_fake(empty_outputs)
-attention.register_autograd(differentiate, setup_context=save_for_backward)
-attention_backward.register_fake(empty_gradients)
-cached_attention.register_fake(empty_outputs)
-append_and_attend.register_fake(empty_outputs)
+def refuse_gradient(*_: Any) -> None:
+    raise NotImplementedError("there is no gradient through a KV cache, and no second derivative")
+
+
+torch.library.register_autograd(attention_forward, differentiate, setup_context=save_for_backward)
+torch.library.register_autograd(attention_backward, refuse_gradient)
+torch.library.register_autograd(cached_attention, refuse_gradient)
