@@ -44,6 +44,14 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
 
         const auto attend = [&] {
             ring.await();
+            constexpr index_t rows = Config.tile_q / Config.warps * 4;
+            const FmhaBlocks seen =
+                work.mask.template key_blocks<Config.tile_k>(work.row0 + group * rows, rows);
+            if (block < seen.first || block >= seen.end) { // Only other groups see these keys.
+                feed.release_queries(work, block);
+                ring.pop();
+                return;
+            }
             const auto [k, v] = ring.front();
             ScoreTile s;
             qk.multiply(s, q, k).wait();
@@ -54,7 +62,6 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
             OutputTile part;
             pv.multiply(part, p, v).wait();
             finish_block(part);
-            block = work.next_block(block);
         };
 
         // Takes the blocks before `end`, which need no mask and of which none is the item's last.
@@ -94,6 +101,7 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
         CK_TILE_NO_UNROLL
         do {
             attend();
+            block = work.next_block(block);
             if (block >= plain.first && block < plain_end &&
                 !warps.any(!Guessing::can_take_over(steps.softmax)))
                 attend_by_guessing(plain_end);

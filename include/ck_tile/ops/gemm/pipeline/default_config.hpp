@@ -64,7 +64,7 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
         if (unaligned)                     return {64,  64,  narrow_k, {4, 2}, 1,     2};
         if (pipeline == producer_consumer) { //                                          cluster
             if (skinny)                    return {64,  64,  facts.along_k ? 256 : 128, {4, 1}, facts.along_k ? 6 : 12};
-            if (!large)                    return {128, 64,  128,      {8, 1}, 8};
+            if (!large)                    return {64,  128, 128,      {4, 1}, 8};
             return                                {128, 256, 128,      {8, 1}, 4,     1, 2};
         }
         if (pipeline != async && !skinny)  return {128, 128, 128,      {8, 1}, 2};
