@@ -60,7 +60,6 @@ private:
         std::conditional_t<turns_values, bulk_ring<Config.stages, KeyLoader, TurnedValues>,
                            bulk_ring<Config.stages, KeyLoader>>;
     using ValueRing = bulk_ring<Config.stages, ValueLoader>;
-
     using GeneralEpilogue = CShuffleEpilogue<Target, OutputTile, Epilogue::kLdsBytes>;
     static_assert(GeneralEpilogue::kLdsBytes == Epilogue::kLdsBytes,
                   "ck_tile: both use each warp's piece of LDS");
@@ -242,7 +241,6 @@ private:
     /// `first` on.
     CK_TILE_DEVICE auto acquire_sound_values(index_t first) {
         const auto v = values_.acquire()[number<0>{}];
-
         if (!params().keys.vary() || first >= Config.tile_k) return v;
         using strip = distribution_of<plan_copy(16, head_dim_v, 1, 16 / sizeof(Element), 32, 4)>;
         CK_TILE_NO_UNROLL

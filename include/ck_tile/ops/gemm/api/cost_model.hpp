@@ -38,11 +38,11 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const double turns = __builtin_ceil(blocks / compute_units);
     const double resident = smaller(turns, config.blocks_per_cu);
 
-    // Rows past the edge are multiplied like any others, but they are not loaded.
     // The widest 8-bit tile waits twice a step to add its short sums.
     const bool adds_twice =
         is_bulk && size == 1 && instance.input != data_type::int8 && config.tile.n > 192;
     const double multiply = area * k_bytes / gemm_matrix_rate(instance) + (adds_twice ? 60 : 0);
+    // Rows past the edge are multiplied like any others, but they are not loaded.
     const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n) / cluster) *
                         k_bytes / cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
     const double stall = load_latency / (resident * larger(config.stages - 1, 1));

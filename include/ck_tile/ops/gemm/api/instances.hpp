@@ -80,12 +80,14 @@ void add_gemm_instances(List& list) {
 /// A tile between `large` and `medium`, or `large` itself for a problem that no copy engine feeds.
 /// Such kernels run one block to a compute unit, so much depends on how the tiles fill the last
 /// turn.
-template <class Problem>
-constexpr GemmConfig narrower_bulk_config(GemmConfig narrower) {
-    const GemmConfig large = resolve_gemm_config<target::sm_90a, typename Problem::Input>(
-        {}, Problem::KernelALayout::value, Problem::KernelBLayout::value);
+template <class Problem, target... Targets>
+constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targets...>) {
     narrower.pipeline = gemm_pipeline::producer_consumer;
-    return large.pipeline == narrower.pipeline ? narrower : GemmConfig{};
+    const bool is_fed = ((resolve_gemm_config<Targets, typename Problem::Input>(
+                              {}, Problem::KernelALayout::value, Problem::KernelBLayout::value)
+                              .pipeline == narrower.pipeline) ||
+                         ...);
+    return is_fed ? narrower : GemmConfig{};
 }
 
 template <class Problem, GemmConfig... Configs, target... Targets>
@@ -101,19 +103,21 @@ GemmInstances gemm_instances_for(target_list<Targets...>) {
 } // namespace detail
 
 /// Compiles one kernel of `Problem` for each of `Configs` and each listed target that can run it.
-/// Without `Configs` it compiles the default of each `gemm_tile_class`, and on sm_90a two more
-/// tiles, which together suit any call.
+/// Without `Configs` it compiles the default of each `gemm_tile_class`, and for a copy engine two
+/// more tiles, which together suit any call.
 template <class Problem, GemmConfig... Configs>
 GemmInstances gemm_instances() {
     if constexpr (sizeof...(Configs) > 0)
         return detail::gemm_instances_for<Problem, Configs...>(listed_targets{});
     else
-        return gemm_instances<
-            Problem, GemmConfig{gemm_tile_class::large},
-            detail::narrower_bulk_config<Problem>({.tile = {.n = 192}, .cluster = 2}),
-            detail::narrower_bulk_config<Problem>({.tile = {.n = 128}, .stages = 6}),
-            GemmConfig{gemm_tile_class::medium}, GemmConfig{gemm_tile_class::skinny},
-            GemmConfig{gemm_tile_class::unaligned}>();
+        return gemm_instances<Problem, GemmConfig{gemm_tile_class::large},
+                              detail::narrower_bulk_config<Problem>(
+                                  {.tile = {.n = 192}, .cluster = 2}, listed_targets{}),
+                              detail::narrower_bulk_config<Problem>(
+                                  {.tile = {.n = 128}, .stages = 6}, listed_targets{}),
+                              GemmConfig{gemm_tile_class::medium},
+                              GemmConfig{gemm_tile_class::skinny},
+                              GemmConfig{gemm_tile_class::unaligned}>();
 }
 
 /// `gemm` and `gemm_workspace_bytes` over `gemm_instances<Problem, Configs...>()`.
