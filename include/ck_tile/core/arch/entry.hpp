@@ -9,7 +9,8 @@ namespace ck_tile::detail {
 /// where they are used; otherwise all are loaded on entry, and a large one spills scalar registers.
 template <class T>
 CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first) {
-#if defined(__HIP_DEVICE_COMPILE__)
+// The builtin gives null in a function that is not inlined into its kernel; see CK_TILE_INLINE.
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
     return *(const T*)__builtin_amdgcn_kernarg_segment_ptr();
 #else
     return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
