@@ -145,12 +145,12 @@ def print_counts(targets: list[str], narrow: bool) -> None:
 
 
 def print_build_times(targets: list[str]) -> None:
-    """Means of five. The sources take turns, so that a slow spell of the machine hits them all."""
+    """Means of ten. The sources take turns, so that a slow spell of the machine hits them all."""
     empty, *others = INSTANCES
     rows: list[list[object]] = [[name] for name in (f"{empty}, s", *others, "Most memory, MiB")]
     for target in targets:
         print(f"== Timing the compiler for {target}", file=sys.stderr)
-        laps = [[device_pass(target, source) for source in INSTANCES.values()] for _ in range(5)]
+        laps = [[device_pass(target, source) for source in INSTANCES.values()] for _ in range(10)]
         base, *means = (fmean(seconds for seconds, _ in runs) for runs in zip(*laps, strict=True))
         memory = max(mebibytes for lap in laps for _, mebibytes in lap)
         cells = [f"{base:.2f}", *(f"{mean / base:.2f}" for mean in means), memory]
