@@ -76,16 +76,21 @@ def check(code: int) -> None:
         raise error(f"ck_tile: {library().ck_tile_message().decode()}")
 
 
-def workspace_bytes(call: str, args: Any) -> int:
-    """Raises if fmha_<call> would refuse `args`."""
-    size = c_size_t()
-    check(library()[f"ck_tile_fmha_{call}_workspace"](ctypes.byref(args), ctypes.byref(size)))
-    return size.value
+def run(
+    call: str,
+    args: Any,
+    stream: int,
+    allocate: Callable[[int], int] | None = None,
+    append: Any = None,
+) -> None:
+    """Enqueues fmha_<call>. `allocate` gives the address of a workspace of so many bytes.
 
-
-def run(call: str, args: Any, stream: int, allocate: Callable[[int], int] | None = None) -> None:
-    """Enqueues fmha_<call>. `allocate` gives the address of a workspace of so many bytes."""
+    `append` goes first, once sizing the workspace has shown that the call will not be refused.
+    """
     if allocate is not None:
-        size = workspace_bytes(call, args)
-        args.workspace = Workspace(allocate(size) if size else None, size)
+        size = c_size_t()
+        check(library()[f"ck_tile_fmha_{call}_workspace"](ctypes.byref(args), ctypes.byref(size)))
+        args.workspace = Workspace(allocate(size.value) if size.value else None, size.value)
+    if append is not None:
+        run("append_kv", append, stream)
     check(library()[f"ck_tile_fmha_{call}"](ctypes.byref(args), c_void_p(stream)))

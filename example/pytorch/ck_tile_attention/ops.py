@@ -35,10 +35,7 @@ def operator(fake: Callable[..., Any], mutates: tuple[str, ...] = ()) -> Callabl
 
 
 def launch(call: str, args: Any, device: torch.device, append: Any = None) -> None:
-    """Runs a native call on PyTorch's current stream, with a workspace from its allocator.
-
-    `append` goes first, once it is known that the call will not be refused.
-    """
+    """Runs a native call on PyTorch's current stream, with a workspace from its allocator."""
     if device.type != "cuda":
         raise ValueError(f"q is on {device}; it must be on a GPU")
     workspaces = []
@@ -49,10 +46,7 @@ def launch(call: str, args: Any, device: torch.device, append: Any = None) -> No
 
     with torch.cuda.device(device):
         stream = torch.cuda.current_stream().cuda_stream
-        if append is not None:
-            native.workspace_bytes(call, args)
-            native.run("append_kv", append, stream)
-        native.run(call, args, stream, allocate)
+        native.run(call, args, stream, allocate, append)
 
 
 class Describer:
