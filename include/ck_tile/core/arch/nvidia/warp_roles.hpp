@@ -1,6 +1,7 @@
 // What sm_90a offers to kernels whose warps play different roles, or whose blocks form clusters.
 #pragma once
 
+#include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/arch/thread.hpp"
 
 namespace ck_tile {
@@ -30,7 +31,7 @@ struct group_barrier {
                      : "r"(id), "r"(threads)
                      : "memory");
         // Without a vote, ptxas would take a branch on the result for divergent.
-        return __any_sync(~0U, found) != 0;
+        return warp_any(found != 0);
 #else
         return condition;
 #endif
