@@ -102,10 +102,8 @@ def count(target: str, kernel: Kernel, width: int) -> list[object]:
     ]
 
 
-def device_pass(target: str, source: str) -> tuple[float, int]:
+def device_pass(compiler: str, target: str, source: str) -> tuple[float, int]:
     """The CPU seconds and MiB of one compilation."""
-    script = 'source script/common.sh; find_hip; echo "$hip_compiler"'
-    compiler = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip()
     flags = f"-x hip -std=c++20 -O3 --cuda-device-only -c --offload-arch={target}".split()
     flags += [f"-DCK_TILE_TARGETS={target}", f"-I{ROOT / 'include'}"]
     with tempfile.TemporaryDirectory() as folder:
@@ -146,11 +144,13 @@ def print_counts(targets: list[str], narrow: bool) -> None:
 
 def print_build_times(targets: list[str]) -> None:
     """Means of ten. The sources take turns, so that a slow spell of the machine hits them all."""
+    script = 'source script/common.sh; find_hip; echo "$hip_compiler"'
+    compiler = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip()
     empty, *others = INSTANCES
     rows: list[list[object]] = [[name] for name in (f"{empty}, s", *others, "Most memory, MiB")]
     for target in targets:
         print(f"== Timing the compiler for {target}", file=sys.stderr)
-        laps = [[device_pass(target, source) for source in INSTANCES.values()] for _ in range(10)]
+        laps = [[device_pass(compiler, target, s) for s in INSTANCES.values()] for _ in range(10)]
         base, *means = (fmean(seconds for seconds, _ in runs) for runs in zip(*laps, strict=True))
         memory = max(mebibytes for lap in laps for _, mebibytes in lap)
         cells = [f"{base:.2f}", *(f"{mean / base:.2f}" for mean in means), memory]
