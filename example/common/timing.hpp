@@ -1,10 +1,8 @@
 // Timing a call as -warmup, -repeat and -timer say.
 #pragma once
 
-#include "ck_tile/host/runtime.hpp"
+#include "ck_tile/host/timer.hpp"
 #include "common/flags.hpp"
-
-#include <chrono>
 
 namespace example {
 
@@ -26,24 +24,10 @@ inline Timing read_timing(const ArgParser& flags) {
 /// The mean time of `launch()`, which enqueues its work on the default stream.
 template <class Launch>
 double mean_milliseconds(const Timing& timing, Launch launch) {
-    namespace runtime = ck_tile::runtime;
-    const auto check = [](runtime::error_t error) { runtime::check(error, "timing the kernels"); };
-    runtime::event_t start = nullptr, stop = nullptr;
-    check(runtime::create_event(&start));
-    check(runtime::create_event(&stop));
-    for (int i = 0; i < timing.warmups; ++i) launch();
-    if (!timing.on_gpu) check(runtime::synchronize());
-    const auto began = std::chrono::steady_clock::now();
-    check(runtime::record(start, nullptr));
-    for (int i = 0; i < timing.repeats; ++i) launch();
-    check(runtime::record(stop, nullptr));
-    check(runtime::synchronize(stop));
-    float elapsed =
-        std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - began).count();
-    if (timing.on_gpu) check(runtime::elapsed_ms(&elapsed, start, stop));
-    check(runtime::destroy(start));
-    check(runtime::destroy(stop));
-    return static_cast<double>(elapsed) / timing.repeats;
+    return ck_tile::mean_milliseconds({.cold_niters_ = timing.warmups,
+                                       .nrepeat_ = timing.repeats,
+                                       .is_gpu_timer_ = timing.on_gpu},
+                                      launch);
 }
 
 } // namespace example

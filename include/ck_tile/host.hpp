@@ -13,3 +13,4 @@
 #endif
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
+#include "ck_tile/host/timer.hpp"

@@ -5,20 +5,9 @@
 #include "ck_tile/core/container/tuple.hpp"
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
-
-#include <ctime>
+#include "ck_tile/host/timer.hpp"
 
 namespace ck_tile {
-
-/// How `launch_kernel` runs and times. Callers fill it by position, so the order stays.
-struct stream_config {
-    runtime::stream_t stream_id_ = nullptr;
-    bool time_kernel_ = false;
-    int log_level_ = 0; ///< Above 0, each launch prints its grid and block.
-    int cold_niters_ = 3;
-    int nrepeat_ = 10;
-    bool is_gpu_timer_ = true; ///< Events on the stream, or else the host's clock.
-};
 
 namespace detail {
 
@@ -94,39 +83,6 @@ private:
     }
 };
 
-/// Milliseconds that `work` keeps the stream busy.
-template <class Work>
-float time_on_stream(const stream_config& config, Work work) {
-    const auto check = [](runtime::error_t error) { runtime::check(error, "timing kernels"); };
-    if (!config.is_gpu_timer_) {
-        const auto now = [&] {
-            check(runtime::synchronize(config.stream_id_));
-            timespec time{};
-            clock_gettime(CLOCK_MONOTONIC, &time);
-            return 1e3 * static_cast<double>(time.tv_sec) +
-                   1e-6 * static_cast<double>(time.tv_nsec);
-        };
-        const double start = now();
-        work();
-        return static_cast<float>(now() - start);
-    }
-    struct marker {
-        runtime::event_t event = nullptr;
-        ~marker() {
-            if (event != nullptr) static_cast<void>(runtime::destroy(event));
-        }
-    } start, stop;
-    check(runtime::create_event(&start.event));
-    check(runtime::create_event(&stop.event));
-    check(runtime::record(start.event, config.stream_id_));
-    work();
-    check(runtime::record(stop.event, config.stream_id_));
-    check(runtime::synchronize(stop.event));
-    float milliseconds = 0;
-    check(runtime::elapsed_ms(&milliseconds, start.event, stop.event));
-    return milliseconds;
-}
-
 } // namespace detail
 
 /// A launcher for `Kernel{}(arguments...)`, compiled for blocks of at most `MaxThreads` of which
@@ -159,16 +115,10 @@ auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_l
 /// On the emulator, where time means nothing, it runs them once and returns 0.
 template <class... Launchers>
 float launch_kernel(const stream_config& config, const Launchers&... launchers) {
-    const auto repeat = [&](int times) {
-        for (int i = 0; i < times; ++i) (launchers(config), ...);
-    };
-    if (!config.time_kernel_ || runtime::is_emulated()) {
-        repeat(1);
-        return 0;
-    }
-    const int repeats = max(config.nrepeat_, 1);
-    repeat(config.cold_niters_);
-    return detail::time_on_stream(config, [&] { repeat(repeats); }) / static_cast<float>(repeats);
+    const auto launch = [&] { (launchers(config), ...); };
+    if (config.time_kernel_ && !runtime::is_emulated()) return mean_milliseconds(config, launch);
+    launch();
+    return 0;
 }
 
 /// Calls `function(constant<Target>{})`, which returns a status, for the listed target that the
