@@ -38,6 +38,51 @@ CK_TILE_DEVICE accumulator_t<A> dot_words(uint32_t a, uint32_t b, accumulator_t<
     }
 }
 
+#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+/// Whether `add_shared_products` takes these types.
+template <class A, class B>
+inline constexpr bool shares_in_products =
+    both<A, B, float> || both<A, B, bf16_t> ||
+    (both<A, B, half_t> && traits_of(compiling_target).matrix == matrix_unit::none);
+
+// gfx11 does not interlock on a transcendental result, and the compiler guards only its own uses.
+#if defined(__GFX11__)
+#define CK_TILE_AWAIT_OPERANDS "s_waitcnt_depctr 0xfff\n"
+#else
+#define CK_TILE_AWAIT_OPERANDS ""
+#endif
+#define CK_TILE_ROW(name, i) name " %" #i ", %8, %9 row_share:" #i " row_mask:0xf bank_mask:0xf\n"
+#define CK_TILE_ROWS(name, x, y)                                                                   \
+    asm volatile(CK_TILE_AWAIT_OPERANDS CK_TILE_ROW(name, 0) CK_TILE_ROW(name, 1)                  \
+                     CK_TILE_ROW(name, 2) CK_TILE_ROW(name, 3) CK_TILE_ROW(name, 4)                \
+                         CK_TILE_ROW(name, 5) CK_TILE_ROW(name, 6) CK_TILE_ROW(name, 7)            \
+                 : "+&v"(c[0]), "+&v"(c[1]), "+&v"(c[2]), "+&v"(c[3]), "+&v"(c[4]), "+&v"(c[5]),   \
+                   "+&v"(c[6]), "+&v"(c[7])                                                        \
+                 : "v"(x), "v"(y))
+
+/// Adds to `c[i]` the dot product of `b` with the `a` of lane i in this lane's row of 16. DPP makes
+/// that shuffle free, but the compiler folds it into no instruction that accumulates.
+template <class T>
+CK_TILE_DEVICE void add_shared_products(float* c, uint32_t a, uint32_t b) {
+    if constexpr (std::is_same_v<T, half_t>) {
+        CK_TILE_ROWS("v_dot2c_f32_f16_dpp", a, b);
+    } else if constexpr (std::is_same_v<T, bf16_t>) {
+        CK_TILE_ROWS("v_fmac_f32_dpp", a << 16, b << 16);
+        CK_TILE_ROWS("v_fmac_f32_dpp", a & 0xffff0000, b & 0xffff0000);
+    } else {
+        CK_TILE_ROWS("v_fmac_f32_dpp", a, b);
+    }
+}
+#undef CK_TILE_ROWS
+#undef CK_TILE_ROW
+#undef CK_TILE_AWAIT_OPERANDS
+#else
+template <class A, class B>
+inline constexpr bool shares_in_products = false;
+template <class T>
+CK_TILE_DEVICE void add_shared_products(float* c, uint32_t a, uint32_t b);
+#endif
+
 /// Each lane sums one column of a few rows. It holds those rows of `a` itself, or with `Shuffles`
 /// holds one of them and takes the others from its neighbours.
 template <index_t WarpSize, class A, class B, bool Shuffles>
@@ -65,7 +110,9 @@ struct fma_atom {
     }
 
     CK_TILE_DEVICE static void run(accumulator_t<A>* c, const A* a, const B* b) {
-        if constexpr (Shuffles) {
+        if constexpr (Shuffles && WarpSize == 32 && shares_in_products<A, B>) {
+            add_shared_products<A>(c, pack<uint32_t>(a), pack<uint32_t>(b));
+        } else if constexpr (Shuffles) {
             static_for<0, rows>{}([&](auto row) {
                 const uint32_t word = word_from_row_lane<decltype(row)::value>(pack<uint32_t>(a));
                 c[row] = dot_words<A, B>(word, pack<uint32_t>(b), c[row]);

@@ -129,10 +129,9 @@ struct fwd_defaults {
             config.q_in_lds = d_v > 128 || d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
             if (!is_light || drops) config.tile_k = key_bytes() <= 512 ? 32 : 16;
         } else {
-            // A second row for each lane halves the cost of fetching K and V.
             config = {.tile_q = is_light ? 128 : 64,
                       .tile_k = 16,
-                      .warps = 4,
+                      .warps = is_light ? 8 : 4,
                       .form = mma_form::fma_shuffle,
                       .q_in_lds = true};
         }
