@@ -1,4 +1,5 @@
 // Faults that users of attention libraries have met in the backward pass, on streams and in graphs.
+#include "ck_tile/reference/fmha/accuracy.hpp"
 #include "fmha/support.hpp"
 
 namespace fmha_test {
@@ -73,6 +74,38 @@ FMHA_TEST("bf16 fp16", Edges, GroupIsSharedAmongBlocks) {
         if (!started(run)) return;
         EXPECT_TRUE(matches(run)) << flags;
     }
+}
+
+// Nothing can move the probability of a row's only key, and rounding must not seem to.
+FMHA_TEST("fp32 fp16 bf16", Edges, BiasOfAnOnlyKeyHasNoGradient) {
+    for (const std::string flags :
+         {"-s_k=1", "-s_k=1 -p_drop=0.3 -deterministic=1", "-s_k=70 -mask=t:0,0 -p_drop=0.3"}) {
+        Run run(case_of("-b=1 -h=2 -s=70 -d=32 -bias=e -dbias=1 " + flags));
+        if (!started(run)) return;
+        EXPECT_TRUE(all_near(run.results().d_bias, 0, 0)) << flags;
+    }
+}
+
+// Given the O and LSE of all the keys, a call on some of them finds its part of the gradients.
+FMHA_TEST("fp32 bf16", Edges, ShardOfTheKeys) {
+    constexpr int shard = 24;
+    const Case test = case_of("-b=1 -h=1 -s=20 -s_k=40 -d=32 -bias=e -dbias=1");
+    Run run(test);
+    if (!started(run)) return;
+    const AttentionResult whole = run.results();
+    run.forward.shape.seqlen_k = shard;
+    ASSERT_TRUE(succeeded(run.launch_backward()));
+
+    // The shard's means can only come from the rounded O. Its gradients overwrite the whole's.
+    reference::AttentionSensitivity swing;
+    reference::attention(run.attended(), {}, &swing);
+    const reference::Precision precision = precision_of(test.type);
+    const double roundoff = std::max(precision.unit_roundoff(), 2e-5);
+    const reference::Verdict verdict = reference::compare(
+        "dbias", run.results().d_bias, whole.d_bias, [&](auto m, auto i, double value) {
+            return roundoff * swing.d_bias[m].values[i] + 2 * precision.ulp(value);
+        });
+    EXPECT_TRUE(verdict.ok()) << verdict.to_string();
 }
 
 FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {

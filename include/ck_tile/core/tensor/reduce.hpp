@@ -7,6 +7,10 @@
 namespace ck_tile {
 namespace detail {
 
+struct plus {
+    CK_TILE_DEVICE float operator()(float left, float right) const { return left + right; }
+};
+
 /// For each slot of `tile`, the slot of its reduction along `Dims` that it goes into.
 template <index_t Slots, index_t... Dims>
 CK_TILE_HOST_DEVICE constexpr auto reduction_slots(const digit_map& tile, const digit_map& result) {

@@ -130,7 +130,7 @@ inline std::vector<Verdict> check_attention(const Attention& in, const Attention
     judge("dq", &AttentionResult::d_q, 3, swing.d_q);
     judge("dk", &AttentionResult::d_k, 3, swing.d_k);
     judge("dv", &AttentionResult::d_v, 3, {});
-    judge("dbias", &AttentionResult::d_bias, 3, swing.d_bias);
+    judge("dbias", &AttentionResult::d_bias, 3, {});
     judge("dsinks", &AttentionResult::d_sinks, 3, swing.d_sinks);
     return verdicts;
 }

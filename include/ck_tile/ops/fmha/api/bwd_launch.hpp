@@ -82,6 +82,13 @@ public:
                 .enqueue(stream);
         };
 
+        [[maybe_unused]] const auto run_queries = [&]<query_result Result>(constant<Result>) {
+            using Kernel = FmhaBwdQueriesKernel<Target, Problem, Config, Result>;
+            const FmhaBwdOrder queries =
+                in_sections(order(shape.heads, shape.seqlen_q, tile_k, Kernel::kSlices));
+            return run(Kernel{}, queries.size(), queries, variant);
+        };
+
         [[maybe_unused]] FmhaBwdSources sources;
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
             CK_TILE_RETURN_IF_FAILED(describe(sources, args));
@@ -89,6 +96,9 @@ public:
         const FmhaBwdOrder rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
         CK_TILE_RETURN_IF_FAILED(
             run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
+        if constexpr (Problem::features.bias)
+            if (call.d_bias.data != nullptr)
+                CK_TILE_RETURN_IF_FAILED(run_queries(constant<query_result::d_bias>{}));
         if (call.d_sinks != nullptr)
             CK_TILE_RETURN_IF_FAILED(make_kernel(FmhaBwdSinksKernel<Target>{}, shape.heads,
                                                  FmhaBwdSinksKernel<Target>::kBlockSize, 0, call,
@@ -124,10 +134,7 @@ public:
             const FmhaBwdOrder sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
             return run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums);
         } else {
-            const FmhaBwdOrder queries =
-                in_sections(order(shape.heads, shape.seqlen_q, tile_k, Config.slices));
-            return run(FmhaBwdQueriesKernel<Target, Problem, Config>{}, queries.size(), queries,
-                       variant);
+            return run_queries(constant<query_result::d_q>{});
         }
     }
 

@@ -20,6 +20,26 @@ CK_TILE_DEVICE float fast_tanh(float x) {
     return square < 1.0F / 64 ? near : far;
 }
 
+/// Calls `use` with the [row, key] window on a tensor like the bias that matches a tile of
+/// `Scores`. Such a tensor need not be aligned, but one that is moves in vectors.
+template <class T, class Scores, index_t QueryDim, class Slice, class Tensor, class Use>
+CK_TILE_DEVICE void with_score_window(const Slice& slice, const Tensor& tensor, index_t row0,
+                                      index_t key0, Use use) {
+    using distribution = std::conditional_t<QueryDim == 0, Scores, transposed_distribution<Scores>>;
+    const auto in_vectors = [&]<index_t Vector>(number<Vector>) {
+        use(make_tile_window(slice.template score_matrix<T, Vector>(tensor), {row0, key0},
+                             distribution{}));
+    };
+    constexpr index_t run = min<index_t>(distribution::map().run_length(1), 4);
+    const FmhaStrides& strides = tensor.strides;
+    const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
+    if (run > 1 && key0 + distribution::lengths::at(1) <= slice.keys.length &&
+        (address / sizeof(T) | strides.batch | strides.head | strides.row) % run == 0)
+        in_vectors(number<run>{});
+    else
+        in_vectors(number<1>{});
+}
+
 } // namespace detail::fmha
 
 /// The score steps of one `FmhaSlice`. Those that `Problem` lacks cost nothing.
@@ -122,26 +142,11 @@ private:
 
     template <index_t QueryDim, class Tile>
     CK_TILE_DEVICE void add_bias(Tile& tile, index_t row0, index_t key0) const {
-        using distribution =
-            std::conditional_t<QueryDim == 0, typename Tile::distribution,
-                               transposed_distribution<typename Tile::distribution>>;
-        const auto add = [&](auto vector) {
-            const auto matrix =
-                slice_.template score_matrix<const bias_type, decltype(vector)::value>(
-                    scores_.bias);
-            const auto bias = load_tile(make_tile_window(matrix, {row0, key0}, distribution{}));
-            const Tile wide{cast_tile<float>(bias).slots};
-            tile_elementwise_inout([](float& s, float b) { s += b; }, tile, wide);
-        };
-        // A bias need not be aligned, but one that is moves in vectors.
-        constexpr index_t run = min<index_t>(distribution::map().run_length(1), 4);
-        const FmhaStrides& strides = scores_.bias.strides;
-        const auto address = reinterpret_cast<std::uintptr_t>(scores_.bias.data);
-        if (run > 1 && key0 + distribution::lengths::at(1) <= slice_.keys.length &&
-            (address / sizeof(bias_type) | strides.batch | strides.head | strides.row) % run == 0)
-            add(number<run>{});
-        else
-            add(number<1>{});
+        detail::fmha::with_score_window<const bias_type, typename Tile::distribution, QueryDim>(
+            slice_, scores_.bias, row0, key0, [&](const auto& window) {
+                const Tile wide{cast_tile<float>(load_tile(window)).slots};
+                tile_elementwise_inout([](float& s, float b) { s += b; }, tile, wide);
+            });
     }
 
     template <index_t QueryDim, class Tile>

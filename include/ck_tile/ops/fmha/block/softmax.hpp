@@ -80,7 +80,7 @@ public:
     CK_TILE_DEVICE void exponentiate(ScoreTile& scores) {
         take_exponentials(scores);
         Rows<> sums = sum_;
-        block_tile_reduce(sums, scores, sequence<key_dim>{}, plus{});
+        block_tile_reduce(sums, scores, sequence<key_dim>{}, detail::plus{});
         sum_ = sums;
     }
 
@@ -93,7 +93,7 @@ public:
     CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, Sink sink, Gain gain) {
         const Rows<> references = reference_;
         Rows<> sums = sum_;
-        block_tile_reduce_sync(sums, plus{});
+        block_tile_reduce_sync(sums, detail::plus{});
         Rows<SoftmaxDenominator> totals;
         Rows<> factors;
         const index_t first_row = row_distribution::calculate_index()[0];
@@ -127,9 +127,6 @@ private:
     static constexpr float largest_offset = 1024;
 
     CK_TILE_DEVICE static constexpr float infinity() { return numeric<float>::infinity(); }
-    struct plus {
-        CK_TILE_DEVICE float operator()(float left, float right) const { return left + right; }
-    };
     struct larger {
         CK_TILE_DEVICE float operator()(float left, float right) const {
             return __builtin_fmaxf(left, right);

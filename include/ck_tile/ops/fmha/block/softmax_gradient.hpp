@@ -82,9 +82,14 @@ public:
             tile, broadcast_tile<key_dim>(offsets, tile));
     }
 
+    /// Clears the elements that dropout took.
+    CK_TILE_DEVICE void drop([[maybe_unused]] Tile& tile) const {
+        if constexpr (features.dropout) kept_.apply(tile);
+    }
+
     /// The probabilities that multiplied V.
     CK_TILE_DEVICE auto dropped(Tile probabilities) const {
-        if constexpr (features.dropout) kept_.apply(probabilities);
+        drop(probabilities);
         return cast_tile<Element, value_range::moderate>(probabilities);
     }
 
@@ -110,17 +115,21 @@ public:
         return cast_tile<Element, value_range::moderate>(d_p);
     }
 
-    /// Writes zeros to the gradient of the bias, for the tiles at `key0` that a schedule skips:
-    /// those outside `steps`, and those that the mask `hides`.
-    CK_TILE_DEVICE void clear_skipped(FmhaBlocks steps, index_t key0, const FmhaOutput& d_bias) {
+    /// Writes zeros to the gradient of the bias, for the tiles that a schedule skips: those outside
+    /// `steps`, and those that the mask `hides`. The steps run along the tiles' dimension `Along`,
+    /// and `fixed` is their first key, or row, in the other.
+    template <index_t Along = QueryDim>
+    CK_TILE_DEVICE void clear_skipped(FmhaBlocks steps, index_t fixed, const FmhaOutput& d_bias) {
         if constexpr (features.bias) {
-            constexpr index_t rows = Scores::lengths::at(QueryDim),
-                              keys = Scores::lengths::at(key_dim);
             if (d_bias.data == nullptr) return;
-            key0_ = key0;
-            for (row0_ = 0; row0_ < slice_.rows(); row0_ += rows)
-                if (row0_ < steps.first * rows || row0_ >= steps.end * rows ||
-                    mask_.hides(row0_, rows, key0, keys))
+            constexpr bool by_rows = Along == QueryDim;
+            constexpr index_t stride = Scores::lengths::at(Along);
+            row0_ = key0_ = fixed;
+            index_t& at = by_rows ? row0_ : key0_;
+            for (at = 0; at < (by_rows ? slice_.rows() : slice_.keys.length); at += stride)
+                if (at < steps.first * stride || at >= steps.end * stride ||
+                    mask_.hides(row0_, Scores::lengths::at(QueryDim), key0_,
+                                Scores::lengths::at(key_dim)))
                     store_d_bias(d_bias, Tile{});
         }
     }
@@ -129,15 +138,14 @@ private:
     CK_TILE_DEVICE void store_d_bias(const FmhaOutput& d_bias, Tile tile) const {
         const float rescale = dropout_.rescale();
         tile_elementwise_inout([&](float& x) { x *= rescale; }, tile);
-        const auto store = [&](const auto& by_query) {
-            store_tile(make_tile_window(slice_.score_matrix<Element>(d_bias), {row0_, key0_},
-                                        by_query.get_tile_distribution()),
-                       cast_tile<Element>(by_query));
-        };
-        if constexpr (QueryDim == 0)
-            store(tile);
-        else
-            store(transposed(tile));
+        const auto rounded = cast_tile<Element>(tile);
+        detail::fmha::with_score_window<Element, Scores, QueryDim>(
+            slice_, d_bias, row0_, key0_, [&](const auto& window) {
+                if constexpr (QueryDim == 0)
+                    store_tile(window, rounded);
+                else
+                    store_tile(window, transposed(rounded));
+            });
     }
 
     FmhaSlice<> slice_;

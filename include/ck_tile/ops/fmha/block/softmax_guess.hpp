@@ -55,7 +55,7 @@ public:
         tile_elementwise_inout(
             [&](float sum) { largest = max(largest, bit_cast<std::int32_t>(sum)); }, partial);
         Guess guess{Softmax::rows_of(-0.0F), largest > bit_cast<std::int32_t>(room)};
-        block_tile_reduce(guess.sums, partial, sequence<1>{}, typename Softmax::plus{});
+        block_tile_reduce(guess.sums, partial, sequence<1>{}, plus{});
         return guess;
     }
 

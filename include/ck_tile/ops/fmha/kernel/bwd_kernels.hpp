@@ -26,12 +26,15 @@ struct FmhaBwdKeysKernel {
     }
 };
 
-/// dQ alone, with no atomics.
-template <target Target, class Problem, FmhaBwdConfig Config>
+/// What a block that holds queries finds, with no atomics.
+enum class query_result { d_q, d_bias };
+
+template <target Target, class Problem, FmhaBwdConfig Config, query_result Result>
 struct FmhaBwdQueriesKernel {
     using Schedule = FmhaBwdMultistage<Target, Problem, Config>;
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    static constexpr index_t kSlices = Result == query_result::d_q ? Config.slices : 1;
     static constexpr index_t kLdsBytes = Schedule::lds_bytes;
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdOrder& order,
@@ -39,11 +42,14 @@ struct FmhaBwdQueriesKernel {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
         const auto [strand, tile] = order[get_block_id()];
         // Under a causal mask the last queries take longest, so they start first.
-        const index_t row0 = (order.tiles - 1 - tile) / Config.slices * Config.tile_k;
+        const index_t row0 = (order.tiles - 1 - tile) / kSlices * Config.tile_k;
         const auto slice = call.slice(strand / call.shape.heads, strand % call.shape.heads);
         if (row0 >= slice.rows()) return;
-        Schedule::run_queries(call, variant, slice, row0, tile % Config.slices,
-                              get_block_lds<kLdsBytes>());
+        char* const lds = get_block_lds<kLdsBytes>();
+        if constexpr (Result == query_result::d_q)
+            Schedule::run_queries(call, variant, slice, row0, tile % kSlices, lds);
+        else
+            Schedule::run_bias(call, variant, slice, row0, lds);
     }
 };
 

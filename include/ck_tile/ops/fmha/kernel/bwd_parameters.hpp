@@ -1,6 +1,7 @@
 // What all kernels of a backward pass are given, and how their blocks divide the work.
 #pragma once
 
+#include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/ops/fmha/block/slice.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -17,6 +18,12 @@ struct FmhaBwdWorkspace {
     CK_TILE_DEVICE long_index_t first_tile(const FmhaSlice<>& slice, index_t tile_q) const {
         return slice.head * tiles_per_head + slice.queries.first_row / tile_q +
                long_index_t{slice.batch} * max(tiles_per_sequence, 1);
+    }
+    /// A row's offset (0) or shift (1).
+    CK_TILE_DEVICE float& row_term(const FmhaSlice<>& slice, index_t tile_q, index_t row,
+                                   index_t which) const {
+        return row_terms[((first_tile(slice, tile_q) + row / tile_q) * 2 + which) * tile_q +
+                         row % tile_q];
     }
 };
 
@@ -66,6 +73,14 @@ struct FmhaBwdParameters {
         const std::uint32_t first = strand * heads_per_block;
         return slice(static_cast<index_t>(first / shape.heads),
                      static_cast<index_t>(first % shape.heads));
+    }
+    CK_TILE_DEVICE float lse_gradient(const FmhaSlice<>& slice, index_t row) const {
+        return d_lse.data != nullptr ? *slice.row_value(d_lse, row) : 0;
+    }
+    /// In a row of `head` that has this LSE.
+    CK_TILE_DEVICE float sink_probability(index_t head, float row_lse) const {
+        if (scores.sinks == nullptr || row_lse == -numeric<float>::infinity()) return 0;
+        return fast_exp2((scores.sinks[head] - row_lse) * log2e_v<>);
     }
     /// The factors on the finished sums of dV, and of dQ and dK.
     CK_TILE_DEVICE float d_v_factor() const { return rescale; }

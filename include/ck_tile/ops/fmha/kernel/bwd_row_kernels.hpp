@@ -30,12 +30,11 @@ struct FmhaBwdPrepareKernel {
                 slice.query_matrix<const T, Tiles::vector>(tensor, call.shape.head_dim_v),
                 {row0, 0}, rows{})));
         };
-        const auto plus = [](float left, float right) { return left + right; };
         auto means =
             block_tile_reduce<float>(tile_elementwise_in([](float o, float d_o) { return o * d_o; },
                                                          load(call.o), load(call.d_o)),
-                                     sequence<1>{}, plus, 0.0F);
-        block_tile_reduce_sync(means, plus);
+                                     sequence<1>{}, plus{}, 0.0F);
+        block_tile_reduce_sync(means, plus{});
 
         const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
         const auto thread = rows::calculate_index();
@@ -44,7 +43,7 @@ struct FmhaBwdPrepareKernel {
             for_each_element(means, [&](float mean, const auto& at) {
                 SoftmaxRowTerms terms;
                 if (const index_t row = row0 + thread[0] + at[0]; row < slice.rows()) {
-                    if (call.d_lse.data != nullptr) mean -= *slice.row_value(call.d_lse, row);
+                    mean -= call.lse_gradient(slice, row);
                     terms = SoftmaxRowTerms::of<Problem>(*slice.row_value(call.lse, row), mean,
                                                          call.dropout);
                 }
@@ -150,19 +149,12 @@ struct FmhaBwdSinksKernel {
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, index_t tile_q) const {
         const index_t head = get_block_id();
-        const float sink = call.scores.sinks[head];
         double sum = 0;
         for (index_t batch = 0; batch < call.shape.batch; ++batch) {
             const auto slice = call.slice(batch, head);
-            const long_index_t first = call.workspace.first_tile(slice, tile_q);
-            for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize) {
-                const float lse = *slice.row_value(call.lse, row);
-                const float shift =
-                    call.workspace
-                        .row_terms[((first + row / tile_q) * 2 + 1) * tile_q + row % tile_q];
-                if (lse != -numeric<float>::infinity())
-                    sum += fast_exp2((sink - lse) * log2e_v<>) * shift;
-            }
+            for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize)
+                sum += call.sink_probability(head, *slice.row_value(call.lse, row)) *
+                       call.workspace.row_term(slice, tile_q, row, 1);
         }
         auto* const parts = reinterpret_cast<float*>(get_block_lds<kLdsBytes>());
         parts[get_thread_id()] = static_cast<float>(sum);

@@ -1,6 +1,7 @@
 // The backward schedule for every target: all warps load, and all multiply.
 #pragma once
 
+#include "ck_tile/ops/fmha/block/row_means.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
@@ -61,7 +62,6 @@ public:
         const auto k = operand<ScoreGemm, Config.k_home>(k_rows);
         const auto v = operand<DPGemm, Config.v_home>(v_rows);
         const auto k_across = operand<DQGemm, Config.k_home>(across(k_rows, part));
-        const FmhaOutput d_bias{part == 0 ? call.d_bias.data : nullptr, call.d_bias.strides};
 
         // Read once, for all heads.
         FmhaDropout dropout;
@@ -78,7 +78,6 @@ public:
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
                 call.scores, call.mask, dropout, slice, variant);
-            softmax.clear_skipped(steps, key0, d_bias);
             if (steps.size() == 0) continue;
 
             const long_index_t first_tile = call.workspace.first_tile(slice, tile_q);
@@ -114,7 +113,7 @@ public:
                     const auto weighing = d_p_gemm.mma(d_p, v, d_o);
                     softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                     weighing.wait();
-                    const auto d_s = softmax.template differentiate<true>(d_p, p, shifts, d_bias);
+                    const auto d_s = softmax.template differentiate<true>(d_p, p, shifts);
                     const auto dropped = softmax.dropped(p);
 
                     const auto summing_v =
@@ -147,23 +146,89 @@ public:
                               d_v, call.d_v_factor());
     }
 
-    /// dQ of the queries from `row0` on, in a fixed order. Q and dO take the places of K and V.
+    /// dQ of the queries from `row0` on, in a fixed order.
     CK_TILE_DEVICE static void run_queries(const FmhaBwdParameters& call, const Variant& variant,
                                            const FmhaSlice<>& slice, index_t row0, index_t part,
                                            char* lds) {
+        const auto shifts = row_terms(call, slice, row0, 1);
+        const DKGemm d_q_gemm;
+        typename DKGemm::c_tile d_q{};
+        sweep_keys(call, variant, slice, row0, shifts, lds,
+                   [&](const auto& softmax, const auto& p, const auto& d_p, const auto& k) {
+                       d_q_gemm
+                           .mma(d_q, softmax.template differentiate<true>(d_p, p, shifts),
+                                Tiles::summed_over_rows(k, part))
+                           .wait();
+                   });
+        Tiles::store_gradient(slice.query_matrix<T, vector>(call.d_q, call.shape.head_dim), row0,
+                              part, d_q, call.d_k_factor());
+    }
+
+    /// dBias of the queries from `row0` on. A bias hands on every error in a row's mean of dP, so
+    /// the mean is not taken from the rounded O: one sweep sums it, and a second writes.
+    CK_TILE_DEVICE static void run_bias(const FmhaBwdParameters& call, const Variant& variant,
+                                        const FmhaSlice<>& slice, index_t row0, char* lds) {
+        QuerySoftmax(call.scores, call.mask, {}, slice, variant)
+            .template clear_skipped<1>(
+                BlockMask(call.mask, slice, variant).template key_blocks<tile_q>(row0, tile_k),
+                row0, call.d_bias);
+
+        RowMeans<typename Tiles::scores> means;
+        // A row's shift is the sum of these. Where its sums are not whole, it stays the one from O.
+        QueryRows coarse{}, fine = row_terms(call, slice, row0, 1);
+        const auto add_up = [&](const QuerySoftmax& softmax, const auto& p, auto d_p) {
+            softmax.drop(d_p);
+            means.add(p, d_p);
+        };
+        const auto write = [&](const QuerySoftmax& softmax, const auto& p, auto d_p) {
+            tile_elementwise_inout(
+                [](float& x, float first, float second) { x = (x + first) + second; }, d_p,
+                softmax.shifted(coarse), softmax.shifted(fine));
+            softmax.template differentiate<true>(d_p, p, tile_elementwise_in(plus{}, coarse, fine),
+                                                 call.d_bias);
+        };
+        // One copy of the loop serves both sweeps, so they find the same dP to the bit.
+        CK_TILE_NO_UNROLL
+        for (index_t sweep = 0; sweep < 2; ++sweep) {
+            sweep_keys(call, variant, slice, row0, {}, lds,
+                       [&](const QuerySoftmax& softmax, const auto& p, const auto& d_p,
+                           const auto& /*k*/) {
+                           sweep == 0 ? add_up(softmax, p, d_p) : write(softmax, p, d_p);
+                       });
+            if (sweep > 0) break;
+            means.finish([&](index_t slot, index_t at, const RowSums& sums) {
+                const index_t row = min(row0 + at, slice.rows() - 1);
+                const float lse = *slice.row_value(call.lse, row);
+                const float sink = call.sink_probability(slice.head, lse);
+                if (!sums.are_whole(sink, lse)) return;
+                coarse.slots[slot] = -sums.leader;
+                fine.slots[slot] =
+                    call.lse_gradient(slice, row) / call.rescale - sums.distance(sink);
+            });
+            block_sync_lds();
+        }
+    }
+
+private:
+    using QuerySoftmax = BlockSoftmaxGradient<Problem, typename Tiles::scores, 0>;
+    using QueryRows = typename QuerySoftmax::Rows;
+
+    /// The mirror image of `run_keys`' loop: Q and dO take the places of K and V. For each tile
+    /// that is seen, it calls `use(softmax, p, d_p, k)`, with `shifts` added to dP.
+    template <class Use>
+    CK_TILE_DEVICE static void sweep_keys(const FmhaBwdParameters& call, const Variant& variant,
+                                          const FmhaSlice<>& slice, index_t row0,
+                                          const QueryRows& shifts, char* lds, Use use) {
         const FmhaShape& shape = call.shape;
         const ScoreGemm score_gemm;
         const DPGemm d_p_gemm;
-        const DKGemm d_q_gemm;
         const auto q = operand<ScoreGemm, Config.k_home>(hold<KLoader, Config.k_home>(
             slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0, lds));
         const auto d_o = operand<DPGemm, Config.v_home>(hold<VLoader, Config.v_home>(
             slice.query_matrix<const T, vector>(call.d_o, shape.head_dim_v), row0, lds + k_bytes));
 
-        using Softmax = BlockSoftmaxGradient<Problem, typename Tiles::scores, 0>;
-        const auto offsets = row_terms<typename Softmax::Rows>(call, slice, row0, 0);
-        const auto shifts = row_terms<typename Softmax::Rows>(call, slice, row0, 1);
-        Softmax softmax(call.scores, call.mask, call.dropout, slice, variant);
+        const auto offsets = row_terms(call, slice, row0, 0);
+        QuerySoftmax softmax(call.scores, call.mask, call.dropout, slice, variant);
         const BlockMask mask(call.mask, slice, variant);
         const FmhaBlocks steps = mask.template key_blocks<tile_q>(row0, tile_k);
 
@@ -171,7 +236,6 @@ public:
         auto values = walk<DOLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), steps);
         KeyRing ring(lds + ring_start);
         ring.prime(keys, values);
-        typename DKGemm::c_tile d_q{};
         for (index_t step = steps.first; step < steps.end; ++step) {
             const auto [k, v] = ring.acquire(keys, values);
             ring.fill(keys, values);
@@ -188,19 +252,13 @@ public:
                 const auto weighing = d_p_gemm.mma(d_p, d_o, v);
                 softmax.exponentiate(p, offsets);
                 weighing.wait();
-                d_q_gemm
-                    .mma(d_q, softmax.template differentiate<true>(d_p, p, shifts),
-                         Tiles::summed_over_rows(k, part))
-                    .wait();
+                use(softmax, p, d_p, k);
             }
             ring.release();
         }
         ring.drain();
-        Tiles::store_gradient(slice.query_matrix<T, vector>(call.d_q, shape.head_dim), row0, part,
-                              d_q, call.d_k_factor());
     }
 
-private:
     template <class Loader, class Matrix>
     CK_TILE_DEVICE static Loader walk(const Matrix& matrix, FmhaBlocks blocks) {
         constexpr index_t rows = Loader::config.rows;
@@ -245,16 +303,15 @@ private:
     }
 
     /// The offsets (0) or shifts (1) of a block's own queries. Those past the end repeat the last.
-    template <class Rows>
-    CK_TILE_DEVICE static Rows row_terms(const FmhaBwdParameters& call, const FmhaSlice<>& slice,
-                                         index_t row0, index_t which) {
-        const float* const terms = call.workspace.row_terms +
-                                   (call.workspace.first_tile(slice, tile_q) * 2 + which) * tile_q;
-        const index_t first = row0 + Rows::distribution::calculate_index()[0];
-        Rows rows;
+    CK_TILE_DEVICE static QueryRows row_terms(const FmhaBwdParameters& call,
+                                              const FmhaSlice<>& slice, index_t row0,
+                                              index_t which) {
+
+        const index_t first = row0 + QueryRows::distribution::calculate_index()[0];
+        QueryRows rows;
         for_each_element(rows, [&](float& term, const auto& at) {
-            const index_t row = min(first + at[0], slice.rows() - 1);
-            term = terms[long_index_t{row / tile_q} * 2 * tile_q + row % tile_q];
+            term =
+                call.workspace.row_term(slice, tile_q, min(first + at[0], slice.rows() - 1), which);
         });
         return rows;
     }

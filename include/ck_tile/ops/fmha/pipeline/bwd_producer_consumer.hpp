@@ -139,7 +139,6 @@ private:
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
                 call.scores, call.mask, call.dropout, slice, variant);
-            softmax.clear_skipped(steps, key0, call.d_bias);
             float* const sums = Tiles::sums_of(call.workspace.d_q_sums,
                                                call.workspace.first_tile(slice, tile_q), 0);
             for (index_t step = steps.first; step < steps.end; ++step) {
@@ -155,8 +154,7 @@ private:
                 softmax.score(p);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
-                const auto d_s =
-                    softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1), call.d_bias);
+                const auto d_s = softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1));
                 const auto summing_v = d_v_gemm.mma(d_v, softmax.dropped(p), transposed(d_o));
 
                 // Whoever has written a dS has finished reading the one before, so two suffice.
