@@ -62,6 +62,7 @@ ck_tile_add_device_test(test_ck_tile_fmha_variant SOURCES variant.cpp variant.hi
 
 ck_tile_add_program_test(test_ck_tile_fmha_variant_example OUTPUT "^valid:y" COMMAND tile_example_fmha_variant -h=1)
 ck_tile_add_device_test(test_ck_tile_fmha_merge SOURCES merge.cpp merge.hip)
+ck_tile_add_device_test(test_ck_tile_fmha_own_gradient SOURCES own_gradient.cpp own_gradient.hip)
 ck_tile_add_codegen_test(test_ck_tile_fmha_forward_loop SOURCE codegen/forward_loop.hip)
 
 # Results must not depend on the order of waves, nor deterministic ones on that of workgroups.

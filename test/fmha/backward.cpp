@@ -86,6 +86,16 @@ FMHA_TEST("fp32 fp16 bf16", Edges, BiasOfAnOnlyKeyHasNoGradient) {
     }
 }
 
+// The leading key's dP then differs from the row's mean by less than fp32 resolves.
+FMHA_TEST("fp32 bf16", Edges, BiasOfAKeyThatLeadsByFar) {
+    const Case test = case_of("-b=1 -h=2 -s=20 -s_k=40 -d=32 -bias=e -dbias=1");
+    Inputs inputs = make_inputs(test);
+    for (int row = 0; row < 20; ++row) inputs.bias[0](row, 2 * row) = 24;
+    Run run(test, inputs);
+    if (!started(run)) return;
+    EXPECT_TRUE(matches(run));
+}
+
 // Given the O and LSE of all the keys, a call on some of them finds its part of the gradients.
 FMHA_TEST("fp32 bf16", Edges, ShardOfTheKeys) {
     constexpr int shard = 24;

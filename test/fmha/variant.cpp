@@ -12,7 +12,8 @@ using ck_tile::reference::ScorePosition;
 TEST(Variant, BothPassesMatchTheReference) {
     const fmha_test::VariantSettings settings{.curve = 0.125F, .stripe = 256};
     for (const std::string flags :
-         {"-s=300 -s_k=800", "-s=3 -s_k=800 -deterministic=1",
+         {"-s=300 -s_k=800", "-s=3 -s_k=800 -deterministic=1 -bias=e",
+          "-b=1 -s=70 -s_k=600 -bias=e -dbias=1",
           "-mode=1 -s=150,9 -s_k=530,300 -mask=b -logits_soft_cap=2 -p_drop=0.2"}) {
         const Case test =
             read_case("-prec=bf16 -init=nf -h=4 -h_k=2 -d=64 " + flags, Pass::backward);

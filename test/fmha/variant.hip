@@ -22,8 +22,8 @@ struct Variant : VariantSettings {
     }
 };
 
-using Problem =
-    FmhaProblem<bf16_t, 64, 64, FmhaFeatures{.soft_cap = true, .dropout = true}, Variant>;
+using Problem = FmhaProblem<bf16_t, 64, 64,
+                            FmhaFeatures{.bias = true, .soft_cap = true, .dropout = true}, Variant>;
 const fmha_example::Linked linked{fmha_fwd_instances<Problem>(), fmha_bwd_instances<Problem>()};
 
 } // namespace fmha_test

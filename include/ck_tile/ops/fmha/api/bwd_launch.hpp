@@ -75,10 +75,11 @@ public:
                 min(integer_least_multiple(wanted, traits_of(Target).chiplets), tiles.strands);
             return tiles;
         };
-        const auto run = [&]<class Kernel>(Kernel kernel, index_t blocks,
-                                           const auto&... arguments) {
+        const auto run = [&]<index_t BlocksPerCu = 1, class Kernel>(Kernel kernel, index_t blocks,
+                                                                    const auto&... arguments) {
             if (blocks == 0) return status{};
-            return make_kernel(kernel, blocks, Kernel::kBlockSize, 0, call, arguments...)
+            return make_kernel<BlocksPerCu>(kernel, blocks, Kernel::kBlockSize, 0, call,
+                                            arguments...)
                 .enqueue(stream);
         };
 
@@ -86,7 +87,8 @@ public:
             using Kernel = FmhaBwdQueriesKernel<Target, Problem, Config, Result>;
             const FmhaBwdOrder queries =
                 in_sections(order(shape.heads, shape.seqlen_q, tile_k, Kernel::kSlices));
-            return run(Kernel{}, queries.size(), queries, variant);
+            return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(), queries,
+                                                                 variant);
         };
 
         [[maybe_unused]] FmhaBwdSources sources;

@@ -78,14 +78,45 @@ public:
     template <index_t QueryDim = 0, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0) const {
         Tile unused;
-        run<QueryDim, false>(tile, row0, key0, unused);
+        run<QueryDim, false>(tile, row0, key0, unused,
+                             [&] { add_bias<QueryDim>(tile, row0, key0); });
     }
 
     /// The same. If `has_derivative`, it also sets `derivative`.
     template <index_t QueryDim = 0, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
         if constexpr (has_derivative) set_tile(derivative, 1.0F);
-        run<QueryDim, has_derivative>(tile, row0, key0, derivative);
+        run<QueryDim, has_derivative>(tile, row0, key0, derivative,
+                                      [&] { add_bias<QueryDim>(tile, row0, key0); });
+    }
+
+    /// The bias of a tile of `Scores`, as it arrives from memory: unpacking it would wait for it.
+    template <class Scores, index_t QueryDim>
+    using Fetched =
+        std::conditional_t<(Scores::map().run_length(1 - QueryDim) > 1),
+                           array<std::uint32_t, Scores::slot_count * sizeof(bias_type) / 4>,
+                           array<bias_type, Scores::slot_count>>;
+
+    /// Starts to load the bias of a tile, if there is one.
+    template <class Scores, index_t QueryDim>
+    CK_TILE_DEVICE void fetch(Fetched<Scores, QueryDim>& bias, index_t row0, index_t key0) const {
+        if constexpr (features.bias)
+            if (has_bias())
+                detail::fmha::with_score_window<const bias_type, Scores, QueryDim>(
+                    slice_, scores_.bias, row0, key0, [&](const auto& window) {
+                        bias = bit_cast<Fetched<Scores, QueryDim>>(load_tile(window).slots);
+                    });
+    }
+
+    /// `apply` with a bias from `fetch`.
+    template <index_t QueryDim, register_tile Tile>
+    CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative,
+                              const Fetched<typename Tile::distribution, QueryDim>& bias) const {
+        if constexpr (has_derivative) set_tile(derivative, 1.0F);
+        run<QueryDim, has_derivative>(tile, row0, key0, derivative, [&] {
+            add(tile, static_distributed_tensor<bias_type, typename Tile::distribution>{
+                          bit_cast<array<bias_type, Tile::slot_count>>(bias)});
+        });
     }
 
 private:
@@ -95,8 +126,9 @@ private:
         return features.alibi && scores_.alibi_slopes.data != nullptr;
     }
 
-    template <index_t QueryDim, bool Derives, class Tile>
-    CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
+    template <index_t QueryDim, bool Derives, class Tile, class AddBias>
+    CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative,
+                            [[maybe_unused]] AddBias add_its_bias) const {
         if constexpr (is_fp8 || has_function || features.soft_cap || features.bias ||
                       features.alibi) {
             if (only_scales()) return;
@@ -108,7 +140,7 @@ private:
             const index_t row = row0 + thread[QueryDim], key = key0 + thread[1 - QueryDim];
             if constexpr (has_function) call_variant<QueryDim, Derives>(tile, row, key, derivative);
             if constexpr (features.bias)
-                if (has_bias()) add_bias<QueryDim>(tile, row0, key0);
+                if (has_bias()) add_its_bias();
             if constexpr (features.alibi)
                 if (has_alibi()) add_alibi<QueryDim>(tile, row, key);
         }
@@ -143,10 +175,14 @@ private:
     template <index_t QueryDim, class Tile>
     CK_TILE_DEVICE void add_bias(Tile& tile, index_t row0, index_t key0) const {
         detail::fmha::with_score_window<const bias_type, typename Tile::distribution, QueryDim>(
-            slice_, scores_.bias, row0, key0, [&](const auto& window) {
-                const Tile wide{cast_tile<float>(load_tile(window)).slots};
-                tile_elementwise_inout([](float& s, float b) { s += b; }, tile, wide);
-            });
+            slice_, scores_.bias, row0, key0,
+            [&](const auto& window) { add(tile, load_tile(window)); });
+    }
+
+    template <class Tile, class Bias>
+    CK_TILE_DEVICE static void add(Tile& tile, const Bias& bias) {
+        tile_elementwise_inout([](float& s, float b) { s += b; }, tile,
+                               Tile{cast_tile<float>(bias).slots});
     }
 
     template <index_t QueryDim, class Tile>

@@ -63,10 +63,19 @@ public:
         }
     }
 
+    /// Starts to load the bias of the tile at this corner, for `score<true>`.
+    CK_TILE_DEVICE void fetch(index_t row0, index_t key0) {
+        scores_.template fetch<Scores, QueryDim>(bias_, row0, key0);
+    }
+
     /// Turns products q . k into masked scores.
+    template <bool IsFetched = false>
     CK_TILE_DEVICE void score(Tile& tile) {
         Tile derivative;
-        scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
+        if constexpr (IsFetched && features.bias)
+            scores_.template apply<QueryDim>(tile, row0_, key0_, derivative, bias_);
+        else
+            scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
         if constexpr (BlockScores<Problem>::has_derivative) derivative_ = derivative;
         mask_.template apply<QueryDim>(tile, row0_, key0_);
     }
@@ -156,6 +165,7 @@ private:
     index_t row0_ = 0, key0_ = 0;
     DropoutBits<Scores, QueryDim> kept_;
     Tile derivative_;
+    typename BlockScores<Problem>::template Fetched<Scores, QueryDim> bias_;
 };
 
 } // namespace ck_tile

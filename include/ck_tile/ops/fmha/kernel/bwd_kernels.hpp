@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_multistage.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_queries.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -31,11 +32,15 @@ enum class query_result { d_q, d_bias };
 
 template <target Target, class Problem, FmhaBwdConfig Config, query_result Result>
 struct FmhaBwdQueriesKernel {
-    using Schedule = FmhaBwdMultistage<Target, Problem, Config>;
+    static constexpr bool is_bias = Result == query_result::d_bias;
+    using Schedule =
+        FmhaBwdQueries<Target, Problem, is_bias ? bias_config(Config) : Config, Config.tile_q>;
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
-    static constexpr index_t kSlices = Result == query_result::d_q ? Config.slices : 1;
     static constexpr index_t kLdsBytes = Schedule::lds_bytes;
+    static constexpr index_t kSlices = is_bias ? 1 : Config.slices;
+    static constexpr index_t kBlocksPerCu =
+        is_bias && Config.instruction == 64 && 2 * kLdsBytes < traits_of(Target).lds_bytes ? 2 : 1;
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdOrder& order,
                                    const typename Problem::variant_type& variant) const {
@@ -46,10 +51,10 @@ struct FmhaBwdQueriesKernel {
         const auto slice = call.slice(strand / call.shape.heads, strand % call.shape.heads);
         if (row0 >= slice.rows()) return;
         char* const lds = get_block_lds<kLdsBytes>();
-        if constexpr (Result == query_result::d_q)
-            Schedule::run_queries(call, variant, slice, row0, tile % kSlices, lds);
-        else
+        if constexpr (is_bias)
             Schedule::run_bias(call, variant, slice, row0, lds);
+        else
+            Schedule::run_queries(call, variant, slice, row0, tile % kSlices, lds);
     }
 };
 

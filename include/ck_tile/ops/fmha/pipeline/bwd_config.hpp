@@ -151,6 +151,13 @@ struct bwd_tuner : FmhaBwdConfig {
     }
 };
 
+/// The kernel of dBias keeps no gradients and mostly waits for memory. With short steps on wgmma,
+/// the registers suffice for two blocks at a time.
+CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig bias_config(FmhaBwdConfig config) {
+    if (config.instruction == 64) config.tile_q = 32;
+    return config;
+}
+
 /// The default configuration of `Problem` on `which`.
 template <class Problem>
 constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {

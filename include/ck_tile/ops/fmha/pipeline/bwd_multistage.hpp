@@ -1,10 +1,9 @@
 // The backward schedule for every target: all warps load, and all multiply.
 #pragma once
 
-#include "ck_tile/ops/fmha/block/row_means.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_feed.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -20,10 +19,11 @@ class FmhaBwdMultistage {
     using DQGemm = typename Tiles::DQGemm;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k, vector = Tiles::vector;
 
-    using KLoader = typename Tiles::template KLoader<Config.method>;
-    using VLoader = typename Tiles::template VLoader<Config.method>;
-    using QLoader = typename Tiles::template QLoader<Config.method>;
-    using DOLoader = typename Tiles::template DOLoader<Config.method>;
+    using Feed = FmhaBwdFeed<Tiles, Config>;
+    using KLoader = typename Feed::KLoader;
+    using VLoader = typename Feed::VLoader;
+    using QLoader = typename Feed::QLoader;
+    using DOLoader = typename Feed::DOLoader;
     // Every thread copies a word, so that all warps count their loads alike.
     using TermLoader =
         tile_loader<Target, float,
@@ -33,12 +33,8 @@ class FmhaBwdMultistage {
                                   .warps = Config.warps,
                                   .method = Config.method}>;
     using QueryRing = stage_ring<Config.stages, QLoader, DOLoader, TermLoader>;
-    using KeyRing = stage_ring<Config.stages, QLoader, DOLoader>;
 
-    static constexpr index_t k_bytes = Config.k_home == fmha_home::lds ? KLoader::lds_bytes : 0;
-    static constexpr index_t v_bytes = Config.v_home == fmha_home::lds ? VLoader::lds_bytes : 0;
-    static constexpr index_t ring_start = k_bytes + v_bytes;
-    static constexpr index_t d_s_start = ring_start + QueryRing::lds_bytes;
+    static constexpr index_t d_s_start = Feed::ring_start + QueryRing::lds_bytes;
 
 public:
     static constexpr index_t lds_bytes = d_s_start + 2 * Tiles::d_s_bytes;
@@ -55,13 +51,13 @@ public:
         const DKGemm d_k_gemm;
         const DVGemm d_v_gemm;
         const DQGemm d_q_gemm;
-        const auto k_rows = hold<KLoader, Config.k_home>(
+        const auto k_rows = hold_rows<Tiles, KLoader, Config.k_home>(
             slice.key_matrix<const T, vector>(call.k, shape.head_dim), key0, lds);
-        const auto v_rows = hold<VLoader, Config.v_home>(
-            slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, lds + k_bytes);
-        const auto k = operand<ScoreGemm, Config.k_home>(k_rows);
-        const auto v = operand<DPGemm, Config.v_home>(v_rows);
-        const auto k_across = operand<DQGemm, Config.k_home>(across(k_rows, part));
+        const auto v_rows = hold_rows<Tiles, VLoader, Config.v_home>(
+            slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, lds + Feed::k_bytes);
+        const auto k = held_operand<ScoreGemm, Config.k_home>(k_rows);
+        const auto v = held_operand<DPGemm, Config.v_home>(v_rows);
+        const auto k_across = held_operand<DQGemm, Config.k_home>(across(k_rows, part));
 
         // Read once, for all heads.
         FmhaDropout dropout;
@@ -82,13 +78,13 @@ public:
 
             const long_index_t first_tile = call.workspace.first_tile(slice, tile_q);
             auto queries =
-                walk<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), steps);
+                walk_rows<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), steps);
             auto d_outputs =
-                walk<DOLoader>(slice.query_matrix<const T>(call.d_o, shape.head_dim_v), steps);
+                walk_rows<DOLoader>(slice.query_matrix<const T>(call.d_o, shape.head_dim_v), steps);
             TermLoader terms({call.workspace.row_terms + first_tile * 2 * tile_q, steps.end,
                               2 * tile_q, 2 * tile_q},
                              {.row = steps.first});
-            QueryRing ring(lds + ring_start);
+            QueryRing ring(lds + Feed::ring_start);
             ring.prime(queries, d_outputs, terms);
             ring.acquire(queries, d_outputs, terms);
             for (index_t step = steps.first; step < steps.end; ++step) {
@@ -146,145 +142,8 @@ public:
                               d_v, call.d_v_factor());
     }
 
-    /// dQ of the queries from `row0` on, in a fixed order.
-    CK_TILE_DEVICE static void run_queries(const FmhaBwdParameters& call, const Variant& variant,
-                                           const FmhaSlice<>& slice, index_t row0, index_t part,
-                                           char* lds) {
-        const auto shifts = row_terms(call, slice, row0, 1);
-        const DKGemm d_q_gemm;
-        typename DKGemm::c_tile d_q{};
-        sweep_keys(call, variant, slice, row0, shifts, lds,
-                   [&](const auto& softmax, const auto& p, const auto& d_p, const auto& k) {
-                       d_q_gemm
-                           .mma(d_q, softmax.template differentiate<true>(d_p, p, shifts),
-                                Tiles::summed_over_rows(k, part))
-                           .wait();
-                   });
-        Tiles::store_gradient(slice.query_matrix<T, vector>(call.d_q, call.shape.head_dim), row0,
-                              part, d_q, call.d_k_factor());
-    }
-
-    /// dBias of the queries from `row0` on. A bias hands on every error in a row's mean of dP, so
-    /// the mean is not taken from the rounded O: one sweep sums it, and a second writes.
-    CK_TILE_DEVICE static void run_bias(const FmhaBwdParameters& call, const Variant& variant,
-                                        const FmhaSlice<>& slice, index_t row0, char* lds) {
-        QuerySoftmax(call.scores, call.mask, {}, slice, variant)
-            .template clear_skipped<1>(
-                BlockMask(call.mask, slice, variant).template key_blocks<tile_q>(row0, tile_k),
-                row0, call.d_bias);
-
-        RowMeans<typename Tiles::scores> means;
-        // A row's shift is the sum of these. Where its sums are not whole, it stays the one from O.
-        QueryRows coarse{}, fine = row_terms(call, slice, row0, 1);
-        const auto add_up = [&](const QuerySoftmax& softmax, const auto& p, auto d_p) {
-            softmax.drop(d_p);
-            means.add(p, d_p);
-        };
-        const auto write = [&](const QuerySoftmax& softmax, const auto& p, auto d_p) {
-            tile_elementwise_inout(
-                [](float& x, float first, float second) { x = (x + first) + second; }, d_p,
-                softmax.shifted(coarse), softmax.shifted(fine));
-            softmax.template differentiate<true>(d_p, p, tile_elementwise_in(plus{}, coarse, fine),
-                                                 call.d_bias);
-        };
-        // One copy of the loop serves both sweeps, so they find the same dP to the bit.
-        CK_TILE_NO_UNROLL
-        for (index_t sweep = 0; sweep < 2; ++sweep) {
-            sweep_keys(call, variant, slice, row0, {}, lds,
-                       [&](const QuerySoftmax& softmax, const auto& p, const auto& d_p,
-                           const auto& /*k*/) {
-                           sweep == 0 ? add_up(softmax, p, d_p) : write(softmax, p, d_p);
-                       });
-            if (sweep > 0) break;
-            means.finish([&](index_t slot, index_t at, const RowSums& sums) {
-                const index_t row = min(row0 + at, slice.rows() - 1);
-                const float lse = *slice.row_value(call.lse, row);
-                const float sink = call.sink_probability(slice.head, lse);
-                if (!sums.are_whole(sink, lse)) return;
-                coarse.slots[slot] = -sums.leader;
-                fine.slots[slot] =
-                    call.lse_gradient(slice, row) / call.rescale - sums.distance(sink);
-            });
-            block_sync_lds();
-        }
-    }
-
 private:
-    using QuerySoftmax = BlockSoftmaxGradient<Problem, typename Tiles::scores, 0>;
-    using QueryRows = typename QuerySoftmax::Rows;
-
-    /// The mirror image of `run_keys`' loop: Q and dO take the places of K and V. For each tile
-    /// that is seen, it calls `use(softmax, p, d_p, k)`, with `shifts` added to dP.
-    template <class Use>
-    CK_TILE_DEVICE static void sweep_keys(const FmhaBwdParameters& call, const Variant& variant,
-                                          const FmhaSlice<>& slice, index_t row0,
-                                          const QueryRows& shifts, char* lds, Use use) {
-        const FmhaShape& shape = call.shape;
-        const ScoreGemm score_gemm;
-        const DPGemm d_p_gemm;
-        const auto q = operand<ScoreGemm, Config.k_home>(hold<KLoader, Config.k_home>(
-            slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0, lds));
-        const auto d_o = operand<DPGemm, Config.v_home>(hold<VLoader, Config.v_home>(
-            slice.query_matrix<const T, vector>(call.d_o, shape.head_dim_v), row0, lds + k_bytes));
-
-        const auto offsets = row_terms(call, slice, row0, 0);
-        QuerySoftmax softmax(call.scores, call.mask, call.dropout, slice, variant);
-        const BlockMask mask(call.mask, slice, variant);
-        const FmhaBlocks steps = mask.template key_blocks<tile_q>(row0, tile_k);
-
-        auto keys = walk<QLoader>(slice.key_matrix<const T>(call.k, shape.head_dim), steps);
-        auto values = walk<DOLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), steps);
-        KeyRing ring(lds + ring_start);
-        ring.prime(keys, values);
-        for (index_t step = steps.first; step < steps.end; ++step) {
-            const auto [k, v] = ring.acquire(keys, values);
-            ring.fill(keys, values);
-            schedule_barrier();
-            if (!mask.hides(row0, tile_k, step * tile_q, tile_q)) {
-                typename ScoreGemm::c_tile p;
-                const auto scoring = score_gemm.multiply(p, q, k);
-                softmax.start(row0, step * tile_q);
-                scoring.wait();
-                wait_for_matrix_results<Config.instruction, T>();
-                softmax.score(p);
-
-                auto d_p = softmax.shifted(shifts);
-                const auto weighing = d_p_gemm.mma(d_p, d_o, v);
-                softmax.exponentiate(p, offsets);
-                weighing.wait();
-                use(softmax, p, d_p, k);
-            }
-            ring.release();
-        }
-        ring.drain();
-    }
-
-    template <class Loader, class Matrix>
-    CK_TILE_DEVICE static Loader walk(const Matrix& matrix, FmhaBlocks blocks) {
-        constexpr index_t rows = Loader::config.rows;
-        const auto& shape = matrix.descriptor;
-        return Loader({matrix.buffer.data, shape.extent(0), shape.extent(1), shape.stride(0)},
-                      {.row = blocks.first * rows, .row_end = blocks.end * rows});
-    }
-
-    /// The block's own rows of a matrix. A copy in LDS is published by the ring's first barrier.
-    template <class Loader, fmha_home Home, class Matrix>
-    CK_TILE_DEVICE static auto hold(const Matrix& matrix, index_t row0, char* lds) {
-        if constexpr (Home == fmha_home::lds) {
-            auto loader = walk<Loader>(matrix, {row0 / tile_k, row0 / tile_k + 1});
-            if constexpr (Config.method == load_method::direct) {
-                loader.request(lds);
-            } else {
-                loader.request();
-                loader.deliver(lds);
-            }
-            return Tiles::in_loop(Loader::view(lds));
-        } else {
-            return make_tile_window(matrix, sequence<tile_k, Loader::config.columns>{}, {row0, 0});
-        }
-    }
-
-    /// One slice of what `hold` gave, transposed.
+    /// One slice of what `hold_rows` gave, transposed.
     template <class Rows>
     CK_TILE_DEVICE static auto across(const Rows& rows, index_t part) {
         if constexpr (Config.k_home == fmha_home::lds)
@@ -292,28 +151,6 @@ private:
         else
             return make_tile_window(transposed(rows.view), sequence<Tiles::slice_dim, tile_k>{},
                                     {part * Tiles::slice_dim, rows.origin[0]});
-    }
-
-    template <class Gemm, fmha_home Home, class Rows>
-    CK_TILE_DEVICE static auto operand(const Rows& rows) {
-        if constexpr (Home == fmha_home::registers)
-            return load_tile(rows, typename Gemm::a_distribution{});
-        else
-            return rows;
-    }
-
-    /// The offsets (0) or shifts (1) of a block's own queries. Those past the end repeat the last.
-    CK_TILE_DEVICE static QueryRows row_terms(const FmhaBwdParameters& call,
-                                              const FmhaSlice<>& slice, index_t row0,
-                                              index_t which) {
-
-        const index_t first = row0 + QueryRows::distribution::calculate_index()[0];
-        QueryRows rows;
-        for_each_element(rows, [&](float& term, const auto& at) {
-            term =
-                call.workspace.row_term(slice, tile_q, min(first + at[0], slice.rows() - 1), which);
-        });
-        return rows;
     }
 };
 

@@ -139,10 +139,14 @@ private:
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
                 call.scores, call.mask, call.dropout, slice, variant);
+            softmax.fetch(steps.first * tile_q, key0);
             float* const sums = Tiles::sums_of(call.workspace.d_q_sums,
                                                call.workspace.first_tile(slice, tile_q), 0);
             for (index_t step = steps.first; step < steps.end; ++step) {
-                if (mask.hides(step * tile_q, tile_q, key0, tile_k)) continue;
+                if (mask.hides(step * tile_q, tile_q, key0, tile_k)) {
+                    softmax.fetch((step + 1) * tile_q, key0);
+                    continue;
+                }
                 const auto [q, d_o, row_terms] = shared.queries.acquire();
                 if (call.queries.vary()) clear_rows(slice.rows() - step * tile_q, q, d_o);
 
@@ -151,7 +155,8 @@ private:
                 const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
                 softmax.start(step * tile_q, key0);
                 scoring.template wait<1>();
-                softmax.score(p);
+                softmax.template score<true>(p);
+                softmax.fetch((step + 1) * tile_q, key0);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
                 const auto d_s = softmax.differentiate(d_p, p, Tiles::row_terms(row_terms, 1));
