@@ -87,7 +87,11 @@ constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targe
                               {}, Problem::KernelALayout::value, Problem::KernelBLayout::value)
                               .pipeline == narrower.pipeline) ||
                          ...);
-    return is_fed ? narrower : GemmConfig{};
+    // Widths that are no multiple of 64 suit only a B with adjacent K, and are tuned for 16 bits.
+    const bool suits =
+        narrower.tile.n % 64 == 0 || (sizeof(storage_t<typename Problem::Input>) == 2 &&
+                                      Problem::KernelBLayout::value == gemm_layout::column_major);
+    return is_fed && suits ? narrower : GemmConfig{};
 }
 
 template <class Problem, GemmConfig... Configs, target... Targets>
@@ -103,8 +107,8 @@ GemmInstances gemm_instances_for(target_list<Targets...>) {
 } // namespace detail
 
 /// Compiles one kernel of `Problem` for each of `Configs` and each listed target that can run it.
-/// Without `Configs` it compiles the default of each `gemm_tile_class`, and for a copy engine two
-/// more tiles, which together suit any call.
+/// Without `Configs` it compiles the default of each `gemm_tile_class`, and for a copy engine up to
+/// four more tiles, which together suit any call.
 template <class Problem, GemmConfig... Configs>
 GemmInstances gemm_instances() {
     if constexpr (sizeof...(Configs) > 0)
@@ -112,7 +116,11 @@ GemmInstances gemm_instances() {
     else
         return gemm_instances<Problem, GemmConfig{gemm_tile_class::large},
                               detail::narrower_bulk_config<Problem>(
+                                  {.tile = {.n = 224}, .cluster = 2}, listed_targets{}),
+                              detail::narrower_bulk_config<Problem>(
                                   {.tile = {.n = 192}, .cluster = 2}, listed_targets{}),
+                              detail::narrower_bulk_config<Problem>(
+                                  {.tile = {.n = 160}, .stages = 5}, listed_targets{}),
                               detail::narrower_bulk_config<Problem>(
                                   {.tile = {.n = 128}, .stages = 6}, listed_targets{}),
                               GemmConfig{gemm_tile_class::medium},
