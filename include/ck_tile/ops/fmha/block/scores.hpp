@@ -4,7 +4,7 @@
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
-#include "ck_tile/core/tensor/load_store.hpp"
+#include "ck_tile/ops/fmha/block/bias.hpp"
 #include "ck_tile/ops/fmha/block/variant.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
@@ -18,26 +18,6 @@ CK_TILE_DEVICE float fast_tanh(float x) {
     const float square = x * x;
     const float near = x + x * square * (square * (2.0F / 15) - 1.0F / 3);
     return square < 1.0F / 64 ? near : far;
-}
-
-/// Calls `use` with the [row, key] window on a tensor like the bias that matches a tile of
-/// `Scores`. Such a tensor need not be aligned, but one that is moves in vectors.
-template <class T, class Scores, index_t QueryDim, class Slice, class Tensor, class Use>
-CK_TILE_DEVICE void with_score_window(const Slice& slice, const Tensor& tensor, index_t row0,
-                                      index_t key0, Use use) {
-    using distribution = std::conditional_t<QueryDim == 0, Scores, transposed_distribution<Scores>>;
-    const auto in_vectors = [&]<index_t Vector>(number<Vector>) {
-        use(make_tile_window(slice.template score_matrix<T, Vector>(tensor), {row0, key0},
-                             distribution{}));
-    };
-    constexpr index_t run = min<index_t>(distribution::map().run_length(1), 4);
-    const FmhaStrides& strides = tensor.strides;
-    const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
-    if (run > 1 && key0 + distribution::lengths::at(1) <= slice.keys.length &&
-        (address / sizeof(T) | strides.batch | strides.head | strides.row) % run == 0)
-        in_vectors(number<run>{});
-    else
-        in_vectors(number<1>{});
 }
 
 } // namespace detail::fmha
@@ -90,12 +70,9 @@ public:
                                       [&] { add_bias<QueryDim>(tile, row0, key0); });
     }
 
-    /// The bias of a tile of `Scores`, as it arrives from memory: unpacking it would wait for it.
+    /// The bias of a tile of `Scores`, between `fetch` and `apply`.
     template <class Scores, index_t QueryDim>
-    using Fetched =
-        std::conditional_t<(Scores::map().run_length(1 - QueryDim) > 1),
-                           array<std::uint32_t, Scores::slot_count * sizeof(bias_type) / 4>,
-                           array<bias_type, Scores::slot_count>>;
+    using Fetched = detail::fmha::packed_bias<bias_type, Scores, QueryDim>;
 
     /// Starts to load the bias of a tile, if there is one.
     template <class Scores, index_t QueryDim>
@@ -103,9 +80,8 @@ public:
         if constexpr (features.bias)
             if (has_bias())
                 detail::fmha::with_score_window<const bias_type, Scores, QueryDim>(
-                    slice_, scores_.bias, row0, key0, [&](const auto& window) {
-                        bias = bit_cast<Fetched<Scores, QueryDim>>(load_tile(window).slots);
-                    });
+                    slice_, scores_.bias, row0, key0,
+                    [&](const auto& window) { bias.pack(load_tile(window)); });
     }
 
     /// `apply` with a bias from `fetch`.
@@ -113,10 +89,8 @@ public:
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative,
                               const Fetched<typename Tile::distribution, QueryDim>& bias) const {
         if constexpr (has_derivative) set_tile(derivative, 1.0F);
-        run<QueryDim, has_derivative>(tile, row0, key0, derivative, [&] {
-            add(tile, static_distributed_tensor<bias_type, typename Tile::distribution>{
-                          bit_cast<array<bias_type, Tile::slot_count>>(bias)});
-        });
+        run<QueryDim, has_derivative>(tile, row0, key0, derivative,
+                                      [&] { add(tile, bias.unpack()); });
     }
 
 private:

@@ -59,39 +59,33 @@ public:
                 row0, call.d_bias);
 
         RowMeans<typename Tiles::scores> means;
+        sweep_keys(call, variant, slice, row0, {}, lds,
+                   [&](const Softmax& softmax, const auto& p, auto d_p, const auto& /*k*/) {
+                       softmax.drop(d_p);
+                       means.add(p, d_p);
+                   });
+
         // A row's shift is the sum of these. Where its sums are not whole, it stays the one from O.
         Rows coarse{}, fine = row_terms(call, slice, row0, 1);
-        const auto add_up = [&](const Softmax& softmax, const auto& p, auto d_p) {
-            softmax.drop(d_p);
-            means.add(p, d_p);
-        };
-        const auto write = [&](const Softmax& softmax, const auto& p, auto d_p) {
-            tile_elementwise_inout(
-                [](float& x, float first, float second) { x = (x + first) + second; }, d_p,
-                softmax.shifted(coarse), softmax.shifted(fine));
-            softmax.template differentiate<true>(d_p, p, tile_elementwise_in(plus{}, coarse, fine),
-                                                 call.d_bias);
-        };
-        // One copy of the loop serves both sweeps, so they find the same dP to the bit.
-        CK_TILE_NO_UNROLL
-        for (index_t sweep = 0; sweep < 2; ++sweep) {
-            sweep_keys(
-                call, variant, slice, row0, {}, lds,
-                [&](const Softmax& softmax, const auto& p, const auto& d_p, const auto& /*k*/) {
-                    sweep == 0 ? add_up(softmax, p, d_p) : write(softmax, p, d_p);
-                });
-            if (sweep > 0) break;
-            means.finish([&](index_t slot, index_t at, const RowSums& sums) {
-                const index_t row = min(row0 + at, slice.rows() - 1);
-                const float lse = *slice.row_value(call.lse, row);
-                const float sink = call.sink_probability(slice.head, lse);
-                if (!sums.are_whole(sink, lse)) return;
-                coarse.slots[slot] = -sums.leader;
-                fine.slots[slot] =
-                    call.lse_gradient(slice, row) / call.rescale - sums.distance(sink);
-            });
-            block_sync_lds();
-        }
+        means.finish([&](index_t slot, index_t at, const RowSums& sums) {
+            const index_t row = min(row0 + at, slice.rows() - 1);
+            const float lse = *slice.row_value(call.lse, row);
+            const float sink = call.sink_probability(slice.head, lse);
+            if (!sums.are_whole(sink, lse)) return;
+            coarse.slots[slot] = -sums.leader;
+            fine.slots[slot] = call.lse_gradient(slice, row) / call.rescale - sums.distance(sink);
+        });
+        const Rows shifts = tile_elementwise_in(plus{}, coarse, fine);
+        block_sync_lds();
+
+        // dP starts from zero again, so that it comes out the same to the bit.
+        sweep_keys(call, variant, slice, row0, {}, lds,
+                   [&](const Softmax& softmax, const auto& p, auto d_p, const auto& /*k*/) {
+                       tile_elementwise_inout(
+                           [](float& x, float first, float second) { x = (x + first) + second; },
+                           d_p, Softmax::shifted(coarse), Softmax::shifted(fine));
+                       softmax.template differentiate<true>(d_p, p, shifts, call.d_bias);
+                   });
     }
 
 private:
