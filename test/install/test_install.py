@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,7 +17,10 @@ COMPILER = os.environ["COMPILER"]
 EMULATOR = os.environ.get("CK_TILE_EMULATOR")
 IS_AMD = TARGET != "sm_90a"
 LANGUAGE = "HIP" if IS_AMD else "CUDA"
-FOR_TARGET = [f"--offload-arch={TARGET}", "-x", "hip"] if IS_AMD else ["-arch=sm_90a", "-x", "cu"]
+# The flags come from the manual, so that its commands are the ones tested.
+MANUAL = (ROOT / "docs/building.md").read_text().replace("gfx942", TARGET)
+(FLAGS,) = re.findall(rf"ck_tile/include (\S+ -x {'hip' if IS_AMD else 'cu'}) mine.hip", MANUAL)
+FOR_TARGET = FLAGS.split()
 HEADERS = sorted(path.relative_to(ROOT / "include") for path in ROOT.glob("include/**/*.hpp"))
 
 amd_only = unittest.skipUnless(IS_AMD, "concerns HIP alone")
