@@ -93,7 +93,7 @@ TEST(WarpGemm, Fp32KeepsItsLowBits) {
     });
 }
 
-// F21: the byte 0x40 is 1 in FNUZ and 2 in OCP, whichever the target has.
+// The byte 0x40 is 1 in FNUZ and 2 in OCP, whichever the target has.
 TEST(WarpGemm, Fp8BytesAreNeverReinterpreted) {
     for_each_case([](const ProductCase& test, int operands, int results) {
         if (size_of(test.a) != 1 || test.a == data_type::int8) return;
@@ -104,7 +104,7 @@ TEST(WarpGemm, Fp8BytesAreNeverReinterpreted) {
     });
 }
 
-// F24, with Reductions.RowSumsOfOnes: this one program runs on wave64 and wave32 targets.
+// Like Reductions.RowSumsOfOnes, this one program runs on wave64 and wave32 targets.
 TEST(WarpGemm, EmbeddedEncodingsMultiplyABlock) {
     const auto a =
         tabulate<ck_tile::half_t>(128 * 64, [](int i) { return 1.0F * small_integer(i); });

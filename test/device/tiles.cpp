@@ -100,7 +100,6 @@ TEST(Update, AtomicsOfEveryType) {
     EXPECT_EQ(from_lds.read(), tabulate<float>(count, [](int i) { return 9 * (i % 4); }));
 }
 
-// F08
 TEST(AsyncLoad, OutOfRangeIsZeroOnEveryPath) {
     const auto value = [](int row, int column) {
         return row < 37 && column < 40 ? scrambled(row * 64 + column) : 0;
@@ -164,7 +163,6 @@ TEST(Shuffle, BytesWhoseRunsStraddleWords) {
     EXPECT_EQ(out.read(), bytes);
 }
 
-// F24
 TEST(Reductions, RowSumsOfOnes) {
     const Buffer<float> sums(4);
     sum_rows(Buffer(std::vector<float>(4 * 256, 1)), sums);

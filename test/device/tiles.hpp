@@ -32,7 +32,7 @@ struct AtomicTargets {
 void update_atomically(const AtomicTargets& targets);
 
 enum class AsyncCase { packed, padded_rows, swizzled, transformed, thread_raked };
-/// F08. Loads 64 x 64 from 37 x 40 values with a row stride of 64 into poisoned LDS, and reads it
+/// Loads 64 x 64 from 37 x 40 values with a row stride of 64 into poisoned LDS, and reads it
 /// back plainly and transposed. `lane_bytes` gets `async_load_bytes_v`.
 void load_async(AsyncCase which, const uint16_t* in, uint16_t* plain, uint16_t* transposed,
                 int* lane_bytes);
@@ -48,7 +48,7 @@ void transpose_in_registers(int bytes, const void* in, void* out);
 /// Copies 36 bytes a lane through two register orders that move them three at a time.
 void reorder_triples(const uint8_t* in, uint8_t* out);
 
-/// F24: the row sums of 4 x 256.
+/// The row sums of 4 x 256.
 void sum_rows(const float* in, float* sums);
 
 /// Of [2, 16, 64]: each row minus its largest, times its row number; and sums over dimensions 0, 1.

@@ -19,7 +19,7 @@ private:
     runtime::stream_t stream_{};
 };
 
-FMHA_TEST("fp16 bf16", Field, F14_VeryNegativeLse) {
+FMHA_TEST("fp16 bf16", Field, VeryNegativeLse) {
     for (const int length : {5, 1, 17}) {
         const Case test = case_of("-b=1 -h=1 -d=32 -s=" + std::to_string(length));
         Inputs inputs = make_inputs(test);
@@ -33,7 +33,7 @@ FMHA_TEST("fp16 bf16", Field, F14_VeryNegativeLse) {
     }
 }
 
-FMHA_TEST("bf16", Field, F15_KeysWithoutQueriesGetZeros) {
+FMHA_TEST("bf16", Field, KeysWithoutQueriesGetZeros) {
     for (const std::string mask : {" -mask=0", " -mask=b"}) {
         for (const char* mode : {" -deterministic=0", " -deterministic=1"}) {
             Run run(case_of("-mode=1 -h=4 -h_k=2 -d=128 -s=0,70,0,9,0 -s_k=40,70,130,9,5" + mask +
@@ -62,8 +62,8 @@ void reuse_workspace(const std::string& d) {
     }
 }
 
-FMHA_TEST("bf16", Field, F16_WorkspaceIsReused) { reuse_workspace("64"); }
-FMHA_TEST("bf16", Long, F16_WorkspaceIsReusedWithPaddedColumns) { reuse_workspace("160"); }
+FMHA_TEST("bf16", Field, WorkspaceIsReused) { reuse_workspace("64"); }
+FMHA_TEST("bf16", Long, WorkspaceIsReusedWithPaddedColumns) { reuse_workspace("160"); }
 
 // With few keys and many queries, several blocks share a group's heads.
 FMHA_TEST("bf16 fp16", Edges, GroupIsSharedAmongBlocks) {
@@ -118,7 +118,7 @@ FMHA_TEST("fp32 bf16", Edges, ShardOfTheKeys) {
     EXPECT_TRUE(verdict.ok()) << verdict.to_string();
 }
 
-FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {
+FMHA_TEST("fp16", Field, DropoutStateIsReadOnTheStream) {
     const std::string flags =
         "-b=2 -h=2 -s=96 -d=64 -p_drop=0.5 -deterministic=1 -drop_seed=77 -drop_offset=40";
     Run by_value(case_of(flags));
@@ -149,7 +149,7 @@ FMHA_TEST("fp16", Field, F18_DropoutStateIsReadOnTheStream) {
     check(runtime::destroy(graph), "cleaning up");
 }
 
-FMHA_TEST("bf16", Field, F19_CapturedPassesFollowNewDataAndLengths) {
+FMHA_TEST("bf16", Field, CapturedPassesFollowNewDataAndLengths) {
     const auto with = [](const std::string& flags) {
         Case test = case_of("-mode=1 -h=2 -d=64 " + flags);
         test.queries.longest = test.keys.longest = 128;

@@ -13,7 +13,7 @@ using namespace ck_tile;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-FMHA_TEST("fp16", Long, F04_MoreBatchesOrHeadsThanAGridDimensionHolds) {
+FMHA_TEST("fp16", Long, MoreBatchesOrHeadsThanAGridDimensionHolds) {
     for (const std::string sizes : {"-b=65537 -h=1", "-b=1 -h=65537"}) {
         Run run(case_of(sizes + " -s=1 -s_k=2 -d=32"));
         if (!started(run)) return;
@@ -21,7 +21,7 @@ FMHA_TEST("fp16", Long, F04_MoreBatchesOrHeadsThanAGridDimensionHolds) {
     }
 }
 
-FMHA_TEST("bf16", Field, F05_EachTensorHasItsOwnStrides) {
+FMHA_TEST("bf16", Field, EachTensorHasItsOwnStrides) {
     Case test = case_of("-b=2 -h=3 -s=62 -d=128 -operm=0");
     test.strides["v"] = {.batch = 62 * 3 * 3 * 128, .head = 128, .row = 3 * 3 * 128};
     test.strides["do"] = FmhaStrides::bhsd(3, 62, 136);
@@ -30,7 +30,7 @@ FMHA_TEST("bf16", Field, F05_EachTensorHasItsOwnStrides) {
     EXPECT_TRUE(matches(run));
 }
 
-FMHA_TEST("bf16", Field, F10_BiasHidesRowsAndTiles) {
+FMHA_TEST("bf16", Field, BiasHidesRowsAndTiles) {
     const Case test = case_of("-b=1 -h=2 -s=40 -s_k=300 -d=64 -bias=e");
     Inputs inputs = make_inputs(test);
     Matrix& bias = inputs.bias[0];

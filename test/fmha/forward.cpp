@@ -6,7 +6,7 @@ namespace {
 
 using namespace ck_tile;
 
-FMHA_TEST("bf16", Field, F03_PagesBeyond4GiB) {
+FMHA_TEST("bf16", Field, PagesBeyond4GiB) {
     const Case test = case_of("-b=1 -h=2 -h_k=1 -s=4 -s_k=500 -d=128 -page_block_size=128 -lse=1");
     Run run(test);
     if (!started(run)) return;
@@ -50,7 +50,7 @@ FMHA_TEST("bf16", Field, F03_PagesBeyond4GiB) {
     check(boundary - 3 * page_bytes / 2, boundary + 4 * page_bytes, {2, 0, 3, 1}, 4);
 }
 
-FMHA_TEST("bf16", Field, F05_KeysAndValuesRepeatOverHeads) {
+FMHA_TEST("bf16", Field, KeysAndValuesRepeatOverHeads) {
     Case test = case_of("-b=2 -h=3 -s=62 -s_k=33 -d=128");
     test.strides["k"] = test.strides["v"] = {.batch = 33 * 128, .head = 0, .row = 128};
     Inputs inputs = make_inputs(test);
@@ -64,7 +64,7 @@ FMHA_TEST("bf16", Field, F05_KeysAndValuesRepeatOverHeads) {
 }
 
 // same_bits.sh repeats these with each wave ahead and behind.
-FMHA_TEST("fp16", Long, F09_NoWaveOverwritesWhatAnotherReads) {
+FMHA_TEST("fp16", Long, NoWaveOverwritesWhatAnotherReads) {
     for (const std::string d : {"32", "64", "128", "256"}) {
         const Case test = case_of("-b=1 -h=1 -s=128 -s_k=384 -lse=1 -d=" + d);
         Run run(test), again(test);
@@ -74,7 +74,7 @@ FMHA_TEST("fp16", Long, F09_NoWaveOverwritesWhatAnotherReads) {
     }
 }
 
-FMHA_TEST("bf16", Field, F11_HugeScores) {
+FMHA_TEST("bf16", Field, HugeScores) {
     for (const auto& [keys, q, k] : {std::tuple{1, 100352, 100352}, {70, 256, -256}}) {
         const Case test = case_of("-b=1 -h=1 -s=4 -d=64 -lse=1 -s_k=" + std::to_string(keys));
         Inputs inputs = make_inputs(test);
@@ -93,7 +93,7 @@ FMHA_TEST("bf16", Field, F11_HugeScores) {
     }
 }
 
-FMHA_TEST("bf16", Field, F12_UnusedCacheRowsHoldAnything) {
+FMHA_TEST("bf16", Field, UnusedCacheRowsHoldAnything) {
     for (const std::string paging : {" -page_block_size=0", " -page_block_size=128"}) {
         for (const char* splits : {" -num_splits=1", " -num_splits=2"}) {
             const std::string flags =
@@ -111,7 +111,7 @@ FMHA_TEST("bf16", Field, F12_UnusedCacheRowsHoldAnything) {
     }
 }
 
-FMHA_TEST("fp8", Field, F13_SmallProbabilitiesCountInBothSums) {
+FMHA_TEST("fp8", Field, SmallProbabilitiesCountInBothSums) {
     const std::string arch = runtime::current_device().arch;
     if (arch == "gfx90a" || arch == "gfx1030" || arch == "gfx1100")
         GTEST_SKIP() << arch << " has no fp8";

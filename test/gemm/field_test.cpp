@@ -20,18 +20,18 @@ void on_every_pipeline(Case problem) {
     }
 }
 
-TEST(F01, OffsetsOfAnOperandPass4GiB) {
+TEST(LargeOffsets, OffsetsOfAnOperandPass4GiB) {
     on_every_pipeline({.m = 4100, .n = 64, .k = 64, .a = {.stride = mebi}});
     on_every_pipeline({.m = 64, .n = 4100, .k = 64, .b = {.layout = column_major, .stride = mebi}});
 }
 
-TEST(F01, OffsetsAlongKPass4GiB) {
+TEST(LargeOffsets, OffsetsAlongKPass4GiB) {
     const Case problem{
         .m = 16, .n = 64, .k = 4100, .a = {column_major, mebi}, .b = {row_major, mebi}};
     on_every_pipeline(problem);
 }
 
-TEST(F01, ATileThatSpansGigabytesIsRightOrRefused) {
+TEST(LargeOffsets, ATileThatSpansGigabytesIsRightOrRefused) {
     const Case problem{.m = 257, .n = 64, .k = 64, .a = {.stride = 16 * mebi}};
     const std::string refusal = gemm_plan(outline(problem), prebuilt_instances()).outcome.message();
     if (refusal.empty())
@@ -40,14 +40,14 @@ TEST(F01, ATileThatSpansGigabytesIsRightOrRefused) {
         EXPECT_NE(refusal.find("a.stride"), std::string::npos) << refusal;
 }
 
-TEST(F02, APartialLastTileOfAnOutputOver2GiB) {
+TEST(LargeOffsets, APartialLastTileOfAnOutputOver2GiB) {
     on_every_pipeline({.m = 1100, .n = 64, .k = 64, .c = {.stride = mebi}});
     for (const int m : {1000, 1280})
         EXPECT_TRUE(passes({.m = m, .n = 64, .k = 64, .c = {.stride = mebi}}));
     on_every_pipeline({.m = 257, .n = 64, .k = 64, .c = {.stride = 16 * mebi}});
 }
 
-TEST(F06, OddSizesAndMisalignedPointers) {
+TEST(Edges, OddSizesAndMisalignedPointers) {
     int served = 0;
     for (const data_type type : {data_type::fp16, data_type::bf16})
         for (const gemm_layout a : {row_major, column_major})
@@ -68,7 +68,7 @@ TEST(F06, OddSizesAndMisalignedPointers) {
     EXPECT_GT(served, 0);
 }
 
-TEST(F07, EveryCountOfKStepsAroundThePrefetchDepth) {
+TEST(Prefetch, EveryCountOfKStepsAroundThePrefetchDepth) {
     for (const GemmInstance& instance : instances_here()) {
         if (instance.a_layout != row_major || instance.b_layout == row_major) continue;
         const auto [m, n, k] = instance.config.tile;
@@ -82,7 +82,7 @@ TEST(F07, EveryCountOfKStepsAroundThePrefetchDepth) {
     }
 }
 
-class F17 : public testing::Test {
+class Streams : public testing::Test {
 protected:
     void SetUp() override {
         runtime::check(runtime::create_nonblocking_stream(&stream), "creating a stream");
@@ -106,7 +106,7 @@ protected:
     runtime::stream_t stream = nullptr;
 };
 
-TEST_F(F17, SplitKStaysOnTheCallersStream) {
+TEST_F(Streams, SplitKStaysOnTheCallersStream) {
     poison_slowly();
     ASSERT_TRUE(gemm(run.args, prebuilt_instances(), stream).ok());
     ASSERT_EQ(runtime::synchronize(stream), runtime::success);
@@ -114,7 +114,7 @@ TEST_F(F17, SplitKStaysOnTheCallersStream) {
 }
 
 // A capture fails on any allocation or wait, and leaves out whatever goes to another stream.
-TEST_F(F17, SplitKCanBeCapturedAndReplayed) {
+TEST_F(Streams, SplitKCanBeCapturedAndReplayed) {
     runtime::graph_t graph = nullptr;
     runtime::graph_exec_t executable = nullptr;
     ASSERT_EQ(runtime::begin_capture(stream), runtime::success);
@@ -131,7 +131,7 @@ TEST_F(F17, SplitKCanBeCapturedAndReplayed) {
     EXPECT_EQ(runtime::destroy(graph), runtime::success);
 }
 
-TEST(F20, ABf16OutputRoundsToNearest) {
+TEST(Rounding, ABf16OutputRoundsToNearest) {
     Inputs inputs{.a = std::vector<float>(16 * 32), .b = std::vector<float>(32 * 16, 1)};
     for (int row = 0; row < 16; ++row) {
         inputs.a[row * 32] = 1;
@@ -142,7 +142,7 @@ TEST(F20, ABf16OutputRoundsToNearest) {
     EXPECT_EQ(run.output(), std::vector<double>(16 * 16, 1 + 1.0 / 128)); // 0x3F81
 }
 
-TEST(F21, EachFp8FormatIsMultipliedAsItselfOrRefused) {
+TEST(Fp8, EachFp8FormatIsMultipliedAsItselfOrRefused) {
     const ck_tile::fp8_format native = traits_of(current_target()).fp8;
     bool multiplied = false;
     for (const bool fnuz : {true, false}) {
@@ -168,7 +168,7 @@ TEST(F21, EachFp8FormatIsMultipliedAsItselfOrRefused) {
     if (!multiplied) GTEST_SKIP() << "no fp8 instance was built";
 }
 
-TEST(F21, EveryByteIsMultipliedAsItsValue) {
+TEST(Fp8, EveryByteIsMultipliedAsItsValue) {
     for (const GemmInstance& instance : instances_here()) {
         if (size_of(instance.input) != 1 || instance.input == data_type::int8) continue;
         // Row i of A is the byte i and then zeros, and B is all ones.
@@ -188,7 +188,7 @@ TEST(F21, EveryByteIsMultipliedAsItsValue) {
 }
 
 // It matters in a program built for targets of both wave sizes.
-TEST(F24, TheBlockSuitsTheRunningDevice) {
+TEST(WaveSize, TheBlockSuitsTheRunningDevice) {
     for (const GemmInstance& instance : instances_here())
         EXPECT_EQ(instance.threads % runtime::current_device().warp_size, 0);
     EXPECT_TRUE(
