@@ -18,6 +18,7 @@ set(sources
   isa/memory.cpp
   isa/scalar.cpp
   isa/scalar_memory.cpp
+  isa/six_bit_convert.cpp
   isa/vector.cpp
   isa/vector_convert.cpp
   isa/vector_decode.cpp

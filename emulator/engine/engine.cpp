@@ -151,6 +151,8 @@ void add_counters(Counters& sum, const std::vector<Worker>& workers) {
             sum.matrix_cycles += part.matrix_cycles;
             sum.lds_conflict_cycles += part.lds_conflict_cycles;
             sum.global_bytes += part.global_bytes;
+            sum.atomic_bytes += part.atomic_bytes;
+            sum.busiest_workgroup = std::max(sum.busiest_workgroup, group->busiest());
             for (std::size_t i = 0; i < sum.instructions.size(); ++i)
                 sum.instructions[i] += part.instructions[i];
             for (const auto& [cycles, count] : group->load_cover) load_cover[cycles] += count;

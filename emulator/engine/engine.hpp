@@ -63,7 +63,8 @@ constexpr std::string_view name(FindingKind kind) {
     return finding_names[static_cast<std::size_t>(kind)];
 }
 
-enum class Order { forward, reverse, seeded };
+/// Lockstep is for waves alone: they take turns of a few instructions.
+enum class Order { forward, reverse, seeded, lockstep };
 
 struct Options {
     /// Global accesses outside every allocation, deadlocks and unknown instructions always stop the
@@ -161,7 +162,10 @@ struct Counters {
     std::uint64_t matrix_cycles = 0;
     std::uint64_t lds_conflict_cycles = 0;
     std::uint64_t global_bytes = 0;
+    std::uint64_t atomic_bytes = 0;
     std::uint64_t load_cover_cycles = 0;
+    /// The most wave instructions that one workgroup executed.
+    std::uint64_t busiest_workgroup = 0;
     /// Wave instructions executed, in the order of `instruction_classes`.
     std::array<std::uint64_t, 8> instructions{};
 };

@@ -3,6 +3,8 @@
 #include <llvm/BinaryFormat/MsgPackReader.h>
 #include <llvm/Demangle/Demangle.h>
 
+#include <algorithm>
+
 namespace ck_emu {
 namespace {
 
@@ -59,11 +61,13 @@ Kernel parse_kernel(const Node& node) {
         kernel.agprs = node.number(".agpr_count", kernel.registers);
     if (node.find(".args") == nullptr) return kernel;
     for (const Node& argument : node.at(".args", Type::Array).children) {
-        const std::uint32_t offset = argument.number(".offset", kernel.kernarg_bytes);
+        // Hand-written metadata can list padding past the segment's end, which is never passed.
+        const std::uint32_t offset =
+            std::min(argument.number(".offset", mebibyte), kernel.kernarg_bytes);
         kernel.arguments.push_back(
             {.kind = argument.text(".value_kind"),
              .offset = offset,
-             .size = argument.number(".size", kernel.kernarg_bytes - offset)});
+             .size = std::min(argument.number(".size", mebibyte), kernel.kernarg_bytes - offset)});
     }
     return kernel;
 }

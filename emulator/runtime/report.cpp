@@ -61,7 +61,9 @@ std::string to_json(const Launch& launch, const Kernel& kernel, const Result& re
         json.attribute("matrix_cycles", counters.matrix_cycles);
         json.attribute("lds_conflict_cycles", counters.lds_conflict_cycles);
         json.attribute("global_bytes", counters.global_bytes);
+        json.attribute("atomic_bytes", counters.atomic_bytes);
         json.attribute("load_cover_cycles", counters.load_cover_cycles);
+        json.attribute("busiest_workgroup", counters.busiest_workgroup);
         json.attributeObject("instructions", [&] {
             for (std::size_t i = 0; i < instruction_classes.size(); ++i)
                 json.attribute(instruction_classes[i], counters.instructions[i]);
@@ -92,16 +94,17 @@ void print_summary(const Launch& launch, const Kernel& kernel, const Counters& c
                  "ck-emu summary of %s (counts, not times)\n"
                  "  launch        %u x %u x %u workgroups of %u x %u x %u\n"
                  "  resources     %u VGPRs, %u AGPRs, %u B scratch, %u B LDS: %u waves per SIMD\n"
-                 "  instructions  %s\n"
+                 "  instructions  %s; %" PRIu64 " in the busiest workgroup\n"
                  "  matrix        %" PRIu64 " FLOPs in %" PRIu64 " cycles\n"
                  "  LDS           %" PRIu64 " bank-conflict cycles\n"
-                 "  global        %" PRIu64 " B; loads covered by %" PRIu64
-                 " matrix cycles (median)\n",
+                 "  global        %" PRIu64 " B, and of atomics %" PRIu64
+                 " B; loads covered by %" PRIu64 " matrix cycles (median)\n",
                  launch.kernel.c_str(), launch.grid[0], launch.grid[1], launch.grid[2],
                  launch.block[0], launch.block[1], launch.block[2], kernel.vgprs(), kernel.agprs,
                  counters.scratch_bytes, counters.lds_bytes, counters.occupancy, mix.c_str(),
-                 counters.matrix_flops, counters.matrix_cycles, counters.lds_conflict_cycles,
-                 counters.global_bytes, counters.load_cover_cycles);
+                 counters.busiest_workgroup, counters.matrix_flops, counters.matrix_cycles,
+                 counters.lds_conflict_cycles, counters.global_bytes, counters.atomic_bytes,
+                 counters.load_cover_cycles);
 }
 
 } // namespace

@@ -35,7 +35,8 @@ std::optional<unsigned> wave(Text value) {
     return number(value, 0, 31, "none or ");
 }
 
-constexpr std::array<Text, 3> orders = {"forward", "reverse", "seeded"};
+constexpr std::array<Text, 4> wave_orders = {"forward", "reverse", "seeded", "lockstep"};
+constexpr auto workgroup_orders = std::span(wave_orders).first<3>();
 constexpr std::array<Text, 3> stream_orders = {"late", "issue", "seeded"};
 constexpr std::array<Text, 2> landings = {"wait", "issue"};
 /// In the order of the first five finding names.
@@ -63,10 +64,10 @@ constexpr Flag flag_table[] = {
          const auto names = std::span(finding_names).first(optional_checks.size());
          s.engine.checks.*optional_checks[choice<std::size_t>(v, names)] = false;
      }},
-    {"wave-order", "ORDER", "forward (default), reverse or seeded",
-     [](Settings& s, Text v) { s.engine.wave_order = choice<Order>(v, orders); }},
+    {"wave-order", "ORDER", "forward (default), reverse, seeded or lockstep",
+     [](Settings& s, Text v) { s.engine.wave_order = choice<Order>(v, wave_orders); }},
     {"workgroup-order", "ORDER", "forward (default), reverse or seeded",
-     [](Settings& s, Text v) { s.engine.workgroup_order = choice<Order>(v, orders); }},
+     [](Settings& s, Text v) { s.engine.workgroup_order = choice<Order>(v, workgroup_orders); }},
     {"stream-order", "WHEN", "run queued work late (default), at issue, or late and seeded",
      [](Settings& s, Text v) { s.stream_order = choice<StreamOrder>(v, stream_orders); }},
     {"seed", "N", "the seed of the seeded orders (default 0)",

@@ -25,6 +25,7 @@ constexpr std::pair<std::string_view, Width> widths[] = {
     {"short_d16_hi u16_d16_hi b16_d16_hi d16_hi_b16", {2, false, Width::high}},
     {"b64_tr_b16", {8, false, Width::whole, Width::lds_16}},
     {"b64_tr_b8", {8, false, Width::whole, Width::lds_8}},
+    {"b64_tr_b4", {8, false, Width::whole, Width::lds_4}},
     {"tr_b128", {16, false, Width::whole, Width::global_16}},
     {"tr_b64", {8, false, Width::whole, Width::global_8}}};
 
@@ -71,13 +72,24 @@ void gather_transposed(const Places& places, unsigned lanes, Row* to) {
     }
 }
 
+/// The same for 16 lanes of 16 nibbles: lane i receives nibble i of each lane in turn.
+void gather_transposed_nibbles(const Places& places, unsigned lanes, Row* to) {
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+        u64 column = 0;
+        for (unsigned n = 0; n < 16; ++n)
+            column |= field(load<u64>(places.at[lane / 16 * 16 + n]), lane % 16 * 4, 4) << 4 * n;
+        to[0][lane] = static_cast<u32>(column);
+        to[1][lane] = column >> 32;
+    }
+}
+
 void check_transpose(const Wave& wave, const Places& places, Width width) {
     if (wave.exec() != wave.all_lanes && wave.exec() != 0)
         wave.report(FindingKind::hazard,
                     [] { return std::string("a transposing load needs all lanes active"); });
     u64 addresses = 0;
     for (unsigned lane = 0; lane < wave.lanes; ++lane) addresses |= address_of(places.at[lane]);
-    if (width.transpose <= Width::lds_8 && addresses % 8 != 0)
+    if (width.transpose <= Width::lds_4 && addresses % 8 != 0)
         wave.report(FindingKind::hazard, [] {
             return std::string("a transposing read needs addresses aligned to 8 bytes");
         });
@@ -137,6 +149,7 @@ void gather(const Wave& wave, const Places& places, Width width, Row* to) {
     switch (width.transpose) {
     case Width::lds_16: return gather_transposed<u16, 4, 16>(places, lanes, to);
     case Width::lds_8: return gather_transposed<u8, 8, 16>(places, lanes, to);
+    case Width::lds_4: return gather_transposed_nibbles(places, lanes, to);
     case Width::global_16: return gather_transposed<u16, 8, 8>(places, lanes, to);
     case Width::global_8: return gather_transposed<u8, 8, 8>(places, lanes, to);
     case Width::none: break;

@@ -13,7 +13,7 @@ struct Width {
     bool is_signed = false;
     enum Half : u8 { whole, low, high } half = whole;
     /// Elements are transposed between lanes, in one of the hardware's patterns.
-    enum Transpose : u8 { none, lds_16, lds_8, global_16, global_8 } transpose = none;
+    enum Transpose : u8 { none, lds_16, lds_8, lds_4, global_16, global_8 } transpose = none;
 
     unsigned registers() const { return (bytes + 3) / 4; }
     u8 halves() const { return half == whole ? 3 : half; }
@@ -49,6 +49,8 @@ struct Atomic {
     u8 bytes;
     bool has_second; ///< For a compare-and-swap, `second` is the value compared.
 
+    /// Applies the operation at one place, and returns what it found there.
+    u64 update(Wave& wave, u8* at, u64 data, u64 second) const;
     /// Applies the operation for each lane in turn. `old` receives what they found.
     void apply(Wave& wave, const Places& places, const Row* data, const Row* second,
                Row* old) const;

@@ -61,28 +61,52 @@ void send_nowhere(Places& places, u64 lanes, Touch touch) {
     for_each_lane(lanes, [&](unsigned lane) { places.at[lane] = nowhere; });
 }
 
-/// A buffer descriptor, in the raw form: no index and no swizzle.
+/// A buffer descriptor with no swizzle. It is raw, or for an indexed access made of records.
 struct Buffer {
-    Buffer(const Wave& wave, unsigned first) {
+    Buffer(const Wave& wave, unsigned first, bool indexed) {
         const u32* words = &wave.s[first];
         const bool cdna = is_cdna(wave.arch);
         base = join(words[0], words[1] & 0xffff);
         size = words[2];
+        stride = indexed ? field(words[1], 16, 14) : 0;
         is_scratch = bit(words[3], 23);
-        if (is_scratch) return;
-        constexpr unsigned unchecked = 2, raw = 3; // RDNA's kinds of range check.
-        const unsigned check = cdna ? raw : field(words[3], 28, 2);
-        // On CDNA the swizzle bits leave an access with no index linear.
-        if ((!cdna && bit(words[1], 31)) || check < unchecked)
-            wave.stop(FindingKind::unsupported, "the emulator models only raw buffers, and this "
-                                                "descriptor's second and fourth words are " +
-                                                    hex(words[1]) + " and " + hex(words[3]));
+        if (is_scratch && !indexed) return;
+        constexpr unsigned by_index = 1, unchecked = 2, raw = 3; // RDNA's kinds of range check.
+        const unsigned check = !cdna ? field(words[3], 28, 2) : stride != 0 ? by_index : raw;
+        // On CDNA the swizzle bit leaves an access with no index linear.
+        const bool swizzled = (bit(words[1], 31) && (indexed || !cdna)) ||
+                              (bit(words[1], 30) && indexed && wave.arch >= Arch::gfx1100);
+        if (is_scratch || swizzled || (stride != 0 ? check != by_index : check < unchecked))
+            wave.stop(FindingKind::unsupported,
+                      "the emulator models only linear buffers that check either the offset or the "
+                      "index, and this descriptor's second and fourth words are " +
+                          hex(words[1]) + " and " + hex(words[3]));
         if (check == unchecked && size != 0) size = ~u64{0};
         if (cdna && field(words[3], 15, 4) == 0) size = 0; // No format: the buffer is unbound.
     }
-    u64 base, size;
+    u64 base;
+    u64 size; ///< In records if there is a stride, else in bytes.
+    u32 stride;
     bool is_scratch;
 };
+
+/// Only the index is range-checked, so an access may run past its record, and past the last.
+Address::Found locate_records(Wave& wave, const Buffer& buffer, u64 start, const Row& index,
+                              const Row& offset, Touch touch, unsigned bytes, Places& places) {
+    u64 lanes = 0;
+    for_each_lane(wave.exec(), [&](unsigned lane) {
+        if (index[lane] >= buffer.size) return;
+        const u64 distance = u64{index[lane]} * buffer.stride + offset[lane];
+        if (distance >> 32 != 0)
+            wave.stop(FindingKind::unsupported,
+                      "the emulator does not model a record that lies 4 GiB or more into a buffer");
+        places.at[lane] = pointer_to(start + distance);
+        lanes |= u64{1} << lane;
+    });
+    send_nowhere(places, wave.all_lanes & ~lanes, touch);
+    require_all_allocated(wave, places, lanes, bytes);
+    return {u64{bytes} * std::popcount(lanes)};
+}
 
 /// The range check, for one lane that is not wholly inside. Returns how many of its bytes are.
 unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u64 offset,
@@ -108,15 +132,19 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
 
 Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch, unsigned bytes,
                                 const Row* data, Places& places) {
-    const Buffer buffer(wave, operands.descriptor);
+    const Buffer buffer(wave, operands.descriptor, operands.indexed);
     const u64 scalar_offset = static_cast<u32>(operands.scalar.read(wave)),
               start = buffer.base + scalar_offset;
     const unsigned count = wave.lanes;
-    const u32 immediate = operands.offset, used = operands.vector_words != 0 ? ~0U : 0;
+    const unsigned index_words = operands.indexed ? 1 : 0;
+    const u32 immediate = operands.offset, used = operands.vector_words > index_words ? ~0U : 0;
     Row offset; // This sum wraps at 32 bits.
-    generate(offset, count, [&, &from = wave.v[operands.vector]](unsigned i) {
+    generate(offset, count, [&, &from = wave.v[operands.vector + index_words]](unsigned i) {
         return (from[i] & used) + immediate;
     });
+    if (buffer.stride != 0)
+        return locate_records(wave, buffer, start, wave.v[operands.vector], offset, touch, bytes,
+                              places);
     u64 lanes = wave.exec();
     if (buffer.is_scratch) {
         // The scalar parts count the bytes of the whole wave.

@@ -10,7 +10,8 @@ enum class Space : u8 { buffer, global, flat, scratch };
 /// The address operands of an instruction.
 struct Address {
     Space space = Space::global;
-    u8 vector_words = 0; ///< How many registers, from `vector`, the lane's part has.
+    u8 vector_words = 0;  ///< How many registers, from `vector`, the lane's part has.
+    bool indexed = false; ///< The first of them is the number of a record in a buffer.
     u16 vector = 0;
     u16 descriptor = 0; ///< Of a buffer.
     i32 offset = 0;

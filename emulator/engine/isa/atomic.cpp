@@ -97,7 +97,7 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
      })}};
 
 template <class Bits>
-u64 update(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
+u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
     if (address_of(at) % sizeof(Bits) != 0)
         wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
     std::atomic_ref<Bits> memory(*reinterpret_cast<Bits*>(at));
@@ -117,6 +117,11 @@ std::optional<Atomic> parse_atomic(std::string_view name, bool in_lds) {
     return std::nullopt;
 }
 
+u64 Atomic::update(Wave& wave, u8* at, u64 data, u64 second) const {
+    return bytes == 8 ? update_as<u64>(wave, at, *this, data, second)
+                      : update_as<u32>(wave, at, *this, data, second);
+}
+
 void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row* second,
                    Row* old) const {
     const bool wide = bytes == 8;
@@ -127,9 +132,7 @@ void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row*
         };
         const u64 x = read(data), y = has_second ? read(second) : 0;
         u8* at = places.at[lane];
-        const u64 found = at == nowhere ? 0
-                          : wide        ? update<u64>(wave, at, *this, x, y)
-                                        : update<u32>(wave, at, *this, x, y);
+        const u64 found = at == nowhere ? 0 : update(wave, at, x, y);
         old[0][lane] = static_cast<u32>(found);
         old[1][lane] = found >> 32;
     });

@@ -1,8 +1,6 @@
 // Branches, waits, barriers, messages and hardware registers.
 #include "engine/machine/workgroup.hpp"
 
-#include <numeric>
-
 namespace ck_emu::engine {
 namespace {
 
@@ -132,10 +130,7 @@ Decoded send_message(Text& text) {
 }
 
 /// The emulator's only time is its count of instructions.
-u64 clock(const Wave& wave) {
-    const auto& mix = wave.group.counters.instructions;
-    return std::accumulate(mix.begin(), mix.end(), u64{0});
-}
+u64 clock(const Wave& wave) { return wave.group.instructions(); }
 
 Decoded read_clock(Text& text) {
     constexpr u32 get_doorbell = 128, get_realtime = 131;
@@ -203,6 +198,18 @@ Decoded set_mode(Text& text) {
                        Operand::constant(immediate(text)));
 }
 
+/// Sets the mode's skip bit to the bit of the first operand that the second names.
+Decoded set_vector_skip(Text& text) {
+    Decoded instruction =
+        make_instruction(Category::salu, [bits = Uniform(text.operand(0), Type::u32),
+                                          index = Uniform(text.operand(1), Type::u32)](Wave& wave) {
+            wave.mode &= ~Wave::vector_skip;
+            if (bit(bits.read(wave), index.read(wave) % 32)) wave.mode |= Wave::vector_skip;
+        });
+    for (const Operand& operand : text.operands) instruction->note(operand, Use::read);
+    return instruction;
+}
+
 Decoded index_registers(Text& text) {
     const bool on = text.mnemonic == "s_set_gpr_idx_on";
     if (text.mnemonic == "s_set_gpr_idx_off")
@@ -256,6 +263,7 @@ constexpr std::pair<std::string_view, Decoded (*)(Text&)> decoders[] = {
     {"s_getreg_b32", get_register},
     {"s_setreg_b32 s_setreg_imm32_b32", set_register},
     {"s_round_mode s_denorm_mode", set_mode},
+    {"s_setvskip", set_vector_skip},
     {"s_set_gpr_idx_on s_set_gpr_idx_off s_set_gpr_idx_idx", index_registers},
     {"s_setprio s_wakeup s_icache_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol "
      "s_gl1_inv s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_prefetch_data "

@@ -12,6 +12,9 @@ class Wave;
 
 /// In the order of `instruction_classes`.
 enum class Category : u8 { matrix, valu, salu, lds, vmem, wait, barrier, nop };
+constexpr bool is_vector(Category category) {
+    return category <= Category::vmem && category != Category::salu;
+}
 
 /// Registers that an instruction names. Vector registers are numbered after the scalar file.
 struct Use {
@@ -80,6 +83,7 @@ Decoded decode_control(Text& text);
 Decoded decode_vector(Text& text);
 Decoded decode_dual(Text& first, Text& second);
 Decoded decode_cross_lane(Text& text);
+Decoded decode_six_bit_conversion(Text& text);
 Decoded decode_matrix(Text& text);
 Decoded decode_memory(Text& text);
 Decoded decode_scalar_memory(Text& text);

@@ -31,6 +31,7 @@ public:
         text.take("offen");
         address_ = {.space = space,
                     .vector_words = static_cast<u8>(vector.is_vector() ? vector.count : 0),
+                    .indexed = is_buffer && text.take_flag("idxen"),
                     .vector = static_cast<u16>(vector.index),
                     .descriptor = static_cast<u16>(descriptor.index),
                     .offset =
@@ -65,6 +66,7 @@ public:
             scatter(wave, places, width_, &wave.v[data_]);
             wave.progressed |= found.global_bytes != 0;
         } else {
+            wave.group.counters.atomic_bytes += found.global_bytes;
             std::array<Row, 2> unused;
             if (has_result_) transfer = &wave.in_flight.prepare_load(result_, width_.registers());
             const Row* data = &wave.v[data_];

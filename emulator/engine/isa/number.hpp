@@ -114,5 +114,10 @@ inline constexpr Minifloat e2m1{2, 1, 1, Minifloat::finite};
 inline float from_e8m0(u32 code) {
     return code == 0xff ? quiet_nan : code == 0 ? 0x1p-127F : as_float(code << 23);
 }
+/// A conversion's scale, of which only the exponent counts.
+inline float exponent_scale(float scale) { return from_e8m0(as_bits(scale) >> 23 & 0xff); }
+
+/// The step of `v_prng_b32`, which stochastic conversions also take between their elements.
+inline u32 next_random(u32 state) { return state << 1 ^ (bit(state, 31) ? 197 : 0); }
 
 } // namespace ck_emu::engine

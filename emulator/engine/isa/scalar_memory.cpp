@@ -1,16 +1,17 @@
-// Loads to scalar registers.
+// Loads, stores and atomics through scalar registers.
 #include "engine/isa/address.hpp"
+#include "engine/machine/workgroup.hpp"
 
 #include <algorithm>
 
 namespace ck_emu::engine {
 namespace {
 
-class ScalarLoad final : public Instruction {
+class ScalarMemory final : public Instruction {
 public:
-    ScalarLoad(Text& text, bool from_buffer, Width width)
-        : from_buffer_(from_buffer), width_(width), result_(text.operand(0).index),
-          base_(text.operand(1).index) {
+    ScalarMemory(Text& text, bool in_buffer, Touch touch, Width width, Atomic atomic)
+        : in_buffer_(in_buffer), touch_(touch), width_(width), atomic_(atomic),
+          data_(text.operand(0).index), base_(text.operand(1).index) {
         if (!text.operand(0).is_scalar() || !text.operand(1).is_scalar())
             throw Unsupported{"these operands"};
         offset_ = text.take_number("offset").value_or(0);
@@ -18,41 +19,66 @@ public:
             scalar_offset_ = {text.operand(2), Type::u32};
         else if (text.operands.size() > 2)
             offset_ += text.operand(2).integer;
-        bypasses_cache_ = text.take_flag("glc") || text.take_flag("scope");
+        coherent_ = text.take_flag("glc") || text.take_flag("scope");
         for (const char* hint : {"dlc", "nv", "th"}) text.take(hint);
-        for (std::size_t i = 0; i < text.operands.size(); ++i)
-            note(text.operands[i], i == 0 ? Use::load_target : Use::read);
+        has_result_ = touch == Touch::read || (touch == Touch::atomic && coherent_);
+        if (has_result_) note(Operand::scalar(data_, width.registers()), Use::load_target);
+        for (std::size_t i = touch == Touch::read ? 1 : 0; i < text.operands.size(); ++i)
+            note(text.operands[i], Use::read);
     }
 
     void execute(Wave& wave) const override {
+        const auto [address, bytes] = locate(wave);
+        std::array<u32, 16> words{};
+        if (bytes != 0 && touch_ == Touch::read) {
+            std::memcpy(words.data(), pointer_to(address), bytes);
+            if (width_.is_signed) words[0] = sign_extend(words[0], 8 * width_.bytes);
+        } else if (bytes != 0 && touch_ == Touch::write) {
+            std::memcpy(pointer_to(address), &wave.s[data_], bytes);
+            wave.progressed = true;
+        } else if (bytes != 0) {
+            const u32* data = &wave.s[data_];
+            store(words.data(), atomic_.update(wave, pointer_to(address), load<u64>(data),
+                                               load<u64>(data + width_.registers())));
+            wave.group.counters.atomic_bytes += bytes;
+        }
+        wave.polled |= touch_ == Touch::read && coherent_;
+
+        Transfer* transfer = nullptr;
+        if (has_result_) {
+            transfer = &wave.in_flight.prepare(Transfer::Kind::to_registers);
+            transfer->first = data_;
+            transfer->count = width_.registers();
+            store(transfer->data.data(), words);
+        }
+        wave.in_flight.issue(Queue::scalar, transfer);
+    }
+
+private:
+    /// The address, and how many bytes from there are in range.
+    std::pair<u64, u64> locate(Wave& wave) const {
         const u32* base = &wave.s[base_];
         const u64 offset = offset_ + scalar_offset_.read(wave),
                   unit = std::min<u64>(width_.bytes, 4);
         const u64 address =
-            (join(base[0], from_buffer_ ? base[1] & 0xffff : base[1]) + offset) & ~(unit - 1);
+            (join(base[0], in_buffer_ ? base[1] & 0xffff : base[1]) + offset) & ~(unit - 1);
         u64 bytes = width_.bytes;
-        if (from_buffer_)
-            bytes = offset < base[2] ? std::min(bytes, (base[2] - offset) / unit * unit) : 0;
+        if (in_buffer_) {
+            const u64 step = touch_ == Touch::atomic ? bytes : unit;
+            bytes = offset < base[2] ? std::min(bytes, (base[2] - offset) / step * step) : 0;
+        }
         // The compiler widens a load to a word, or three words to four, where alignment makes it
         // safe.
-        if (bytes != 0)
-            require_allocated(wave, std::nullopt, address, bytes, bytes >= 16 ? 16 : unit);
-
-        Transfer& transfer = wave.in_flight.prepare(Transfer::Kind::to_registers);
-        transfer.first = result_;
-        transfer.count = width_.registers();
-        Row& words = transfer.data[0];
-        std::memset(&words, 0, 16 * sizeof(u32));
-        if (bytes != 0) std::memcpy(&words, pointer_to(address), bytes);
-        if (width_.is_signed) words[0] = sign_extend(words[0], 8 * width_.bytes);
-        wave.polled |= bypasses_cache_;
-        wave.in_flight.issue(Queue::scalar, &transfer);
+        const unsigned granule = touch_ != Touch::read ? 1 : bytes >= 16 ? 16 : unit;
+        if (bytes != 0) require_allocated(wave, std::nullopt, address, bytes, granule);
+        return {address, bytes};
     }
 
-private:
-    bool from_buffer_, bypasses_cache_ = false;
+    bool in_buffer_, coherent_ = false, has_result_ = false;
+    Touch touch_;
     Width width_;
-    unsigned result_, base_;
+    Atomic atomic_;
+    unsigned data_, base_;
     i64 offset_ = 0;
     Uniform scalar_offset_;
 };
@@ -61,12 +87,22 @@ private:
 
 Decoded decode_scalar_memory(Text& text) {
     std::string_view name = text.mnemonic;
-    const bool from_buffer = consume(name, "s_buffer_load_");
-    if (!from_buffer && !consume(name, "s_load_")) return nullptr;
+    if (!consume(name, "s_")) return nullptr;
+    const bool in_buffer = consume(name, "buffer_");
+    if (consume(name, "atomic_")) {
+        const std::optional<Atomic> atomic = parse_atomic(name, false);
+        if (!atomic) return nullptr;
+        return std::make_unique<ScalarMemory>(text, in_buffer, Touch::atomic, Width{atomic->bytes},
+                                              *atomic);
+    }
+    const bool stores = consume(name, "store_");
+    if (!stores && !consume(name, "load_")) return nullptr;
     const std::optional<Width> width = is_one_of(name, "dwordx8 b256")    ? Width{32}
                                        : is_one_of(name, "dwordx16 b512") ? Width{64}
                                                                           : parse_width(name);
-    return width ? std::make_unique<ScalarLoad>(text, from_buffer, *width) : nullptr;
+    if (!width) return nullptr;
+    return std::make_unique<ScalarMemory>(text, in_buffer, stores ? Touch::write : Touch::read,
+                                          *width, Atomic{});
 }
 
 } // namespace ck_emu::engine

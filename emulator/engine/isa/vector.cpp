@@ -15,10 +15,10 @@ u64 gather_flags(const Row& flags, unsigned lanes) {
 }
 
 /// The register that an operand names, once M0 is added where `s_set_gpr_idx_on` asks for it.
-unsigned indexed(const Wave& wave, unsigned index, unsigned operand) {
+unsigned indexed(const Wave& wave, unsigned index, Type type, unsigned operand) {
     if (!bit(wave.indexed_operands, operand)) return index;
     index += wave.s[sreg::m0] & 0xff;
-    if (index + 1 >= vector_registers)
+    if (index + (is_wide(type) ? 2 : 1) > vector_registers)
         wave.stop(FindingKind::out_of_bounds, "an indexed register does not exist");
     return index;
 }
@@ -90,7 +90,7 @@ void VectorOperation::compute(Wave& wave, Output& output, bool may_write) const 
         std::array<Row, 2>& copy = copies[n];
         std::array<const Row*, 2> from = {&copy[0], &copy[1]};
         if (source.in_vector) {
-            const Row* registers = &wave.v[indexed(wave, source.index, n)];
+            const Row* registers = &wave.v[indexed(wave, source.index, source.type, n)];
             for (unsigned word = 0; word <= top; ++word) {
                 if (n == 0 && dpp)
                     output.lanes = dpp->apply(registers[word], copy[word], lanes, wave.exec());
@@ -166,7 +166,7 @@ void VectorOperation::commit(Wave& wave, Output& output) const {
         });
     else if (spare != 0)
         generate(low, lanes, [&](unsigned i) { return low[i] << spare >> spare << shift; });
-    const unsigned index = indexed(wave, to.index, 3);
+    const unsigned index = indexed(wave, to.index, operation.result, 3);
     merge(wave.v[index], low, lanes, output.lanes, to.keeps_rest ? to.part.mask() : ~0U);
     if (is_wide(operation.result)) merge(wave.v[index + 1], output.value[1], lanes, output.lanes);
 }

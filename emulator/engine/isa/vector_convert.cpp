@@ -135,10 +135,10 @@ void add_scaled(Operations& t, const char* name) {
     constexpr u8 from = bits == 8 ? 0 : Operation::byte_source;
     constexpr u8 to = bits == 8 ? Operation::keeps_other_half : Operation::byte_result;
     static constexpr auto widen = [](u32 code, float scale) {
-        return format.decode(code) * from_e8m0(as_bits(scale) >> 23 & 0xff);
+        return format.decode(code) * exponent_scale(scale);
     };
     static constexpr auto narrow = [](float a, float b, float scale) {
-        const float divisor = from_e8m0(as_bits(scale) >> 23 & 0xff);
+        const float divisor = exponent_scale(scale);
         return pack(format.encode(a / divisor), format.encode(b / divisor), bits);
     };
     t.suffix = name;

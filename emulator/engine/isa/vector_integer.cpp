@@ -232,7 +232,7 @@ void add_bit_fields(Operations& t) {
     t.add<Ternary>("v_lerp_u8", [](u32 a, u32 b, u32 round) {
         return (a & b) + ((a ^ b) >> 1 & 0x7f7f7f7f) + ((a ^ b) & round & 0x01010101);
     });
-    t.add<u32(u32)>("v_prng_b32", [](u32 a) { return a << 1 ^ (a >> 31) * 197; });
+    t.add<u32(u32)>("v_prng_b32", [](u32 a) { return next_random(a); });
 }
 
 } // namespace

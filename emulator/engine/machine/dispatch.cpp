@@ -142,6 +142,8 @@ void Dispatch::start(Wave& wave) const {
     wave.state = Wave::State::ready;
     wave.current = nullptr;
     wave.executed = wave.matrix_cycles = wave.awaited_barrier = 0;
+    wave.watched_from = 0;
+    wave.polled = wave.progressed = false;
     wave.indexed_operands = 0;
     wave.path = {};
     const u32 rsrc1 = descriptor.rsrc1;

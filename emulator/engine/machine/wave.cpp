@@ -13,7 +13,6 @@ Wave::Wave(Workgroup& group, unsigned index)
 void Wave::run(u64 budget) {
     const bool check_waits = options.checks.missing_wait, check_hazards = options.checks.hazard;
     auto& mix = group.counters.instructions;
-    polled = progressed = false;
     for (turn_ends_at_ = executed + budget; executed < turn_ends_at_; ++executed) {
         if (next == nullptr) jump(current->pc + current->bytes);
         const Instruction& instruction = *next;
@@ -22,6 +21,8 @@ void Wave::run(u64 budget) {
         // An unrolled loop's decoded instructions overflow the cache.
         for (const u64 offset : {0, 64, 128})
             __builtin_prefetch(pointer_to(address_of(next) + offset));
+        if ((mode & vector_skip) != 0 && is_vector(instruction.category)) [[unlikely]]
+            continue;
         ++mix[static_cast<unsigned>(instruction.category)];
         if (check_waits) in_flight.check(instruction);
         if (check_hazards) path.extend(*this, instruction);

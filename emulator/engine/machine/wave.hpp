@@ -52,15 +52,18 @@ public:
     enum class State : u8 { ready, at_barrier, ended } state = State::ended;
     const Instruction* current = nullptr;
     const Instruction* next = nullptr;
+    /// CDNA's mode bit under which vector instructions are not issued, and change no counter.
+    static constexpr u32 vector_skip = 1U << 28;
     u32 mode = 0;
     /// While set, which VALU operands (bits 0-2 the sources, bit 3 the result) M0 offsets.
     u32 indexed_operands = 0;
     u64 executed = 0;
     u64 matrix_cycles = 0;
     u64 awaited_barrier = 0; ///< The count of barriers after which this wave may go on.
-    /// In this turn: whether it slept or read memory as a spin-wait does, and whether it did work
-    /// that a spin-wait does not.
+    /// Since `executed` was `watched_from`: whether it slept or read memory as a spin-wait does,
+    /// and whether it did work that a spin-wait does not.
     bool polled = false, progressed = false;
+    u64 watched_from = 0;
 
     std::array<u32, sreg::count> s{};
     Path path;

@@ -1,6 +1,7 @@
 #include "engine/machine/workgroup.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ck_emu::engine {
 namespace {
@@ -9,6 +10,9 @@ namespace {
 constexpr u64 turn_instructions = 20'000;
 /// In seeded order turns are also of random length, so that waves interleave between barriers.
 constexpr u64 longest_seeded_turn = 400;
+constexpr u64 lockstep_turn = 4;
+/// A lockstep turn is too short to show a spin-wait, so a wave is watched for this long.
+constexpr u64 lockstep_watch = 400;
 
 } // namespace
 
@@ -27,7 +31,13 @@ void Workgroup::start(u64 number) {
     live_ = dispatch.waves;
     arrived_ = 0;
     barriers_ = idle_instructions = 0;
+    busiest_ = busiest();
+    instructions_at_start_ = instructions();
     for (const auto& wave : waves) dispatch.start(*wave);
+}
+
+u64 Workgroup::instructions() const {
+    return std::accumulate(counters.instructions.begin(), counters.instructions.end(), u64{0});
 }
 
 void Workgroup::arrange_waves() {
@@ -47,19 +57,30 @@ void Workgroup::arrange_waves() {
     }
 }
 
+u64 Workgroup::turn_length(const Wave& wave) {
+    const Options& options = dispatch.options;
+    if (options.wave_ahead && wave.index == *options.wave_ahead % waves.size())
+        return turn_instructions;
+    if (options.wave_order == Order::seeded) return 1 + random_.below(longest_seeded_turn);
+    return options.wave_order == Order::lockstep ? lockstep_turn : turn_instructions;
+}
+
 /// Returns whether the wave did more than poll.
 bool Workgroup::take_turn(Wave& wave) {
     const Options& options = dispatch.options;
-    const bool ahead = options.wave_ahead && wave.index == *options.wave_ahead % waves.size();
-    const bool short_turn = options.wave_order == Order::seeded && !ahead;
+    const bool lockstep = options.wave_order == Order::lockstep;
     const u64 before = wave.executed;
-    wave.run(std::min(short_turn ? 1 + random_.below(longest_seeded_turn) : turn_instructions,
-                      std::max<u64>(options.instruction_limit - before, 1)));
+    if (!lockstep || wave.progressed) {
+        wave.polled = wave.progressed = false;
+        wave.watched_from = before;
+    }
+    wave.run(std::min(turn_length(wave), std::max<u64>(options.instruction_limit - before, 1)));
     if (wave.executed > options.instruction_limit)
         wave.stop(FindingKind::deadlock, "the wave has not ended after " +
                                              std::to_string(options.instruction_limit) +
                                              " instructions, the limit");
-    const bool idle = wave.state == Wave::State::ready && wave.polled && !wave.progressed;
+    const bool idle = wave.state == Wave::State::ready && wave.polled && !wave.progressed &&
+                      (!lockstep || wave.executed - wave.watched_from >= lockstep_watch);
     idle_instructions = idle ? idle_instructions + wave.executed - before : 0;
     return !idle;
 }

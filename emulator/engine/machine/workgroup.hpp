@@ -54,6 +54,10 @@ public:
         return allocations_[evicted_++ % allocations_.size()] = found;
     }
 
+    /// The wave instructions of all the workgroups so far, and of the one that executed most.
+    u64 instructions() const;
+    u64 busiest() const { return std::max(busiest_, instructions() - instructions_at_start_); }
+
     /// A wave that `run` left waiting.
     const Wave& waiting_wave() const;
 
@@ -71,13 +75,14 @@ public:
 
 private:
     void arrange_waves();
+    u64 turn_length(const Wave& wave);
     bool take_turn(Wave& wave);
     void release_barrier_if_full();
 
     std::vector<unsigned> order_;
     Random random_;
     unsigned live_ = 0, arrived_ = 0;
-    u64 barriers_ = 0;
+    u64 barriers_ = 0, busiest_ = 0, instructions_at_start_ = 0;
     std::array<Range, 8> allocations_{};
     unsigned evicted_ = 0;
 };

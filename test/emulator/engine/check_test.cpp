@@ -190,6 +190,13 @@ TEST(Order, OfWaves) {
     EXPECT_TRUE(std::is_permutation(seeded.begin(), seeded.begin() + 4, Log{0, 1, 2, 3}.begin()));
 }
 
+TEST(Order, WavesInLockstepAdvanceTogether) {
+    EXPECT_EQ(run("log_steps", 0).log(), (Log{0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3}));
+    EXPECT_EQ(run("log_steps", 0, "--wave-order lockstep").log(),
+              (Log{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3}));
+    EXPECT_EQ(run("log_steps", 0, "--workgroup-order lockstep").status, 2);
+}
+
 TEST(Order, OneWaveRunsAsFarAheadOrBehindAsBarriersAllow) {
     const Log log =
         run("log_waves", 30000, "--wave-order seeded --wave-ahead 2 --wave-behind 1").log();
@@ -217,7 +224,8 @@ TEST(Order, OfWorkgroups) {
 
 TEST(Order, WorkgroupsCanWaitForEachOther) {
     for (const char* flags : {"--threads 3", "--threads 1 --workgroup-order reverse",
-                              "--threads 2 --workgroup-order seeded --wave-ahead 0"})
+                              "--threads 2 --workgroup-order seeded --wave-ahead 0",
+                              "--threads 1 --workgroup-order reverse --wave-order lockstep"})
         for (const int sleeps : {0, 1})
             EXPECT_EQ(run("take_turns", sleeps, flags, 12).data.at(0), 12) << flags;
 }
@@ -249,6 +257,20 @@ TEST(Counters, MatrixWorkLoadCoverAndOccupancy) {
     EXPECT_EQ(counters["global_bytes"], waves * wave_size() * 4);
     EXPECT_EQ(counters["vgprs"], 128);
     EXPECT_EQ(counters["occupancy"], is_cdna() ? 4 : runs_on("gfx1030") ? 8 : 10);
+}
+
+TEST(Counters, AtomicBytesAndTheBusiestWorkgroup) {
+    const auto total = [](const nlohmann::json& counters) {
+        int sum = 0;
+        for (const int count : counters["instructions"]) sum += count;
+        return sum;
+    };
+    const nlohmann::json one = report("uneven_atomics", 9, 1),
+                         five = report("uneven_atomics", 9, 5);
+    EXPECT_EQ(five["atomic_bytes"], (9 + 4) * 4 * wave_size() * 4);
+    EXPECT_EQ(one["busiest_workgroup"], total(one));
+    EXPECT_EQ(five["busiest_workgroup"], total(five) - 4 * total(one));
+    EXPECT_EQ(report("covered_load", 1)["atomic_bytes"], 0);
 }
 
 TEST(Counters, BankConflictsFollowTheTargetsLaneGroups) {

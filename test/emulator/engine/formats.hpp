@@ -6,12 +6,14 @@
 
 #include <cmath>
 
-/// The value of a code of "fp8", "bf8" or "fp4" on this target.
+/// The value of a code of "fp8", "bf8", "fp6", "bf6" or "fp4" on this target.
 inline float small_float(const std::string& format, u32 code) {
     static const bool target_is_fnuz = runs_on("gfx942");
-    const bool fp4 = format == "fp4", bf8 = format == "bf8", fnuz = target_is_fnuz && !fp4;
-    const int mantissa_bits = fp4 ? 1 : bf8 ? 2 : 3, bias = (fp4 ? 1 : bf8 ? 15 : 7) + fnuz;
-    const u32 sign = fp4 ? 8 : 128, magnitude = code % sign,
+    const int bits = format[2] - '0';
+    const bool bf8 = format == "bf8", fnuz = target_is_fnuz && bits == 8;
+    const int mantissa_bits = bits == 4 ? 1 : format[0] == 'b' ? 2 : 3;
+    const int bias = (1 << (bits - mantissa_bits - 2)) - 1 + fnuz;
+    const u32 sign = 1U << (bits - 1), magnitude = code % sign,
               mantissa = magnitude % (1U << mantissa_bits);
     const int exponent = magnitude >> mantissa_bits;
     if (fnuz ? code == 0x80 : magnitude > (bf8 ? 0x7c : 0x7e)) return NAN;

@@ -137,6 +137,58 @@ TEST(Arithmetic, Fp8ConversionsRoundToEvenAndDoNotSaturate) {
     }
 }
 
+TEST(Arithmetic, SixBitConversionsScaleRoundAndSaturate) {
+    if (!runs_on("gfx950")) GTEST_SKIP() << "the target has no 6-bit formats";
+    constexpr u32 seed = 0x9e3779b9;
+    for (const bool bf6 : {false, true}) {
+        const char* format = bf6 ? "bf6" : "fp6";
+        // Lane l lies l % 4 quarters of the way from each code to the next, and past the last.
+        // Lanes 4 to 7 are negative.
+        std::vector<float> in(8 * 32), widened(8 * 96);
+        std::vector<u32> narrowed(8 * 36);
+        for (u32 i = 0; i < in.size(); ++i) {
+            const float low = small_float(format, i % 32),
+                        high = i % 32 < 31 ? small_float(format, i % 32 + 1) : 2 * low;
+            in[i] = (low + (high - low) * (i / 32 % 4) / 4) * (i < 128 ? 4 : -4);
+        }
+        // Only the scale's exponent counts, so 7 is 4.
+        launch("convert_six_bits", 1, 8,
+               {in, bf6, std::bit_cast<u32>(7.0F), seed, narrowed, widened});
+        for (u32 lane = 0; lane < 8; ++lane)
+            for (u32 i = 0, random = seed; i < 32; ++i) {
+                const auto code = [&](bool up) { return std::min(i + up, 31U) | lane / 4 * 32; };
+                const u32 quarters = lane % 4, nearest = code(quarters + i % 2 > 2);
+                for (u32 way = 0; way < 6; ++way) {
+                    u32 found = 0;
+                    for (u32 n = 0, at = 6 * i; n < 6; ++n, ++at)
+                        found |= (narrowed[36 * lane + 6 * way + at / 32] >> at % 32 & 1) << n;
+                    ASSERT_EQ(found, way < 3 ? nearest : code(quarters + (random >> 30) > 3))
+                        << format << " of " << in[32 * lane + i] << ", way " << way;
+                }
+                for (u32 way = 0; way < 3; ++way)
+                    ASSERT_EQ(widened[96 * lane + 32 * way + i],
+                              small_float(format, nearest) * (way < 2 ? 4 : 2));
+                random = random << 1 ^ (random >> 31) * 197;
+            }
+    }
+}
+
+TEST(Arithmetic, AnIndexReachesTheLastRegister) {
+    if (!is_cdna()) GTEST_SKIP() << "the target has no indexing mode";
+    std::vector<int> out(2);
+    launch("index_last_register", 1, 1, {out});
+    EXPECT_EQ(out, (std::vector{41, 41}));
+}
+
+TEST(Control, TheSkipBitSkipsOnlyVectorInstructions) {
+    if (!is_cdna()) GTEST_SKIP() << "the target has no s_setvskip";
+    for (const unsigned which : {0, 1, 33}) {
+        std::vector<int> out(4);
+        launch("skip_vector_instructions", 1, 1, {out, which});
+        EXPECT_EQ(out, which == 0 ? (std::vector{11, 21, 11, 11}) : (std::vector{10, 21, 5, 0}));
+    }
+}
+
 TEST(Lanes, ExchangeAsTheGuidesSay) {
     static const int lanes = wave_size();
     std::vector<int (*)(int)> expected = {[](int l) { return l ^ 5; },
@@ -199,6 +251,16 @@ TEST(Lanes, TransposingLoads) {
         for (int n = 0; n < 8; ++n)
             EXPECT_EQ(out8[l * 8 + n], in8[(lds ? g + 2 * n + l % 16 / 8 : h + n) * 8 + l % 8]);
     }
+}
+
+TEST(Lanes, NibblesAreTransposedInBlocksOfSixteen) {
+    if (!runs_on("gfx950")) GTEST_SKIP() << "the target has no such read";
+    std::vector<u64> in(64), out(64);
+    std::ranges::generate(in, std::mt19937_64(3)); // NOLINT(bugprone-random-generator-seed)
+    launch("transpose_nibbles", 1, 64, {in, out});
+    for (int l = 0; l < 64; ++l)
+        for (int n = 0; n < 16; ++n)
+            ASSERT_EQ(out[l] >> 4 * n & 15, in[l / 16 * 16 + n] >> l % 16 * 4 & 15);
 }
 
 TEST(Memory, WorkItemsKnowTheirCoordinates) {
@@ -268,6 +330,22 @@ TEST(Memory, ABuffersRangeIsCheckedWordByWord) {
     launch("buffer_range", 1, 5, {data, 24, offsets, out});
     EXPECT_EQ(out, (std::vector{5, 6, 0, 0, 2, 3, 4, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}));
     EXPECT_EQ(data, (std::vector{1, 2, 3, 4, -1, -1, 7, 8}));
+}
+
+TEST(Memory, AnIndexedBufferIsCheckedByItsRecords) {
+    std::vector<int> data = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, out(8);
+    launch("indexed_buffer", 1, 4, {data, 3, out});
+    EXPECT_EQ(out, (std::vector{2, 1, 8, 5, 0, 7, 0, 0}));
+    EXPECT_EQ(data, (std::vector{1, 2, 0, 4, 5, -1, 7, 8, -2, 10, 11, 12}));
+}
+
+TEST(Memory, ScalarStoresAndAtomics) {
+    if (!is_cdna()) GTEST_SKIP() << "the target has no scalar stores";
+    std::vector<u32> data(12);
+    std::iota(data.begin(), data.end(), 0);
+    launch("scalar_writes", 1, 1, {data});
+    // Word 5 is outside the buffer, so only the decrement changes it. The increment wraps.
+    EXPECT_EQ(data, (std::vector<u32>{100, 101, 102, 103, ~0U, 4, 0, 77, 7, 11, 5, 7}));
 }
 
 TEST(Memory, LoadsToLdsFillLaneSlotsAndWriteZerosOutOfRange) {

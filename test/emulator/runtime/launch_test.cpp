@@ -161,6 +161,22 @@ TEST_F(Modules, WrongFilesAreRefusedWithTheCause) {
               std::string::npos);
 }
 
+TEST_F(Modules, ArgumentsListedPastTheSegmentAreNotPassed) {
+    std::string image = read_file(path(arch + ".elf"));
+    const std::string key = ".kernarg_segment_size";
+    char& size = image.at(image.find(key) + key.size());
+    ASSERT_EQ(size, 12);
+    size = 8;
+    hipModule_t module = nullptr;
+    hipFunction_t function = nullptr;
+    ASSERT_OK(hipModuleLoadData(&module, image.data()));
+    ASSERT_OK(hipModuleGetFunction(&function, module, "module_fill"));
+    int *out = pinned(2), step = 3;
+    void* parameters[] = {static_cast<void*>(&out), &step};
+    EXPECT_OK(hipModuleLaunchKernel(function, 1, 1, 1, 2, 1, 1, 0, nullptr, parameters, nullptr));
+    EXPECT_EQ(download(out, 2), (std::vector{100, 100}));
+}
+
 TEST_F(Modules, DamagedImagesNeverCrashTheLoader) {
     std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the test is repeatable
     testing::internal::CaptureStderr();

@@ -18,6 +18,16 @@ KERNEL log_waves(int* log, int work) {
     }
 }
 
+/// Each wave logs its number three times, with no barrier.
+KERNEL log_steps(int* log, int) {
+    for (int step = 0; step < 3; ++step) append(log, wave_index());
+}
+
+/// Each lane of workgroup 1 makes `count` atomic additions, and each of the others' makes one.
+KERNEL uneven_atomics(int* data, int count) {
+    for (int i = 0; i < (blockIdx.x == 1 ? count : 1); ++i) atomicAdd(&data[threadIdx.x], 1);
+}
+
 KERNEL log_workgroups(int* log, int) {
     if (wave_index() == 0) append(log, blockIdx.x);
 }
