@@ -10,20 +10,34 @@
 namespace gemm_example {
 namespace {
 
-__global__ void multiply_naively(const float* a, const float* b, double* value, double* magnitude,
-                                 std::size_t m, std::size_t n, std::size_t k, std::size_t count) {
+/// The members of a `GemmResult`.
+struct Sums {
+    double *value, *magnitude, *squares, *drift;
+};
+
+__global__ void multiply_naively(const float* a, const float* b, Sums c, std::size_t m,
+                                 std::size_t n, std::size_t k, std::size_t count) {
     const std::size_t threads = std::size_t{gridDim.x} * blockDim.x;
     for (std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count;
          i += threads) {
         const std::size_t row = i / n;
-        double sum = 0, absolute_sum = 0;
+        double sum = 0, magnitude = 0, squares = 0, drift = 0;
+        float plain = 0;
         for (std::size_t p = 0; p < k; ++p) {
-            const double product = double{a[row * k + p]} * b[(row / m * k + p) * n + i % n];
+            const float x = a[row * k + p], y = b[(row / m * k + p) * n + i % n];
+            const double product = double{x} * y;
             sum += product;
-            absolute_sum += fabs(product);
+            magnitude += fabs(product);
+            squares += sum * sum;
+            plain = fmaf(x, y, plain);
+            const bool is_sampled =
+                (p + 1) % ck_tile::reference::gemm_drift_interval == 0 || p + 1 == k;
+            if (is_sampled && fabsf(plain) < INFINITY) drift = fmax(drift, fabs(plain - sum));
         }
-        value[i] = sum;
-        magnitude[i] = absolute_sum;
+        c.value[i] = sum;
+        c.magnitude[i] = magnitude;
+        c.squares[i] = squares;
+        c.drift[i] = drift;
     }
 }
 
@@ -35,15 +49,19 @@ ck_tile::reference::GemmResult multiply_on_device(std::span<const float> a,
     using ck_tile::DeviceMem;
     const std::size_t count = batch * m * n;
     const DeviceMem a_copy(a), b_copy(b);
-    const DeviceMem value(count * sizeof(double)), magnitude(count * sizeof(double));
+    const std::size_t bytes = count * sizeof(double);
+    const DeviceMem value(bytes), magnitude(bytes), squares(bytes), drift(bytes);
+    const Sums sums{value.GetDeviceBuffer<double>(), magnitude.GetDeviceBuffer<double>(),
+                    squares.GetDeviceBuffer<double>(), drift.GetDeviceBuffer<double>()};
     multiply_naively<<<std::min<std::size_t>(count / 256 + 1, 4096), 256>>>(
-        a_copy.GetDeviceBuffer<float>(), b_copy.GetDeviceBuffer<float>(),
-        value.GetDeviceBuffer<double>(), magnitude.GetDeviceBuffer<double>(), m, n, k, count);
+        a_copy.GetDeviceBuffer<float>(), b_copy.GetDeviceBuffer<float>(), sums, m, n, k, count);
     ck_tile::runtime::check(ck_tile::runtime::last_error(), "launching the reference");
 
-    ck_tile::reference::GemmResult result{std::vector<double>(count), std::vector<double>(count)};
+    ck_tile::reference::GemmResult result(count, k);
     value.FromDevice(result.value.data());
     magnitude.FromDevice(result.magnitude.data());
+    squares.FromDevice(result.squares.data());
+    drift.FromDevice(result.drift.data());
     return result;
 }
 

@@ -9,12 +9,17 @@
 namespace gemm_example {
 namespace {
 
-using ck_tile::gemm_activation;
+using ck_tile::gemm_activation, ck_tile::reference::summation;
 
 constexpr std::size_t workspace_guard = 256;
 
-/// Hopper's fp8 instructions keep 13 bits below the largest product while they sum.
-constexpr double short_accumulator_tolerance = 0x1p-12;
+/// How the current device sums products of `input`.
+summation summation_of(data_type input) {
+    if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
+    if (std::string_view(ck_tile::runtime::current_device().arch) != "sm_90a")
+        return summation::rounded;
+    return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
+}
 
 data_type bias_type(const Case& problem) {
     return problem.fp32_bias ? data_type::fp32 : problem.output;
@@ -45,6 +50,7 @@ void repeat_first_batch(std::vector<float>& values, long_index_t batch) {
 }
 
 double activate(gemm_activation activation, double x) {
+    if (activation != gemm_activation::none && x == -INFINITY) return 0; // Each one's limit.
     switch (activation) {
     case gemm_activation::relu: return x < 0 ? 0 : x;
     case gemm_activation::gelu:
@@ -173,28 +179,25 @@ ck_tile::status Harness::launch(ck_tile::GemmInstances instances,
     return gemm(args, instances, stream);
 }
 
-void Harness::apply_epilogue(ck_tile::reference::GemmResult& result) const {
+Harness::Expected Harness::apply_epilogue(Expected product, std::size_t i) const {
     const Case& p = problem_;
     // A smooth activation has a slope of up to 1.13, and adds the errors of its exponential.
     const bool smooth =
         p.activation == gemm_activation::gelu || p.activation == gemm_activation::silu;
-    for (std::size_t i = 0; i < result.value.size(); ++i) {
-        const auto at = [&](extent shape, const std::vector<float>& values, double absent) {
-            if (values.empty()) return absent;
-            const auto [rows, columns] = shape_of(shape, p);
-            return static_cast<double>(
-                values[(i / p.n / p.m * rows + i / p.n % p.m % rows) * columns +
-                       i % p.n % columns]);
-        };
-        const double scale =
-            p.alpha * at(p.a_scale, inputs_.a_scale, 1) * at(p.b_scale, inputs_.b_scale, 1);
-        const double old = p.beta * at(extent::element, inputs_.c, 0);
-        const double bias = at(p.bias, inputs_.bias, 0);
-        result.value[i] = activate(p.activation, scale * result.value[i] + old + bias);
-        result.magnitude[i] =
-            (std::abs(scale) * result.magnitude[i] + std::abs(old) + std::abs(bias)) *
-            (smooth ? 1.5 : 1);
-    }
+    const auto at = [&](extent shape, const std::vector<float>& values, double absent) {
+        if (values.empty()) return absent;
+        const auto [rows, columns] = shape_of(shape, p);
+        return static_cast<double>(
+            values[(i / p.n / p.m * rows + i / p.n % p.m % rows) * columns + i % p.n % columns]);
+    };
+    const double scale =
+        p.alpha * at(p.a_scale, inputs_.a_scale, 1) * at(p.b_scale, inputs_.b_scale, 1);
+    const double old = p.beta * at(extent::element, inputs_.c, 0);
+    const double bias = at(p.bias, inputs_.bias, 0);
+    const double linear = scale * product.value + old + bias;
+    const double slack = std::abs(scale) * product.slack +
+                         ck_tile::reference::gemm_tolerance * (std::abs(old) + std::abs(bias));
+    return {activate(p.activation, linear), std::isfinite(linear) ? slack * (smooth ? 1.5 : 1) : 0};
 }
 
 Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
@@ -212,28 +215,29 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
             std::ranges::transform(values, values.begin(), ck_tile::round_to_tf32);
         return values;
     };
-    auto expected =
+    const ck_tile::reference::GemmResult sums =
         multiply(as_multiplied(inputs_.a), as_multiplied(inputs_.b), p.m, p.n, p.k, p.batch);
-    if (!args.epilogue.is_plain()) apply_epilogue(expected);
 
-    const bool short_accumulator = size_of(p.input) == 1 && p.input != data_type::int8 &&
-                                   current_target() == ck_tile::target::sm_90a;
+    const summation kind = summation_of(p.input);
     const double product = 1.0 * largest(inputs_.a) * largest(inputs_.b);
-    const bool small_integers = are_integers(inputs_.a) && are_integers(inputs_.b) &&
-                                product * p.k < 0x1p24 && (!short_accumulator || product <= 64);
+    const bool exact_sums = are_integers(inputs_.a) && are_integers(inputs_.b) &&
+                            product * p.k < 0x1p24 &&
+                            (kind != summation::sm_90a_fp8 || product <= 64);
+    const bool is_plain = args.epilogue.is_plain();
     Verdict verdict{.failure = {},
-                    .exact = p.output == data_type::int32 ||
-                             (small_integers && args.epilogue.is_plain())};
-    double tolerance = verdict.exact ? 0 : ck_tile::reference::gemm_tolerance;
-    if (short_accumulator && !small_integers) tolerance = short_accumulator_tolerance;
+                    .exact = p.output == data_type::int32 || (exact_sums && is_plain)};
 
     std::size_t wrong = 0;
     std::ostringstream first;
     for (std::size_t i = 0; i < actual.size(); ++i) {
-        const double value = functor ? functor(expected.value[i], i) : expected.value[i];
+        // Exact sums leave only the epilogue's own roundings.
+        const double slack = exact_sums ? ck_tile::reference::gemm_tolerance * sums.magnitude[i]
+                                        : gemm_slack(sums, i, kind);
+        Expected expected{sums.value[i], verdict.exact ? 0 : slack};
+        if (!is_plain) expected = apply_epilogue(expected, i);
+        const double value = functor ? functor(expected.value, i) : expected.value;
         verdict.largest_error = std::max(verdict.largest_error, std::abs(actual[i] - value));
-        if (ck_tile::reference::rounds_from_within(actual[i], value,
-                                                   tolerance * expected.magnitude[i],
+        if (ck_tile::reference::rounds_from_within(actual[i], value, expected.slack,
                                                    [&](double x) { return round_to(p.output, x); }))
             continue;
         if (wrong++ > 0) continue;

@@ -96,8 +96,13 @@ public:
     ck_tile::GemmArgs args; ///< What `launch` passes. A caller may change it.
 
 private:
+    /// An element of C in fp64, and how far the kernel may be from it before rounding.
+    struct Expected {
+        double value, slack;
+    };
+
     ck_tile::GemmTensor place(extent shape, data_type type, const std::vector<float>& values);
-    void apply_epilogue(ck_tile::reference::GemmResult& result) const;
+    [[nodiscard]] Expected apply_epilogue(Expected product, std::size_t index) const;
 
     Case problem_;
     Inputs inputs_;

@@ -163,9 +163,15 @@ private:
             const bool is_gelu = activation == gemm_activation::gelu;
             const float linear = -log2e_v<> * (is_gelu ? gelu_linear : 1);
             const float cubic = is_gelu ? linear * 0.044715F : 0;
+            // Beyond this the sigmoid is 0 or 1 in fp32. Clamping keeps an infinite x from meeting
+            // a zero factor.
+            constexpr float saturated = 128;
             CK_TILE_UNROLL
-            for (float& x : values)
-                x *= fast_reciprocal(1 + fast_exp2(x * (linear + cubic * x * x)));
+            for (float& x : values) {
+                x = x < -saturated ? -saturated : x;
+                const float y = fminf(x, saturated);
+                x *= fast_reciprocal(1 + fast_exp2(y * (linear + cubic * y * y)));
+            }
         }
     }
 

@@ -118,6 +118,9 @@ struct GemmTuningEntry {
 /// The largest `m`, `n`, `k` and `batch`.
 inline constexpr long_index_t gemm_max_size = long_index_t{1} << 30;
 
+/// The largest `k` for int8. One more product of -128 and -128 would overflow the int32 sum.
+inline constexpr long_index_t gemm_max_int8_k = (1 << 17) - 1;
+
 /// C[m, n] = epilogue(A[m, k] B[k, n]), `batch` times.
 struct GemmArgs {
     long_index_t m = 0, n = 0, k = 0;

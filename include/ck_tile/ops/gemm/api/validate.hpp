@@ -100,6 +100,10 @@ inline status resolve_gemm_args(GemmArgs& args) {
     CK_TILE_REQUIRE(args.a.type == args.b.type,
                     "gemm: a.type is %s and b.type is %s, but they must be the same",
                     name_of(args.a.type), name_of(args.b.type));
+    CK_TILE_REQUIRE(args.a.type != data_type::int8 || args.k <= gemm_max_int8_k,
+                    "gemm: k is %ld, but for int8 it must be at most %ld, or the int32 sum could "
+                    "overflow; add parts of k into an fp32 C with epilogue.beta = 1",
+                    args.k, gemm_max_int8_k);
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('a', args.a, args.m, args.k, args.batch));
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('b', args.b, args.k, args.n, args.batch));
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('c', args.c, args.m, args.n, args.batch));
