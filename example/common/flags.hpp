@@ -24,6 +24,13 @@ inline void require(bool holds, const ArgParser& flags, const std::string& name,
     if (!holds) refuse(flags, name, rule);
 }
 
+/// For messages: std::to_string would spell out every digit of 1e38.
+inline std::string number_text(double value) {
+    char text[32];
+    std::snprintf(text, sizeof text, "%g", value);
+    return text;
+}
+
 /// Says which of `names` were given in vain. They are not refused, because a script that sweeps
 /// over one flag passes its companions every time.
 inline void note_unused(const ArgParser& flags, std::initializer_list<const char*> names,

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -213,6 +214,7 @@ Tensor Reader::read(const std::string& name) const {
     if (find_type(entry.dtype) == nullptr)
         refuse("tensor '" + name + "' has the unsupported dtype " + entry.dtype);
 
+    read_.insert(name);
     Tensor result{entry.dtype, entry.shape, std::vector<std::byte>(entry.end - entry.begin)};
     std::ifstream file(path_, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(data_start_ + entry.begin));
@@ -227,6 +229,15 @@ Tensor Reader::read(const std::string& name, std::size_t rank) const {
         refuse("tensor '" + name + "' has shape " + to_string(result.shape) + " and must have " +
                std::to_string(rank) + " dimensions");
     return result;
+}
+
+void Reader::note_unread(const std::set<std::string>& used_elsewhere) const {
+    std::string list;
+    for (const auto& [name, entry] : entries_)
+        if (!read_.contains(name) && !used_elsewhere.contains(name))
+            list += (list.empty() ? "'" : ", '") + name + "'";
+    if (!list.empty())
+        std::fprintf(stderr, "note: %s: this run does not use %s\n", path_.c_str(), list.c_str());
 }
 
 void write(const std::string& path, const std::map<std::string, Tensor>& tensors,

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -60,6 +61,8 @@ struct Tensor {
 
     /// The elements, in row-major order.
     std::vector<double> values() const;
+
+    bool is_floating() const { return dtype.starts_with('F') || dtype == "BF16"; }
 };
 
 /// A shape as "[2, 8, 64]", for messages.
@@ -79,6 +82,9 @@ public:
     /// Also requires `rank` dimensions.
     Tensor read(const std::string& name, std::size_t rank) const;
 
+    /// Names on standard error the tensors that were neither read nor are among `used_elsewhere`.
+    void note_unread(const std::set<std::string>& used_elsewhere = {}) const;
+
 private:
     struct Entry {
         std::string dtype;
@@ -95,6 +101,7 @@ private:
     std::uint64_t data_start_ = 0;
     std::map<std::string, Entry> entries_;
     std::map<std::string, std::string> metadata_;
+    mutable std::set<std::string> read_;
 };
 
 /// Writes a file. Throws std::runtime_error, with the system's reason, if that fails.

@@ -2,6 +2,8 @@
 
 #include "common/safetensors.hpp"
 
+#include <cmath>
+
 namespace gemm_example {
 namespace {
 
@@ -11,6 +13,16 @@ using Shape = std::vector<std::int64_t>;
 const char* dtype_of(data_type type) {
     return ck_tile::visit_data_type(
         type, [](auto id) { return safetensors::dtype_of<typename decltype(id)::type>(); });
+}
+
+/// Whether converting `value` to `type` only rounds it, and neither saturates nor overflows.
+bool is_in_range(data_type type, double value) {
+    if (type == data_type::int8) return value > -129 && value < 128;
+    const double stored = round_to(type, value);
+    if (!std::isfinite(value)) return stored == value || std::isnan(value);
+    // Half of the value rounds in the same way, but is too small to saturate.
+    return std::isfinite(stored) &&
+           (std::abs(value) <= 1 || 2 * round_to(type, value / 2) == stored);
 }
 
 class InputFile {
@@ -29,9 +41,9 @@ public:
         adopt("n", problem.n, b_shape[2]);
         adopt("k", problem.k, a_shape[2]);
         if (!flags_.was_set("prec")) problem.input = input_type(a, b);
-        adopt_extent("a_scale", problem.a_scale, problem);
-        adopt_extent("b_scale", problem.b_scale, problem);
-        adopt_extent("bias", problem.bias, problem);
+        adopt_extent("a_scale", problem.a_scale, extent::row, problem);
+        adopt_extent("b_scale", problem.b_scale, extent::column, problem);
+        adopt_extent("bias", problem.bias, extent::column, problem);
         problem.output = read_output_type(flags_, problem);
         require_host_memory(problem); // a small file can repeat a matrix over many batches
 
@@ -44,12 +56,13 @@ public:
         }
         const auto extra = [&](const char* name, extent shape) {
             if (shape == extent::none) return std::vector<float>{};
-            return values(name, read_matrix(name), data_type::fp32, batch);
+            return values(name, file_.read(name), data_type::fp32, batch);
         };
         problem.fp32_bias = true;
         inputs.a_scale = extra("a_scale", problem.a_scale);
         inputs.b_scale = extra("b_scale", problem.b_scale);
         inputs.bias = extra("bias", problem.bias);
+        file_.note_unread();
         return inputs;
     }
 
@@ -59,14 +72,12 @@ private:
     }
 
     static Shape with_batch(Shape shape) {
-        if (shape.size() == 2) shape.insert(shape.begin(), 1);
+        while (shape.size() < 3) shape.insert(shape.begin(), 1);
         return shape;
     }
 
     [[nodiscard]] safetensors::Tensor read_matrix(const std::string& name) const {
         safetensors::Tensor tensor = file_.read(name);
-        if (name == "bias" && tensor.shape.size() == 1)
-            tensor.shape.insert(tensor.shape.begin(), 1);
         if (tensor.shape.size() != 2 && tensor.shape.size() != 3)
             refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
                    ", but it must be a matrix or a batch of them");
@@ -80,20 +91,29 @@ private:
         size = in_file;
     }
 
-    /// An extra input in the file is used unless its flag turns it off.
-    void adopt_extent(const std::string& name, extent& shape, const Case& problem) const {
+    /// An extra input in the file is used unless its flag turns it off. A vector has the extent
+    /// `usual`, unless the flag says row or column.
+    void adopt_extent(const std::string& name, extent& shape, extent usual,
+                      const Case& problem) const {
         if (shape == extent::none && (flags_.was_set(name) || !file_.contains(name))) return;
-        const Shape found = with_batch(read_matrix(name).shape);
+        const safetensors::Tensor tensor = file_.read(name);
+        if (name == "bias" && tensor.dtype == "BOOL")
+            refuse("tensor 'bias' is BOOL, but a GEMM has no mask; it must hold numbers");
+        if (shape == extent::row || shape == extent::column) usual = shape;
+        Shape found = with_batch(tensor.shape);
+        if (tensor.shape.size() == 1 && usual == extent::row) std::swap(found[1], found[2]);
         for (const extent option : {extent::tensor, extent::row, extent::column, extent::element}) {
             const auto [rows, columns] = shape_of(option, problem);
-            if ((shape == extent::none || shape == option) && found[1] == rows &&
-                found[2] == columns && (found[0] == 1 || found[0] == problem.batch)) {
+            if ((shape == extent::none || shape == option) && found.size() == 3 &&
+                found[1] == rows && found[2] == columns &&
+                (found[0] == 1 || found[0] == problem.batch)) {
                 shape = option;
                 return;
             }
         }
-        refuse("tensor '" + name + "' is " + safetensors::to_string(found) +
-               ", but it must be [m or 1, n or 1] and agree with -" + name);
+        refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
+               ", but it must be [m or 1, n or 1] or " + (usual == extent::row ? "[m]" : "[n]") +
+               ", and agree with -" + name);
     }
 
     [[nodiscard]] data_type input_type(const safetensors::Tensor& a,
@@ -111,14 +131,18 @@ private:
     }
 
     /// Rounded to `type`, and repeated if the tensor has no batches of its own.
-    static std::vector<float> values(const std::string& name, const safetensors::Tensor& tensor,
-                                     data_type type, long_index_t batch) {
+    [[nodiscard]] std::vector<float> values(const std::string& name,
+                                            const safetensors::Tensor& tensor, data_type type,
+                                            long_index_t batch) const {
         const std::vector<double> given = tensor.values();
         std::vector<float> result(given.size() *
                                   (with_batch(tensor.shape)[0] == batch ? 1 : batch));
         bool changed = false;
         for (std::size_t i = 0; i < result.size(); ++i) {
             const double value = given[i % given.size()];
+            if (!is_in_range(type, value))
+                refuse("tensor '" + name + "' holds " + example::number_text(value) +
+                       ", beyond the range of " + name_of(type));
             result[i] = static_cast<float>(round_to(type, value));
             changed |= result[i] != value && value == value;
         }

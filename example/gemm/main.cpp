@@ -129,6 +129,8 @@ int run_example(const ArgParser& flags) {
     if (tuning && table_path.empty()) table_path = "gemm.tuning";
     if (!table_path.empty()) {
         if (!tuning || std::filesystem::exists(table_path)) require(table.load(table_path));
+        for (const std::string& note : table.notes(instances))
+            std::fprintf(stderr, "note: %s\n", note.c_str());
         if (!flags.was_set("split_k")) problem.split_k = 0; // the table has the split too
     }
 

@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#include <numeric>
+
 namespace {
 
 using namespace fmha_example;
@@ -82,6 +84,17 @@ protected:
         return Tensor::from_values(dtype, shape, std::vector(count, 1.0));
     }
 
+    /// Each element holds its own position.
+    static Tensor counting(const std::vector<std::int64_t>& shape) {
+        std::vector<double> values = ones(shape).values();
+        std::iota(values.begin(), values.end(), 0);
+        return Tensor::from_values("F16", shape, values);
+    }
+
+    static Tensor integers(const std::vector<double>& values) {
+        return Tensor::from_values("I32", {std::ssize(values)}, values);
+    }
+
     /// Flags that load a small valid file, but for `changes`.
     std::string load_with(std::map<std::string, Tensor> changes) const {
         changes.insert(
@@ -89,6 +102,11 @@ protected:
         std::erase_if(changes, [](const auto& entry) { return entry.second.dtype.empty(); });
         safetensors::write(path, changes);
         return "-load=" + path;
+    }
+
+    Inputs load(const std::map<std::string, Tensor>& changes, const std::string& flags = "",
+                Pass pass = Pass::forward) const {
+        return make_inputs(read_case(load_with(changes) + flags, pass));
     }
 
     const std::string path =
@@ -125,9 +143,6 @@ TEST_F(Files, SequencesLieEndToEnd) {
 }
 
 TEST_F(Files, RefusalsNameTheTensor) {
-    const auto integers = [](const std::vector<double>& values) {
-        return Tensor::from_values("I32", {std::ssize(values)}, values);
-    };
     EXPECT_EQ(read_case(load_with({}), Pass::forward).head_dim_v, 3);
     expect_refusal(load_with({{"v", {}}}), "'v'");
     expect_refusal(load_with({}), "'do'", Pass::backward);
@@ -150,6 +165,93 @@ TEST_F(Files, RefusalsNameTheTensor) {
     const Tensor empty = ones({1 << 14, 1 << 14, 0, 8});
     if (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < 0x1p38)
         expect_refusal(load_with({{"q", empty}, {"k", empty}, {"v", empty}}), "host memory");
+}
+
+TEST_F(Files, ABoolBiasIsAMask) {
+    const Tensor keep = Tensor::from_values("BOOL", {7}, {1, 0, 1, 1, 1, 1, 0});
+    const Inputs inputs = load({{"bias", keep}});
+    EXPECT_EQ(inputs.bias[0](4, 0), 0);
+    EXPECT_EQ(inputs.bias[0](4, 1), -INFINITY);
+    expect_refusal(load_with({{"bias", ones({5, 7}, "I64")}}), "BOOL for a mask");
+}
+
+TEST_F(Files, ABiasIsBroadcastAsInPyTorch) {
+    for (const auto& [shape, last] : {std::pair<std::vector<std::int64_t>, int>{{2, 1, 1, 7}, 13},
+                                      {{1, 4, 5, 1}, 19},
+                                      {{4, 1, 7}, 27},
+                                      {{5, 7}, 34},
+                                      {{}, 0}}) {
+        const Inputs inputs = load({{"q", ones({2, 4, 5, 8})},
+                                    {"k", ones({2, 2, 7, 8})},
+                                    {"v", ones({2, 2, 7, 3})},
+                                    {"bias", counting(shape)}});
+        EXPECT_EQ(inputs.bias.front()(0, 0), 0);
+        EXPECT_EQ(inputs.bias.back()(4, 6), last) << safetensors::to_string(shape);
+    }
+    const Tensor long_rows = ones({1, 1, 1 << 20, 1});
+    expect_refusal(
+        load_with({{"q", long_rows}, {"k", long_rows}, {"v", long_rows}, {"bias", ones({1})}}),
+        "host memory");
+}
+
+TEST_F(Files, AWiderTypesLowestBiasBecomesTheLowestOfQsType) {
+    const double lowest = std::numeric_limits<float>::lowest();
+    const Tensor bias = Tensor::from_values("F32", {7}, {lowest, -INFINITY, -2, 0, 0, 0, 0});
+    for (const auto& [flag, expected] :
+         {std::pair{"", -65504.0}, {" -prec=bf16", -0x1.fep127}, {" -prec=fp32", lowest}}) {
+        const Matrix loaded = load({{"bias", bias}}, flag).bias[0];
+        EXPECT_EQ(std::tuple(loaded(0, 0), loaded(0, 1), loaded(0, 2)),
+                  std::tuple(expected, -INFINITY, -2));
+    }
+    expect_refusal(load_with({{"bias", Tensor::from_values("F32", {}, {-lowest})}}), "beyond");
+}
+
+TEST_F(Files, RowsMayComeFirstBesideCuSeqlens) {
+    std::map<std::string, Tensor> tensors{
+        {"q", counting({5, 4, 8})}, {"k", counting({5, 2, 8})},
+        {"v", counting({5, 2, 3})}, {"do", counting({5, 4, 3})},
+        {"dlse", counting({4, 5})}, {"cu_seqlens_q", integers({0, 2, 5})}};
+    const Inputs inputs = load(tensors, "", Pass::backward);
+    // Row 1 of the second sequence is row 3 of the file.
+    EXPECT_EQ(inputs.q[4 + 2](1, 6), (3 * 4 + 2) * 8 + 6);
+    EXPECT_EQ(inputs.v[2 + 1](1, 2), (3 * 2 + 1) * 3 + 2);
+    EXPECT_EQ(inputs.d_o[4 + 2](1, 0), (3 * 4 + 2) * 3);
+    EXPECT_EQ(inputs.d_lse[4 + 2](1, 0), 2 * 5 + 3);
+    tensors["cu_seqlens_k"] = integers({0, 4, 5});
+    EXPECT_EQ(load(tensors).k[2](0, 0), 4 * 2 * 8);
+    tensors["v"] = counting({6, 2, 3});
+    expect_refusal(load_with(tensors),
+                   "'v' is [6, 2, 3]; to match the others it must be [5, 2, 3]");
+}
+
+TEST_F(Files, UnusedTensorsAreNamed) {
+    testing::internal::CaptureStderr();
+    load({{"attn_mask", ones({5, 7})},
+          {"cu_seqlens", integers({0, 5})},
+          {"seqused_k", integers({6})},
+          {"sinks", ones({4})},
+          {"do", ones({1, 4, 5, 3})}});
+    EXPECT_EQ(testing::internal::GetCapturedStderr(),
+              "note: " + path + ": this run does not use 'attn_mask', 'cu_seqlens', 'do'\n");
+}
+
+TEST_F(Files, Fp8ValuesAreNotQuantisedAgain) {
+    // Choosing the device's format needs a device, so the case is given its type afterwards.
+    for (const auto& [dtype, values] :
+         {std::pair<const char*, std::vector<double>>{"F8_E4M3", {3.25, -1.125, 0x1p-9}},
+          {"F8_E4M3", {448, 1.125, 0x1p-9}},
+          {"F8_E4M3FNUZ", {224, 1.125, 0x1p-10}}}) {
+        const Tensor v = Tensor::from_values(dtype, {1, 1, 1, 3}, values);
+        for (const auto type : {ck_tile::data_type::fp8_ocp, ck_tile::data_type::fp8_fnuz}) {
+            Case test =
+                read_case(load_with({{"q", v}, {"k", v}, {"v", v}}) + " -prec=bf16", Pass::forward);
+            test.type = type;
+            test.fp8_scales = Spread::shared;
+            const Inputs inputs = make_inputs(test);
+            for (const Heads& tensor : {inputs.q, inputs.k, inputs.v})
+                EXPECT_EQ(tensor[0].values, values) << dtype << " as " << name_of(type);
+        }
+    }
 }
 
 TEST_F(Files, FlagsCannotTurnOffAnInputThatTheFileHas) {

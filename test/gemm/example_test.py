@@ -70,6 +70,43 @@ class Example(unittest.TestCase):
             write_tensors(self.folder / "in", tensors)
             self.assertIn(words, self.run_example("-load=in", flag, status=REFUSED))
 
+    def test_scales_may_be_vectors_or_scalars(self):
+        identity = {"a": ([2, 2], [1, 0, 0, 1]), "b": ([2, 2], [1, 1, 1, 1])}
+        for extras, flags, product in [
+            ({"a_scale": ([2], [2, 3]), "b_scale": ([2], [1, 5])}, (), (2, 10, 3, 15)),
+            ({"a_scale": ([], [2]), "b_scale": ([1], [3]), "bias": ([], [1])}, (), (7, 7, 7, 7)),
+            ({"bias": ([2], [2, 3])}, ("-bias=row",), (3, 3, 4, 4)),
+        ]:
+            write_tensors(self.folder / "in", identity | extras)
+            self.run_example("-load=in", "-save=out", "-prec=bf16", "-out_prec=fp32", *flags)
+            self.assertEqual(
+                read_tensors(self.folder / "out")["c"][2], struct.pack("<4f", *product)
+            )
+
+    def test_names_the_tensors_that_it_does_not_use(self):
+        one = ([1, 1], [1])
+        write_tensors(self.folder / "in", dict.fromkeys(("a", "b", "bias", "c_in", "scale"), one))
+        output = self.run_example("-load=in", "-prec=bf16")
+        self.assertIn("does not use 'c_in', 'scale'\n", output)
+
+    def test_refuses_values_beyond_the_type(self):
+        for prec, fits, beyond in [
+            ("fp16", 65519, 65520),
+            ("fp8", -240, -480),
+            ("bf8", 57344, float("inf")),
+            ("int8", -128, 128),
+            ("int8", 127, float("nan")),
+        ]:
+            for value, status in ((fits, 0), (beyond, REFUSED)):
+                tensors = {"a": ([1, 16], [value] + [0] * 15), "b": ([16, 1], [1] * 16)}
+                write_tensors(self.folder / "in", tensors)
+                output = self.run_example("-load=in", f"-prec={prec}", status=status)
+            self.assertIn(f"'a' holds {beyond}, beyond the range of {prec}", output)
+
+    def test_notes_a_tables_unknown_kernel(self):
+        (self.folder / "table").write_text("ck_tile gemm tuning 1\ngfx942 33 40 72 1 1 fastest\n")
+        self.assertIn("line 2: the kernel 'fastest'", self.run_example(*SMALL, "-table=table"))
+
     def test_names_the_bad_flag(self):
         for flag, words in [
             ("-prec=int4", "-prec=int4"),

@@ -188,16 +188,52 @@ TEST_F(TuningTable, KeepsOneEntryAProblem) {
     table.insert({target::gfx942, 1, 2, 3, 1, 1, "fp8_ocp_fp16_rr_memory"});
     table.insert({target::gfx942, 1, 2, 3, 1, 4, "fp8_ocp_fp16_rc_async"});
     ASSERT_EQ(table.entries().size(), 2U);
-    EXPECT_EQ(table.entries().back().split_k, 4);
+    EXPECT_EQ(table.entries()[0].split_k, 4);
 }
 
 TEST_F(TuningTable, RefusesOtherFiles) {
     expect_message(table.load(path), "cannot be opened");
     expect_message(load(""), "first line");
     expect_message(load("ck_tile gemm tuning 2\n"), "format version 2");
-    expect_message(load("ck_tile gemm tuning 1\ngfx942 1 2 3 1 1 x\ngfx942 1 2 3\n"), "line 3");
-    expect_message(load("ck_tile gemm tuning 1\ngfx1 1 2 3 1 1 x\n"), "line 2");
+    expect_message(load({"\xFF\xFE"
+                         "c\0k\0",
+                         6}),
+                   "UTF-16");
+    for (const auto& [line, cause] : {std::pair{"gfx942 1 2 3", "an entry is the 7 fields"},
+                                      {"gfx1 1 2 3 1 1 x", "unknown target 'gfx1'"},
+                                      {"gfx942 1 4,096 3 1 1 x", "n is '4,096'"},
+                                      {"gfx942 1 2 3 1 0 x", "split_k is '0'"},
+                                      {"ck_tile gemm tuning 2", "format version 2"}})
+        expect_message(load("ck_tile gemm tuning 1\r\n\ngfx942 1 2 3 1 1 x\n" + std::string(line)),
+                       "line 4: " + std::string(cause));
     EXPECT_TRUE(table.entries().empty());
+}
+
+TEST_F(TuningTable, JoinedTablesLoadAndTheLaterEntryWins) {
+    const std::string large = all[0].name().text;
+    ASSERT_TRUE(load("ck_tile gemm tuning 1\rgfx942 64 64 64 1 1 " + large + "\rgfx942 8 8 8 1 1 " +
+                     large +
+                     "\r\xEF\xBB\xBF"
+                     "ck_tile gemm tuning 1\ngfx942 64 64 64 1 1 " +
+                     medium)
+                    .ok());
+    EXPECT_EQ(table.entries().size(), 2U);
+    GemmArgs args = problem(64, 64, 64);
+    args.tuning = table.entries();
+    EXPECT_EQ(chosen(args), gemm_tile_class::medium);
+    ASSERT_EQ(table.notes(all).size(), 1U);
+    EXPECT_NE(table.notes(all)[0].find("line 2: replaced by"), std::string::npos);
+}
+
+TEST_F(TuningTable, AKernelThatTheBuildLacksIsKeptAndNoted) {
+    ASSERT_TRUE(load("ck_tile gemm tuning 1\ngfx942 8 8 8 1 1 " + medium +
+                     "\ngfx942 9 9 9 1 1 bf16_bf16_rc_compote\n")
+                    .ok());
+    EXPECT_EQ(table.entries().size(), 2U);
+    EXPECT_EQ(table.notes(all),
+              std::vector{"tuning table " + path +
+                          ", line 3: the kernel 'bf16_bf16_rc_compote' is misspelt or was not "
+                          "built for gfx942, so the entry is not used"});
 }
 
 TEST(TileOrder, VisitsEveryTileOnceAndKeepsAChipletsTilesTogether) {

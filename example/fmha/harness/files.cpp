@@ -1,4 +1,5 @@
 // -load and -save. Sequences of varying length lie end to end in a file, with batch size 1.
+#include "common/program.hpp"
 #include "common/safetensors.hpp"
 #include "fmha/harness/inputs.hpp"
 #include "fmha/harness/sizes.hpp"
@@ -10,6 +11,15 @@ namespace {
 
 using ck_tile::data_type;
 using Shape = std::vector<std::int64_t>;
+using Strides = std::array<std::int64_t, 4>;
+
+/// Of a dense four-dimensional tensor. A dimension of length 1 repeats, so its stride is 0.
+Strides strides_of(const Shape& shape) {
+    Strides strides{};
+    std::int64_t elements = 1;
+    for (int i = 3; i >= 0; elements *= shape[i--]) strides[i] = shape[i] == 1 ? 0 : elements;
+    return strides;
+}
 
 /// Where the sequences lie along one dimension of a tensor in a file.
 struct Axis {
@@ -29,12 +39,13 @@ struct Axis {
 
 /// A four-dimensional tensor in a file.
 struct Form {
+    bool end_to_end;
     int batches, heads;
     Axis rows, columns;
 
     Form(const Case& test, int head_count, Axis row_axis, Axis column_axis)
-        : batches(test.end_to_end ? 1 : test.batch), heads(head_count), rows(std::move(row_axis)),
-          columns(std::move(column_axis)) {}
+        : end_to_end(test.end_to_end), batches(test.end_to_end ? 1 : test.batch), heads(head_count),
+          rows(std::move(row_axis)), columns(std::move(column_axis)) {}
 
     /// A value for each row has no fourth dimension.
     Shape shape(bool has_columns = true) const {
@@ -44,14 +55,14 @@ struct Form {
 
     /// Calls `visit(batch, head, row, column, position in the file)` for every element in use.
     template <class Visit>
-    void for_each(Visit visit) const {
+    void for_each(const Strides& strides, Visit visit) const {
         for (int b = 0; b < std::ssize(rows.lengths); ++b)
             for (int h = 0; h < heads; ++h)
                 for (int i = 0; i < rows.lengths[b]; ++i) {
                     const std::int64_t row =
-                        (std::int64_t{b % batches} * heads + h) * rows.extent + rows.starts[b] + i;
+                        b * strides[0] + h * strides[1] + (rows.starts[b] + i) * strides[2];
                     for (int j = 0; j < columns.lengths[b]; ++j)
-                        visit(b, h, i, j, row * columns.extent + columns.starts[b] + j);
+                        visit(b, h, i, j, row + (columns.starts[b] + j) * strides[3]);
                 }
     }
 };
@@ -97,12 +108,14 @@ std::vector<int> read_lengths(const safetensors::Reader& file, const std::string
     return {lengths.begin() + 1, lengths.end()};
 }
 
+/// With `is_shared`, the keys take the queries' `cu_seqlens_q`.
 Sequences read_sequences(const safetensors::Reader& file, const Case& test, const std::string& side,
-                         const Shape& shape) {
+                         const Shape& shape, bool is_shared = false) {
     Sequences sequences;
     if (test.end_to_end) {
         require(shape[0] == 1, file, side, "must have batch size 1, because there are cu_seqlens");
-        sequences.allocated = read_lengths(file, "cu_seqlens_" + side, true, shape[2]);
+        const std::string name = "cu_seqlens_" + side;
+        sequences.allocated = read_lengths(file, is_shared ? "cu_seqlens_q" : name, true, shape[2]);
     } else {
         sequences.allocated.assign(shape[0], static_cast<int>(shape[2]));
     }
@@ -115,16 +128,17 @@ Sequences read_sequences(const safetensors::Reader& file, const Case& test, cons
     return sequences;
 }
 
-Heads read_heads(const safetensors::Reader& file, const std::string& name, const Form& form,
-                 bool has_columns = true) {
-    const safetensors::Tensor tensor = file.read(name);
-    require_shape(file, name, tensor.shape, form.shape(has_columns));
-    const std::vector<double> values = tensor.values();
+/// [1, heads, rows, columns] in flash-attention's order for sequences that lie end to end.
+Shape rows_first(const Shape& shape) { return {shape[2], shape[1], shape[3]}; }
+
+/// The elements that `form` uses. Only a bias may hold -inf.
+Heads gather(const safetensors::Reader& file, const std::string& name, const Form& form,
+             const std::vector<double>& values, const Strides& strides) {
     Heads heads;
     for (std::size_t b = 0; b < form.rows.lengths.size(); ++b)
         heads.insert(heads.end(), form.heads,
                      Matrix(form.rows.lengths[b], form.columns.lengths[b]));
-    form.for_each([&](int b, int h, int i, int j, std::int64_t at) {
+    form.for_each(strides, [&](int b, int h, int i, int j, std::int64_t at) {
         heads[b * form.heads + h](i, j) = values[at];
         if (std::isfinite(values[at]) || (name == "bias" && values[at] < 0)) return;
         require(false, file, name, "holds " + std::to_string(values[at]));
@@ -132,17 +146,63 @@ Heads read_heads(const safetensors::Reader& file, const std::string& name, const
     return heads;
 }
 
+Heads read_heads(const safetensors::Reader& file, const std::string& name, const Form& form,
+                 bool has_columns = true) {
+    const safetensors::Tensor tensor = file.read(name);
+    Shape shape = form.shape(has_columns);
+    Strides strides = strides_of(form.shape());
+    // Sequences that lie end to end need no batch dimension.
+    if (form.end_to_end && tensor.shape.size() + 1 == shape.size()) {
+        if (has_columns) strides = {0, shape[3], shape[1] * shape[3], 1};
+        shape = has_columns ? rows_first(shape) : Shape{shape[1], shape[2]};
+    }
+    require_shape(file, name, tensor.shape, shape);
+    return gather(file, name, form, tensor.values(), strides);
+}
+
+/// What a bias adds to the scores, when the kernels hold it as `type`.
+std::vector<double> bias_values(const safetensors::Reader& file, const safetensors::Tensor& bias,
+                                data_type type) {
+    std::vector<double> values = bias.values();
+    if (bias.dtype == "BOOL") {
+        for (double& x : values) x = x != 0 ? 0 : -INFINITY;
+        return values;
+    }
+    require(bias.is_floating(), file, "bias",
+            "is " + bias.dtype + "; it must be BOOL for a mask, or a float type to be added");
+    // A mask is often the lowest finite value of a wider type. Unlike -inf, it leaves a row that
+    // holds nothing else with a softmax.
+    const double lowest = -largest_finite(type);
+    const auto is_below = [&](double x) { return x < lowest && std::isfinite(x); };
+    if (std::ranges::any_of(values, is_below))
+        std::fprintf(stderr,
+                     "note: values of 'bias' below %g, the lowest of %s, are raised to it\n",
+                     lowest, name_of(type));
+    std::ranges::replace_if(values, is_below, lowest);
+    return values;
+}
+
+/// The bias is broadcast against the scores, by PyTorch's rule.
 Heads read_bias(const safetensors::Reader& file, const Case& test, int& bias_heads) {
-    const Shape shape = file.read("bias", 4).shape;
+    const safetensors::Tensor bias = file.read("bias");
     Form form = score_form(test);
+    Shape shape = bias.shape;
+    while (shape.size() < 4) shape.insert(shape.begin(), 1);
+    require(
+        std::ranges::equal(shape, form.shape(), [](auto x, auto y) { return x == y || x == 1; }),
+        file, "bias",
+        "is " + safetensors::to_string(bias.shape) + "; it must broadcast to the scores, " +
+            safetensors::to_string(form.shape()));
     if (shape[1] == 1) form.heads = 1;
     if (shape[0] == 1 && !test.end_to_end) {
-        form.batches = 1;
         form.rows.lengths = {test.queries.longest};
         form.columns.lengths = {test.keys.longest};
     }
     bias_heads = form.heads;
-    return read_heads(file, "bias", form);
+    const double matrices = static_cast<double>(form.rows.lengths.size()) * form.heads;
+    example::require_host_memory("the scores that 'bias' is broadcast to",
+                                 32 * matrices * test.queries.longest * test.keys.longest);
+    return gather(file, "bias", form, bias_values(file, bias, bias_type(test)), strides_of(shape));
 }
 
 const char* dtype_in_file(data_type type) {
@@ -153,19 +213,25 @@ const char* dtype_in_file(data_type type) {
 
 OptionalInputs read_shape_from_file(Case& test, bool keep_type) {
     const safetensors::Reader file(test.load);
+    test.end_to_end = file.contains("cu_seqlens_q") || file.contains("cu_seqlens_k");
     std::map<std::string, Shape> shapes;
     std::string dtype;
     for (const char* name : {"q", "k", "v"}) {
-        const safetensors::Tensor tensor = file.read(name, 4);
-        const Shape& shape = shapes[name] = tensor.shape;
+        const safetensors::Tensor tensor = file.read(name);
+        Shape& shape = shapes[name] = tensor.shape;
+        if (test.end_to_end && shape.size() == 3) shape = {1, shape[1], shape[0], shape[2]};
+        require(shape.size() == 4, file, name,
+                "is " + safetensors::to_string(shape) +
+                    "; expected [batch, heads, rows, columns], or [rows, heads, columns] beside "
+                    "'cu_seqlens_q' and 'cu_seqlens_k'");
         if (dtype.empty()) dtype = tensor.dtype;
         require(keep_type || tensor.dtype == dtype, file, name,
                 "is " + tensor.dtype + ", but 'q' is " + dtype + "; -prec converts them all");
         require(shape[0] > 0 && shape[1] > 0 && shape[3] > 0 && shape[3] <= 256 &&
                     std::ranges::max(shape) <= most_rows && shape[0] * shape[1] <= 1 << 28,
                 file, name,
-                "is " + safetensors::to_string(shape) +
-                    "; expected [batch, heads, rows, columns] with 1 to 256 columns");
+                "is " + safetensors::to_string(tensor.shape) +
+                    "; expected at least one head and 1 to 256 columns, and at most 2^28 rows");
     }
     if (!keep_type) {
         const bool is_fp8 = dtype.starts_with("F8_E4M3") && test.pass == Pass::forward;
@@ -177,17 +243,25 @@ OptionalInputs read_shape_from_file(Case& test, bool keep_type) {
                                                         : data_type::bf16;
     }
     const Shape &q = shapes["q"], &k = shapes["k"], &v = shapes["v"];
-    require_shape(file, "k", k, {q[0], k[1], k[2], q[3]});
-    require_shape(file, "v", v, {k[0], k[1], k[2], v[3]});
+    const auto require_like = [&](const char* name, const Shape& expected) {
+        if (shapes[name] == expected) return;
+        const Shape found = file.read(name).shape;
+        require_shape(file, name, found, found.size() == 3 ? rows_first(expected) : expected);
+    };
+    require_like("k", {q[0], k[1], k[2], q[3]});
+    require_like("v", {k[0], k[1], k[2], v[3]});
     require(q[1] % k[1] == 0, file, "k", "must have a number of heads that divides that of 'q'");
     require_memory_for_heads(q[0], q[1]);
     test.heads = q[1];
     test.heads_k = k[1];
     test.head_dim = q[3];
     test.head_dim_v = v[3];
-    test.end_to_end = file.contains("cu_seqlens_q") || file.contains("cu_seqlens_k");
     test.queries = read_sequences(file, test, "q", q);
-    test.keys = read_sequences(file, test, "k", k);
+    const bool is_shared = test.end_to_end && !file.contains("cu_seqlens_k") && k[2] == q[2];
+    test.keys = read_sequences(file, test, "k", k, is_shared);
+    if (is_shared)
+        std::fprintf(stderr, "note: %s has no 'cu_seqlens_k', so the keys take 'cu_seqlens_q'\n",
+                     file.path().c_str());
     test.batch = test.queries.used.size();
     require(std::ssize(test.keys.used) == test.batch, file, "cu_seqlens_k",
             "must be as long as 'cu_seqlens_q'");
@@ -217,6 +291,7 @@ void load_inputs(Inputs& inputs, const Case& test) {
                       slopes.shape.size() == 2 ? Shape{test.batch, test.heads} : Shape{test.heads});
         inputs.alibi_slopes = slopes.values();
     }
+    file.note_unread({"cu_seqlens_q", "cu_seqlens_k", "seqused_q", "seqused_k"});
 }
 
 void save(const std::string& path, const Case& test, const Inputs& inputs,
@@ -228,7 +303,7 @@ void save(const std::string& path, const Case& test, const Inputs& inputs,
         if (heads.empty()) return;
         std::vector<double> values(form.rows.extent * form.columns.extent * form.batches *
                                    form.heads);
-        form.for_each([&](int b, int h, int i, int j, std::int64_t at) {
+        form.for_each(strides_of(form.shape()), [&](int b, int h, int i, int j, std::int64_t at) {
             values[at] = heads[(b * form.heads + h) % heads.size()](i, j);
         });
         tensors[name] = Tensor::from_values(dtype_in_file(type), form.shape(has_columns), values);

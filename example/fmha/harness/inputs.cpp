@@ -1,6 +1,7 @@
 #include "fmha/harness/inputs.hpp"
 
 #include "ck_tile/host/fill.hpp"
+#include "common/flags.hpp"
 
 namespace fmha_example {
 namespace {
@@ -37,12 +38,6 @@ private:
     std::uint32_t seed_;
 };
 
-double largest_finite(data_type type) {
-    return ck_tile::visit_data_type(type, [](auto id) {
-        return static_cast<double>(ck_tile::numeric<typename decltype(id)::type>::max());
-    });
-}
-
 /// The scales that stretch each head, or the whole tensor, over the range of `type`.
 std::vector<double> fit_scales(const Heads& tensor, std::size_t count, data_type type) {
     std::vector<double> scales(count);
@@ -52,6 +47,22 @@ std::vector<double> fit_scales(const Heads& tensor, std::size_t count, data_type
     for (double& scale : scales)
         scale = scale > 0 ? static_cast<float>(scale / largest_finite(type)) : 1;
     return scales;
+}
+
+/// Replaces `scales` by one under which `type` holds all of `tensor` exactly, if there is one. So
+/// an fp8 file keeps its bits: the same byte is twice as large in OCP as in FNUZ.
+void prefer_exact_scale(std::vector<double>& scales, const Heads& tensor, data_type type) {
+    const ck_tile::reference::Precision round = precision_of(type);
+    const double most = largest_finite(type);
+    for (const double scale : {1.0, 2.0, 0.5}) {
+        const auto is_exact = [&](double x) {
+            return round(x / scale) == x / scale && std::abs(x / scale) <= most;
+        };
+        const auto holds = [&](const Matrix& m) { return std::ranges::all_of(m.values, is_exact); };
+        if (scales.empty() || !std::ranges::all_of(tensor, holds)) continue;
+        std::ranges::fill(scales, scale);
+        return;
+    }
 }
 
 void round_to(const char* name, Heads& tensor, data_type type,
@@ -64,7 +75,7 @@ void round_to(const char* name, Heads& tensor, data_type type,
             const double stored = round(x / scale);
             if (std::isfinite(stored) && std::abs(stored) > most)
                 throw std::invalid_argument("tensor '" + std::string(name) + "' holds " +
-                                            std::to_string(x) + ", beyond the range of " +
+                                            example::number_text(x) + ", beyond the range of " +
                                             name_of(type));
             x = stored * scale;
         }
@@ -85,6 +96,11 @@ void quantise(Inputs& inputs, const Case& test) {
                 static_cast<float>(1.25 * test.dropout.rescale() *
                                    inputs.v_scales[head / (test.heads / test.heads_k)]));
     }
+    if (!test.load.empty()) {
+        prefer_exact_scale(inputs.q_scales, inputs.q, test.type);
+        prefer_exact_scale(inputs.k_scales, inputs.k, test.type);
+        prefer_exact_scale(inputs.v_scales, inputs.v, test.type);
+    }
     round_to("q", inputs.q, test.type, inputs.q_scales);
     round_to("k", inputs.k, test.type, inputs.k_scales);
     round_to("v", inputs.v, test.type, inputs.v_scales);
@@ -96,6 +112,12 @@ void quantise(Inputs& inputs, const Case& test) {
 }
 
 } // namespace
+
+double largest_finite(data_type type) {
+    return ck_tile::visit_data_type(type, [](auto id) {
+        return static_cast<double>(ck_tile::numeric<typename decltype(id)::type>::max());
+    });
+}
 
 Inputs make_inputs(const Case& test) {
     Inputs inputs;

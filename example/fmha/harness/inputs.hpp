@@ -23,6 +23,8 @@ void load_inputs(Inputs& inputs, const Case& test);
 void save(const std::string& path, const Case& test, const Inputs& inputs,
           const AttentionResult& results);
 
+double largest_finite(ck_tile::data_type type);
+
 /// The type of the bias.
 inline ck_tile::data_type bias_type(const Case& test) {
     return ck_tile::size_of(test.type) == 1 ? ck_tile::data_type::fp32 : test.type;

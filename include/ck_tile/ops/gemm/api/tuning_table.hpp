@@ -3,13 +3,16 @@
 #pragma once
 
 #include "ck_tile/host/status.hpp"
-#include "ck_tile/ops/gemm/api/arguments.hpp"
+#include "ck_tile/ops/gemm/api/instance.hpp"
 
-#include <cstring>
+#include <algorithm>
 #include <fstream>
+#include <iterator>
+#include <map>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace ck_tile {
@@ -21,42 +24,47 @@ public:
     static constexpr int format_version = 1;
 
     /// Adds `entry`, in place of any other for the same target, shape, types and layouts.
-    void insert(const GemmTuningEntry& entry) {
-        std::erase_if(entries_, [&](const GemmTuningEntry& old) {
-            return old.where == entry.where && old.m == entry.m && old.n == entry.n &&
-                   old.k == entry.k && old.batch == entry.batch &&
-                   problem_of(old) == problem_of(entry);
-        });
-        entries_.push_back(entry);
-    }
+    void insert(const GemmTuningEntry& entry) { add(entry, "an inserted tuning entry"); }
 
-    /// Adds the entries of a file. After a failure the table is unchanged.
+    /// Inserts the entries of a file, which may be several tables joined. After a failure the table
+    /// is unchanged.
     status load(const std::string& path) {
         std::ifstream file(path);
         CK_TILE_REQUIRE(file, "tuning table %s: cannot be opened", path.c_str());
-        std::string line;
-        std::getline(file, line);
-        if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3); // an editor's byte order mark
-        int version = 0;
-        CK_TILE_REQUIRE(line.starts_with(heading) &&
-                            std::istringstream(line.substr(heading.size())) >> version,
-                        "tuning table %s: the first line must be 'ck_tile gemm tuning %d'",
-                        path.c_str(), format_version);
-        CK_TILE_REQUIRE(version == format_version,
-                        "tuning table %s: format version %d, but this library reads version %d",
-                        path.c_str(), version, format_version);
-
-        std::vector<GemmTuningEntry> entries;
-        for (int number = 2; std::getline(file, line); ++number) {
-            line = line.substr(0, line.find('#'));
-            if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-            CK_TILE_REQUIRE(
-                parse(line, entries.emplace_back()),
-                "tuning table %s, line %d: expected 'target m n k batch split_k config'",
-                path.c_str(), number);
+        GemmTuningTable loaded = *this;
+        bool has_heading = false;
+        int number = 0;
+        for (std::string text; std::getline(file, text);) {
+            // A carriage return ends a line too, alone or before a line feed.
+            std::istringstream lines(text.ends_with('\r') ? text : text + '\r');
+            for (std::string line; std::getline(lines, line, '\r');) {
+                const std::string place =
+                    "tuning table " + path + ", line " + std::to_string(++number);
+                CK_TILE_RETURN_IF_FAILED(loaded.read_line(line, place, has_heading));
+            }
         }
-        entries_.insert(entries_.end(), entries.begin(), entries.end());
+        CK_TILE_REQUIRE(has_heading, "tuning table %s: the first line must be '%s%d'", path.c_str(),
+                        heading, format_version);
+        *this = std::move(loaded);
         return {};
+    }
+
+    /// A sentence, with its file and line, for each entry that can have no effect with `instances`:
+    /// a later one replaced it, or its kernel is misspelt or was not built.
+    [[nodiscard]] std::vector<std::string> notes(GemmInstances instances) const {
+        std::map<target, std::vector<std::string>> built;
+        for (const GemmInstance& instance : instances)
+            built[instance.where].emplace_back(instance.name().text);
+        std::vector<std::string> notes = replaced_;
+        for (std::size_t i = 0; i < entries_.size(); ++i) {
+            const std::string config = entries_[i].config;
+            const std::vector<std::string>& names = built[entries_[i].where];
+            if (std::ranges::count(names, config) > 0) continue;
+            notes.push_back(places_[i] + ": the kernel '" + config +
+                            "' is misspelt or was not built for " +
+                            traits_of(entries_[i].where).name + ", so the entry is not used");
+        }
+        return notes;
     }
 
     status save(const std::string& path) const {
@@ -74,7 +82,7 @@ public:
     [[nodiscard]] std::span<const GemmTuningEntry> entries() const { return entries_; }
 
 private:
-    static constexpr std::string_view heading = "ck_tile gemm tuning ";
+    static constexpr const char* heading = "ck_tile gemm tuning ";
 
     /// The start of the instance's name, which ends with the two letters of the layouts.
     static std::string_view problem_of(const GemmTuningEntry& entry) {
@@ -84,22 +92,86 @@ private:
         return name;
     }
 
-    static bool parse(const std::string& line, GemmTuningEntry& entry) {
-        std::istringstream fields(line);
-        std::string where, config, extra;
-        fields >> where >> entry.m >> entry.n >> entry.k >> entry.batch >> entry.split_k >> config;
-        if (!fields || fields >> extra || config.size() >= sizeof entry.config) return false;
-        if (entry.m < 0 || entry.n < 0 || entry.k < 0 || entry.batch < 0 || entry.split_k < 1)
-            return false;
-        std::memcpy(entry.config, config.c_str(), config.size() + 1);
-        for (int i = 0; i <= static_cast<int>(target::sm_90a); ++i) {
-            entry.where = static_cast<target>(i);
-            if (where == traits_of(entry.where).name) return true;
+    void add(const GemmTuningEntry& entry, const std::string& place) {
+        const auto [found, is_new] = positions_.try_emplace(
+            {entry.where, entry.m, entry.n, entry.k, entry.batch, std::string(problem_of(entry))},
+            entries_.size());
+        if (is_new) {
+            entries_.push_back(entry);
+            places_.push_back(place);
+            return;
         }
-        return false;
+        const std::size_t i = found->second;
+        replaced_.push_back(places_[i] + ": replaced by " + place + ", for the same problem");
+        entries_[i] = entry;
+        places_[i] = place;
     }
 
+    template <class Integer>
+    static status read_number(const std::string& word, const char* name, int least,
+                              const std::string& place, Integer& value) {
+        std::istringstream text(word);
+        CK_TILE_REQUIRE(text >> value && text.eof() && value >= least,
+                        "%s: %s is '%.40s', but it must be a whole number of %d or more, in digits",
+                        place.c_str(), name, word.c_str(), least);
+        return {};
+    }
+
+    static status read_target(const std::string& word, const std::string& place, target& where) {
+        std::string known;
+        for (int i = 0; i <= static_cast<int>(target::sm_90a); ++i) {
+            where = static_cast<target>(i);
+            if (word == traits_of(where).name) return {};
+            known += (i > 0 ? ", " : "") + std::string(traits_of(where).name);
+        }
+        return {status_code::invalid_argument, "%s: unknown target '%.40s'; the targets are %s",
+                place.c_str(), word.c_str(), known.c_str()};
+    }
+
+    status read_line(std::string line, const std::string& place, bool& has_heading) {
+        CK_TILE_REQUIRE(line.find('\0') == std::string::npos,
+                        "%s: it holds a zero byte, as UTF-16 does; save the table as UTF-8",
+                        place.c_str());
+        if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3); // An editor's byte order mark.
+        std::istringstream text(line.substr(0, line.find('#')));
+        const std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
+        if (words.empty()) return {};
+
+        if (words.size() == 4 && words[0] + ' ' + words[1] + ' ' + words[2] + ' ' == heading) {
+            CK_TILE_REQUIRE(words[3] == std::to_string(format_version),
+                            "%s: format version %.40s, but this library reads version %d",
+                            place.c_str(), words[3].c_str(), format_version);
+            has_heading = true;
+            return {};
+        }
+        CK_TILE_REQUIRE(has_heading, "%s: the first line must be '%s%d'", place.c_str(), heading,
+                        format_version);
+        CK_TILE_REQUIRE(words.size() == 7,
+                        "%s: an entry is the 7 fields 'target m n k batch split_k config', with "
+                        "spaces between them, but this line has %zu",
+                        place.c_str(), words.size());
+        GemmTuningEntry entry{};
+        CK_TILE_RETURN_IF_FAILED(read_target(words[0], place, entry.where));
+        CK_TILE_RETURN_IF_FAILED(read_number(words[1], "m", 0, place, entry.m));
+        CK_TILE_RETURN_IF_FAILED(read_number(words[2], "n", 0, place, entry.n));
+        CK_TILE_RETURN_IF_FAILED(read_number(words[3], "k", 0, place, entry.k));
+        CK_TILE_RETURN_IF_FAILED(read_number(words[4], "batch", 0, place, entry.batch));
+        CK_TILE_RETURN_IF_FAILED(read_number(words[5], "split_k", 1, place, entry.split_k));
+        CK_TILE_REQUIRE(words[6].size() < sizeof entry.config,
+                        "%s: config has %zu characters, but a kernel's name has at most %zu",
+                        place.c_str(), words[6].size(), sizeof entry.config - 1);
+        words[6].copy(entry.config, words[6].size());
+        add(entry, place);
+        return {};
+    }
+
+    using Problem =
+        std::tuple<target, long_index_t, long_index_t, long_index_t, long_index_t, std::string>;
+
     std::vector<GemmTuningEntry> entries_;
+    std::vector<std::string> places_; ///< Where each entry came from.
+    std::map<Problem, std::size_t> positions_;
+    std::vector<std::string> replaced_;
 };
 
 } // namespace ck_tile
