@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -99,6 +100,21 @@ struct Range {
     std::uint64_t end = 0;
 };
 
+/// Hears what one workgroup executes, on the thread that runs it.
+class Listener {
+public:
+    virtual ~Listener() = default;
+    /// The accesses that follow are this instruction's.
+    virtual void executes(unsigned wave, std::uint64_t pc) = 0;
+    /// Called only with `detailed_counters`.
+    virtual void accesses_lds(unsigned conflict_cycles) = 0;
+    /// Each of `lanes` accesses `bytes` at its place.
+    virtual void accesses_global(std::span<std::uint8_t* const> places, std::uint64_t lanes,
+                                 unsigned bytes) = 0;
+    /// Every wave has ended.
+    virtual void ends() = 0;
+};
+
 /// What the engine asks of the runtime. Called from several threads at once.
 class Host {
 public:
@@ -110,6 +126,8 @@ public:
     virtual std::string source_line(std::uint64_t pc) = 0;
     /// A wave ran `s_sendmsg MSG_INTERRUPT` or `s_sleep`: serve any pending hostcall packets.
     virtual void service_hostcalls() = 0;
+    /// The listener for the workgroup with this number, x counting fastest; null for none.
+    virtual std::unique_ptr<Listener> listen(std::uint64_t workgroup) = 0;
 };
 
 /// The machine code of one loaded code object. It is decoded as execution reaches it and kept, so
@@ -121,6 +139,14 @@ public:
     ~Program();
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
+
+    struct Description {
+        std::string text; ///< As LLVM prints it.
+        unsigned bytes;
+        unsigned matrix_cycles; ///< 0 for any but a matrix instruction.
+    };
+    /// `pc` must be the address of an instruction that a wave has executed.
+    Description describe(std::uint64_t pc) const;
 
     class Code;
     Code& code() const { return *code_; }

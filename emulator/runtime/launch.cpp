@@ -103,6 +103,7 @@ public:
     }
     std::string source_line(std::uint64_t pc) override { return module_.object.source_line(pc); }
     void service_hostcalls() override { device_.hostcall.serve(); }
+    std::unique_ptr<Listener> listen(std::uint64_t) override { return nullptr; }
 
     std::atomic<bool> wanted_heap = false;
 

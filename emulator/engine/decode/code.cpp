@@ -57,6 +57,11 @@ using namespace engine;
 Program::Program(Arch arch, Range code) : code_(std::make_unique<Code>(arch, code)) {}
 Program::~Program() = default;
 
+Program::Description Program::describe(u64 pc) const {
+    const Instruction& instruction = *code_->at(pc);
+    return {code_->text(pc), instruction.bytes, 4U * instruction.passes};
+}
+
 Program::Code::Code(Arch arch, Range range)
     : arch_(arch), range_(range), slots_((range.end - range.begin) / 4) {}
 

@@ -132,9 +132,12 @@ u64 locate_in_lds(Wave& wave, Touch touch, const Row& address, u64 lanes, unsign
     Workgroup& group = wave.group;
     lanes = lanes_inside_lds(wave, address, lanes, bytes);
     group.races.access(wave, touch, address, lanes, bytes);
-    if (wave.options.detailed_counters)
-        group.counters.lds_conflict_cycles +=
+    if (wave.options.detailed_counters) {
+        const unsigned conflict_cycles =
             bank_conflict_cycles(wave.arch, touch != Touch::read, address, lanes, bytes);
+        group.counters.lds_conflict_cycles += conflict_cycles;
+        if (group.listener) group.listener->accesses_lds(conflict_cycles);
+    }
     const u64 base = address_of(group.lds.data());
     for (unsigned lane = 0, count = wave.lanes; lane < count; ++lane)
         places.at[lane] = pointer_to(base + address[lane]);

@@ -29,6 +29,7 @@ namespace {
 /// Checks places in global memory, which usually all lie in one allocation.
 void require_all_allocated(Wave& wave, const Places& places, u64 lanes, unsigned bytes) {
     if (lanes == 0) return;
+    if (wave.group.listener) wave.group.listener->accesses_global(places.at, lanes, bytes);
     const Range range = wave.group.allocation(address_of(places.at[std::countr_zero(lanes)]));
     if (lanes == wave.all_lanes) {
         u64 outside = 0; // Its sign says whether any distance to an end is negative.

@@ -12,6 +12,7 @@ Wave::Wave(Workgroup& group, unsigned index)
 
 void Wave::run(u64 budget) {
     const bool check_waits = options.checks.missing_wait, check_hazards = options.checks.hazard;
+    Listener* const listener = group.listener.get();
     auto& mix = group.counters.instructions;
     for (turn_ends_at_ = executed + budget; executed < turn_ends_at_; ++executed) {
         if (next == nullptr) jump(current->pc + current->bytes);
@@ -26,6 +27,8 @@ void Wave::run(u64 budget) {
         ++mix[static_cast<unsigned>(instruction.category)];
         if (check_waits) in_flight.check(instruction);
         if (check_hazards) path.extend(*this, instruction);
+        if (listener != nullptr) [[unlikely]]
+            listener->executes(index, instruction.pc);
         instruction.execute(*this);
     }
 }

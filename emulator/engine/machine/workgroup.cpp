@@ -28,6 +28,7 @@ void Workgroup::start(u64 number) {
     random_.state = scramble(dispatch.options.seed) ^ scramble(number + 1);
     std::ranges::fill(lds, 0xff); // A NaN in every format that has one with all bits set.
     races.begin_interval();
+    listener = dispatch.host.listen(number);
     live_ = dispatch.waves;
     arrived_ = 0;
     barriers_ = idle_instructions = 0;
@@ -112,6 +113,7 @@ bool Workgroup::run() {
                                 "every wave waits at a barrier that not all have signalled");
         if (!any_worked) return false;
     }
+    if (listener) listener->ends();
     return true;
 }
 

@@ -67,6 +67,7 @@ public:
     std::vector<std::unique_ptr<Wave>> waves;
     LdsRaces races;
     TransferPool transfers;
+    std::unique_ptr<Listener> listener;
     Counters counters;
     /// How many global loads had each count of matrix cycles before their wait.
     std::map<u64, u64> load_cover;
