@@ -23,6 +23,7 @@ target_include_directories(ck_emu_llvm SYSTEM INTERFACE ${CK_EMU_LLVM_INCLUDE})
 target_link_libraries(ck_emu_llvm INTERFACE ${CK_EMU_LLVM_LIBRARY})
 
 add_subdirectory(engine)
+add_subdirectory(estimate)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 # The time goes to the engine, which sets its own level.
 add_compile_options(-O1)
@@ -39,18 +40,19 @@ list(REMOVE_DUPLICATES calls)
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT declared_calls.inc CONTENT "${calls}\n")
 
-add_library(ck_emu_settings OBJECT runtime/settings.cpp)
+add_library(ck_emu_settings OBJECT estimate/parameters.cpp runtime/settings.cpp)
 
 add_library(amdhip64 SHARED
     loader/bundle.cpp loader/code_object.cpp loader/metadata.cpp loader/source_lines.cpp
-    runtime/device.cpp runtime/hostcall.cpp runtime/launch.cpp runtime/memory.cpp
-    runtime/report.cpp runtime/streams.cpp
+    runtime/device.cpp runtime/estimate_report.cpp runtime/hostcall.cpp runtime/launch.cpp
+    runtime/memory.cpp runtime/report.cpp runtime/streams.cpp
     hip/allocation.cpp hip/copy.cpp hip/device.cpp hip/error.cpp hip/graph.cpp hip/kernel.cpp
     hip/missing.cpp hip/module.cpp hip/stream.cpp)
 target_compile_definitions(amdhip64 PRIVATE __HIP_PLATFORM_AMD__)
 target_include_directories(amdhip64 SYSTEM PRIVATE ${CK_EMU_HIP_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
 find_package(Threads REQUIRED)
-target_link_libraries(amdhip64 PRIVATE ck_emu_engine ck_emu_settings ck_emu_llvm Threads::Threads)
+target_link_libraries(amdhip64 PRIVATE ck_emu_engine ck_emu_estimate ck_emu_settings ck_emu_llvm
+                      Threads::Threads)
 target_link_options(amdhip64 PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hip/versions.map)
 set_target_properties(amdhip64 PROPERTIES SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY lib

@@ -134,7 +134,10 @@ int ck_emu_set_option(const char* name, const char* value) {
                try {
                    if (name == Bytes("arch") || name == Bytes("report"))
                        throw std::invalid_argument(name + std::string(" is fixed for the run"));
-                   apply_flag(device.settings, name, value != nullptr ? value : "");
+                   Settings changed = device.settings;
+                   apply_flag(changed, name, value != nullptr ? value : "");
+                   check_estimate(changed);
+                   device.settings = std::move(changed);
                } catch (const std::invalid_argument& error) {
                    throw Error{hipErrorInvalidValue,
                                std::string("ck_emu_set_option: ") + error.what()};

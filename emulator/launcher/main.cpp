@@ -32,9 +32,9 @@ void print_help() {
               "Runs an unmodified HIP program, executing its AMD machine code on the CPU.\n");
     for (const Flag& flag : flags()) {
         const std::string usage = std::string(flag.name) + " " + std::string(flag.value);
-        std::printf("  --%-22s %s\n", usage.c_str(), std::string(flag.help).c_str());
+        std::printf("  --%-23s %s\n", usage.c_str(), std::string(flag.help).c_str());
     }
-    std::puts("  --help                   print this text\n\n"
+    std::puts("  --help                    print this text\n\n"
               "Exits with the command's status, or with 3 if that was 0 and there were findings.");
 }
 
@@ -72,11 +72,13 @@ CommandLine parse(char** argument) {
         }
         apply_flag(line.settings, flag.name, value);
         line.forwarded.append(flag.name).append("=").append(value).append("\n");
-        if (!given.insert(flag.name).second && flag.name != "no-check")
+        if (!given.insert(flag.name).second && flag.name != "no-check" &&
+            flag.name != "estimate-set")
             throw std::invalid_argument("--" + std::string(flag.name) + " is given twice");
     }
     const Options& engine = line.settings.engine;
     if (!line.settings.arch) throw std::invalid_argument("--arch is required");
+    check_estimate(line.settings);
     if (given.contains("seed") && engine.wave_order != Order::seeded &&
         engine.workgroup_order != Order::seeded &&
         line.settings.stream_order != StreamOrder::seeded)

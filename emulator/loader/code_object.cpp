@@ -135,8 +135,8 @@ std::optional<Range> CodeObject::find_object(const std::string& name) const {
     return found->second;
 }
 
-std::string CodeObject::source_line(std::uint64_t pc) const {
-    return find_source_line(elf_, pc - base_);
+std::vector<std::string> CodeObject::source_lines(std::span<const std::uint64_t> pcs) const {
+    return find_source_lines(elf_, base_, pcs);
 }
 
 } // namespace ck_emu

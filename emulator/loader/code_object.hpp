@@ -21,7 +21,7 @@ public:
     const std::vector<Kernel>& kernels() const { return kernels_; }
     /// A variable or a kernel descriptor.
     std::optional<Range> find_object(const std::string& name) const;
-    std::string source_line(std::uint64_t pc) const;
+    std::vector<std::string> source_lines(std::span<const std::uint64_t> pcs) const;
 
 private:
     void load_segments();

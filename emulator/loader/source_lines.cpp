@@ -4,25 +4,29 @@
 
 namespace ck_emu {
 
-std::string find_source_line(Bytes elf, std::uint64_t address) {
+std::vector<std::string> find_source_lines(Bytes elf, std::uint64_t base,
+                                           std::span<const std::uint64_t> addresses) {
+    std::vector<std::string> texts(addresses.size());
     auto object = llvm::object::ObjectFile::createELFObjectFile(llvm::MemoryBufferRef(elf, ""));
     if (!object) {
         llvm::consumeError(object.takeError());
-        return {};
+        return texts;
     }
     const auto dwarf =
         llvm::DWARFContext::create(**object, llvm::DWARFContext::ProcessDebugRelocations::Ignore,
                                    nullptr, "", llvm::consumeError, llvm::consumeError);
-    const llvm::DIInliningInfo frames = dwarf->getInliningInfoForAddress(
-        {address}, {llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath});
-    std::string text;
-    for (unsigned i = 0; i < frames.getNumberOfFrames(); ++i) {
-        const llvm::DILineInfo& frame = frames.getFrame(i);
-        if (frame.Line == 0) continue;
-        text.append(text.empty() ? "" : ", inlined at ").append(frame.FileName);
-        text.append(":").append(std::to_string(frame.Line));
+    for (std::size_t n = 0; n < addresses.size(); ++n) {
+        const llvm::DIInliningInfo frames = dwarf->getInliningInfoForAddress(
+            {addresses[n] - base}, {llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath});
+        std::string& text = texts[n];
+        for (unsigned i = 0; i < frames.getNumberOfFrames(); ++i) {
+            const llvm::DILineInfo& frame = frames.getFrame(i);
+            if (frame.Line == 0) continue;
+            text.append(text.empty() ? "" : ", inlined at ").append(frame.FileName);
+            text.append(":").append(std::to_string(frame.Line));
+        }
     }
-    return text;
+    return texts;
 }
 
 } // namespace ck_emu

@@ -101,10 +101,15 @@ public:
         if (address >= absent_heap.begin && address < absent_heap.end) wanted_heap = true;
         return std::nullopt;
     }
-    std::string source_line(std::uint64_t pc) override { return module_.object.source_line(pc); }
+    std::string source_line(std::uint64_t pc) override {
+        return module_.object.source_lines({&pc, 1}).front();
+    }
     void service_hostcalls() override { device_.hostcall.serve(); }
-    std::unique_ptr<Listener> listen(std::uint64_t) override { return nullptr; }
+    std::unique_ptr<Listener> listen(std::uint64_t workgroup) override {
+        return estimator ? estimator->listen(workgroup) : nullptr;
+    }
 
+    std::optional<estimate::Estimator> estimator;
     std::atomic<bool> wanted_heap = false;
 
 private:
@@ -151,9 +156,19 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
     return [&device, &kernel, module = function.module->shared_from_this(),
             launch = std::move(launch)](const Settings& settings) {
         LaunchHost host(device, *module);
+        if (settings.estimate.wanted)
+            host.estimator.emplace(
+                device.arch, launch,
+                resident_blocks(device, kernel, launch.block[0] * launch.block[1] * launch.block[2],
+                                launch.dynamic_lds_bytes));
         Result result = run(launch, settings.engine, host);
         if (host.wanted_heap) blame_device_malloc(result);
-        report_launch(launch, kernel, result, settings);
+        std::optional<estimate::Estimate> estimate;
+        if (host.estimator && result.status == Result::Status::completed)
+            estimate = host.estimator->finish(result.counters, settings.estimate, [&](auto pcs) {
+                return module->object.source_lines(pcs);
+            });
+        report_launch(launch, kernel, result, estimate, settings);
         throw_if_stopped(launch, result);
     };
 }

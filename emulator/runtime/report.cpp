@@ -1,6 +1,7 @@
 #include "runtime/report.hpp"
 
-#include <llvm/Support/JSON.h>
+#include "runtime/estimate_report.hpp"
+#include "runtime/json.hpp"
 
 #include <atomic>
 #include <cinttypes>
@@ -34,13 +35,13 @@ void count_finding() {
     if (findings++ == 0) record(Record::finding);
 }
 
-std::string to_json(const Launch& launch, const Kernel& kernel, const Result& result) {
+std::string to_json(const Launch& launch, const Kernel& kernel, const Result& result,
+                    const std::optional<estimate::Estimate>& estimate) {
     std::string text;
     llvm::raw_string_ostream stream(text);
     llvm::json::OStream json(stream);
     const auto string = [&](const char* key, std::string_view value) {
-        json.attribute(key,
-                       llvm::json::isUTF8(value) ? std::string(value) : llvm::json::fixUTF8(value));
+        json.attribute(key, as_utf8(value));
     };
     const auto triple = [&](const char* key, const std::array<std::uint32_t, 3>& values) {
         json.attribute(key, llvm::json::Array(values));
@@ -68,6 +69,7 @@ std::string to_json(const Launch& launch, const Kernel& kernel, const Result& re
             for (std::size_t i = 0; i < instruction_classes.size(); ++i)
                 json.attribute(instruction_classes[i], counters.instructions[i]);
         });
+        if (estimate) json.attributeObject("estimate", [&] { write_estimate(json, *estimate); });
         json.attributeArray("findings", [&] {
             for (const Finding& finding : result.findings)
                 json.object([&] {
@@ -121,15 +123,19 @@ void report_failure(const std::string& text) {
 void report_unsupported(const std::string& what) { report_failure("unsupported: " + what); }
 
 void report_launch(const Launch& launch, const Kernel& kernel, const Result& result,
-                   const Settings& settings) {
+                   const std::optional<estimate::Estimate>& estimate, const Settings& settings) {
     // A kernel that is launched in a loop says each thing once.
     static auto& said = *new std::set<std::tuple<std::string, FindingKind, std::uint64_t>>;
     for (const Finding& finding : result.findings) {
         if (said.emplace(kernel.name, finding.kind, finding.pc).second) say(to_string(finding));
         count_finding();
     }
-    if (settings.summary) print_summary(launch, kernel, result.counters);
-    if (!settings.report.empty()) record(Record::launch, to_json(launch, kernel, result));
+    // An estimate that no report takes is printed.
+    if (settings.summary || (estimate && settings.report.empty())) {
+        print_summary(launch, kernel, result.counters);
+        if (estimate) print_estimate(*estimate);
+    }
+    if (!settings.report.empty()) record(Record::launch, to_json(launch, kernel, result, estimate));
 }
 
 unsigned long finding_count() { return findings; }

@@ -1,6 +1,7 @@
 // All that the emulator says: findings and summaries on standard error, records for the launcher.
 #pragma once
 
+#include "estimate/estimate.hpp"
 #include "loader/metadata.hpp"
 #include "runtime/settings.hpp"
 
@@ -14,7 +15,7 @@ void report_failure(const std::string& text);
 /// A finding for something that the runtime lacks.
 void report_unsupported(const std::string& what);
 void report_launch(const Launch& launch, const Kernel& kernel, const Result& result,
-                   const Settings& settings);
+                   const std::optional<estimate::Estimate>& estimate, const Settings& settings);
 /// The findings of this process so far.
 unsigned long finding_count();
 

@@ -55,6 +55,12 @@ constexpr Flag flag_table[] = {
      }},
     {"summary", "", "print each launch's counters to standard error",
      [](Settings& s, Text) { s.summary = s.engine.detailed_counters = true; }},
+    {"estimate", "", "add estimated cycles and stalls to both (gfx942 and gfx950)",
+     [](Settings& s, Text) { s.estimate.wanted = s.engine.detailed_counters = true; }},
+    {"estimate-set", "NAME=VALUE", "set a parameter of the estimate to a number, low or high",
+     [](Settings& s, Text v) { s.estimate.overrides.push_back(estimate::parse_override(v)); }},
+    {"estimate-sweep", "", "also estimate with each uncertain parameter low, and high",
+     [](Settings& s, Text) { s.estimate.sweep = true; }},
     {"no-checks", "", "turn off every check that a run can do without",
      [](Settings& s, Text) {
          for (const auto check : optional_checks) s.engine.checks.*check = false;
@@ -105,6 +111,17 @@ void apply_flag(Settings& settings, std::string_view name, std::string_view valu
         throw std::invalid_argument("--" + std::string(name) + " takes " + expected.what() +
                                     ", not '" + std::string(value) + "'");
     }
+}
+
+void check_estimate(const Settings& settings) {
+    const estimate::Request& request = settings.estimate;
+    if (!request.wanted && (request.sweep || !request.overrides.empty()))
+        throw std::invalid_argument(request.sweep ? "--estimate-sweep needs --estimate"
+                                                  : "--estimate-set needs --estimate");
+    if (request.wanted && settings.arch && !estimate::supports(*settings.arch))
+        throw std::invalid_argument(
+            "--estimate is for gfx942 and gfx950, on which its model was checked, and not for " +
+            std::string(name(*settings.arch)));
 }
 
 } // namespace ck_emu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "estimate/parameters.hpp"
 
 #include <span>
 
@@ -21,6 +22,7 @@ struct Settings {
     unsigned compute_units = 0; ///< 0: as many as the target's flagship has.
     std::string report;
     bool summary = false;
+    estimate::Request estimate;
 };
 
 struct Flag {
@@ -35,6 +37,8 @@ std::span<const Flag> flags();
 /// Both throw std::invalid_argument with a message that names the flag.
 const Flag& find_flag(std::string_view name);
 void apply_flag(Settings& settings, std::string_view name, std::string_view value);
+/// Throws std::invalid_argument if the flags of the estimate do not go with the others.
+void check_estimate(const Settings& settings);
 
 /// The launcher hands its flags to the library in this variable, as lines of `name=value`.
 inline constexpr const char* settings_variable = "CK_EMU_SETTINGS";
