@@ -7,7 +7,9 @@ function(add_native_library name source)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 endfunction()
 
-add_native_library(ck_tile_attention native/attention.cpp
+ck_tile_add_library(ck_tile_unused_rows SOURCES native/unused_rows.hip)
+set_target_properties(ck_tile_unused_rows PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_native_library(ck_tile_attention native/attention.cpp ck_tile_unused_rows
                    ck_tile_fmha_fwd_instances ck_tile_fmha_bwd_instances)
 install(TARGETS ck_tile_attention DESTINATION ck_tile_attention COMPONENT pytorch EXCLUDE_FROM_ALL)
 

@@ -94,6 +94,58 @@ def test_variable_lengths():
     )
 
 
+def test_a_negative_scale_negates_the_scores():
+    assert_accurate(
+        lambda *x: flash_attn_func(*x, softmax_scale=-0.125, causal=True),
+        lambda q, k, v: unfused(-q, k, v, True)[0],
+        inputs(),
+    )
+
+
+@pytest.fixture
+def nan_in_new_tensors():
+    """In deterministic mode, PyTorch fills the memory of `empty` tensors with NaN."""
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def assert_filled_outside(padded, tight, rows, value):
+    outside = torch.ones(len(padded), dtype=torch.bool, device=DEVICE)
+    outside[rows] = False
+    torch.testing.assert_close(padded[rows], tight)
+    assert (padded[outside] == value).all()
+
+
+@pytest.mark.usefixtures("nan_in_new_tensors")
+@pytest.mark.parametrize("first", [0, 5])
+def test_rows_outside_every_sequence_are_zeros(first):
+    def run(q, k, v, d_out, shift):
+        leaves = [x.detach().requires_grad_() for x in (q, k, v)]
+        lengths = ints([0, 30, 80]) + shift, ints([0, 55, 100]) + shift, 50, 55
+        out, lse, _ = flash_attn_varlen_func(*leaves, *lengths, return_attn_probs=True)
+        return [lse.T, out, *torch.autograd.grad(out, leaves, d_out)]
+
+    q, k, v = (x[0].detach() for x in inputs(1, 96, 120))
+    d_out, queries, keys = randn(*q.shape), slice(first, first + 80), slice(first, first + 100)
+    padded = run(q, k, v, d_out, first)
+    tight = run(q[queries], k[keys], v[keys], d_out[queries], 0)
+    rows, values = [queries] * 3 + [keys] * 2, [-torch.inf, 0, 0, 0, 0]
+    for output in zip(padded, tight, rows, values, strict=True):
+        assert_filled_outside(*output)
+
+
+@torch.no_grad()
+@pytest.mark.usefixtures("nan_in_new_tensors")
+def test_rows_outside_every_sequence_are_zeros_over_pages():
+    q, k, v = inputs(1, 32, 64)
+    rest = [*(x.view(4, 16, 2, 64) for x in (k, v)), ints([0, 20]), ints([0, 60]), 20, 60]
+    options = {"block_table": ints([[3, 2, 1, 0]]), "return_attn_probs": True}
+    padded, tight = (flash_attn_varlen_func(x, *rest, **options) for x in (q[0], q[0, :20]))
+    assert_filled_outside(padded[0], tight[0], slice(20), 0)
+    assert_filled_outside(padded[1].T, tight[1].T, slice(20), -torch.inf)
+
+
 def rotated(x, cos, sin, first):
     cos, sin = (t[first : first + x.shape[0], None].float() for t in (cos, sin))
     a, b, rest = x.float().split([16, 16, 32], -1)
@@ -190,7 +242,7 @@ def test_refusals_name_the_argument():
         "^q has shape": lambda: flash_attn_func(q[0], k, v),
         "heads_k is 2": lambda: flash_attn_func(q[:, :, :3], k, v),
         "^dropout_p": lambda: flash_attn_func(q, k, v, 1.0),
-        "^softmax_scale": lambda: flash_attn_func(q, k, v, softmax_scale=-1.0),
+        "^softmax_scale": lambda: flash_attn_func(q, k, v, softmax_scale=0.0),
         "^cache_leftpad": lambda: flash_attn_with_kvcache(q, k, v, cache_leftpad=ints([0, 0])),
         "^cu_seqlens_q is torch.int64": lambda: flash_attn_varlen_func(
             q[0], k[0], v[0], ints([0, 70]).long(), ints([0, 90]), 70, 90

@@ -90,6 +90,24 @@ class EntryPoints(unittest.TestCase):
         native.run("fwd", forward, 0, allocate)
         self.assertEqual(last_column(forward.o, 1), [4])
 
+    def test_rows_outside_every_sequence_are_filled(self):
+        forward = forward_args([math.nan, 2, 6, math.nan, math.nan], 4)
+        forward.shape.seqlen_q = forward.shape.seqlen_k = 2
+        starts = upload(struct.pack("2i", 1, 3))
+        forward.queries, forward.keys = native.Lengths(starts, 4), native.Lengths(starts, 5)
+        native.run("fwd", forward, 0, allocate)
+        self.assertEqual(last_column(forward.o, 4), [0, 2, 4, 0])
+        lse = struct.unpack("4f", download(forward.lse.data, 16))
+        self.assertEqual([x == -math.inf for x in lse], [True, False, False, True])
+        gradients = {name: tensor([math.nan] * 5) for name in ("d_q", "d_k", "d_v")}
+        backward = native.BwdArgs(forward, tensor([math.nan, 1, 8, math.nan]), **gradients)
+        native.run("bwd", backward, 0, allocate)
+        self.assertEqual(last_column(backward.d_v, 5), [0, 5, 4, 0, 0])
+        self.assertEqual(last_column(backward.d_k, 5), [0] * 5)
+        d_q = last_column(backward.d_q, 5)
+        self.assertEqual((d_q[0], d_q[3]), (0, 0))
+        self.assertTrue(math.isnan(d_q[4]), "a row past the end of dQ was written")
+
     def test_refusals_name_the_argument(self):
         forward = forward_args([1], 1)
         forward.dropout.probability = 1

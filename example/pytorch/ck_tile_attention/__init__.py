@@ -18,8 +18,8 @@ __all__ = [
 def _scores(
     softmax_scale: float | None, causal: bool, window_size: tuple[int, int], softcap: float
 ) -> tuple[float, int, int, float]:
-    if softmax_scale is not None and not softmax_scale > 0:
-        raise ValueError(f"softmax_scale is {softmax_scale}; it must be positive")
+    if softmax_scale is not None and not abs(softmax_scale) > 0:
+        raise ValueError(f"softmax_scale is {softmax_scale}; it must be positive or negative")
     if not softcap >= 0:
         raise ValueError(f"softcap is {softcap}; it must not be negative")
     left, right = window_size
@@ -82,6 +82,7 @@ def flash_attn_varlen_func(
 ) -> Any:
     """Attention over sequences that lie end to end in [rows, heads, columns].
 
+    Rows outside every sequence get zeros in the output and the gradients, and an LSE of -inf.
     With `block_table`, k and v are [pages, page rows, heads, columns] and there is no gradient.
     """
     ops.require_ranks(3, q=q)

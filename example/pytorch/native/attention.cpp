@@ -1,5 +1,6 @@
 // The attention calls with C linkage, for ctypes. Each returns a `status_code`.
 #include "fmha/harness/kernels.hpp"
+#include "pytorch/native/unused_rows.hpp"
 
 using namespace ck_tile;
 using fmha_example::linked_kernels;
@@ -17,6 +18,14 @@ template <class Plan>
 int report_workspace(const Plan& plan, std::size_t* bytes) {
     *bytes = plan.workspace_bytes;
     return report(plan.outcome);
+}
+
+/// This goes before attention, which then overwrites any row that disordered `cu_seqlens` put both
+/// outside the sequences and in one.
+template <class Args>
+status prepare_outputs(const Args& args, runtime::stream_t stream) {
+    CK_TILE_RETURN_IF_FAILED(fmha_validate(args));
+    return fill_unused_rows(args, stream);
 }
 
 } // namespace
@@ -38,7 +47,8 @@ int ck_tile_fmha_fwd_workspace(const FmhaFwdArgs* args, std::size_t* bytes) {
 }
 
 int ck_tile_fmha_fwd(const FmhaFwdArgs* args, runtime::stream_t stream) {
-    return report(fmha_fwd(*args, linked_kernels().forward, stream));
+    const status outcome = prepare_outputs(*args, stream);
+    return report(outcome.ok() ? fmha_fwd(*args, linked_kernels().forward, stream) : outcome);
 }
 
 int ck_tile_fmha_bwd_workspace(const FmhaBwdArgs* args, std::size_t* bytes) {
@@ -46,7 +56,8 @@ int ck_tile_fmha_bwd_workspace(const FmhaBwdArgs* args, std::size_t* bytes) {
 }
 
 int ck_tile_fmha_bwd(const FmhaBwdArgs* args, runtime::stream_t stream) {
-    return report(fmha_bwd(*args, linked_kernels().backward, stream));
+    const status outcome = prepare_outputs(*args, stream);
+    return report(outcome.ok() ? fmha_bwd(*args, linked_kernels().backward, stream) : outcome);
 }
 
 int ck_tile_fmha_append_kv(const FmhaAppendKvArgs* args, runtime::stream_t stream) {
