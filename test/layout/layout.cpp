@@ -4,17 +4,18 @@
 #include "ck_tile/core/layout/encoding.hpp"
 #include "layout/random_maps.hpp"
 #include "layout/tables.hpp"
+#include "support/lane_tables.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <numeric>
 #include <random>
 #include <set>
-#include <sstream>
 
 namespace layout_test {
 namespace {
@@ -27,31 +28,40 @@ int coordinate(const digit_map& map, int lane, int slot, int dim) {
 }
 
 TEST(Atoms, MatchTheLaneTables) {
+    for (const Atom& atom : atoms()) {
+        std::vector<lane_tables::Cell> cells;
+        for (const auto& [matrix, map] : {std::pair{'A', atom.a}, {'B', atom.b}, {'D', atom.c}}) {
+            const int bits = matrix == 'D' ? 32 : 8 * atom.element_bytes;
+            const int row_dim = matrix == 'B' ? 1 : 0; // Our B is [n, k].
+            for (int lane = 0; lane < map.lanes.size(); ++lane)
+                for (int slot = 0; slot < map.slots.size(); ++slot)
+                    cells.push_back({matrix, coordinate(map, lane, slot, row_dim),
+                                     coordinate(map, lane, slot, 1 - row_dim), lane,
+                                     slot * bits / 32, slot * bits % 32});
+        }
+        const std::string_view target = traits_of(atom.target).name;
+        const auto* table = std::ranges::find_if(lane_tables::all, [&](const auto& entry) {
+            return entry.target == target && entry.instruction == atom.instruction;
+        });
+        ASSERT_NE(table, std::end(lane_tables::all)) << target << ' ' << atom.instruction;
+        EXPECT_EQ(digest_of(cells), table->digest) << target << ' ' << atom.instruction;
+    }
+}
+
+TEST(LaneTables, HaveTheRecordedDigests) {
     const char* const folder = std::getenv("CK_TILE_LANE_TABLES");
     if (folder == nullptr || *folder == '\0') GTEST_SKIP() << "CK_TILE_LANE_TABLES is not set";
-    for (const Atom& atom : atoms()) {
-        const std::string path = std::string(folder) + "/" + traits_of(atom.target).name + "/" +
-                                 atom.instruction + ".csv";
-        SCOPED_TRACE(path);
-        std::ifstream table(path);
-        std::string line;
-        ASSERT_TRUE(std::getline(table, line));
-        std::map<char, int> counts;
-        while (std::getline(table, line)) {
-            char matrix = 0;
-            int row = 0, column = 0, lane = 0, vgpr = 0, bit = 0;
-            std::replace(line.begin(), line.end(), ',', ' ');
-            ASSERT_TRUE(std::istringstream(line) >> matrix >> row >> column >> lane >> vgpr >> bit);
-            const digit_map& map = matrix == 'A' ? atom.a : matrix == 'B' ? atom.b : atom.c;
-            const int slot = matrix == 'D' ? vgpr : (vgpr * 32 + bit) / (8 * atom.element_bytes);
-            if (matrix == 'B') std::swap(row, column); // Ours is [n, k].
-            ASSERT_EQ(coordinate(map, lane, slot, 0), row) << line;
-            ASSERT_EQ(coordinate(map, lane, slot, 1), column) << line;
-            ++counts[matrix];
-        }
-        const auto size = [](const digit_map& map) { return map.lanes.size() * map.slots.size(); };
-        EXPECT_EQ(counts, (std::map<char, int>{
-                              {'A', size(atom.a)}, {'B', size(atom.b)}, {'D', size(atom.c)}}));
+    for (const auto& [target, instruction, digest] : lane_tables::all) {
+        const auto path = std::filesystem::path(folder) / target / instruction += ".csv";
+        std::ifstream file(path);
+        std::string heading;
+        ASSERT_TRUE(std::getline(file, heading)) << path;
+        std::vector<lane_tables::Cell> cells;
+        char comma = 0;
+        for (lane_tables::Cell c{}; file >> c.matrix >> comma >> c.row >> comma >> c.column >>
+                                    comma >> c.lane >> comma >> c.word >> comma >> c.shift;)
+            cells.push_back(c);
+        EXPECT_EQ(digest_of(cells), digest) << path;
     }
 }
 

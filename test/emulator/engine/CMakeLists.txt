@@ -21,12 +21,6 @@ target_compile_definitions(${program} PRIVATE "EMULATOR=\"${CK_TILE_EMULATOR}\""
 add_dependencies(${program} emulator_run_kernel)
 
 foreach(target IN LISTS CK_TILE_TARGETS)
-  set(run "${CK_TILE_EMULATOR}" --arch ${target} -- $<TARGET_FILE:${program}>)
   ck_tile_add_test(${program} TARGET ${target} DEPENDS ${program}
-                   COMMAND ${run} --gtest_filter=-LaneTables.*)
-  # On its own, so that ctest reports the skip when there are no tables.
-  if(NOT target STREQUAL "gfx1030")
-    ck_tile_add_test(test_ck_tile_emulator_lane_tables TARGET ${target} DEPENDS ${program}
-                     COMMAND ${run} --gtest_filter=LaneTables.*)
-  endif()
+                   COMMAND "${CK_TILE_EMULATOR}" --arch ${target} -- $<TARGET_FILE:${program}>)
 endforeach()

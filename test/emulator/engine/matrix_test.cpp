@@ -1,13 +1,11 @@
 // Matrix instructions against the lane tables, and their targets' number rules.
 #include "formats.hpp"
+#include "support/lane_tables.hpp"
 
 #include <gtest/gtest.h>
 
 #include <bit>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <map>
 #include <random>
 
 namespace {
@@ -32,22 +30,8 @@ u32 encode(const std::string& type, float value) {
     return code;
 }
 
-struct Cell {
-    int row, column, lane, word, shift;
-};
-using Table = std::map<char, std::vector<Cell>>;
-
-Table read_table(const std::filesystem::path& path) {
-    Table table;
-    std::ifstream file(path);
-    std::string line;
-    std::getline(file, line);
-    char matrix = 0, comma = 0;
-    for (Cell c{}; file >> matrix >> comma >> c.row >> comma >> c.column >> comma >> c.lane >>
-                   comma >> c.word >> comma >> c.shift;)
-        table[matrix].push_back(c);
-    return table;
-}
+using lane_tables::Cell;
+using Table = std::vector<Cell>;
 
 struct Form {
     std::string kernel, a, b, d;
@@ -75,14 +59,42 @@ std::vector<Form> forms_of(const std::string& instruction) {
     return {{start + type, type, type, d}};
 }
 
-/// Small integers, so that every sum is exact in every type and any order.
-void check_form(const Form& form, const Table& table) {
-    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
-    int size = 0, depth = 0;
-    for (const Cell& cell : table.at('A')) {
-        size = std::max(size, cell.row + 1);
-        depth = std::max(depth, cell.column + 1);
+struct Shape {
+    int size = 0, depth = 0; ///< M, which is also N, and K.
+};
+
+/// An instruction's lane table, by rule: groups of M lanes take turns at runs of k, and at runs of
+/// D's rows. Its digest shows that it is the published one.
+Table make_table(const Form& form, Shape shape) {
+    const auto bits_of = [](const std::string& type) {
+        return type.ends_with("32") ? 32 : type.ends_with("16") ? 16 : 8;
+    };
+    const auto [size, depth] = shape;
+    const bool is_gfx11 = runs_on("gfx1100");
+    const int bits = bits_of(form.a), groups = wave_size() / size;
+    const int k_run = std::min(depth / groups, bits == 16 && !is_cdna() ? 4 : 16);
+    const int row_run = is_cdna() ? 4 : is_gfx11 ? 1 : 8;
+    const int result_bits = is_gfx11 ? 32 : bits_of(form.d);
+    Table table;
+    for (int lane = 0; lane < size * groups; ++lane) {
+        const int own = lane % size, group = lane / size;
+        // On gfx11 both groups hold all of k.
+        for (int n = 0; n < (is_gfx11 ? depth : depth / groups); ++n) {
+            const int k = is_gfx11 ? n : (n / k_run * groups + group) * k_run + n % k_run;
+            table.push_back({'A', own, k, lane, n * bits / 32, n * bits % 32});
+            table.push_back({'B', k, own, lane, n * bits / 32, n * bits % 32});
+        }
+        for (int n = 0; n < size / groups; ++n)
+            table.push_back({'D', (n / row_run * groups + group) * row_run + n % row_run, own, lane,
+                             n * result_bits / 32, n * result_bits % 32});
     }
+    return table;
+}
+
+/// Small integers, so that every sum is exact in every type and any order.
+void check_form(const Form& form, Shape shape, const Table& table) {
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+    const int size = shape.size, depth = shape.depth;
     using Matrix = std::vector<std::vector<float>>;
     const auto fill = [&](const std::string& type, int rows, int columns) {
         Matrix matrix(rows, std::vector<float>(columns));
@@ -96,11 +108,16 @@ void check_form(const Form& form, const Table& table) {
     };
     const auto lay_out = [&](char name, const std::string& type, const Matrix& matrix) {
         Words words(16 * wave_size());
-        for (Cell cell : table.at(name)) {
+        for (Cell cell : table) {
+            if (cell.matrix != name) continue;
             // Not in the tables: a lane holds 32 consecutive k of an fp4 B.
             if (type == "fp4")
-                cell = {cell.row, cell.column, cell.row / 32 * size + cell.column,
-                        cell.row % 32 / 8, cell.row % 8 * 4};
+                cell = {name,
+                        cell.row,
+                        cell.column,
+                        cell.row / 32 * size + cell.column,
+                        cell.row % 32 / 8,
+                        cell.row % 8 * 4};
             words[16 * cell.lane + cell.word] |= encode(type, matrix[cell.row][cell.column])
                                                  << cell.shift;
         }
@@ -128,15 +145,17 @@ void check_form(const Form& form, const Table& table) {
 }
 
 TEST(LaneTables, EveryInstructionComputesTheProductInItsLayout) {
-    const char* folder = std::getenv("CK_TILE_LANE_TABLES");
-    if (folder == nullptr || *folder == '\0')
-        GTEST_SKIP() << "CK_TILE_LANE_TABLES names no folder of lane tables";
     if (runs_on("gfx1030")) GTEST_SKIP() << "gfx1030 has no matrix instructions";
     int tables = 0;
-    for (const auto& file :
-         std::filesystem::directory_iterator(std::filesystem::path(folder) / arch())) {
-        const Table table = read_table(file);
-        for (const Form& form : forms_of(file.path().stem())) check_form(form, table);
+    for (const auto& [target, name, digest] : lane_tables::all) {
+        if (!runs_on(std::string(target))) continue;
+        const std::string instruction(name);
+        const std::string sizes = instruction.substr(instruction.find('_', 7) + 1);
+        const Shape shape{std::stoi(sizes), std::stoi(sizes.substr(std::strlen("16x16x")))};
+        const std::vector<Form> forms = forms_of(instruction);
+        const Table table = make_table(forms[0], shape);
+        ASSERT_EQ(digest_of(table), digest) << instruction;
+        for (const Form& form : forms) check_form(form, shape, table);
         ++tables;
     }
     EXPECT_GT(tables, 0);
