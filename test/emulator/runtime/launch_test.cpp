@@ -96,6 +96,12 @@ TEST_F(Launch, EachLaunchKeepsTheOptionsOfItsCall) {
     EXPECT_EQ(set_option("arch", "gfx942"), 1);
 }
 
+TEST_F(Launch, OnlyAModelledTargetCanTurnTheEstimateOn) {
+    const bool is_modelled = arch == "gfx942" || arch == "gfx950";
+    EXPECT_EQ(set_option("estimate", ""), is_modelled ? 0 : 1);
+    EXPECT_EQ(set_option("estimate-sweep", ""), is_modelled ? 0 : 1);
+}
+
 class Modules : public Emulator {
 protected:
     static std::string path(const std::string& name) { return MODULE_FOLDER "/" + name; }
