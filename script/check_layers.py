@@ -15,6 +15,9 @@ LAYERS = [
     "core/layout",
     "core/arch",
     "core/tensor",
+    "core/pipeline/source",
+    "core/pipeline/ring",
+    "core/pipeline/work",
     "core",
     "host",
     "ops/common",
@@ -24,6 +27,28 @@ LAYERS = [
     "ops/fmha",
     "reference",
 ]
+
+# The same rule within an operator, for its folders and its headers beside them.
+PARTS = {
+    "ops/gemm": [
+        "warp",
+        "block",
+        "config",
+        "default_config",
+        "pipeline",
+        "problem",
+        "kernel",
+        "api",
+    ],
+}
+
+# Schedules are written in the public API, so that a user can copy one and change it.
+SCHEDULES = ("ops/gemm/pipeline/",)
+RAW_CONTROL = re.compile(
+    r"\b(?:s_waitcnt\w*|\w+_barrier|\w+_sync_lds\w*|__sync\w+|set_warp_priority|schedule_group"
+    r"|wait_for_matrix_results|publish_lds_writes|wait_bulk_store_reads|give_up_registers|claim_registers"
+    r"|opaque|compute_here|keep_branch)\b"
+)
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]')
 COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
@@ -44,6 +69,13 @@ def layer_of(header: str) -> str | None:
     return next((name for name in LAYERS if name != "core" and stem.startswith(name + "/")), None)
 
 
+def part_of(header: str, layer: str) -> int | None:
+    """The position in `PARTS` of an operator's header. Its umbrella comes last."""
+    name = header.removesuffix(".hpp").removeprefix(layer).removeprefix("/").split("/")[0]
+    parts = [*PARTS[layer], ""]
+    return parts.index(name) if name in parts else None
+
+
 def is_host_api(header: str) -> bool:
     """Whether an operator's header may use the host layer: its api folder and its umbrella."""
     return "/api/" in header or header.count("/") == 1
@@ -61,6 +93,10 @@ def include_fault(header: str, layer: str, included: str) -> str | None:
         return f"{included} is in no layer"
     if LAYERS.index(other_layer) > LAYERS.index(layer):
         return f"{layer} may not include {other_layer}"
+    if layer == other_layer and layer in PARTS:
+        own, wanted = part_of(header, layer), part_of(other, layer)
+        if own is not None and wanted is not None and wanted > own:
+            return f"{layer}/{PARTS[layer][own]} may not include {included}, which is above it"
     if layer == "reference" and other_layer.startswith("ops"):
         return "a reference may not include an operator"
     uses_host = other_layer == "host" or (other_layer.startswith("ops") and "/api/" in other)
@@ -78,6 +114,11 @@ def library_fault(header: str, layer: str, included: str | None, code: str) -> s
         return f"{found[0]} belongs in core/arch"
     if layer.startswith("ops") and not is_host_api(header) and (found := CHIP_NAME.search(code)):
         return f"an operator asks about capabilities, not for {found[0]}"
+    if header.startswith(SCHEDULES):
+        if found := RAW_CONTROL.search(code):
+            return f"a schedule leaves {found[0]} to its ring or its product"
+        if re.search(r"\bdetail\b", code):
+            return "a schedule uses only public names, and nothing of detail"
     return None
 
 
@@ -99,7 +140,7 @@ def faults(root: Path) -> Iterator[tuple[Path, int, str]]:
     for path in sources(library):
         header = path.relative_to(library).as_posix()
         layer = layer_of(header)
-        if layer is None:
+        if layer is None or (layer in PARTS and part_of(header, layer) is None):
             yield path, 1, "this folder is in no layer"
             continue
         for number, included, code in lines_of(path):

@@ -1,1 +1,2 @@
 ck_tile_add_example(tutorial_gemm SOURCES gemm.hip)
+ck_tile_add_example(tutorial_gathered_gemm SOURCES gathered_gemm.hip)

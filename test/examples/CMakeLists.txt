@@ -1,4 +1,4 @@
-foreach(example copy transpose softmax image_to_column tutorial_gemm)
+foreach(example copy transpose softmax image_to_column tutorial_gemm tutorial_gathered_gemm)
   ck_tile_add_program_test(test_ck_tile_example_${example} COMMAND tile_example_${example}
                            OUTPUT "valid:y")
 endforeach()

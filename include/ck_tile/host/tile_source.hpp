@@ -1,7 +1,7 @@
 // Prepares, on the host, what a tile loader reads from.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
 
@@ -74,12 +74,24 @@ status encode_tensor_map(bulk_source& source, const matrix_batch<const T>& matri
 }
 #endif
 
+/// Lanes reach `rows` rows by 32-bit offsets.
+template <class T>
+status require_short_span(const char* what, long_index_t rows, long_index_t row_stride) {
+    constexpr long_index_t most = (1LL << 31) - 8192;
+    CK_TILE_REQUIRE(row_stride >= 0 &&
+                        (rows <= 1 || row_stride < most / (rows * long_index_t{sizeof(T)})),
+                    "row stride %lld: it must not be negative, and %s of %lld rows must "
+                    "span less than 2 GiB",
+                    static_cast<long long>(row_stride), what, static_cast<long long>(rows));
+    return {};
+}
+
 } // namespace detail
 
 /// Sets `source`, which must then be passed as a kernel argument, for a `Loader` that walks
 /// `matrix`.
-template <class Loader, class T>
-status make_tile_source(typename Loader::source& source, const matrix_batch<T>& matrix) {
+template <class Loader, class Source, class T>
+status make_tile_source(Source& source, const matrix_batch<T>& matrix) {
     const matrix_batch<const T> readable{
         matrix.data,        matrix.rows,         matrix.columns,     matrix.row_stride,
         matrix.inner_count, matrix.inner_stride, matrix.outer_count, matrix.outer_stride};
@@ -89,16 +101,43 @@ status make_tile_source(typename Loader::source& source, const matrix_batch<T>& 
             source, readable, Loader::box_rows, Loader::box_columns);
 #endif
     } else {
-        constexpr long_index_t most = (1LL << 31) - 8192;
-        const long_index_t rows = min(matrix.rows, +Loader::config.rows);
-        CK_TILE_REQUIRE(
-            matrix.row_stride >= 0 &&
-                (rows <= 1 || matrix.row_stride < most / (rows * long_index_t{sizeof(T)})),
-            "row stride %lld: it must not be negative, and a tile of %lld rows must "
-            "span less than 2 GiB",
-            static_cast<long long>(matrix.row_stride), static_cast<long long>(rows));
+        CK_TILE_RETURN_IF_FAILED(detail::require_short_span<T>(
+            "a tile", min(matrix.rows, +Loader::config.rows), matrix.row_stride));
         source = readable;
     }
+    return {};
+}
+
+/// The same for the other sources.
+template <class Loader, class T>
+status make_tile_source(typename Loader::source& source, const gathered_rows<T>& rows) {
+    CK_TILE_REQUIRE(rows.indices || rows.rows == 0, "gathered rows: indices is null");
+    CK_TILE_REQUIRE(rows.columns <= rows.matrix.columns,
+                    "gathered rows: columns exceeds the matrix's");
+    CK_TILE_RETURN_IF_FAILED(detail::require_short_span<T>("a gathered matrix", rows.matrix.rows,
+                                                           rows.matrix.row_stride));
+    source = rows;
+    return {};
+}
+
+template <class Loader, class T>
+status make_tile_source(typename Loader::source& source, const paged_rows<T>& rows) {
+    CK_TILE_REQUIRE(rows.table, "paged rows: table is null");
+    CK_TILE_REQUIRE(rows.pool.rows > 0 && rows.pool.rows % page_granule == 0,
+                    "paged rows: pool.rows is %d, but a page has a positive multiple of 16 rows",
+                    rows.pool.rows);
+    CK_TILE_REQUIRE(rows.columns <= rows.pool.columns, "paged rows: columns exceeds the pool's");
+    source = {{}, rows.table, rows.rows, rows.table_stride, rows.columns};
+    matrix_batch<T> pool = rows.pool;
+    pool.columns = rows.columns;
+    return make_tile_source<Loader>(source.pool, pool);
+}
+
+template <class Loader, class T>
+status make_tile_source(typename Loader::source& source, const preshuffled_rows<T>& rows) {
+    CK_TILE_RETURN_IF_FAILED(detail::require_short_span<T>(
+        "a tile", min(rows.rows, +Loader::config.rows), rows.panel_stride / rows.panel));
+    source = rows;
     return {};
 }
 

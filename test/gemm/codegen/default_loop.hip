@@ -18,7 +18,8 @@ ck_tile::GemmInstances instances() {
 // GFX950:          s_waitcnt vmcnt(8) lgkmcnt(0)
 // GFX950:          s_setprio 1
 // GFX950-COUNT-32: v_mfma_f32_16x16x32_bf16
-// GFX950-NEXT:     s_setprio 0
+// GFX950-NOT:      {{ds_|buffer_|s_[a-z]|v_[a-z]}}
+// GFX950:          s_setprio 0
 // GFX950-COUNT-8:  ds_read_b128
 // GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
 // GFX950-COUNT-6:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen offset:{{.*}} lds
@@ -26,7 +27,8 @@ ck_tile::GemmInstances instances() {
 // GFX950:          s_waitcnt vmcnt(8) lgkmcnt(0)
 // GFX950:          s_setprio 1
 // GFX950-COUNT-32: v_mfma_f32_16x16x32_bf16
-// GFX950-NEXT:     s_setprio 0
+// GFX950-NOT:      {{ds_|buffer_|s_[a-z]|v_[a-z]}}
+// GFX950:          s_setprio 0
 
 // Each staged load is waited for alone, written and requested again, among the matrix instructions.
 // GFX942:          Inner Loop Header

@@ -178,6 +178,14 @@ CK_TILE_DEVICE void wait_for_matrix_results() {
 /// pass would pay for.
 CK_TILE_DEVICE void keep_branch() { asm volatile(""); }
 
+/// Keeps the compiler from putting off the computation of `value` beyond this point.
+template <class T>
+CK_TILE_DEVICE void compute_here([[maybe_unused]] T value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    asm volatile("" ::"v"(value));
+#endif
+}
+
 /// Hides how `value` was computed, so that nothing derived from it is hoisted out of a loop and
 /// held in registers.
 CK_TILE_DEVICE index_t opaque(index_t value) {

@@ -137,6 +137,12 @@ CK_TILE_HOST_DEVICE constexpr View unhoisted(View view) {
     return view;
 }
 
+/// One element of an LDS tile, such as the scale of a row.
+template <detail::any_view View>
+CK_TILE_DEVICE auto load_element(const View& view, const multi_index<2>& index) {
+    return view.buffer.data[view.descriptor.calculate_offset(index)];
+}
+
 /// Part `(i, j)` of a swizzled tile that is cut into parts of `Length0` x `Length1`.
 template <index_t Length0, index_t Length1, detail::any_view View>
 CK_TILE_HOST_DEVICE constexpr auto subtile(const View& view, index_t i, index_t j) {

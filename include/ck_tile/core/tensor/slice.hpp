@@ -65,7 +65,18 @@ struct slice_plan {
     }
 };
 
+CK_TILE_HOST_DEVICE constexpr digit_map stacked(digit_map map, index_t count) {
+    map.slots.push({0, count, map.length(0)});
+    return map;
+}
+
 } // namespace detail
+
+/// `Count` tiles, each below the last. It has the registers of an `array` of them.
+template <class Tile, index_t Count>
+using stacked_tile =
+    static_distributed_tensor<typename Tile::DataType, detail::distribution_of<detail::stacked(
+                                                           Tile::distribution::map(), Count)>>;
 
 /// The elements of `tile` from `Begins` up to `Ends`, as a tile of its own.
 template <register_tile Tile, index_t... Begins, index_t... Ends>

@@ -1,7 +1,7 @@
 // Stores a tile of results through the copy engine, so that the warps can move on at once.
 #pragma once
 
-#include "ck_tile/core/tensor/bulk_storer.hpp"
+#include "ck_tile/core/pipeline/source/bulk_storer.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 
 namespace ck_tile::detail {

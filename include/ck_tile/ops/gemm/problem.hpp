@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/epilogue/writer.hpp"
-#include "ck_tile/ops/gemm/pipeline/config.hpp"
+#include "ck_tile/ops/gemm/config.hpp"
 
 namespace ck_tile {
 

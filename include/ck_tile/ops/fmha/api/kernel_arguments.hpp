@@ -1,7 +1,7 @@
 // Parts of a call in the form that kernels take them, forward and backward.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_stream.hpp"
+#include "ck_tile/core/pipeline/source/sources.hpp"
 #include "ck_tile/ops/fmha/api/validate.hpp"
 
 namespace ck_tile::detail::fmha {

@@ -1,7 +1,7 @@
 // Loads tiles of keys or values from a cache that may be paged, or from memory of any alignment.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 #include "ck_tile/ops/fmha/block/slice.hpp"
 
 namespace ck_tile::detail::fmha {

@@ -3,7 +3,7 @@
 
 #include "ck_tile/core/arch/atomic.hpp"
 #include "ck_tile/core/arch/mma_types.hpp"
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
 namespace ck_tile::detail::fmha {

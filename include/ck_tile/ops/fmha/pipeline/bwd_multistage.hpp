@@ -95,7 +95,6 @@ public:
                     Tiles::d_s_view(lds + d_s_start + (step & 1) * Tiles::d_s_bytes));
                 const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);
                 ring.fill(queries, d_outputs, terms);
-                schedule_barrier();
                 if (is_seen) {
                     typename ScoreGemm::c_tile p;
                     const auto scoring = score_gemm.multiply(p, k, q);

@@ -2,7 +2,7 @@
 // loads. Two warpgroups multiply, each for half of the keys, and meet once a step to exchange dS.
 #pragma once
 
-#include "ck_tile/core/tensor/bulk_run.hpp"
+#include "ck_tile/core/pipeline/source/bulk_run.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"

@@ -119,7 +119,6 @@ private:
         for (index_t step = steps.first; step < steps.end; ++step) {
             const auto [k, v] = ring.acquire(keys, values);
             ring.fill(keys, values);
-            schedule_barrier();
             if (!mask.hides(row0, tile_k, step * tile_q, tile_q)) {
                 typename ScoreGemm::c_tile p;
                 const auto scoring = score_gemm.multiply(p, q, k);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/lane_exchange.hpp"
-#include "ck_tile/core/tensor/stage_ring.hpp"
+#include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
 namespace ck_tile::detail::fmha {

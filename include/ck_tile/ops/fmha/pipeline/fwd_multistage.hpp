@@ -1,7 +1,7 @@
 // The plain forward schedule: every warp does the same, while a ring of stages loads ahead.
 #pragma once
 
-#include "ck_tile/core/tensor/stage_ring.hpp"
+#include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -38,7 +38,6 @@ struct FmhaFwdMultistage {
              block = work.next_block(block)) {
             const auto [k, v] = ring.acquire(keys, values);
             ring.fill(keys, values);
-            schedule_barrier(); // or the compiler delays the loads until they are needed
             // Warps whose own rows see none of these keys only help to load.
             if (block >= seen.first && block < seen.end) {
                 const index_t key0 = block * Config.tile_k;

@@ -3,7 +3,7 @@
 
 #include "ck_tile/host/data_type.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
-#include "ck_tile/ops/gemm/pipeline/config.hpp"
+#include "ck_tile/ops/gemm/config.hpp"
 
 #include <span>
 

@@ -13,11 +13,17 @@ template <class Loader, class T>
 status make_gemm_source(typename Loader::source& source, const GemmInput& input, long_index_t rows,
                         long_index_t columns, long_index_t batch) {
     const gemm_lines lines = lines_of(input.layout, rows, columns, sizeof(T));
-    return make_tile_source<Loader>(
-        source,
-        matrix_batch<const T>{static_cast<const T*>(input.data), static_cast<index_t>(lines.count),
-                              static_cast<index_t>(lines.length), input.stride,
-                              static_cast<index_t>(batch), input.batch_stride});
+    if constexpr (std::is_same_v<typename Loader::source, preshuffled_rows<const T>>)
+        return make_tile_source<Loader>(
+            source, preshuffled_rows<const T>{
+                        static_cast<const T*>(input.data), static_cast<index_t>(columns),
+                        static_cast<index_t>(rows), input.stride, input.batch_stride});
+    else
+        return make_tile_source<Loader>(
+            source, matrix_batch<const T>{static_cast<const T*>(input.data),
+                                          static_cast<index_t>(lines.count),
+                                          static_cast<index_t>(lines.length), input.stride,
+                                          static_cast<index_t>(batch), input.batch_stride});
 }
 
 template <class Output, class Functor>

@@ -1,7 +1,7 @@
 // A product of tiles by a group of warps, and the loaders that suit its operands.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 #include "ck_tile/ops/gemm/block/warp_block_gemm.hpp"
 #include "ck_tile/ops/gemm/block/warpgroup_block_gemm.hpp"
 
@@ -17,10 +17,17 @@ using BlockGemm = std::conditional_t<
     detail::WarpgroupBlockGemm<Target, A, B, Config>,
     detail::WarpBlockGemm<Target, A, B, Config, Source>>;
 
+/// Whether `Target` has no matrix instruction for `T`, nor for a type that `T` widens to.
+template <target Target, class T>
+inline constexpr bool multiplies_on_vector_unit =
+    traits_of(Target).matrix == matrix_unit::none ||
+    (sizeof(storage_t<T>) == 4 && !detail::has_matrix_instruction<Target, T, T> &&
+     !detail::has_matrix_instruction<Target, float, float>);
+
 /// A side of a product.
 enum class gemm_operand { a, b };
 
-/// Which operand an `OperandLoader` fetches, and how. The last five are as in `loader_config`.
+/// Which operand an `OperandLoader` fetches, and how. The last six are as in `loader_config`.
 struct OperandLoaderConfig {
     gemm_operand operand;
     bool k_contiguous = true; ///< In global memory.
@@ -30,18 +37,23 @@ struct OperandLoaderConfig {
     index_t warps = 0; ///< 0: those of the product.
     index_t multicast = 1;
     bool is_read_once = false;
+    bool skips_lds = false;
 };
 
 namespace detail {
 
-template <class Gemm, OperandLoaderConfig Config>
+template <class Gemm, OperandLoaderConfig Config, class Source>
 struct operand_loader_for {
     static constexpr bool is_a = Config.operand == gemm_operand::a;
     static constexpr index_t length = is_a ? Gemm::config.m : Gemm::config.n, k = Gemm::config.k;
     using reader =
         std::conditional_t<is_a, typename Gemm::a_distribution, typename Gemm::b_distribution>;
-    using type = tile_loader<
-        Gemm::kTarget, std::conditional_t<is_a, typename Gemm::a_type, typename Gemm::b_type>,
+    using T = std::conditional_t<is_a, typename Gemm::a_type, typename Gemm::b_type>;
+    static_assert(Config.k_contiguous || !Config.skips_lds,
+                  "ck_tile: an operand that skips LDS must be K-contiguous");
+    using type = source_loader<
+        Gemm::kTarget, T,
+        std::conditional_t<std::is_void_v<Source>, matrix_batch<const storage_t<T>>, Source>,
         loader_config{.rows = Config.k_contiguous ? length : k,
                       .columns = Config.k_contiguous ? k : length,
                       .along = Config.k_contiguous == Config.walks_k ? 1 : 0,
@@ -52,7 +64,8 @@ struct operand_loader_for {
                       .transpose = !Config.k_contiguous && !Gemm::reads_any_major &&
                                    Config.method == load_method::registers,
                       .multicast = Config.multicast,
-                      .is_read_once = Config.is_read_once},
+                      .is_read_once = Config.is_read_once,
+                      .skips_lds = Config.skips_lds},
         std::conditional_t<Config.k_contiguous, reader, transposed_distribution<reader>>>;
 };
 
@@ -60,13 +73,13 @@ struct operand_loader_for {
 
 /// The loader of the operand of `Gemm` that an `OperandLoaderConfig` names, with an LDS layout that
 /// the product reads without conflicts. Its tiles are indexed like the matrix in memory, so pass
-/// them through `as_operand`.
-template <class Gemm, auto Config>
-using OperandLoader = typename detail::operand_loader_for<Gemm, Config>::type;
+/// them through `as_operand`. Without a `Source`, it is a dense matrix of the operand's type.
+template <class Gemm, auto Config, class Source = void>
+using OperandLoader = typename detail::operand_loader_for<Gemm, Config, Source>::type;
 
 /// A loader's tile as [m or n, k].
-template <bool KContiguous, detail::any_view View>
-CK_TILE_DEVICE auto as_operand(const View& tile) {
+template <bool KContiguous, class Tile>
+CK_TILE_DEVICE auto as_operand(const Tile& tile) {
     if constexpr (KContiguous)
         return tile;
     else

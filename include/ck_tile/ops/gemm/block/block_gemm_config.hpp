@@ -1,7 +1,7 @@
-// The shape of a block-level product, and the handle on one that may still be running.
+// The shape of a block-level product.
 #pragma once
 
-#include "ck_tile/core/arch/nvidia/wgmma.hpp"
+#include "ck_tile/core/arch/mma_types.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
 #include "ck_tile/core/tensor/tile_window.hpp"
 
@@ -30,22 +30,6 @@ struct BlockGemmConfig {
     /// Unless 0, the compiler may gather the operands of only so many reads of K at once, and may
     /// not put off the product. This bounds the registers that operands take.
     index_t fence = 0;
-};
-
-/// A product into `Tile` that has been started. Only wgmma is really asynchronous, but portable
-/// code waits before it touches the result or releases the operands.
-template <class Tile, bool Asynchronous>
-struct [[nodiscard]] pending {
-    Tile& result;
-
-    /// Waits until at most `Younger` products of this warp are still running.
-    template <index_t Younger = 0>
-    CK_TILE_DEVICE void wait() const {
-        if constexpr (Asynchronous) {
-            detail::wgmma_wait<Younger>();
-            detail::pin_registers(result.slots.data);
-        }
-    }
 };
 
 namespace detail {

@@ -4,6 +4,7 @@
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/load_transpose.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm_config.hpp"
+#include "ck_tile/ops/gemm/block/pending.hpp"
 #include "ck_tile/ops/gemm/warp/product_plan.hpp"
 
 namespace ck_tile::detail {
@@ -67,7 +68,7 @@ public:
     /// c += a * transpose(b). Each operand is a register tile, a swizzled LDS view or, where LDS
     /// is too small, a window on global memory.
     template <class OperandA, class OperandB>
-    CK_TILE_DEVICE pending<c_tile, false> mma(c_tile& c, const OperandA& a,
+    CK_TILE_DEVICE pending<WarpBlockGemm> mma(c_tile& c, const OperandA& a,
                                               const OperandB& b) const {
         require_operand<OperandA, A, Config.m, Config.k>();
         require_operand<OperandB, B, Config.n, Config.k>();
@@ -92,7 +93,7 @@ public:
 
     /// c = a * transpose(b).
     template <class OperandA, class OperandB>
-    CK_TILE_DEVICE pending<c_tile, false> multiply(c_tile& c, const OperandA& a,
+    CK_TILE_DEVICE pending<WarpBlockGemm> multiply(c_tile& c, const OperandA& a,
                                                    const OperandB& b) const {
         clear_tile(c);
         return mma(c, a, b);

@@ -4,6 +4,7 @@
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm_config.hpp"
+#include "ck_tile/ops/gemm/block/pending.hpp"
 
 namespace ck_tile::detail {
 
@@ -80,8 +81,8 @@ public:
     /// Starts c += a * transpose(b), or c = a * transpose(b) unless `accumulate`. B is a swizzled
     /// LDS view, and A one, a register tile or a `packed_a`.
     template <class OperandA, any_view OperandB>
-    CK_TILE_DEVICE pending<c_tile, true> mma(c_tile& c, const OperandA& a, const OperandB& b,
-                                             bool accumulate = true) const {
+    CK_TILE_DEVICE pending<WarpgroupBlockGemm> mma(c_tile& c, const OperandA& a, const OperandB& b,
+                                                   bool accumulate = true) const {
         if constexpr (any_view<OperandA>) require_operand<OperandA, A, Config.m, Config.k>();
         require_operand<OperandB, B, Config.n, Config.k>();
         using text = wgmma_text<A, B, n, home<OperandA>(), home<OperandB>()>;
@@ -109,8 +110,8 @@ public:
     }
 
     template <class OperandA, any_view OperandB>
-    CK_TILE_DEVICE pending<c_tile, true> multiply(c_tile& c, const OperandA& a,
-                                                  const OperandB& b) const {
+    CK_TILE_DEVICE pending<WarpgroupBlockGemm> multiply(c_tile& c, const OperandA& a,
+                                                        const OperandB& b) const {
         return mma(c, a, b, false);
     }
 

@@ -1,9 +1,9 @@
 // The small kernels around a GEMM: adding up split-K's partial sums, and pre-shuffling B.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_stream.hpp"
+#include "ck_tile/core/pipeline/source/sources.hpp"
 #include "ck_tile/ops/epilogue/writer.hpp"
-#include "ck_tile/ops/gemm/pipeline/config.hpp"
+#include "ck_tile/ops/gemm/config.hpp"
 
 namespace ck_tile::detail {
 

@@ -1,15 +1,15 @@
 // Names a pipeline by its configuration, for the GEMM kernel and for users' own kernels.
 #pragma once
 
-#include "ck_tile/ops/gemm/pipeline/default_config.hpp"
+#include "ck_tile/ops/gemm/default_config.hpp"
 #include "ck_tile/ops/gemm/pipeline/memory_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/ping_pong_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/producer_consumer_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/ring_pipeline.hpp"
 
 namespace ck_tile {
-namespace detail {
 
+/// The pipeline class that a `GemmPolicy` names, as a `std::type_identity`.
 template <class Policy>
 CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
     using enum gemm_pipeline;
@@ -38,26 +38,13 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
         return std::type_identity<ProducerConsumerGemmPipeline<Policy>>{};
 }
 
-/// A default must suit a kernel whose warps all make the same calls.
-template <target Target, class T>
-CK_TILE_HOST_DEVICE constexpr GemmConfig resolve_for_block(GemmConfig config, gemm_layout a_layout,
-                                                           gemm_layout b_layout) {
-    if (config.pipeline == gemm_pipeline::automatic &&
-        resolve_gemm_config<Target, T>(config, a_layout, b_layout).pipeline ==
-            gemm_pipeline::producer_consumer)
-        config.pipeline = gemm_pipeline::async;
-    return resolve_gemm_config<Target, T>(config, a_layout, b_layout);
-}
-
-} // namespace detail
-
 /// One tile of A B for a whole block; policy.hpp describes its use. `Config` may leave defaults
 /// open.
 template <target Target, class T, class ALayout, class BLayout, auto Config = GemmConfig{}>
 using GemmPipeline =
-    typename decltype(detail::select_gemm_pipeline<
-                      detail::GemmPolicy<Target, T, ALayout::value, BLayout::value,
-                                         detail::resolve_for_block<Target, T>(
-                                             Config, ALayout::value, BLayout::value)>>())::type;
+    typename decltype(select_gemm_pipeline<
+                      GemmPolicy<Target, T, ALayout::value, BLayout::value,
+                                 resolve_gemm_config_for_block<Target, T>(
+                                     Config, ALayout::value, BLayout::value)>>())::type;
 
 } // namespace ck_tile

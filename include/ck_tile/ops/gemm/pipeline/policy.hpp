@@ -6,9 +6,8 @@
 // until a barrier before the next call.
 #pragma once
 
-#include "ck_tile/core/tensor/stage_ring.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
-#include "ck_tile/ops/gemm/pipeline/config.hpp"
+#include "ck_tile/ops/gemm/config.hpp"
 
 namespace ck_tile {
 
@@ -19,14 +18,6 @@ struct GemmWork {
     index_t batch = 0;      ///< The `inner` index of the sources.
     index_t slice = 0;      ///< Which matrix of the output the tile belongs to.
 };
-
-namespace detail {
-
-template <target Target, class T>
-inline constexpr bool multiplies_on_vector_unit =
-    traits_of(Target).matrix == matrix_unit::none ||
-    (sizeof(storage_t<T>) == 4 && !has_matrix_instruction<Target, T, T> &&
-     !has_matrix_instruction<Target, float, float>);
 
 /// `Config` has its defaults filled in.
 template <target Target, class T, gemm_layout ALayout, gemm_layout BLayout, GemmConfig Config>
@@ -62,11 +53,20 @@ struct GemmPolicy {
                                                             .k_contiguous = a_along_k,
                                                             .method = Method,
                                                             .alignment = alignment}>;
+    /// Matrix instructions that take B from registers get a pre-shuffled one straight there.
     template <class Gemm, load_method Method>
-    using BLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
-                                                            .k_contiguous = b_along_k,
-                                                            .method = Method,
-                                                            .alignment = alignment}>;
+    using BLoader = OperandLoader<
+        Gemm,
+        OperandLoaderConfig{.operand = gemm_operand::b,
+                            .k_contiguous = b_along_k,
+                            .method = Method,
+                            .alignment = is_preshuffled ? 16 : alignment,
+                            .multicast = Config.cluster,
+                            .is_read_once = Config.pipeline == gemm_pipeline::producer_consumer &&
+                                            Config.tile_class == gemm_tile_class::skinny,
+                            .skips_lds = is_preshuffled && !Gemm::is_asynchronous &&
+                                         !multiplies_on_vector_unit<Target, T>},
+        std::conditional_t<is_preshuffled, preshuffled_rows<const storage_t<T>>, void>>;
 
     template <bool AlongK>
     CK_TILE_DEVICE static tile_place place(index_t first, const GemmWork& work) {
@@ -95,16 +95,17 @@ struct GemmPolicy {
     template <class Gemm>
     static constexpr bool promotes = Gemm::is_asynchronous && is_8bit_float_v<T>;
 
-    /// c += a * transpose(b), finished on return.
+    /// c += a * transpose(b).
     template <class Gemm, class A, class B>
-    CK_TILE_DEVICE static void accumulate(const Gemm& gemm, typename Gemm::c_tile& c, const A& a,
-                                          const B& b) {
+    CK_TILE_DEVICE static pending<Gemm> accumulate(const Gemm& gemm, typename Gemm::c_tile& c,
+                                                   const A& a, const B& b) {
         if constexpr (promotes<Gemm>) {
             typename Gemm::c_tile part{};
             gemm.multiply(part, a, b).wait();
             tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, c, part);
+            return {c};
         } else {
-            gemm.mma(c, a, b).wait();
+            return gemm.mma(c, a, b);
         }
     }
 
@@ -117,5 +118,4 @@ struct GemmPolicy {
     }
 };
 
-} // namespace detail
 } // namespace ck_tile

@@ -3,9 +3,10 @@
 // fetches a part of B for all.
 #pragma once
 
+#include "ck_tile/core/pipeline/ring/producer_consumer.hpp"
 #include "ck_tile/ops/gemm/pipeline/policy.hpp"
 
-namespace ck_tile::detail {
+namespace ck_tile {
 
 template <class Policy>
 class ProducerConsumerGemmPipeline {
@@ -13,18 +14,13 @@ class ProducerConsumerGemmPipeline {
     static constexpr GemmConfig config = Policy::config;
     static constexpr index_t consumer_warps = config.warps.m * config.warps.n;
     /// Registers move only between whole warpgroups, and one consumer has enough without.
-    static constexpr bool moves_registers = consumer_warps == 8 && config.blocks_per_cu == 1;
+    using Roles = producer_consumer<consumer_warps,
+                                    consumer_warps == 8 && config.blocks_per_cu == 1 ? 232 : 0>;
     using Gemm = typename Policy::template Product<>;
 
 public:
     using ALoader = typename Policy::template ALoader<Gemm, load_method::bulk>;
-    using BLoader =
-        OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
-                                                .k_contiguous = Policy::b_along_k,
-                                                .method = load_method::bulk,
-                                                .multicast = config.cluster,
-                                                .is_read_once =
-                                                    config.tile_class == gemm_tile_class::skinny}>;
+    using BLoader = typename Policy::template BLoader<Gemm, load_method::bulk>;
     using c_tile = typename Gemm::c_tile;
 
 private:
@@ -32,7 +28,7 @@ private:
 
 public:
     static constexpr bool kOwnsTileLoop = true;
-    static constexpr index_t kBlockSize = 32 * (consumer_warps + (moves_registers ? 4 : 1));
+    static constexpr index_t kBlockSize = Roles::block_size;
     static constexpr index_t kLdsBytes = Ring::lds_bytes;
     static constexpr index_t kScratchBytes = 0; ///< The ring is never idle.
 
@@ -53,37 +49,22 @@ public:
                 function(work);
             }
         };
-        const index_t warp = get_uniform_warp_id();
-        if (get_thread_id() == 32 * consumer_warps) prefetch(a_source.map), prefetch(b_source.map);
-        ring_.initialize(consumer_warps);
-        if constexpr (config.cluster > 1)
-            cluster_barrier();
-        else
-            block_barrier();
-
-        if (warp >= consumer_warps) {
-            if constexpr (moves_registers) give_up_registers<40>();
-            if (warp == consumer_warps && elect_lane()) {
-                for_each_tile([&](const GemmWork& work) {
-                    ALoader a(a_source, Policy::a_place(work));
-                    BLoader b(b_source, Policy::b_place(work));
-                    CK_TILE_NO_UNROLL
-                    for (index_t step = Policy::steps(work); step > 0; --step) ring_.produce(a, b);
-                });
-                // The other blocks still signal this one's barriers, so it must outlive them.
-                if constexpr (config.cluster > 1) ring_.wait_until_free();
-            }
-        } else {
-            if constexpr (moves_registers) claim_registers<232>();
-            for_each_tile([&](const GemmWork& work) {
-                c_tile c{};
-                if constexpr (Policy::template promotes<Gemm>)
-                    multiply_and_promote(c, Policy::steps(work));
-                else
-                    multiply(c, Policy::steps(work));
-                finish(c, work);
-            });
-        }
+        const auto produce = [&](const GemmWork& work) {
+            ALoader a(a_source, Policy::a_place(work));
+            BLoader b(b_source, Policy::b_place(work));
+            CK_TILE_NO_UNROLL
+            for (index_t step = Policy::steps(work); step > 0; --step) ring_.produce(a, b);
+        };
+        const auto consume = [&](const GemmWork& work) {
+            c_tile c{};
+            if constexpr (Policy::template promotes<Gemm>)
+                multiply_and_promote(c, Policy::steps(work));
+            else
+                multiply(c, Policy::steps(work));
+            finish(c, work);
+        };
+        Roles::prefetch_sources(a_source, b_source);
+        Roles::run([&] { for_each_tile(produce); }, [&] { for_each_tile(consume); }, ring_);
     }
 
 private:
@@ -97,7 +78,7 @@ private:
                 .template wait<1>();
             if (step > 0) ring_.release();
         }
-        pending<c_tile, true>{c}.wait();
+        pending<Gemm>{c}.wait();
         ring_.release();
     }
 
@@ -130,4 +111,4 @@ private:
     Ring ring_;
 };
 
-} // namespace ck_tile::detail
+} // namespace ck_tile

@@ -2,9 +2,10 @@
 // through registers and the second by direct loads or the copy engine.
 #pragma once
 
+#include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/ops/gemm/pipeline/policy.hpp"
 
-namespace ck_tile::detail {
+namespace ck_tile {
 
 template <class Policy, load_method Method>
 class RingGemmPipeline {
@@ -68,14 +69,13 @@ private:
         do {
             const auto tiles = ring_.acquire(a, b);
             ring_.fill(a, b);
-            schedule_barrier(); // Or the compiler sinks the loads to where they are needed.
             if constexpr (Method == load_method::direct &&
                           std::is_same_v<typename Gemm::a_type, tf32_t>)
                 gemm.mma(c, Policy::template rounded<Method>(Gemm::load_a(a_of(tiles))),
                          Policy::template rounded<Method>(Gemm::load_b(b_of(tiles))))
                     .wait();
             else
-                Policy::accumulate(gemm, c, a_of(tiles), b_of(tiles));
+                Policy::accumulate(gemm, c, a_of(tiles), b_of(tiles)).wait();
             ring_.release();
         } while (--steps > 0);
     }
@@ -91,7 +91,7 @@ private:
             if (step > 0) ring_.release();
             ring_.fill(a, b);
         } while (++step < steps);
-        pending<c_tile, true>{c}.wait();
+        pending<Gemm>{c}.wait();
         ring_.release();
     }
 
@@ -107,53 +107,29 @@ private:
                             Half::load_b(subtile<config.tile.n, half_k>(b_of(tiles), 0, half))};
         };
         const auto multiply = [&c](const Operands& operands) {
-            Half{}
-                .mma(c, Policy::template rounded<Method>(operands.a),
-                     Policy::template rounded<Method>(operands.b))
-                .wait();
+            return Half{}.mma(c, Policy::template rounded<Method>(operands.a),
+                              Policy::template rounded<Method>(operands.b));
         };
-        constexpr bool staged = Method == load_method::registers;
-        constexpr index_t reads = sizeof(Operands) / 16;
+        constexpr bool is_transposed = !Policy::a_along_k || !Policy::b_along_k;
+        constexpr overlap reading{sizeof(Operands), is_transposed};
+        constexpr overlap reading_and_filling{sizeof(Operands), is_transposed,
+                                              Ring::staged_loads()};
 
         auto tiles = ring_.acquire(a, b);
         Operands first = read(tiles, 0);
         CK_TILE_NO_UNROLL
         do {
-            if constexpr (!staged) ring_.fill(a, b);
-            const Operands second = read(tiles, 1);
-            if constexpr (staged) ring_.fill(a, b);
-            multiply(first);
-            interleave<Half::atom_count, reads,
-                       staged ? ALoader::load_count + BLoader::load_count : 0>();
+            const Operands second = ring_.fill_around([&] { return read(tiles, 1); }, a, b);
+            multiply(first).template interleave<reading_and_filling>();
             ring_.release();
 
             tiles = ring_.acquire(a, b);
             first = read(tiles, 0);
-            multiply(second);
-            interleave<Half::atom_count, reads, 0>();
+            multiply(second).template interleave<reading>();
         } while (--steps > 0);
-    }
-
-    /// Spreads the LDS reads, and then each LDS write and the load that refills its registers,
-    /// among the matrix instructions above.
-    template <index_t Products, index_t Reads, index_t Loads>
-    CK_TILE_DEVICE static void interleave() {
-        constexpr index_t gap = max(Products / (2 * max(Reads, Loads)), 1);
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Reads; ++i) {
-            schedule_group<instruction::lds_read, Policy::a_along_k && Policy::b_along_k ? 1 : 2>();
-            schedule_group<instruction::matrix, gap>();
-        }
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Loads; ++i) {
-            schedule_group<instruction::lds_write, 1>();
-            schedule_group<instruction::global_load, 1>();
-            schedule_group<instruction::matrix, gap>();
-        }
-        schedule_barrier();
     }
 
     Ring ring_;
 };
 
-} // namespace ck_tile::detail
+} // namespace ck_tile

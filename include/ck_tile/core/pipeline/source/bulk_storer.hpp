@@ -1,7 +1,7 @@
 // Writing tiles from LDS to global memory with the copy engine.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 
 namespace ck_tile {
 

@@ -2,7 +2,7 @@
 // its place in LDS are aligned to 16 bytes.
 #pragma once
 
-#include "ck_tile/core/tensor/tile_loader.hpp"
+#include "ck_tile/core/pipeline/source/tile_loader.hpp"
 
 namespace ck_tile {
 

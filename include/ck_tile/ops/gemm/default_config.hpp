@@ -1,7 +1,8 @@
 // The default tuning of each pipeline, from what a target can do.
 #pragma once
 
-#include "ck_tile/ops/gemm/pipeline/policy.hpp"
+#include "ck_tile/ops/gemm/block/block_gemm.hpp"
+#include "ck_tile/ops/gemm/config.hpp"
 
 namespace ck_tile {
 namespace detail {
@@ -111,7 +112,7 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
     const detail::gemm_facts facts{
         .target = traits,
         .element_bytes = element_bytes,
-        .on_vector_unit = detail::multiplies_on_vector_unit<Target, T> || config.lane_shuffles,
+        .on_vector_unit = multiplies_on_vector_unit<Target, T> || config.lane_shuffles,
         .is_widened = is_8bit_float_v<T> && !detail::is_native_8bit_float<Target, T>,
         .is_fp32 = element_bytes == 4 && !(std::is_same_v<T, tf32_t> && traits.has_tf32),
         .has_short_sums = has_wgmma && is_8bit_float_v<T>,
@@ -142,6 +143,17 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
                            ? gemm_store::lds
                            : gemm_store::direct;
     return config;
+}
+
+/// The same for a kernel whose warps all make the same calls.
+template <target Target, class T>
+CK_TILE_HOST_DEVICE constexpr GemmConfig
+resolve_gemm_config_for_block(GemmConfig config, gemm_layout a_layout, gemm_layout b_layout) {
+    if (config.pipeline == gemm_pipeline::automatic &&
+        resolve_gemm_config<Target, T>(config, a_layout, b_layout).pipeline ==
+            gemm_pipeline::producer_consumer)
+        config.pipeline = gemm_pipeline::async;
+    return resolve_gemm_config<Target, T>(config, a_layout, b_layout);
 }
 
 } // namespace ck_tile

@@ -1,0 +1,48 @@
+// Gives a block's warps two roles around `bulk_ring`s: one thread drives the copy engine, and the
+// first warps use what it brings.
+#pragma once
+
+#include "ck_tile/core/pipeline/ring/bulk_ring.hpp"
+
+namespace ck_tile {
+
+/// With `ConsumerRegisters` for each lane of a consumer, the producer's warpgroup keeps only
+/// `ProducerRegisters`. With 0, no registers move and the producer has a single warp.
+template <index_t ConsumerWarps, index_t ConsumerRegisters = 0, index_t ProducerRegisters = 40>
+struct producer_consumer {
+    static constexpr bool moves_registers = ConsumerRegisters > 0;
+    static constexpr index_t block_size = 32 * (ConsumerWarps + (moves_registers ? 4 : 1));
+
+    /// Before `run`, this brings the sources' descriptions into the copy engine's cache.
+    template <class... Sources>
+    CK_TILE_DEVICE static void prefetch_sources(const Sources&... sources) {
+        if (get_thread_id() == 32 * ConsumerWarps) (prefetch(sources.map), ...);
+    }
+
+    /// All threads call this once. It readies the rings, then calls `produce()` in one thread and
+    /// `consume()` in the consumers.
+    template <class Produce, class Consume, class... Rings>
+    CK_TILE_DEVICE static void run(Produce produce, Consume consume, Rings&... rings) {
+        constexpr bool is_cluster = ((Rings::cluster_size > 1) || ...);
+        const index_t warp = get_uniform_warp_id();
+        (rings.initialize(ConsumerWarps), ...);
+        if constexpr (is_cluster)
+            cluster_barrier();
+        else
+            block_barrier();
+
+        if (warp >= ConsumerWarps) {
+            if constexpr (moves_registers) give_up_registers<ProducerRegisters>();
+            if (warp == ConsumerWarps && elect_lane()) {
+                produce();
+                // The other blocks still signal this one's barriers, so it must outlive them.
+                if constexpr (is_cluster) (rings.wait_until_free(), ...);
+            }
+        } else {
+            if constexpr (moves_registers) claim_registers<ConsumerRegisters>();
+            consume();
+        }
+    }
+};
+
+} // namespace ck_tile

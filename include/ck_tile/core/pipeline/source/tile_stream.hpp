@@ -1,0 +1,138 @@
+// A thread's accesses to consecutive tiles of a source, at the cost of a few scalar instructions a
+// step.
+#pragma once
+
+#include "ck_tile/core/arch/sync.hpp"
+#include "ck_tile/core/pipeline/source/loader_config.hpp"
+#include "ck_tile/core/pipeline/source/sources.hpp"
+
+namespace ck_tile::detail {
+
+/// The address from which offsets count, for a source in which it moves evenly.
+template <class Source, loader_config Config, class Accesses>
+class moving_origin {
+public:
+    CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
+        constexpr index_t step = Config.along == 0 ? Config.rows : Config.columns;
+        base_ =
+            amd_wave_read_first_lane(reinterpret_cast<const char*>(source.origin(place)) - margin);
+        step_bytes_ =
+            source.stride(Config.along) * (step * index_t{sizeof(typename Source::element)});
+    }
+
+    CK_TILE_DEVICE const char* base(index_t /*piece*/) const { return base_; }
+    CK_TILE_DEVICE static std::uint32_t missing(index_t /*piece*/) { return 0; }
+    CK_TILE_DEVICE void advance(index_t tiles) { base_ += tiles * step_bytes_; }
+
+private:
+    const char* base_;
+    long_index_t step_bytes_;
+};
+
+/// The same for pages. No piece of a warp's accesses crosses a page, so each has a scalar address,
+/// whose table entry is fetched a step before it is needed.
+template <class Source, loader_config Config, class Accesses>
+class paged_origins {
+    static constexpr index_t pieces = Accesses::count / Accesses::per_piece;
+
+public:
+    CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
+        source_ = source;
+        place_ = place;
+        margin_ = margin;
+        warp_ = get_warp_id();
+        advance(0);
+    }
+
+    CK_TILE_DEVICE const char* base(index_t piece) const {
+        return reinterpret_cast<const char*>(source_.pool.origin(located_[piece])) - margin_;
+    }
+    /// What to OR into the piece's offsets.
+    CK_TILE_DEVICE std::uint32_t missing(index_t piece) const {
+        const auto page = static_cast<std::uint32_t>(located_[piece].inner);
+        return page < static_cast<std::uint32_t>(source_.pool.inner_count) ? 0
+                                                                           : global_buffer::outside;
+    }
+    CK_TILE_DEVICE void advance(index_t tiles) {
+        place_.row += tiles * Config.rows;
+        CK_TILE_UNROLL
+        for (index_t piece = 0; piece < pieces; ++piece) {
+            tile_place first = place_;
+            first.row +=
+                Accesses::position(warp_ * get_warp_size(), piece * Accesses::per_piece)[0] &
+                -page_granule;
+            located_[piece] = source_.locate(first);
+        }
+    }
+
+private:
+    Source source_;
+    tile_place place_, located_[pieces];
+    index_t margin_, warp_;
+};
+
+/// Each of a thread's `Accesses::count` accesses keeps one offset for the whole walk, and the
+/// origin moves. `Accesses::position(thread, i)` is where access `i` lies in the tile,
+/// `Accesses::bias(i)` is added to its offset, and `Accesses::per_piece` consecutive accesses share
+/// an origin. A tile must span less than 2 GiB.
+template <class Source, loader_config Config, class Accesses>
+class tile_stream {
+    static constexpr index_t count = Accesses::count, along = Config.along;
+    static constexpr index_t step = along == 0 ? Config.rows : Config.columns;
+    static_assert(is_dense<Source> || along == (is_paged<Source> ? 0 : 1),
+                  "ck_tile: a walk goes down the rows of pages, and across the columns of gathered "
+                  "or pre-shuffled rows");
+
+public:
+    CK_TILE_DEVICE tile_stream(const Source& source, const tile_place& place, index_t margin = 0) {
+        const multi_index<2> left{min(source.rows, place.row_end) - place.row,
+                                  min(source.columns, place.column_end) - place.column};
+        origins_.start(source, place, margin);
+        left_ = amd_wave_read_first_lane(left[along]);
+        // A loop that starts several walks would otherwise hold every position in a register.
+        const index_t thread = opaque(get_thread_id());
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < count; ++i) {
+            const multi_index<2> at = Accesses::position(thread, i);
+            offsets_[i] = at[0] < left[0] && at[1] < left[1]
+                              ? source.byte_offset(place, at) + Accesses::bias(i)
+                              : global_buffer::outside;
+        }
+    }
+
+    CK_TILE_DEVICE global_buffer buffer(index_t access) const {
+        return global_buffer(origins_.base(access / Accesses::per_piece));
+    }
+    CK_TILE_DEVICE std::uint32_t offset(index_t access) const {
+        return offsets_[access] | origins_.missing(access / Accesses::per_piece);
+    }
+
+    /// Moves forward by `tiles`. An access that has left the matrix never comes back.
+    CK_TILE_DEVICE void advance(index_t tiles = 1) {
+        advance_unclipped(tiles);
+        if (left_ < step) [[unlikely]]
+            clip();
+    }
+
+    /// The two halves of `advance`, for a ring that knows when the end is near and tests once for
+    /// all its streams. `clip` must come before a tile that is not whole is read.
+    CK_TILE_DEVICE void advance_unclipped(index_t tiles = 1) {
+        origins_.advance(tiles);
+        left_ -= tiles * step;
+    }
+    CK_TILE_DEVICE void clip() {
+        const index_t thread = opaque(get_thread_id());
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < count; ++i)
+            if (Accesses::position(thread, i)[along] >= left_) offsets_[i] = global_buffer::outside;
+    }
+
+private:
+    std::conditional_t<is_paged<Source>, paged_origins<Source, Config, Accesses>,
+                       moving_origin<Source, Config, Accesses>>
+        origins_;
+    index_t left_;
+    std::uint32_t offsets_[count];
+};
+
+} // namespace ck_tile::detail

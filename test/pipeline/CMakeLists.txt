@@ -1,0 +1,1 @@
+ck_tile_add_device_test(test_ck_tile_pipeline_walks SOURCES walks.cpp walks.hip)
