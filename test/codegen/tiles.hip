@@ -149,7 +149,7 @@ CK_TILE_DEVICE void add_ones(T* data, index_t rows) {
 // CDNA-COUNT-4: buffer_atomic_add_f32
 // GFX1030: global_atomic_cmpswap
 // GFX1100-COUNT-4: buffer_atomic_add_f32
-// GFX1201-COUNT-4: buffer_atomic_add_f32
+// GFX1201-COUNT-4: buffer_atomic_add_f32 {{.*}} scope:SCOPE_DEV
 // PTX-LABEL: .entry add_fp32
 // PTX: red.global.add.v4.f32
 KERNEL add_fp32(float* data, index_t rows) { add_ones(data, rows); }
@@ -157,7 +157,7 @@ KERNEL add_fp32(float* data, index_t rows) { add_ones(data, rows); }
 // AMD-LABEL: {{^}}add_fp16:
 // CDNA-COUNT-2: buffer_atomic_pk_add_f16
 // GFX1100: global_atomic_cmpswap
-// GFX1201-COUNT-2: buffer_atomic_pk_add_f16
+// GFX1201-COUNT-2: buffer_atomic_pk_add_f16 {{.*}} scope:SCOPE_DEV
 // PTX-LABEL: .entry add_fp16
 // PTX: red.global.add.noftz.v2.f16x2
 KERNEL add_fp16(half_t* data, index_t rows) { add_ones(data, rows); }
@@ -166,7 +166,7 @@ KERNEL add_fp16(half_t* data, index_t rows) { add_ones(data, rows); }
 // GFX90A: global_atomic_cmpswap
 // GFX942-COUNT-2: global_atomic_pk_add_bf16
 // GFX950-COUNT-2: buffer_atomic_pk_add_bf16
-// GFX1201-COUNT-2: buffer_atomic_pk_add_bf16
+// GFX1201-COUNT-2: buffer_atomic_pk_add_bf16 {{.*}} scope:SCOPE_DEV
 // PTX-LABEL: .entry add_bf16
 // PTX: red.global.add.noftz.v2.bf16x2
 KERNEL add_bf16(bf16_t* data, index_t rows) { add_ones(data, rows); }

@@ -77,6 +77,10 @@ buffer_add(bf16_pair, __amdgpu_buffer_rsrc_t, int, int,
 __attribute__((device)) int buffer_add(int, __amdgpu_buffer_rsrc_t, int, int,
                                        int) __asm("llvm.amdgcn.raw.ptr.buffer.atomic.add.i32");
 
+/// The cache policy that makes a buffer atomic one across the device. On gfx12 a policy of 0 means
+/// the compute unit alone, and this is SCOPE_DEV. Earlier families have no smaller scope.
+inline constexpr int device_scope_policy = compiling_target == target::gfx1201 ? 2 << 3 : 0;
+
 /// Adds one word of floats.
 template <address_space_enum Space, class T>
 CK_TILE_DEVICE void add_float_word(T* pointer, const T* values) {
@@ -94,6 +98,19 @@ CK_TILE_DEVICE void add_float_word(T* pointer, const T* values) {
         __builtin_amdgcn_ds_atomic_fadd_v2f16(CK_TILE_AT(3, half_pair));
     else if constexpr (in_lds)
         __builtin_amdgcn_ds_atomic_fadd_v2bf16(CK_TILE_AT(3, short_pair));
+#if defined(__GFX12__) && __clang_major__ < 20
+    // clang 19 gives the builtins below the scope of one compute unit.
+#define CK_TILE_ADD(name)                                                                          \
+    asm volatile(name " %0, %1, off scope:SCOPE_DEV" ::"v"(pointer), "v"(pack<int>(values))        \
+                 : "memory")
+    else if constexpr (std::is_same_v<T, float>)
+        CK_TILE_ADD("global_atomic_add_f32");
+    else if constexpr (std::is_same_v<T, half_t>)
+        CK_TILE_ADD("global_atomic_pk_add_f16");
+    else if constexpr (std::is_same_v<T, bf16_t>)
+        CK_TILE_ADD("global_atomic_pk_add_bf16");
+#undef CK_TILE_ADD
+#endif
     else if constexpr (std::is_same_v<T, float>)
         __builtin_amdgcn_global_atomic_fadd_f32(CK_TILE_AT(1, float));
     else if constexpr (std::is_same_v<T, half_t>)
@@ -219,7 +236,8 @@ CK_TILE_DEVICE void update_bits(const global_buffer& buffer, std::uint32_t offse
         unpack(words, packed);
         CK_TILE_UNROLL
         for (index_t i = 0; i < Bytes / 4; ++i)
-            buffer_add(words[i], buffer.resource(), static_cast<int>(offset + 4 * i), 0, 0);
+            buffer_add(words[i], buffer.resource(), static_cast<int>(offset + 4 * i), 0,
+                       device_scope_policy);
         return;
     }
 #endif
