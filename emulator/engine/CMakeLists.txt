@@ -1,14 +1,19 @@
 set(sources
   engine.cpp
   check/bank_conflict.cpp
+  check/global_log.cpp
+  check/global_race.cpp
   check/hazard.cpp
   check/lds_race.cpp
+  check/memory_order.cpp
+  check/vector_clock.cpp
   decode/code.cpp
   decode/disassembler.cpp
   decode/text.cpp
   isa/access.cpp
   isa/address.cpp
   isa/atomic.cpp
+  isa/cache.cpp
   isa/control.cpp
   isa/cross_lane.cpp
   isa/dpp.cpp

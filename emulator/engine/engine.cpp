@@ -1,6 +1,7 @@
 // Hands the workgroups of a launch to the host's cores.
 #include "engine/engine.hpp"
 
+#include "engine/check/global_race.hpp"
 #include "engine/machine/workgroup.hpp"
 
 #include <sched.h>
@@ -184,7 +185,12 @@ Result run(const Launch& launch, const Options& options, Host& host) {
         for (unsigned i = 1; i < threads; ++i) helpers.emplace_back([&, i] { workers[i].run(); });
         workers[0].run();
     }
-    Result result{dispatch.status(), dispatch.take_findings(), dispatch.resources()};
+    std::vector<const GlobalLog*> logs;
+    for (const Worker& worker : workers)
+        for (const auto& group : worker.groups) logs.push_back(&group->global_log);
+    const bool all_reads_checked = find_global_races(dispatch, logs);
+    Result result{dispatch.status(), dispatch.take_findings(), dispatch.resources(),
+                  all_reads_checked};
     add_counters(result.counters, workers);
     return result;
 }

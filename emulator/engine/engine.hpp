@@ -52,14 +52,16 @@ constexpr ComputeUnit compute_unit(Arch arch) {
 enum class FindingKind {
     missing_wait,
     lds_race,
+    global_race,
     out_of_bounds,
     hazard,
     unportable,
     deadlock,
     unsupported
 };
-inline constexpr std::array<std::string_view, 7> finding_names = {
-    "missing-wait", "lds-race", "out-of-bounds", "hazard", "unportable", "deadlock", "unsupported"};
+inline constexpr std::array<std::string_view, 8> finding_names = {
+    "missing-wait", "lds-race",   "global-race", "out-of-bounds",
+    "hazard",       "unportable", "deadlock",    "unsupported"};
 constexpr std::string_view name(FindingKind kind) {
     return finding_names[static_cast<std::size_t>(kind)];
 }
@@ -73,6 +75,7 @@ struct Options {
     struct Checks {
         bool missing_wait = true;
         bool lds_race = true;
+        bool global_race = true;
         bool out_of_bounds = true; ///< Off: LDS reads out of range give 0 and writes vanish.
         bool hazard = true;
         bool unportable = true;
@@ -126,6 +129,8 @@ public:
     virtual std::string source_line(std::uint64_t pc) = 0;
     /// A wave ran `s_sendmsg MSG_INTERRUPT` or `s_sleep`: serve any pending hostcall packets.
     virtual void service_hostcalls() = 0;
+    /// The first address of the block through which they pass; 0 if there is none.
+    virtual std::uint64_t hostcall_buffer() = 0;
     /// The listener for the workgroup with this number, x counting fastest; null for none.
     virtual std::unique_ptr<Listener> listen(std::uint64_t workgroup) = 0;
 };
@@ -223,6 +228,8 @@ struct Result {
     /// At most one for each kind and instruction.
     std::vector<Finding> findings;
     Counters counters;
+    /// False if the launch read so irregularly that the search for global races missed some reads.
+    bool all_reads_checked = true;
 };
 
 /// Runs the launch to its end. Prints nothing.

@@ -11,6 +11,8 @@ class Hostcall {
 public:
     /// The value of the hidden_hostcall_buffer argument.
     std::uint64_t buffer(Memory& memory);
+    /// That value, or 0 if no kernel has asked for it.
+    std::uint64_t address() const { return address_of(shared_); }
     /// Answers every packet that waves have posted. Thread-safe.
     void serve();
 

@@ -105,6 +105,7 @@ public:
         return module_.object.source_lines({&pc, 1}).front();
     }
     void service_hostcalls() override { device_.hostcall.serve(); }
+    std::uint64_t hostcall_buffer() override { return device_.hostcall.address(); }
     std::unique_ptr<Listener> listen(std::uint64_t workgroup) override {
         return estimator ? estimator->listen(workgroup) : nullptr;
     }
@@ -169,6 +170,9 @@ Work prepare_launch(Device& device, const LaunchRequest& request) {
                 return module->object.source_lines(pcs);
             });
         report_launch(launch, kernel, result, estimate, settings);
+        if (!result.all_reads_checked)
+            report_note(launch.kernel + " made too many irregular reads of memory that it also "
+                                        "writes; not all were checked for global races");
         throw_if_stopped(launch, result);
     };
 }

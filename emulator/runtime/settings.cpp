@@ -39,10 +39,10 @@ constexpr std::array<Text, 4> wave_orders = {"forward", "reverse", "seeded", "lo
 constexpr auto workgroup_orders = std::span(wave_orders).first<3>();
 constexpr std::array<Text, 3> stream_orders = {"late", "issue", "seeded"};
 constexpr std::array<Text, 2> landings = {"wait", "issue"};
-/// In the order of the first five finding names.
-constexpr std::array optional_checks = {&Options::Checks::missing_wait, &Options::Checks::lds_race,
-                                        &Options::Checks::out_of_bounds, &Options::Checks::hazard,
-                                        &Options::Checks::unportable};
+/// In the order of the first six finding names.
+constexpr std::array optional_checks = {
+    &Options::Checks::missing_wait,  &Options::Checks::lds_race, &Options::Checks::global_race,
+    &Options::Checks::out_of_bounds, &Options::Checks::hazard,   &Options::Checks::unportable};
 
 constexpr Flag flag_table[] = {
     {"arch", "TARGET", "gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201 (required)",
@@ -65,7 +65,8 @@ constexpr Flag flag_table[] = {
      [](Settings& s, Text) {
          for (const auto check : optional_checks) s.engine.checks.*check = false;
      }},
-    {"no-check", "KIND", "turn off missing-wait, lds-race, out-of-bounds, hazard or unportable",
+    {"no-check", "KIND",
+     "turn off missing-wait, lds-race, global-race, out-of-bounds, hazard or unportable",
      [](Settings& s, Text v) {
          const auto names = std::span(finding_names).first(optional_checks.size());
          s.engine.checks.*optional_checks[choice<std::size_t>(v, names)] = false;

@@ -19,9 +19,9 @@ private:
 };
 
 Decoded decode_single(Text& text) {
-    for (const auto family :
-         {decode_vector, decode_scalar, decode_matrix, decode_lds, decode_memory,
-          decode_scalar_memory, decode_control, decode_cross_lane, decode_six_bit_conversion})
+    for (const auto family : {decode_vector, decode_scalar, decode_matrix, decode_lds,
+                              decode_memory, decode_scalar_memory, decode_control,
+                              decode_cache_control, decode_cross_lane, decode_six_bit_conversion})
         if (Decoded instruction = family(text)) return instruction;
     throw Unsupported{"the instruction " + text.mnemonic};
 }

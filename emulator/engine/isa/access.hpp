@@ -48,6 +48,7 @@ struct Atomic {
     u64 (*combine)(u64 old, u64 data, u64 second);
     u8 bytes;
     bool has_second; ///< For a compare-and-swap, `second` is the value compared.
+    bool on_floats;
 
     /// Applies the operation at one place, and returns what it found there.
     u64 update(Wave& wave, u8* at, u64 data, u64 second) const;

@@ -106,7 +106,7 @@ Address::Found locate_records(Wave& wave, const Buffer& buffer, u64 start, const
     });
     send_nowhere(places, wave.all_lanes & ~lanes, touch);
     require_all_allocated(wave, places, lanes, bytes);
-    return {u64{bytes} * std::popcount(lanes)};
+    return {u64{bytes} * std::popcount(lanes), lanes};
 }
 
 /// The range check, for one lane that is not wholly inside. Returns how many of its bytes are.
@@ -175,6 +175,7 @@ Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch
                 bytes_in_range(wave, buffer, lane, offset[lane], scalar_offset, bytes, unit);
             if (inside == 0) return;
             require_allocated(wave, lane, address_of(at), inside);
+            wave.group.global_log.access(wave, touch, address_of(at), inside);
             partial_bytes += inside;
             if (touch == Touch::write) {
                 for (unsigned word = 0; word < inside / 4; ++word)
@@ -186,7 +187,7 @@ Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch
         });
     }
     require_all_allocated(wave, places, lanes, bytes);
-    return {partial_bytes + u64{bytes} * std::popcount(lanes)};
+    return {partial_bytes + u64{bytes} * std::popcount(lanes), lanes};
 }
 
 /// Takes the lanes whose flat addresses are in LDS or in scratch out of `lanes`, and locates them.
@@ -242,7 +243,7 @@ Address::Found Address::locate(Wave& wave, Touch touch, unsigned bytes, const Ro
     const bool only_lds =
         space == Space::flat && locate_in_apertures(wave, touch, bytes, lanes, places);
     require_all_allocated(wave, places, lanes, bytes);
-    return {u64{bytes} * std::popcount(lanes), only_lds};
+    return {u64{bytes} * std::popcount(lanes), lanes, only_lds};
 }
 
 } // namespace ck_emu::engine

@@ -19,6 +19,7 @@ struct Address {
 
     struct Found {
         u64 global_bytes = 0;
+        u64 global_lanes = 0; ///< Those whose bytes are all in global memory.
         bool only_lds = false;
     };
     /// Locates `bytes` for each active lane. An access outside every allocation stops the launch.

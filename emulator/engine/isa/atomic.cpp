@@ -7,7 +7,7 @@ namespace {
 
 /// `F` takes (old, data) or (old, data, second), as T.
 template <class T, class F>
-constexpr Atomic as(F /*combine*/) {
+constexpr Atomic as(F /*combine*/, bool on_floats = std::is_floating_point_v<T>) {
     using Bits = std::conditional_t<sizeof(T) == 4, u32, u64>;
     constexpr bool has_second = std::is_invocable_v<F, T, T, T>;
     const auto erased = [](u64 old, u64 data, [[maybe_unused]] u64 second) -> u64 {
@@ -17,7 +17,7 @@ constexpr Atomic as(F /*combine*/) {
         else
             return std::bit_cast<Bits>(T(F{}(value(old), value(data))));
     };
-    return {erased, sizeof(T), has_second};
+    return {erased, sizeof(T), has_second, on_floats};
 }
 
 constexpr auto add = [](auto old, auto x) { return old + x; };
@@ -87,14 +87,18 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
     {"fmin_x2 min_f64 min_num_f64", as<double>(float_min)},
     {"fmax max_f32 max_num_f32", as<float>(float_max)},
     {"fmax_x2 max_f64 max_num_f64", as<double>(float_max)},
-    {"pk_add_f16", as<u32>([](u32 old, u32 x) {
-         return to_f16(from_f16(old) + from_f16(x)) |
-                to_f16(from_f16(old >> 16) + from_f16(x >> 16)) << 16;
-     })},
-    {"pk_add_bf16", as<u32>([](u32 old, u32 x) {
-         return to_bf16(from_bf16(old) + from_bf16(x)) |
-                to_bf16(from_bf16(old >> 16) + from_bf16(x >> 16)) << 16;
-     })}};
+    {"pk_add_f16", as<u32>(
+                       [](u32 old, u32 x) {
+                           return to_f16(from_f16(old) + from_f16(x)) |
+                                  to_f16(from_f16(old >> 16) + from_f16(x >> 16)) << 16;
+                       },
+                       true)},
+    {"pk_add_bf16", as<u32>(
+                        [](u32 old, u32 x) {
+                            return to_bf16(from_bf16(old) + from_bf16(x)) |
+                                   to_bf16(from_bf16(old >> 16) + from_bf16(x >> 16)) << 16;
+                        },
+                        true)}};
 
 template <class Bits>
 u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
@@ -105,6 +109,7 @@ u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
     do combined = atomic.combine(old, data, second);
     while (!memory.compare_exchange_weak(old, combined));
     (combined == old ? wave.polled : wave.progressed) = true;
+    if (combined != old) wave.last_change = wave.executed;
     return old;
 }
 

@@ -48,7 +48,7 @@ Decoded call(Text& text) {
 /// How many operations may remain in flight.
 struct Counts {
     static constexpr unsigned any = 63;
-    unsigned memory = any, lds = any, scalar = any;
+    unsigned memory = any, lds = any, scalar = any, stores = any;
 };
 
 Counts wait_counts(const Text& text) {
@@ -71,9 +71,10 @@ Counts wait_counts(const Text& text) {
     if (name == "s_wait_dscnt") return {.lds = n};
     if (name == "s_wait_kmcnt") return {.scalar = n};
     if (name == "s_wait_loadcnt_dscnt") return {.memory = bits(8, 6), .lds = bits(0, 6)};
-    if (name == "s_wait_storecnt_dscnt") return {.lds = bits(0, 6)};
-    if (name == "s_wait_idle") return {0, 0, 0};
-    return {}; // Stores complete at their issue.
+    if (name == "s_wait_storecnt" || name == "s_waitcnt_vscnt") return {.stores = n};
+    if (name == "s_wait_storecnt_dscnt") return {.lds = bits(0, 6), .stores = bits(8, 6)};
+    if (name == "s_wait_idle") return {0, 0, 0, 0};
+    return {};
 }
 
 Decoded wait(Text& text) {
@@ -82,6 +83,7 @@ Decoded wait(Text& text) {
     return make_instruction(Category::wait, [counts = wait_counts(text)](Wave& wave) {
         wave.in_flight.wait(Queue::memory, counts.memory);
         wave.in_flight.wait(Queue::unordered_memory, counts.memory);
+        wave.in_flight.wait(Queue::stores, counts.stores);
         wave.in_flight.wait(Queue::lds, counts.lds);
         wave.in_flight.wait(Queue::scalar, counts.scalar);
     });
@@ -231,12 +233,6 @@ Decoded nop(Text& text) {
     return instruction;
 }
 
-/// There are no caches, but these take a place among the loads that a wait counts.
-Decoded cache_control(Text&) {
-    return make_instruction(Category::vmem,
-                            [](Wave& wave) { wave.in_flight.issue(Queue::memory, nullptr); });
-}
-
 constexpr std::pair<std::string_view, Decoded (*)(Text&)> decoders[] = {
     {"s_waitcnt s_waitcnt_vmcnt s_waitcnt_lgkmcnt s_waitcnt_vscnt s_waitcnt_expcnt s_wait_loadcnt "
      "s_wait_storecnt s_wait_dscnt s_wait_kmcnt s_wait_loadcnt_dscnt s_wait_storecnt_dscnt "
@@ -268,10 +264,7 @@ constexpr std::pair<std::string_view, Decoded (*)(Text&)> decoders[] = {
     {"s_setprio s_wakeup s_icache_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol "
      "s_gl1_inv s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_prefetch_data "
      "s_prefetch_data_pc_rel s_prefetch_inst s_prefetch_inst_pc_rel s_buffer_prefetch_data",
-     no_effect<Category::salu>},
-    {"buffer_wbl2 buffer_inv buffer_invl2 buffer_wbinvl1 buffer_wbinvl1_vol global_inv",
-     cache_control},
-    {"buffer_gl0_inv buffer_gl1_inv global_wb global_wbinv", no_effect<Category::vmem>}};
+     no_effect<Category::salu>}};
 
 } // namespace
 

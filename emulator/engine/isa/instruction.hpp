@@ -31,7 +31,7 @@ struct Use {
     }
 };
 
-/// Properties that the hazard rules name.
+/// Properties that the checks name.
 struct Traits {
     bool transcendental : 1 = false;
     bool partial_write : 1 = false;
@@ -42,6 +42,9 @@ struct Traits {
     bool holds_store_data : 1 = false; ///< A wide store, which reads its data a cycle late.
     bool f32_matrix : 1 = false;
     bool compare_and_swap : 1 = false;
+    bool float_atomic : 1 = false;
+    bool returns_old_value : 1 = false;
+    bool device_scope : 1 = false; ///< The access is coherent across the device, as an atomic is.
 };
 
 class Instruction {
@@ -87,6 +90,7 @@ Decoded decode_six_bit_conversion(Text& text);
 Decoded decode_matrix(Text& text);
 Decoded decode_memory(Text& text);
 Decoded decode_scalar_memory(Text& text);
+Decoded decode_cache_control(Text& text);
 Decoded decode_lds(Text& text);
 
 /// An instruction whose effect is a function of the wave.

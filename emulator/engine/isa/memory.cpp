@@ -1,5 +1,6 @@
 // Buffer, global, flat and scratch instructions.
 #include "engine/isa/address.hpp"
+#include "engine/isa/cache.hpp"
 #include "engine/machine/workgroup.hpp"
 
 namespace ck_emu::engine {
@@ -13,8 +14,8 @@ public:
         : action_(action), width_(width), atomic_(atomic) {
         category = Category::vmem;
         const bool is_buffer = space == Space::buffer, has_data = action >= Action::store;
-        const bool returns = take_cache_policy(text) && action == Action::atomic;
-        has_result_ = action == Action::load || returns;
+        bypasses_cache_ = take_cache_policy(text, touch(), traits);
+        has_result_ = action == Action::load || traits.returns_old_value;
         // A buffer instruction names its data first, and an atomic returns its result there. The
         // others name their result, address, data and base, as far as they have them.
         std::size_t next = 0;
@@ -44,49 +45,52 @@ public:
         note(result, Use::load_target, width.halves());
         if (action == Action::load_to_lds) note(Operand::scalar(sreg::m0), Use::read);
         traits.compare_and_swap = atomic.has_second;
+        traits.float_atomic = atomic.on_floats;
         traits.loads_to_lds = action == Action::load_to_lds;
         traits.holds_store_data = data.count > 2 && !(is_buffer && scalar.is_scalar());
     }
 
     void execute(Wave& wave) const override {
-        const Touch touch = action_ == Action::store    ? Touch::write
-                            : action_ == Action::atomic ? Touch::atomic
-                                                        : Touch::read;
         Places places;
         const Address::Found found =
-            address_.locate(wave, touch, width_.bytes, &wave.v[data_], places);
+            address_.locate(wave, touch(), width_.bytes, &wave.v[data_], places);
         wave.group.counters.global_bytes += found.global_bytes;
+        GlobalLog& log = wave.group.global_log;
+        log.access(wave, touch(), places.at.data(), found.global_lanes, width_.bytes);
         Transfer* transfer = nullptr;
-        if (action_ == Action::load) {
-            transfer = &load_registers(wave, places, width_, result_);
-            wave.polled |= bypasses_cache_;
-        } else if (action_ == Action::load_to_lds) {
-            transfer = &load_to_lds(wave, places);
-        } else if (action_ == Action::store) {
-            scatter(wave, places, width_, &wave.v[data_]);
-            wave.progressed |= found.global_bytes != 0;
-        } else {
-            wave.group.counters.atomic_bytes += found.global_bytes;
-            std::array<Row, 2> unused;
-            if (has_result_) transfer = &wave.in_flight.prepare_load(result_, width_.registers());
-            const Row* data = &wave.v[data_];
-            atomic_.apply(wave, places, data, data + width_.registers(),
-                          has_result_ ? transfer->data.data() : unused.data());
-        }
+        log.perform(wave, [&] { transfer = move_data(wave, places, found.global_bytes); });
         if (transfer != nullptr)
-            transfer->from_global = found.global_bytes != 0 && touch == Touch::read;
+            transfer->from_global = found.global_bytes != 0 && touch() == Touch::read;
         issue(wave, transfer, found.only_lds);
     }
 
 private:
-    /// Returns whether the policy makes an atomic return the old value.
-    bool take_cache_policy(Text& text) {
-        const bool coherent = text.take_flag("glc") || text.take_flag("sc0");
-        const bool device_scope = text.take_flag("sc1") || text.take_flag("scope");
-        bypasses_cache_ = coherent || device_scope;
-        for (const char* hint : {"slc", "dlc", "scc", "nt", "nv"}) text.take(hint);
-        const std::string_view hint = text.take("th").value_or("");
-        return coherent || hint.ends_with("RETURN");
+    Touch touch() const {
+        return action_ == Action::store    ? Touch::write
+               : action_ == Action::atomic ? Touch::atomic
+                                           : Touch::read;
+    }
+
+    /// Returns the transfer that a wait must cover, if there is one.
+    Transfer* move_data(Wave& wave, const Places& places, u64 global_bytes) const {
+        if (action_ == Action::load_to_lds) return &load_to_lds(wave, places);
+        if (action_ == Action::load) {
+            wave.polled |= bypasses_cache_;
+            return &load_registers(wave, places, width_, result_);
+        }
+        const Row* data = &wave.v[data_];
+        if (action_ == Action::store) {
+            scatter(wave, places, width_, data);
+            wave.progressed |= global_bytes != 0;
+            return nullptr;
+        }
+        wave.group.counters.atomic_bytes += global_bytes;
+        std::array<Row, 2> unused;
+        Transfer* transfer =
+            has_result_ ? &wave.in_flight.prepare_load(result_, width_.registers()) : nullptr;
+        atomic_.apply(wave, places, data, data + width_.registers(),
+                      has_result_ ? transfer->data.data() : unused.data());
+        return transfer;
     }
 
     /// Lane i writes at M0 + offset + i * stride. Narrow elements are widened to a word.
@@ -119,12 +123,15 @@ private:
             // Stores share the loads' counter. Flat instructions complete out of order.
             if (!is_flat)
                 in_flight.issue(Queue::memory, transfer);
-            else if (transfer != nullptr)
+            else if (transfer != nullptr || !only_lds)
                 in_flight.issue(only_lds ? Queue::scalar : Queue::unordered_memory, transfer);
             return;
         }
         // Stores have a counter of their own, and a flat instruction also counts as an LDS one.
-        if (transfer != nullptr) in_flight.issue(Queue::memory, only_lds ? nullptr : transfer);
+        if (transfer != nullptr)
+            in_flight.issue(Queue::memory, only_lds ? nullptr : transfer);
+        else
+            in_flight.issue(Queue::stores, nullptr);
         if (is_flat) in_flight.issue(Queue::lds, only_lds ? transfer : nullptr);
     }
 

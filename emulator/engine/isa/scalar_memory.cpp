@@ -1,5 +1,6 @@
 // Loads, stores and atomics through scalar registers.
 #include "engine/isa/address.hpp"
+#include "engine/isa/cache.hpp"
 #include "engine/machine/workgroup.hpp"
 
 #include <algorithm>
@@ -19,9 +20,9 @@ public:
             scalar_offset_ = {text.operand(2), Type::u32};
         else if (text.operands.size() > 2)
             offset_ += text.operand(2).integer;
-        coherent_ = text.take_flag("glc") || text.take_flag("scope");
-        for (const char* hint : {"dlc", "nv", "th"}) text.take(hint);
-        has_result_ = touch == Touch::read || (touch == Touch::atomic && coherent_);
+        coherent_ = take_cache_policy(text, touch, traits);
+        traits.compare_and_swap = atomic.has_second;
+        has_result_ = touch == Touch::read || traits.returns_old_value;
         if (has_result_) note(Operand::scalar(data_, width.registers()), Use::load_target);
         for (std::size_t i = touch == Touch::read ? 1 : 0; i < text.operands.size(); ++i)
             note(text.operands[i], Use::read);
@@ -30,17 +31,10 @@ public:
     void execute(Wave& wave) const override {
         const auto [address, bytes] = locate(wave);
         std::array<u32, 16> words{};
-        if (bytes != 0 && touch_ == Touch::read) {
-            std::memcpy(words.data(), pointer_to(address), bytes);
-            if (width_.is_signed) words[0] = sign_extend(words[0], 8 * width_.bytes);
-        } else if (bytes != 0 && touch_ == Touch::write) {
-            std::memcpy(pointer_to(address), &wave.s[data_], bytes);
-            wave.progressed = true;
-        } else if (bytes != 0) {
-            const u32* data = &wave.s[data_];
-            store(words.data(), atomic_.update(wave, pointer_to(address), load<u64>(data),
-                                               load<u64>(data + width_.registers())));
-            wave.group.counters.atomic_bytes += bytes;
+        if (bytes != 0) {
+            GlobalLog& log = wave.group.global_log;
+            log.access(wave, touch_, address, bytes);
+            log.perform(wave, [&] { move_data(wave, pointer_to(address), bytes, words); });
         }
         wave.polled |= touch_ == Touch::read && coherent_;
 
@@ -55,6 +49,21 @@ public:
     }
 
 private:
+    void move_data(Wave& wave, u8* at, u64 bytes, std::array<u32, 16>& result) const {
+        const u32* data = &wave.s[data_];
+        if (touch_ == Touch::read) {
+            std::memcpy(result.data(), at, bytes);
+            if (width_.is_signed) result[0] = sign_extend(result[0], 8 * width_.bytes);
+        } else if (touch_ == Touch::write) {
+            std::memcpy(at, data, bytes);
+            wave.progressed = true;
+        } else {
+            store(result.data(),
+                  atomic_.update(wave, at, load<u64>(data), load<u64>(data + width_.registers())));
+            wave.group.counters.atomic_bytes += bytes;
+        }
+    }
+
     /// The address, and how many bytes from there are in range.
     std::pair<u64, u64> locate(Wave& wave) const {
         const u32* base = &wave.s[base_];

@@ -142,7 +142,7 @@ void Dispatch::start(Wave& wave) const {
     wave.state = Wave::State::ready;
     wave.current = nullptr;
     wave.executed = wave.matrix_cycles = wave.awaited_barrier = 0;
-    wave.watched_from = 0;
+    wave.watched_from = wave.last_change = 0;
     wave.polled = wave.progressed = false;
     wave.indexed_operands = 0;
     wave.path = {};
@@ -164,9 +164,19 @@ Counters Dispatch::resources() const {
 }
 
 std::optional<Range> Dispatch::find_allocation(u64 address) const {
-    const Range own{address_of(packet()), address_of(packet()) + constants_.size() * sizeof(Line)};
-    if (address >= own.begin && address < own.end) return own;
-    return host.find_allocation(address);
+    if (!is_argument(address)) return host.find_allocation(address);
+    return Range{address_of(packet()), address_of(packet()) + constants_.size() * sizeof(Line)};
+}
+
+std::array<u32, 3> Dispatch::workgroup_id(u64 number) const {
+    const std::array<u32, 3>& grid = launch.grid;
+    return {static_cast<u32>(number % grid[0]), static_cast<u32>(number / grid[0] % grid[1]),
+            static_cast<u32>(number / grid[0] / grid[1])};
+}
+
+std::string Dispatch::describe(const Instruction& instruction) const {
+    const std::string line = host.source_line(instruction.pc);
+    return "`" + code.text(instruction.pc) + "`" + (line.empty() ? "" : " (" + line + ")");
 }
 
 bool Dispatch::is_known(FindingKind kind, u64 pc) const {
@@ -176,8 +186,8 @@ bool Dispatch::is_known(FindingKind kind, u64 pc) const {
 
 bool Dispatch::wants(FindingKind kind, u64 pc) {
     const Options::Checks& on = options.checks;
-    const std::array enabled = {
-        on.missing_wait, on.lds_race, on.out_of_bounds, on.hazard, on.unportable, true, true};
+    const std::array enabled = {on.missing_wait, on.lds_race,   on.global_race, on.out_of_bounds,
+                                on.hazard,       on.unportable, true,           true};
     if (!enabled[static_cast<unsigned>(kind)]) return false;
     const std::scoped_lock lock(mutex_);
     const std::size_t count = std::ranges::count(findings_, kind, &Finding::kind);

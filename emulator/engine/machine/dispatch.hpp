@@ -1,6 +1,7 @@
 // What all workgroups of a launch share: the kernel descriptor, the arguments and the findings.
 #pragma once
 
+#include "engine/check/global_log.hpp"
 #include "engine/engine.hpp"
 #include "engine/types.hpp"
 
@@ -24,7 +25,15 @@ public:
     Counters resources() const;
     /// The block that holds an address, be it the runtime's or the engine's own.
     std::optional<Range> find_allocation(u64 address) const;
+    /// Whether the address is in the arguments or the dispatch packet.
+    bool is_argument(u64 address) const {
+        return address - address_of(packet()) < constants_.size() * sizeof(Line);
+    }
+    /// The place in the grid of the workgroup with this number, x counting fastest.
+    std::array<u32, 3> workgroup_id(u64 number) const;
 
+    /// The text and source line of an instruction, for a message.
+    std::string describe(const Instruction& instruction) const;
     /// Whether a finding of this kind at this place is checked for, and new.
     bool wants(FindingKind kind, u64 pc);
     void record(FindingKind kind, const std::string& message, std::array<u32, 3> workgroup,
@@ -43,6 +52,7 @@ public:
     const unsigned work_items, waves;
     const u32 lds_bytes;
     const u32 scratch_bytes; ///< For each lane.
+    SharedLog shared_log;
 
 private:
     struct alignas(64) Line {

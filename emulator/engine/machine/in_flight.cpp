@@ -25,7 +25,9 @@ Transfer& InFlight::prepare_load(unsigned first_register, unsigned count) {
 void InFlight::issue(Queue queue, Transfer* transfer) {
     Ring& ring = rings_[static_cast<unsigned>(queue)];
     if (ring.size == ring.entries.size() - 1) retire_oldest(ring, false);
-    ring.entries[(ring.head + ring.size++) % ring.entries.size()] = transfer;
+    const unsigned place = (ring.head + ring.size++) % ring.entries.size();
+    ring.entries[place] = transfer;
+    ring.numbers[place] = issued_++;
     if (transfer == nullptr) return;
     if (transfer->kind == Transfer::Kind::to_registers) {
         for (unsigned i = 0; i < transfer->count; ++i) ++awaited_[transfer->first + i];
@@ -43,6 +45,7 @@ void InFlight::wait(Queue queue, unsigned remaining) {
 void InFlight::drain() {
     for (Ring& ring : rings_)
         while (ring.size > 0) retire_oldest(ring, false);
+    issued_ = 0;
 }
 
 void InFlight::land(const Transfer& transfer) {

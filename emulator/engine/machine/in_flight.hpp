@@ -6,10 +6,10 @@
 namespace ck_emu::engine {
 
 /// Operations of an ordered queue complete in issue order, so a wait for n covers all but the last
-/// n. Those of the others are covered only by a wait for zero.
-enum class Queue : u8 { memory, lds, unordered_memory, scalar };
-inline constexpr std::array all_queues = {Queue::memory, Queue::lds, Queue::unordered_memory,
-                                          Queue::scalar};
+/// n. Those of the others are covered only by a wait for zero. Only RDNA counts stores apart.
+enum class Queue : u8 { memory, stores, lds, unordered_memory, scalar };
+inline constexpr std::array all_queues = {Queue::memory, Queue::stores, Queue::lds,
+                                          Queue::unordered_memory, Queue::scalar};
 
 struct Transfer {
     enum class Kind : u8 {
@@ -58,6 +58,14 @@ public:
     /// Completes everything, as the wave ends.
     void drain();
 
+    /// Operations are numbered from 0 in the order of their issue. This is the next number.
+    u64 issued() const { return issued_; }
+    /// The number below which all operations of the queue are complete.
+    u64 complete_below(Queue queue) const {
+        const Ring& ring = rings_[static_cast<unsigned>(queue)];
+        return ring.size == 0 ? issued_ : ring.numbers[ring.head];
+    }
+
     /// Reports a register that the instruction uses while a load to it is in flight.
     void check(const Instruction& instruction) const {
         if (awaited_total_ == 0) return;
@@ -80,6 +88,7 @@ private:
     /// No counter goes past 63: the hardware holds back the next operation instead.
     struct Ring {
         std::array<Transfer*, 64> entries;
+        std::array<u64, 64> numbers;
         unsigned head = 0, size = 0;
         Transfer* at(unsigned i) const { return entries[(head + i) % entries.size()]; }
     };
@@ -89,6 +98,7 @@ private:
     void diagnose(const Instruction& instruction, Use use) const;
 
     Wave& wave_;
+    u64 issued_ = 0;
     unsigned awaited_total_ = 0;
     /// For each register, the loads to it in flight; padded for `check`.
     std::array<u8, sreg::count + vector_registers + 8> awaited_{};

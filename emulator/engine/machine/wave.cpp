@@ -63,9 +63,7 @@ void Wave::stop(FindingKind kind, const std::string& message) const {
 }
 
 std::string Wave::describe(const Instruction& instruction) const {
-    const std::string line = group.dispatch.host.source_line(instruction.pc);
-    return "`" + group.dispatch.code.text(instruction.pc) + "`" +
-           (line.empty() ? "" : " (" + line + ")");
+    return group.dispatch.describe(instruction);
 }
 
 std::string register_name(unsigned number) {

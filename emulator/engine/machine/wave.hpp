@@ -64,6 +64,7 @@ public:
     /// and whether it did work that a spin-wait does not.
     bool polled = false, progressed = false;
     u64 watched_from = 0;
+    u64 last_change = 0; ///< The value of `executed` when an atomic last changed memory.
 
     std::array<u32, sreg::count> s{};
     Path path;

@@ -17,17 +17,18 @@ constexpr u64 lockstep_watch = 400;
 } // namespace
 
 Workgroup::Workgroup(Dispatch& dispatch)
-    : dispatch(dispatch), lds(dispatch.lds_bytes), races(dispatch), order_(dispatch.waves) {
+    : dispatch(dispatch), lds(dispatch.lds_bytes), races(dispatch), memory_order(dispatch),
+      global_log(dispatch), order_(dispatch.waves) {
     for (unsigned i = 0; i < dispatch.waves; ++i) waves.push_back(std::make_unique<Wave>(*this, i));
 }
 
 void Workgroup::start(u64 number) {
-    const std::array<u32, 3>& grid = dispatch.launch.grid;
-    id = {static_cast<u32>(number % grid[0]), static_cast<u32>(number / grid[0] % grid[1]),
-          static_cast<u32>(number / grid[0] / grid[1])};
+    this->number = number;
+    id = dispatch.workgroup_id(number);
     random_.state = scramble(dispatch.options.seed) ^ scramble(number + 1);
     std::ranges::fill(lds, 0xff); // A NaN in every format that has one with all bits set.
     races.begin_interval();
+    memory_order.begin_workgroup();
     listener = dispatch.host.listen(number);
     live_ = dispatch.waves;
     arrived_ = 0;
@@ -123,6 +124,7 @@ const Wave& Workgroup::waiting_wave() const {
 
 void Workgroup::signal_barrier(Wave& wave) {
     wave.awaited_barrier = barriers_ + 1;
+    memory_order.arrive(wave);
     ++arrived_;
     release_barrier_if_full();
 }
@@ -138,6 +140,7 @@ void Workgroup::wait_at_barrier(Wave& wave) {
 }
 
 void Workgroup::end(Wave& wave) {
+    memory_order.arrive(wave);
     wave.in_flight.drain();
     wave.state = Wave::State::ended;
     wave.yield();
@@ -152,6 +155,7 @@ void Workgroup::release_barrier_if_full() {
     arrived_ = 0;
     ++barriers_;
     races.begin_interval();
+    memory_order.pass_barrier();
     for (const auto& wave : waves) {
         races.mark_unfinished_writes(*wave);
         if (wave->state != Wave::State::at_barrier) continue;

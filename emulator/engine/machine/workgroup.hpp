@@ -62,10 +62,13 @@ public:
     const Wave& waiting_wave() const;
 
     Dispatch& dispatch;
+    u64 number = 0;
     std::array<u32, 3> id{};
     std::vector<u8> lds;
     std::vector<std::unique_ptr<Wave>> waves;
     LdsRaces races;
+    MemoryOrder memory_order;
+    GlobalLog global_log;
     TransferPool transfers;
     std::unique_ptr<Listener> listener;
     Counters counters;

@@ -119,6 +119,59 @@ TEST(Checks, EachMendedTwinIsClean) {
     }
 }
 
+constexpr Fault races[] = {
+    {"neighbour_read", "global-race",
+     "byte [0-9]+ of an allocation of 16384 bytes is .* no release and acquire"},
+    {"neighbour_read_by_scalar_load", "global-race", ".*s_load"},
+    {"loop_reads_too_far", "global-race",
+     "byte 4000 .* is read here and written by workgroup \\(0, 0, 0\\) .* workgroup \\(3, 0, 0\\)"},
+    {"same_byte_written", "global-race", "byte 0 .* is written here and written by"},
+    {"partial_store_overlaps", "global-race", "byte 8 .* is written here and written by"},
+    {"sum_read_among_atomics", "global-race", "byte 0 .* updated"},
+    {"plain_update", "global-race", "byte 0 "},
+    {"atomic_of_workgroup_scope", "global-race", ".* scope is narrower than the device", "gfx1201"},
+    {"turns_without_first_barrier", "global-race", ".* a release is missing"},
+    {"turns_without_release", "global-race", ".* a release is missing"},
+    {"turns_without_write_back", "global-race", ".* a release is missing", "gfx942 gfx950"},
+    {"turns_without_acquire", "global-race", ".* an acquire is missing"},
+    {"turns_without_outer_acquire", "global-race", ".* an acquire is missing"},
+    {"turns_without_last_barrier", "global-race", ".* no release and acquire"},
+    {"write_after_release", "global-race", ".* a release is missing"},
+    {"place_freed_before_read", "global-race", ".* is written here and read by"},
+    {"last_workgroup_sums", "global-race", ".* is read here and written by"},
+    {"read_outside_lock", "global-race", "byte 4 "}};
+
+TEST(GlobalRaces, EachPlantedRaceIsReportedAndItsTwinIsClean) {
+    for (const Fault& race : races) {
+        if (!runs_on(race.targets)) continue;
+        SCOPED_TRACE(race.kernel);
+        const Outcome planted = run(race.kernel, 1, "--threads 1", 4);
+        EXPECT_EQ(planted.status, 3);
+        EXPECT_TRUE(planted.matches(std::string("^ck-emu: global-race: ") + race.message))
+            << planted.output;
+        const Outcome mended = run(race.kernel, 0, "--threads 2 --workgroup-order reverse", 4);
+        EXPECT_EQ(mended.status, 0) << mended.output;
+    }
+}
+
+TEST(GlobalRaces, FindingsDoNotDependOnThreadsOrOrder) {
+    const auto findings = [](const char* kernel, const char* flags) {
+        const std::string output = run(kernel, 1, flags, 4).output;
+        return output.substr(0, output.find("data:"));
+    };
+    for (const char* kernel : {"neighbour_read", "loop_reads_too_far", "turns_without_acquire"}) {
+        const std::string first = findings(kernel, "--threads 1");
+        EXPECT_NE(first, "");
+        for (const char* flags : {"--threads 1 --workgroup-order reverse",
+                                  "--threads 4 --workgroup-order seeded --wave-order reverse"})
+            EXPECT_EQ(findings(kernel, flags), first) << flags;
+    }
+}
+
+TEST(GlobalRaces, TheCheckCanBeTurnedOff) {
+    EXPECT_EQ(run("neighbour_read", 1, "--no-check global-race", 4).status, 0);
+}
+
 TEST(Checks, InvalidCodeStopsTheLaunchOnlyIfReached) {
     EXPECT_EQ(run("invalid_operand", 0).status, 0);
     if (!runs_on("gfx90a gfx942")) return;

@@ -11,7 +11,10 @@ __managed__ int managed = 40;
 
 __global__ void accumulate_digit(int* x, int digit) { *x = 10 * *x + digit; }
 
-__global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }
+__global__ void copy(int* to, const int* from) {
+    const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    to[i] = from[i];
+}
 
 __global__ void geometry(unsigned* out) {
     const unsigned sizes[] = {gridDim.x, gridDim.y, gridDim.z, blockDim.x, blockDim.y, blockDim.z};

@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
     const std::string_view name = argc > 1 ? argv[1] : "";
     constexpr unsigned count = 64;
     int* x = nullptr;
-    hipError_t status = hipMalloc(&x, count * sizeof(int));
+    hipError_t status = hipMalloc(&x, (name == "copy" ? 2 : 1) * count * sizeof(int));
     if (name == "copy") status = launch(kernel.copy, 2, count, 0, x, x);
     if (name == "overrun") status = launch(kernel.copy, 1, count + 1, 0, x, x);
     if (name == "freed" && hipFree(x) == hipSuccess) status = launch(kernel.copy, 1, 1, 0, x, x);

@@ -1,6 +1,7 @@
 // One translation unit, as HIP's headers cost seconds for each target.
 #include "arithmetic.hpp"
 #include "faults.hpp"
+#include "global_races.hpp"
 #include "handwritten.hpp"
 #include "hazards.hpp"
 #include "lanes.hpp"

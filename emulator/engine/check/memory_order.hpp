@@ -1,0 +1,96 @@
+// The releases and acquires of one workgroup, as LLVM's AMDGPU memory model spells them in waits,
+// barriers and cache controls.
+#pragma once
+
+#include "engine/check/vector_clock.hpp"
+#include "engine/engine.hpp"
+
+#include <optional>
+
+namespace ck_emu::engine {
+
+class Dispatch;
+class Wave;
+
+/// A plain store stays in its die's L2 until a write-back.
+constexpr bool has_several_l2_caches(Arch arch) { return is_cdna(arch) && arch != Arch::gfx90a; }
+/// Whether the instruction says if a store is atomic across the device.
+constexpr bool stores_have_a_scope(Arch arch) {
+    return has_several_l2_caches(arch) || arch == Arch::gfx1201;
+}
+
+/// What a wave knows of other workgroups.
+struct Knowledge {
+    /// From the flags that it has read. This orders its accesses of device scope.
+    VectorClock observed;
+    /// What it had observed when its compute unit's cache was last invalidated, and when those
+    /// between that and the device's were. A plain access is ordered only by what is in both.
+    VectorClock inner, outer;
+
+    bool operator==(const Knowledge&) const = default;
+};
+
+/// What a write tells the wave that reads its value. Most are never read, so the clock is put
+/// together only on demand.
+struct Release {
+    VectorClock observed;
+    std::shared_ptr<const std::vector<Progress>> waves;
+    u64 workgroup, reads, writes, number;
+    unsigned wave;
+    bool writes_are_visible;
+
+    VectorClock clock() const;
+};
+
+class MemoryOrder {
+public:
+    explicit MemoryOrder(const Dispatch& dispatch);
+
+    void begin_workgroup();
+    /// A wave signals the barrier, or ends.
+    void arrive(const Wave& wave);
+    void pass_barrier();
+    void invalidate(const Wave& wave, bool inner, bool outer);
+    /// Starts to write the L2's dirty lines back, on targets that have several L2 caches.
+    void write_back(const Wave& wave);
+
+    /// The current instruction reads a flag. What that tells counts from the wait for it.
+    void observe(const Wave& wave, VectorClock clock);
+    /// What the current instruction would tell, if it wrote a flag.
+    Release release(const Wave& wave);
+    const std::shared_ptr<const Knowledge>& knowledge(const Wave& wave) {
+        return settle(wave).knowledge;
+    }
+
+private:
+    struct FlagRead {
+        u64 number;
+        bool is_scalar;
+        VectorClock clock;
+    };
+    struct State {
+        std::shared_ptr<const Knowledge> knowledge;
+        std::vector<FlagRead> flags_in_flight;
+        std::optional<u64> write_back_in_flight;
+        /// For each wave, the `visible` that this wave's write-backs will give, and have given.
+        std::vector<u64> writing_back, written_back;
+        /// The workgroup's progress as this wave knows it; null until a release needs it.
+        std::shared_ptr<const std::vector<Progress>> waves;
+    };
+
+    /// Takes in the flag reads and the write-back that waits have covered.
+    State& settle(const Wave& wave);
+    static void learn(State& state, const Knowledge& more);
+
+    const bool enabled_;
+    /// The waves share one compute unit, whose cache takes their accesses in order.
+    const bool one_cache_;
+    const bool needs_write_back_;
+    const std::shared_ptr<const Knowledge> nothing_ = std::make_shared<const Knowledge>();
+    std::vector<State> states_;
+    /// What the waves have brought to the next barrier, and to the last one.
+    std::vector<Progress> arriving_, passed_;
+    Knowledge arriving_knowledge_;
+};
+
+} // namespace ck_emu::engine

@@ -1,0 +1,80 @@
+#include "engine/check/vector_clock.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ck_emu::engine {
+namespace {
+
+constexpr unsigned clock_branches = 4;
+
+u64 weight_of(const std::vector<Progress>& waves) {
+    u64 sum = 0;
+    for (const Progress& wave : waves)
+        sum += std::accumulate(wave.seen.begin(), wave.seen.end(),
+                               wave.reads + wave.writes + wave.visible);
+    return sum;
+}
+
+} // namespace
+
+void Progress::join(const Progress& other) {
+    reads = std::max(reads, other.reads);
+    writes = std::max(writes, other.writes);
+    visible = std::max(visible, other.visible);
+    for (u64 number : other.seen)
+        for (u64& kept : seen) {
+            if (number == kept) break;
+            if (number > kept) std::swap(number, kept);
+        }
+}
+
+/// The root is workgroup 0. Workgroup n > 0 is number (n - 1) / 4 below child (n - 1) % 4.
+struct VectorClock::Node {
+    std::shared_ptr<const std::vector<Progress>> waves;
+    std::array<Link, clock_branches> children;
+    u64 weight = 0;
+};
+
+VectorClock::VectorClock(u64 workgroup, std::vector<Progress> waves) {
+    const u64 total = weight_of(waves);
+    auto node = std::make_shared<Node>();
+    root_ = node;
+    for (u64 rest = workgroup; rest != 0; rest = (rest - 1) / clock_branches) {
+        auto child = std::make_shared<Node>();
+        node->weight = total;
+        node->children[(rest - 1) % clock_branches] = child;
+        node = std::move(child);
+    }
+    node->weight = total;
+    node->waves = std::make_shared<const std::vector<Progress>>(std::move(waves));
+}
+
+VectorClock::Link VectorClock::join(const Link& left, const Link& right) {
+    if (left == right || right == nullptr) return left;
+    if (left == nullptr) return right;
+    Node node{left->waves != nullptr ? left->waves : right->waves, {}};
+    if (right->waves != nullptr && right->waves != node.waves) {
+        std::vector<Progress> waves = *node.waves;
+        for (std::size_t i = 0; i < waves.size(); ++i) waves[i].join((*right->waves)[i]);
+        node.waves = std::make_shared<const std::vector<Progress>>(std::move(waves));
+    }
+    if (node.waves != nullptr) node.weight = weight_of(*node.waves);
+    for (unsigned i = 0; i < clock_branches; ++i) {
+        node.children[i] = join(left->children[i], right->children[i]);
+        if (node.children[i] != nullptr) node.weight += node.children[i]->weight;
+    }
+    if (node.weight == left->weight) return left;
+    return node.weight == right->weight ? right : std::make_shared<const Node>(std::move(node));
+}
+
+const Progress* VectorClock::find(u64 workgroup, unsigned wave) const {
+    const Node* node = root_.get();
+    for (u64 rest = workgroup; rest != 0 && node != nullptr; rest = (rest - 1) / clock_branches)
+        node = node->children[(rest - 1) % clock_branches].get();
+    return node != nullptr && node->waves != nullptr ? &(*node->waves)[wave] : nullptr;
+}
+
+u64 VectorClock::weight() const { return root_ != nullptr ? root_->weight : 0; }
+
+} // namespace ck_emu::engine
