@@ -1,9 +1,11 @@
-// What the small examples share: a limit on sizes, and the report.
+// What the small examples share: a limit on sizes, the check of a product, and the report.
 #pragma once
 
 #include "ck_tile/host.hpp"
 #include "common/program.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <stdexcept>
 
@@ -13,6 +15,26 @@ namespace example {
 inline void require_small(const char* what, double elements) {
     if (elements > 1 << 30)
         throw std::invalid_argument(std::string(what) + " must be at most 2^30 elements");
+}
+
+/// Whether each `c(i, j)` is the sum of the `k` small integers `product(i, j, l)`. gfx11 sums even
+/// those inexactly, so there it is allowed the error that docs/gemm.md derives.
+template <class Product>
+bool holds_sums(const ck_tile::HostTensor<float>& c, int m, int n, int k, Product product) {
+    const bool is_gfx11 = std::string(ck_tile::runtime::current_device().arch).starts_with("gfx11");
+    ck_tile::HostTensor<float> expected({m, n});
+    double most_slack = 0;
+    for (int i = 0; i < m; ++i)
+        for (int j = 0; j < n; ++j) {
+            double slack = 0;
+            for (int l = 0; l < k; ++l) {
+                const auto term = static_cast<float>(product(i, j, l));
+                expected(i, j) += term;
+                slack += 0x1p-24 * (3 * std::abs(term) + std::abs(expected(i, j)));
+            }
+            most_slack = std::max(most_slack, slack);
+        }
+    return ck_tile::check_err(c, expected, "the product differs", 0, is_gfx11 ? most_slack : 0);
 }
 
 /// Prints the verdict, and on a GPU the speed. Returns the exit status.

@@ -16,9 +16,11 @@ constexpr std::size_t workspace_guard = 256;
 /// How the current device sums products of `input`.
 summation summation_of(data_type input) {
     if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
-    if (std::string_view(ck_tile::runtime::current_device().arch) != "sm_90a")
-        return summation::rounded;
-    return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
+    const std::string arch = ck_tile::runtime::current_device().arch;
+    if (arch == "sm_90a") return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
+    // gfx11 multiplies tf32 as fp32, on the vector unit.
+    return arch.starts_with("gfx11") && input != data_type::tf32 ? summation::gfx11
+                                                                 : summation::rounded;
 }
 
 data_type bias_type(const Case& problem) {
@@ -63,6 +65,10 @@ double activate(gemm_activation activation, double x) {
 
 bool are_integers(const std::vector<float>& values) {
     return std::ranges::all_of(values, [](float x) { return x == std::trunc(x); });
+}
+
+bool has_fp16_subnormals(const std::vector<float>& values) {
+    return std::ranges::any_of(values, [](float x) { return x != 0 && std::abs(x) < 0x1p-14F; });
 }
 
 float largest(const std::vector<float>& values) {
@@ -221,8 +227,14 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     const summation kind = summation_of(p.input);
     const double product = 1.0 * largest(inputs_.a) * largest(inputs_.b);
     const bool exact_sums = are_integers(inputs_.a) && are_integers(inputs_.b) &&
-                            product * p.k < 0x1p24 &&
+                            product * p.k < 0x1p24 && kind != summation::gfx11 &&
                             (kind != summation::sm_90a_fp8 || product <= 64);
+    const double subnormal_slack =
+        kind == summation::gfx11 && p.input != data_type::bf16 &&
+                (has_fp16_subnormals(inputs_.a) || has_fp16_subnormals(inputs_.b))
+            ? ck_tile::reference::gfx11_subnormal_slack(
+                  p.k, std::max(largest(inputs_.a), largest(inputs_.b)))
+            : 0;
     const bool is_plain = args.epilogue.is_plain();
     Verdict verdict{.failure = {},
                     .exact = p.output == data_type::int32 || (exact_sums && is_plain)};
@@ -232,7 +244,7 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     for (std::size_t i = 0; i < actual.size(); ++i) {
         // Exact sums leave only the epilogue's own roundings.
         const double slack = exact_sums ? ck_tile::reference::gemm_tolerance * sums.magnitude[i]
-                                        : gemm_slack(sums, i, kind);
+                                        : gemm_slack(sums, i, kind) + subnormal_slack;
         Expected expected{sums.value[i], verdict.exact ? 0 : slack};
         if (!is_plain) expected = apply_epilogue(expected, i);
         const double value = functor ? functor(expected.value, i) : expected.value;

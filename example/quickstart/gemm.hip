@@ -2,7 +2,9 @@
 #include "ck_tile/host/device_memory.hpp"
 #include "ck_tile/ops/gemm.hpp"
 
+#include <cmath>
 #include <cstdio>
+#include <string_view>
 #include <vector>
 
 int main() {
@@ -28,11 +30,18 @@ int main() {
     }
     c_device.FromDevice(c.data());
 
+    // gfx11 is inexact even on small integers. docs/gemm.md derives this bound on its error.
+    const float unit =
+        std::string_view(runtime::current_device().arch).starts_with("gfx11") ? 0x1p-24F : 0;
     int wrong = 0;
     for (int i = 0; i < m * n; ++i) {
-        float sum = 0;
-        for (int p = 0; p < k; ++p) sum += a[i / n * k + p] * b[i % n * k + p];
-        wrong += c[i] != bf16_t(sum);
+        float sum = 0, slack = 0;
+        for (int p = 0; p < k; ++p) {
+            const float product = a[i / n * k + p] * b[i % n * k + p];
+            sum += product;
+            slack += unit * (3 * std::abs(product) + std::abs(sum));
+        }
+        wrong += !(bf16_t(sum - slack) <= c[i] && c[i] <= bf16_t(sum + slack));
     }
     std::printf("%d of %d elements are wrong\n", wrong, m * n);
     return wrong != 0;

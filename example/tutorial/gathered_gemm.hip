@@ -44,13 +44,11 @@ struct GatheredGemm {
 static int run(const ArgParser& flags) {
     const int m = 300, n = 200, rows = 97, k = example::read_integer(flags, "k", 8, 4096, 8);
     HostTensor<half_t> a({rows, k}), b({n, k});
-    HostTensor<float> c({m, n}), expected({m, n});
+    HostTensor<float> c({m, n});
     std::vector<int> tokens(m);
     FillUniformDistributionIntegerValue<half_t>{-2, 2, 1}(a);
     FillUniformDistributionIntegerValue<half_t>{-2, 2, 2}(b);
     for (int i = 0; i < m; ++i) tokens[i] = i * 41 % rows;
-    for (int i = 0; i < m * n; ++i)
-        for (int l = 0; l < k; ++l) expected(i / n, i % n) += a(tokens[i / n], l) * b(i % n, l);
 
     const DeviceMem left(a), right(b), list(tokens), out(c);
     const status outcome = dispatch_target([&](auto device) {
@@ -71,7 +69,8 @@ static int run(const ArgParser& flags) {
     });
     if (!outcome.ok()) throw std::runtime_error(outcome.message());
     out.FromDevice(c.data());
-    return example::report(check_err(c, expected, "the product differs", 0, 0), 0, 0);
+    const auto product = [&](int i, int j, int l) { return a(tokens[i], l) * b(j, l); };
+    return example::report(example::holds_sums(c, m, n, k, product), 0, 0);
 }
 
 int main(int argc, char** argv) {

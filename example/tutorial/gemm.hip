@@ -66,19 +66,17 @@ static int run(const ArgParser& flags) {
               n = example::read_integer(flags, "n", 1, 4096);
     const int k = example::read_integer(flags, "k", 8, 4096, 8);
     HostTensor<half_t> a({m, k}), b({n, k});
-    HostTensor<float> c({m, n}), expected({m, n});
+    HostTensor<float> c({m, n});
     FillUniformDistributionIntegerValue<half_t>{-2, 2, 1}(a);
     FillUniformDistributionIntegerValue<half_t>{-2, 2, 2}(b);
-    for (int i = 0; i < m; ++i)
-        for (int j = 0; j < n; ++j)
-            for (int l = 0; l < k; ++l) expected(i, j) += static_cast<float>(a(i, l) * b(j, l));
 
     const DeviceMem left(a), right(b), out(c);
     const status outcome = multiply(left.GetDeviceBuffer<half_t>(), right.GetDeviceBuffer<half_t>(),
                                     out.GetDeviceBuffer<float>(), m, n, k);
     if (!outcome.ok()) throw std::runtime_error(outcome.message());
     out.FromDevice(c.data());
-    return example::report(check_err(c, expected, "the product differs", 0, 0), 0, 0);
+    const auto product = [&](int i, int j, int l) { return a(i, l) * b(j, l); };
+    return example::report(example::holds_sums(c, m, n, k, product), 0, 0);
 }
 
 int main(int argc, char** argv) {

@@ -5,8 +5,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstring>
 #include <functional>
+#include <string_view>
 
 namespace tile_test {
 namespace {
@@ -47,17 +49,49 @@ void for_each_case(const std::function<void(const ProductCase&, int, int)>& chec
 
 const Values zero = [](int) { return 0.0F; };
 
-TEST(WarpGemm, IntegersAreExact) {
+/// A sum of small integers. It is exact, but on gfx11 only to the bound that docs/gemm.md derives.
+struct IntegerSum {
+    float value = 0, slack = 0;
+
+    void add(float product, data_type factor) {
+        static const bool is_gfx11 =
+            std::string_view(ck_tile::runtime::current_device().arch).starts_with("gfx11");
+        value += product;
+        if (is_gfx11 && size_of(factor) <= 2 && factor != data_type::int8)
+            slack += 0x1p-24F * (3 * std::abs(product) + std::abs(value));
+    }
+
+    /// Whether rounding a value within the bound to T gives `result`.
+    template <class T>
+    [[nodiscard]] testing::AssertionResult allows(T result) const {
+        using ck_tile::type_convert;
+        const auto rounded = [](float x) { return type_convert<float>(type_convert<T>(x)); };
+        const float found = type_convert<float>(result);
+        if (rounded(value - slack) <= found && found <= rounded(value + slack))
+            return testing::AssertionSuccess();
+        return testing::AssertionFailure() << found << " is off by " << found - value;
+    }
+};
+
+TEST(WarpGemm, MultipliesSmallIntegers) {
     for_each_case([](const ProductCase& test, int operands, int results) {
         const Values a = small_integer, b = [](int i) { return small_integer(i + 50000); };
         const Values c = [](int i) { return i % 7; };
-        const Bytes expected = encode(test.c, results, [&](int i) {
+        const Bytes d = run(test, encode(test.a, operands, a), encode(test.b, operands, b), c);
+        for (int i = 0; i < results; ++i) {
             const int row = i / test.size, column = row / test.size * test.size + i % test.size;
-            float sum = c(i);
-            for (int k = 0; k < test.k; ++k) sum += a(row * test.k + k) * b(column * test.k + k);
-            return sum;
-        });
-        EXPECT_EQ(run(test, encode(test.a, operands, a), encode(test.b, operands, b), c), expected);
+            IntegerSum sum{c(i)};
+            for (int k = 0; k < test.k; ++k)
+                sum.add(a(row * test.k + k) * b(column * test.k + k), test.a);
+            ASSERT_TRUE(ck_tile::visit_data_type(
+                test.c,
+                [&](auto id) {
+                    ck_tile::storage_t<typename decltype(id)::type> result;
+                    std::memcpy(&result, &d[i * sizeof result], sizeof result);
+                    return sum.allows(result);
+                }))
+                << "element " << i;
+        }
     });
 }
 
@@ -112,12 +146,14 @@ TEST(WarpGemm, EmbeddedEncodingsMultiplyABlock) {
         tabulate<ck_tile::half_t>(128 * 64, [](int i) { return 1.0F * small_integer(~i); });
     const Buffer<float> c(128 * 128);
     product_128(Buffer(a), Buffer(b), c);
-    EXPECT_EQ(c.read(), tabulate<float>(128 * 128, [](int i) {
-                  int sum = 0;
-                  for (int k = 0; k < 64; ++k)
-                      sum += small_integer(i / 128 * 64 + k) * small_integer(~(i % 128 * 64 + k));
-                  return sum;
-              }));
+    const std::vector<float> results = c.read();
+    for (int i = 0; i < 128 * 128; ++i) {
+        IntegerSum sum;
+        for (int k = 0; k < 64; ++k)
+            sum.add(1.0F * small_integer(i / 128 * 64 + k) * small_integer(~(i % 128 * 64 + k)),
+                    data_type::fp16);
+        ASSERT_TRUE(sum.allows(results[i])) << "element " << i;
+    }
 }
 
 } // namespace

@@ -71,6 +71,38 @@ TEST(LongSums, OfOneSignMeetTheBoundUnlessProductsAreLeftOut) {
     }
 }
 
+// Only gfx11 may be inexact on small integers, and nowhere may a product be missing.
+TEST(SmallIntegers, AreHeldToTheExactSumOrToGfx11sBound) {
+    const Case problem{.m = 16, .n = 16, .k = 4096, .output = data_type::fp32};
+    Harness run(problem);
+    EXPECT_TRUE(passes(run, problem));
+    EXPECT_NE(run.verify().exact,
+              std::string_view(ck_tile::runtime::current_device().arch).starts_with("gfx11"));
+    Inputs changed = run.inputs();
+    changed.a[77] += 1;
+    const Harness other(problem, changed);
+    run.args.a = other.args.a;
+    EXPECT_FALSE(passes(run, problem));
+}
+
+TEST(Fp16Subnormals, MeetTheBoundWhereTheyAreKept) {
+    if (current_target() == ck_tile::target::gfx90a || current_target() == ck_tile::target::sm_90a)
+        GTEST_SKIP() << "gfx90a flushes them, and how sm_90a aligns them is not known";
+    const Case problem{.m = 16,
+                       .n = 16,
+                       .k = 64,
+                       .input = data_type::fp16,
+                       .output = data_type::fp32,
+                       .init = fill::random};
+    Inputs inputs = make_inputs(problem);
+    for (float& x : inputs.a) x = static_cast<float>(round_to(data_type::fp16, x * 0x1p-22));
+    Harness run(problem, inputs);
+    EXPECT_TRUE(passes(run, problem));
+    run.args.a.stride = run.args.b.stride = problem.k;
+    run.args.k -= 8;
+    EXPECT_FALSE(passes(run, problem));
+}
+
 TEST(LongSums, OfEqualProductsMeetTheBound) {
     const Case problem{
         .m = 1, .n = 8, .k = 8192, .input = data_type::fp32, .output = data_type::fp32};

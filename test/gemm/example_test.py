@@ -46,11 +46,11 @@ class Example(unittest.TestCase):
         return run.stdout + run.stderr
 
     def test_multiplies_a_files_tensors_whatever_the_layout(self):
-        tensors = {"a": ([2, 3], [1, 2, 3, 4, 5, 6]), "b": ([3, 2], [1, 0, 0, 1, 2, -1])}
+        tensors = {"a": ([2, 3], [1, 2, 3, 4, 5, 6]), "b": ([3, 2], [1, 0, 0, 1, 2, 3])}
         write_tensors(self.folder / "in", tensors)
         flags = ("-prec=bf16", "-out_prec=fp32", "-c_layout=C", "-stride_a=5")
         self.run_example("-load=in", "-save=out", *flags)
-        product = ("F32", [2, 2], struct.pack("<4f", 7, -1, 16, -1))
+        product = ("F32", [2, 2], struct.pack("<4f", 7, 11, 16, 23))
         self.assertEqual(read_tensors(self.folder / "out")["c"], product)
 
     def test_a_saved_run_loads_to_the_same_result(self):

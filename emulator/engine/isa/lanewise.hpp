@@ -166,7 +166,8 @@ constexpr Operation describe(R (* /*signature*/)(A...)) {
 class Operations {
 public:
     /// `spellings` are space-separated, with `#` for the current suffix. One that ends in `/clamp`
-    /// is the saturating form of an integer operation, and one in `/fnuz` is gfx942's form.
+    /// is the saturating form of an integer operation, one in `/fnuz` is gfx942's form and one in
+    /// `/gfx11` that family's.
     template <class Signature, class F>
     void add(const char* spellings, F /*lane_function*/, u8 properties = 0) {
         static constexpr Operation operation =

@@ -17,8 +17,12 @@ public:
         if (wave.arch == Arch::gfx1100)
             for (unsigned i = 0; i < 2; ++i) check_halves(wave, factors_[i], "AB"[i]);
         alignas(64) std::array<float, max_matrix_size * max_matrix_size> product;
-        multiply(wave, factors_, shape_, product.data());
-        accumulate(wave, product.data());
+        if (wave.arch == Arch::gfx1100 && result_type_ != Type::i32) {
+            accumulate_in_pairs(wave, product.data());
+        } else {
+            multiply(wave, factors_, shape_, product.data());
+            accumulate(wave, product.data());
+        }
         wave.matrix_cycles += 4 * passes;
         wave.group.counters.matrix_flops += 2 * shape_.size * shape_.size * shape_.depth;
         wave.progressed = true;
@@ -29,6 +33,7 @@ private:
     void lay_out(Arch arch);
     void check_halves(const Wave& wave, const Factor& factor, char name) const;
     void accumulate(Wave& wave, const float* product) const;
+    void accumulate_in_pairs(Wave& wave, float* sums) const;
 
     /// Sets each element of D to `add(C's word, product)`.
     template <class F>
@@ -200,10 +205,33 @@ void Matrix::check_halves(const Wave& wave, const Factor& factor, char name) con
     }
 }
 
-void Matrix::accumulate(Wave& wave, const float* product) const {
-    const auto in_half = [](u32 old, u32 value, unsigned shift) {
-        return (old & ~(0xffffU << shift)) | value << shift;
+u32 in_half(u32 old, u32 value, unsigned shift) {
+    return (old & ~(0xffffU << shift)) | value << shift;
+}
+
+/// On gfx11 the sum starts from C, because each step's rounding depends on it.
+void Matrix::accumulate_in_pairs(Wave& wave, float* sums) const {
+    const auto run = [&](gfx11::Format format, auto widen, auto narrow) {
+        for (unsigned piece = 0; piece < shape_.size; ++piece) {
+            const Place place = places_[piece];
+            Piece c;
+            if (constant_)
+                c.fill(*constant_);
+            else
+                c = load<Piece>(&wave.v[accumulator_ + place.word][place.lane]);
+            for (unsigned i = 0; i < 16; ++i) sums[16 * piece + i] = widen(c[i] >> place.shift);
+        }
+        add_product_in_pairs(wave, factors_, shape_, format, sums);
+        combine(wave, sums, [&](u32, float sum, u32 old, unsigned shift) {
+            return format == gfx11::Format::f32 ? narrow(sum) : in_half(old, narrow(sum), shift);
+        });
     };
+    if (result_type_ == Type::f16) return run(gfx11::Format::f16, from_f16, to_f16);
+    if (result_type_ == Type::bf16) return run(gfx11::Format::bf16, from_bf16, to_bf16);
+    run(gfx11::Format::f32, [](u32 x) { return as_float(x); }, [](float x) { return as_bits(x); });
+}
+
+void Matrix::accumulate(Wave& wave, const float* product) const {
     if (result_type_ == Type::f32 && (wave.arch != Arch::gfx90a || traits.f32_matrix))
         combine(wave, product,
                 [](u32 c, float p, u32, unsigned) { return as_bits(as_float(c) + p); });
@@ -212,11 +240,11 @@ void Matrix::accumulate(Wave& wave, const float* product) const {
             return as_bits(flush_subnormal(flush_subnormal(as_float(c)) + p));
         });
     else if (result_type_ == Type::f16)
-        combine(wave, product, [&](u32 c, float p, u32 old, unsigned shift) {
+        combine(wave, product, [](u32 c, float p, u32 old, unsigned shift) {
             return in_half(old, to_f16(from_f16(c >> shift) + p), shift);
         });
     else if (result_type_ == Type::bf16)
-        combine(wave, product, [&](u32 c, float p, u32 old, unsigned shift) {
+        combine(wave, product, [](u32 c, float p, u32 old, unsigned shift) {
             return in_half(old, to_bf16(from_bf16(c >> shift) + p), shift);
         });
     else

@@ -128,7 +128,92 @@ void multiply_lines(const Lines& a, const Lines& b, unsigned depth, float* produ
     multiply_in_blocks<size, 4>(a, b, depth, product);
 }
 
+constexpr unsigned wmma_size = 16, wmma_elements = wmma_size * wmma_size;
+
+/// The least and the largest size among values that are not zero. A NaN is the largest of all.
+[[gnu::always_inline]] inline std::pair<float, float> range_of(const float* values) {
+    u32 below_least = as_bits(infinity) - 1, most = 0;
+#pragma omp simd simdlen(16) reduction(min : below_least) reduction(max : most)
+    for (unsigned i = 0; i < wmma_elements; ++i) {
+        const u32 size = as_bits(values[i]) & 0x7fffffff;
+        below_least = std::min(below_least, size - 1);
+        most = std::max(most, size);
+    }
+    return {as_float(below_least + 1), as_float(most)};
+}
+
+/// `gfx11::add_products` for an f32 result, in floats, which is several times faster. It declines
+/// values so large or small that a product or a unit might not be a normal float.
+[[gnu::always_inline]] inline bool add_pairs_in_floats(const Lines& a, const Lines& b,
+                                                       gfx11::Format format, float* sums) {
+    const auto [a_least, a_most] = range_of(a.data());
+    const auto [b_least, b_most] = range_of(b.data());
+    const auto [sum_least, sum_most] = range_of(sums);
+    if (!(std::min({a_least, b_least, sum_least, a_least * b_least * 0x1p-26F}) >= 0x1p-100F &&
+          a_most * b_most <= 0x1p120F && sum_most <= 0x1p126F))
+        return false;
+
+    alignas(64) float a_units[wmma_elements], b_units[wmma_elements];
+#pragma omp simd simdlen(16)
+    for (unsigned i = 0; i < wmma_elements; ++i) {
+        a_units[i] = gfx11::unit_of_factor(a[i], format);
+        b_units[i] = gfx11::unit_of_factor(b[i], format);
+    }
+    for (std::size_t even = 0; even < wmma_elements; even += 2 * wmma_size) {
+        const std::size_t odd = even + wmma_size;
+        for (std::size_t row = 0; row < wmma_size; ++row) {
+            float* line = sums + row * wmma_size;
+#pragma omp simd simdlen(16)
+            for (std::size_t i = 0; i < wmma_size; ++i) {
+                const auto total = gfx11::add_in_units(
+                    line[i], a[even + row] * b[even + i], a[odd + row] * b[odd + i],
+                    std::max(a_units[even + row] * b_units[even + i],
+                             a_units[odd + row] * b_units[odd + i]));
+                // Adding zero turns -0 into +0.
+                line[i] = static_cast<float>(total.count) * total.unit + 0.0F;
+            }
+        }
+    }
+    return true;
+}
+
+[[gnu::always_inline]] inline void add_pairs(const Lines& a, const Lines& b, gfx11::Format format,
+                                             gfx11::Format result, float* sums) {
+    if (result == gfx11::Format::f32 && add_pairs_in_floats(a, b, format, sums)) return;
+    const auto in_doubles = [&](gfx11::Format to) __attribute__((always_inline)) {
+        for (std::size_t even = 0; even < wmma_elements; even += 2 * wmma_size) {
+            const std::size_t odd = even + wmma_size;
+            for (std::size_t row = 0; row < wmma_size; ++row) {
+                float* line = sums + row * wmma_size;
+#pragma omp simd
+                for (std::size_t i = 0; i < wmma_size; ++i)
+                    line[i] = gfx11::add_products(a[even + row], b[even + i], a[odd + row],
+                                                  b[odd + i], line[i], format, to);
+            }
+        }
+    };
+    // The usual format is a constant, so that its loop has no branches.
+    result == gfx11::Format::f32 ? in_doubles(gfx11::Format::f32) : in_doubles(result);
+}
+
+[[gnu::target("avx512f")]] void add_pairs_avx512(const Lines& a, const Lines& b,
+                                                 gfx11::Format format, gfx11::Format result,
+                                                 float* sums) {
+    add_pairs(a, b, format, result, sums);
+}
+
 } // namespace
+
+void add_product_in_pairs(const Wave& wave, const std::array<Factor, 2>& factors, Shape shape,
+                          gfx11::Format result, float* sums) {
+    alignas(64) std::array<Lines, 2> lines;
+    for (unsigned i = 0; i < 2; ++i) unpack(wave, factors[i], shape, lines[i].data());
+    const auto format =
+        factors[0].element == Element::f16 ? gfx11::Format::f16 : gfx11::Format::bf16;
+    if (__builtin_cpu_supports("avx512f"))
+        return add_pairs_avx512(lines[0], lines[1], format, result, sums);
+    add_pairs(lines[0], lines[1], format, result, sums);
+}
 
 void multiply(const Wave& wave, const std::array<Factor, 2>& factors, Shape shape, float* product) {
     alignas(64) std::array<Lines, 2> lines;

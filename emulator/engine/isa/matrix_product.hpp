@@ -5,6 +5,7 @@
 // whole lines of a factor, and nothing has to be gathered lane by lane.
 #pragma once
 
+#include "engine/isa/gfx11_sum.hpp"
 #include "engine/machine/wave.hpp"
 
 namespace ck_emu::engine {
@@ -58,5 +59,10 @@ struct Factor {
 /// Writes A * B as `product[row * size + column]`. Sums of integers stay below 2^24, so they are
 /// exact.
 void multiply(const Wave& wave, const std::array<Factor, 2>& factors, Shape shape, float* product);
+
+/// Adds A * B to `sums`, laid out likewise, as gfx11 does for 16-bit floats: two products at a
+/// time, in the order of k.
+void add_product_in_pairs(const Wave& wave, const std::array<Factor, 2>& factors, Shape shape,
+                          gfx11::Format result, float* sums);
 
 } // namespace ck_emu::engine

@@ -83,8 +83,10 @@ public:
             constant_ = comparison_outcomes(spelling.substr(first + 1, last - first - 1));
             spelling = "v_cmp" + spelling.substr(constant_ ? last : first);
         }
-        const Operation* found =
-            text_.arch == Arch::gfx942 ? operations().find(spelling + "/fnuz") : nullptr;
+        const Operation* found = text_.arch == Arch::gfx942 ? operations().find(spelling + "/fnuz")
+                                 : text_.arch == Arch::gfx1100
+                                     ? operations().find(spelling + "/gfx11")
+                                     : nullptr;
         if (found == nullptr) found = operations().find(spelling);
         if (found == nullptr) return false;
         clamps_ = text_.take_flag("clamp");

@@ -1,4 +1,5 @@
 // What a lane computes for the floating-point vector instructions.
+#include "engine/isa/gfx11_sum.hpp"
 #include "engine/isa/lanewise.hpp"
 
 #include <cmath>
@@ -228,6 +229,21 @@ constexpr auto dot2 = [](auto a, auto b, float c) {
     return std::fma(a.high, b.high, std::fma(a.low, b.low, c));
 };
 
+template <gfx11::Format factors, gfx11::Format result>
+constexpr auto gfx11_dot2 = [](auto a, auto b, float c) {
+    return gfx11::add_products(a.low, b.low, a.high, b.high, c, factors, result);
+};
+
+void add_gfx11_dot_products(Operations& t) {
+    using enum gfx11::Format;
+    t.add<float(F16x2, F16x2, float)>(
+        "v_dot2_f32_f16/gfx11 v_dot2c_f32_f16/gfx11 v_dot2acc_f32_f16/gfx11", gfx11_dot2<f16, f32>);
+    t.add<float(BF16x2, BF16x2, float)>("v_dot2_f32_bf16/gfx11 v_dot2acc_f32_bf16/gfx11",
+                                        gfx11_dot2<bf16, f32>);
+    t.add<F16(F16x2, F16x2, F16)>("v_dot2_f16_f16/gfx11", gfx11_dot2<f16, f16>);
+    t.add<BF16(BF16x2, BF16x2, BF16)>("v_dot2_bf16_bf16/gfx11", gfx11_dot2<bf16, bf16>);
+}
+
 void add_special_forms(Operations& t) {
     using Ternary = float(float, float, float);
     t.add<double(double)>("v_rcp_f64", [](double a) { return 1 / a; }, Operation::transcendental);
@@ -271,6 +287,7 @@ void add_float_operations(Operations& table) {
     add_division<float>(table, "f32");
     add_division<double>(table, "f64");
     add_special_forms(table);
+    add_gfx11_dot_products(table);
 }
 
 } // namespace ck_emu::engine

@@ -101,6 +101,14 @@ inline double gemm_slack(const GemmResult& c, std::size_t i, summation kind) {
     return std::max(gemm_tolerance * magnitude, rounding + truncation);
 }
 
+/// What to add to that on gfx11 if an fp16 factor is subnormal, as it then sets the unit of its
+/// step as if it were 2^-14. No factor is larger than `largest`.
+inline double gfx11_subnormal_slack(std::size_t k, double largest) {
+    constexpr double least_normal = 0x1p-14;
+    return 3 * 0x1p-24 * static_cast<double>((k + 1) / 2) * least_normal *
+           std::max(largest, least_normal);
+}
+
 /// Whether `actual` is the rounding of some value within `slack` of `expected`. `round` maps a
 /// double to the output type's nearest value. With no slack this demands the exact result, rounded
 /// once.

@@ -104,7 +104,9 @@ TEST(Arithmetic, PackedOperandsAreSelectedAndNegatedByHalves) {
         for (int row = 0; row < 3; ++row) EXPECT_EQ(out[128 * row + i], expected) << "row " << row;
         const float unit = std::exp2(std::logb(in[i] * 257) - 7); // bf16 has eight bits.
         EXPECT_EQ(out[384 + i], in[i] == 0 ? 0 : std::nearbyint(in[i] * 257 / unit) * unit);
-        EXPECT_EQ(out[512 + i], i < 64 ? in[i] * in[192 + i] + in[64 + i] * in[128 + i] + 1 : 0);
+        // gfx11 may be off by two units, each 2^-24 of a product below 128, and then rounds.
+        EXPECT_NEAR(out[512 + i], i < 64 ? in[i] * in[192 + i] + in[64 + i] * in[128 + i] + 1 : 0,
+                    runs_on("gfx1100") ? 0x1p-16 : 0);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
 #include <random>
@@ -91,17 +92,17 @@ Table make_table(const Form& form, Shape shape) {
     return table;
 }
 
-/// Small integers, so that every sum is exact in every type and any order.
+/// Small integers, so that every sum is exact in every type and any order. On gfx11 that also needs
+/// them to have one sign.
 void check_form(const Form& form, Shape shape, const Table& table) {
     std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
     const int size = shape.size, depth = shape.depth;
     using Matrix = std::vector<std::vector<float>>;
     const auto fill = [&](const std::string& type, int rows, int columns) {
         Matrix matrix(rows, std::vector<float>(columns));
-        const int low = type == "u8"   ? 0
-                        : type == "i8" ? -128
-                                       : -3,
-                  count = type == "u8" || type == "i8" ? 256 : 7;
+        const bool is_byte = type == "u8" || type == "i8";
+        const int high = type == "u8" ? 255 : is_byte ? 127 : 3;
+        const int low = is_byte ? high - 255 : runs_on("gfx1100") ? 0 : -3, count = high - low + 1;
         for (auto& row : matrix)
             for (float& value : row) value = low + static_cast<int>(random() % count);
         return matrix;
@@ -166,6 +167,79 @@ float uniform_product(const std::string& kernel, u32 a, u32 b) {
     const std::size_t words = 16 * wave_size();
     return std::bit_cast<float>(
         multiply(kernel, Words(words, a), Words(words, b), Words(words))[0]);
+}
+
+/// a0 b0 + a1 b1 + c by a dot product, whose result has the type `result`.
+u32 dot_product(const std::string& result, const std::string& type, std::array<float, 5> terms) {
+    const auto [a0, b0, a1, b1, c] = terms;
+    const auto words = [](u32 word) { return Words(16 * wave_size(), word); };
+    return multiply("v_dot2_" + result + type, words(encode(type, a0) | encode(type, a1) << 16),
+                    words(encode(type, b0) | encode(type, b1) << 16), words(encode(result, c)))[0];
+}
+
+TEST(Gfx11Sums, AnAddendOfTheOtherSignLosesAUnit) {
+    if (!runs_on("gfx1100")) GTEST_SKIP() << "the target is not of the gfx11 family";
+    for (const std::string type : {"f16", "bf16"}) {
+        const auto sum = [&](std::array<float, 5> terms) {
+            return std::bit_cast<float>(dot_product("f32", type, terms));
+        };
+        EXPECT_EQ(sum({8, 4, 3, 8, -1}), 55.0000038F); // As published for gfx1151.
+        EXPECT_EQ(sum({8, 4, 3, 8, 1}), 57);
+        EXPECT_EQ(sum({2, 2, -2, 2, 0}), -0x1p-22F);
+        EXPECT_EQ(sum({2, 2, -2, 0, 0}), 4 - 0x1p-22F); // A zero has a sign too.
+        EXPECT_EQ(dot_product("f32", type, {-2, 0, 2, 0, -0.0F}), 0U);
+        EXPECT_EQ(sum({INFINITY, 1, 1, 1, 1}), INFINITY);
+        EXPECT_TRUE(std::isnan(sum({INFINITY, 0, 1, 1, 1})));
+    }
+    // A tie that nearest-even would round down, and a sum just under 4 that is truncated.
+    EXPECT_EQ(dot_product("f16", "f16", {1024, 1, 0.5, 1, -0.0F}), encode("f16", 1025));
+    EXPECT_EQ(dot_product("bf16", "bf16", {2, 3, -2, 1, 0}), encode("bf16", 4) - 1);
+}
+
+TEST(Gfx11Sums, OnlyBf16SubnormalsAreFlushed) {
+    if (!runs_on("gfx1100")) GTEST_SKIP() << "the target is not of the gfx11 family";
+    EXPECT_EQ(dot_product("f32", "bf16", {0x1p-130F, 0x1p30F, 0, 0, 0}), 0U);
+    EXPECT_EQ(dot_product("f32", "f16", {0x1p-20F, 4, 0, 0, 0}), encode("f32", 0x1p-18F));
+}
+
+// The emulator takes a faster way through a WMMA unless its values are extreme, so both kinds of
+// value are drawn.
+TEST(Gfx11Sums, AWmmaIsEightDotProductsInTheOrderOfK) {
+    if (!runs_on("gfx1100")) GTEST_SKIP() << "the target is not of the gfx11 family";
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+    for (const auto& [result, type] : {std::pair<std::string, std::string>{"f32", "f16"},
+                                       {"f32", "bf16"},
+                                       {"f16", "f16"},
+                                       {"bf16", "bf16"}}) {
+        for (const int exponent : {0, -14, -36, -62, 58}) {
+            if (type == "f16" && std::abs(exponent) > 14) continue;
+            const auto draw = [&](const std::string& as, int scale) {
+                const float x = random() % 4 == 0 ? 0 : static_cast<float>(random()) * 0x1p-32F;
+                return encode(as, std::ldexp(random() % 2 == 0 ? x : -x, scale));
+            };
+            Words a(16 * 32), b(a), c(a);
+            for (u32& word : c) word = draw(result, 2 * exponent);
+            for (Words* factor : {&a, &b})
+                for (int i = 0; i < 256; ++i) {
+                    const u32 low = draw(type, exponent);
+                    (*factor)[i] = (*factor)[256 + i] = low | draw(type, exponent) << 16;
+                }
+            const Words d = multiply("v_wmma_" + result + "_16x16x16" + type, a, b, c);
+            // Word n of a lane is row 2 n + lane / 16 and column lane % 16.
+            const int n = static_cast<int>(random() % 8);
+            Words sum(c.size()), x(sum), y(sum);
+            for (int lane = 0; lane < 32; ++lane) sum[16 * lane] = c[16 * lane + n];
+            for (int pair = 0; pair < 8; ++pair) {
+                for (int lane = 0; lane < 32; ++lane) {
+                    x[16 * lane] = a[16 * (2 * n + lane / 16) + pair];
+                    y[16 * lane] = b[16 * lane + pair];
+                }
+                sum = multiply("v_dot2_" + result + type, x, y, sum);
+            }
+            for (int lane = 0; lane < 32; ++lane)
+                ASSERT_EQ(d[16 * lane + n], sum[16 * lane]) << result << type << " 2^" << exponent;
+        }
+    }
 }
 
 TEST(Matrix, Xf32Truncates) {

@@ -118,4 +118,14 @@ MATRIX_KERNEL(v_wmma_i32_16x16x16iu8_i8_i8, WMMA_INTEGER(true))
 MATRIX_KERNEL(v_wmma_i32_16x16x16iu8_i8_u8, WMMA_INTEGER(false))
 FP8_PAIRINGS(v_wmma_, ON_GFX12, f32_16x16x16)
 
+#ifdef __GFX11__
+#define DOT(builtin, ...) STORE(builtin(a, b, c __VA_OPT__(, ) __VA_ARGS__))
+#else
+#define DOT(...)
+#endif
+MATRIX_KERNEL(v_dot2_f32f16, DOT(fdot2, false))
+MATRIX_KERNEL(v_dot2_f32bf16, DOT(fdot2_f32_bf16, false))
+MATRIX_KERNEL(v_dot2_f16f16, DOT(fdot2_f16_f16))
+MATRIX_KERNEL(v_dot2_bf16bf16, DOT(fdot2_bf16_bf16))
+
 // NOLINTEND(misc-definitions-in-headers)
