@@ -1,5 +1,18 @@
 # What a consumer gets, whether through find_package, FetchContent or add_subdirectory.
 
+# Reads the table of chips in the headers. Sets `chips` to their names, and `families` to the family
+# of each.
+function(_ck_tile_read_chips include_dir chips families)
+  set(table "${include_dir}/ck_tile/core/arch/chip.hpp")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+  file(READ "${table}" text)
+  string(REGEX MATCHALL "CHIP\\(\"[^\"]+\", +[a-z0-9_]+" rows "${text}")
+  list(TRANSFORM rows REPLACE "^.*\"(.+)\".*$" "\\1" OUTPUT_VARIABLE names)
+  list(TRANSFORM rows REPLACE "^.* " "")
+  set(${chips} ${names} PARENT_SCOPE)
+  set(${families} ${rows} PARENT_SCOPE)
+endfunction()
+
 # Gives the interface target its usage requirements: the headers, C++20 and CK_TILE_TARGETS.
 function(_ck_tile_describe_library library include_dir)
   target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${include_dir}>")
@@ -13,8 +26,10 @@ function(_ck_tile_describe_library library include_dir)
   # These are evaluated for each consuming target, so the list always matches its offload flags.
   set(architectures "$<TARGET_PROPERTY:HIP_ARCHITECTURES>")
   set(amd "")
-  foreach(name gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201)
-    string(APPEND amd "$<$<BOOL:$<FILTER:${architectures},INCLUDE,^${name}>>:${name}$<SEMICOLON>>")
+  _ck_tile_read_chips("${include_dir}" chips families)
+  list(FILTER chips INCLUDE REGEX "^gfx")
+  foreach(name IN LISTS chips)
+    string(APPEND amd "$<$<BOOL:$<FILTER:${architectures},INCLUDE,^${name}(:|$)>>:${name}$<SEMICOLON>>")
   endforeach()
   set(is_amd "$<AND:$<BOOL:${amd}>,$<NOT:$<COMPILE_LANGUAGE:CUDA>>>")
   set(is_cuda "$<AND:$<NOT:${is_amd}>,$<BOOL:$<TARGET_PROPERTY:CUDA_ARCHITECTURES>>>")

@@ -1,15 +1,20 @@
 # Turns GPU_TARGETS into languages and flags. Sets:
 #   CK_TILE_TARGETS        the targets, without feature suffixes such as :xnack-
+#   CK_TILE_CHIPS          every target that can be asked for
+#   CK_TILE_FAMILY_<chip>  the family of each of those
 #   CK_TILE_GPU_LANGUAGE   HIP or CUDA
 #   ck_tile_options        an interface target with what all of our own programs are built with
 
-set(known_targets gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201 sm_90a)
+_ck_tile_read_chips("${PROJECT_SOURCE_DIR}/include" CK_TILE_CHIPS families)
+foreach(chip family IN ZIP_LISTS CK_TILE_CHIPS families)
+  set(CK_TILE_FAMILY_${chip} ${family})
+endforeach()
 string(REGEX REPLACE "[, ]+" ";" GPU_TARGETS "${GPU_TARGETS}")
 list(TRANSFORM GPU_TARGETS REPLACE ":.*" "" OUTPUT_VARIABLE CK_TILE_TARGETS)
 list(REMOVE_DUPLICATES CK_TILE_TARGETS)
 foreach(name IN LISTS CK_TILE_TARGETS)
-  if(NOT name IN_LIST known_targets)
-    list(JOIN known_targets ", " choices)
+  if(NOT name IN_LIST CK_TILE_CHIPS)
+    list(JOIN CK_TILE_CHIPS ", " choices)
     message(FATAL_ERROR "GPU_TARGETS names '${name}'; the targets are ${choices}")
   endif()
 endforeach()

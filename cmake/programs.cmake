@@ -2,15 +2,17 @@
 #
 # A .hip source is compiled as HIP or CUDA, in one pass for the host and one for every target.
 # A .cpp source is plain C++ and is compiled once, so whatever launches no kernel belongs there.
-# TARGETS narrows GPU_TARGETS; if that leaves none, the function adds nothing.
+# TARGETS narrows GPU_TARGETS to those chips or families; if that leaves none, the function adds nothing.
 
-# Sets `result` to the targets being built that are among the arguments, or to all without any.
+# Sets `result` to the targets being built that the arguments name, alone or by their family, or to
+# all without any.
 function(ck_tile_select_targets result)
-  set(selected ${CK_TILE_TARGETS})
-  if(ARGN)
-    list(JOIN ARGN "|" wanted)
-    list(FILTER selected INCLUDE REGEX "^(${wanted})$")
-  endif()
+  set(selected "")
+  foreach(chip IN LISTS CK_TILE_TARGETS)
+    if(NOT ARGN OR chip IN_LIST ARGN OR CK_TILE_FAMILY_${chip} IN_LIST ARGN)
+      list(APPEND selected ${chip})
+    endif()
+  endforeach()
   set(${result} ${selected} PARENT_SCOPE)
 endfunction()
 

@@ -94,8 +94,8 @@ endfunction()
 
 # ck_tile_add_codegen_test(<name> SOURCE <file> [TARGETS ...] [DEFINES ...] [FLAGS ...])
 # Compiles the file to assembly (PTX for sm_90a) and runs FileCheck with the file's own comments.
-# The prefixes are CHECK, the target in capitals, and AMD with CDNA or RDNA, or else PTX.
-# Lines with <TARGET>_APART are matched on their own, for code whose place depends on the compiler.
+# The prefixes are CHECK, the target's family in capitals, and AMD with CDNA or RDNA, or else PTX.
+# Lines with <FAMILY>_APART are matched on their own, for code whose place depends on the compiler.
 function(ck_tile_add_codegen_test name)
   _ck_tile_parse("" "SOURCE" "DEFINES;FLAGS")
   cmake_path(ABSOLUTE_PATH arg_SOURCE)
@@ -120,7 +120,7 @@ function(ck_tile_add_codegen_test name)
       COMMAND ${compile} "${arg_SOURCE}" ${assembly_only} ${arg_DEFINES} ${arg_FLAGS}
               -MD -MF "${assembly}.d" -o "${assembly}")
     add_custom_target(${name}.${target} DEPENDS "${assembly}")
-    string(TOUPPER ${target} own)
+    string(TOUPPER ${CK_TILE_FAMILY_${target}} own)
     set(check "${CK_TILE_FILECHECK}" "${arg_SOURCE}" "--input-file=${assembly}" --allow-unused-prefixes)
     if(NOT CK_TILE_FILECHECK)
       set(check sh -c "echo 'skipped: FileCheck is not installed' && exit 77")

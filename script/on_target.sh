@@ -8,11 +8,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 target=$1
 shift
 if [[ $target == sm_90a ]]; then
-    [[ $(gpu_target) != sm_90a ]] || exec "$@"
+    ! has_sm_90a || exec "$@"
     echo "${1##*/} was built but not run: sm_90a needs an H100 or H200, and ck-emu runs only AMD targets" >&2
     exit 77
 fi
-[[ $(native_target) != "$target" ]] || exec "$@"
+! runs_natively "$target" || exec "$@"
 
 emulator=${CK_TILE_EMULATOR:-$build/emulator/bin/ck-emu}
 [[ -x $emulator ]] || die "there is no $target GPU and no ck-emu; run script/setup.sh $target"

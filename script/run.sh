@@ -3,7 +3,7 @@
 # script/run.sh TARGET PROGRAM [FLAG...]  builds and runs tile_example_PROGRAM; -help lists its flags
 # script/run.sh TARGET FILE.hip [ARG...]  compiles your file against the library and runs it
 #
-# TARGET is gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201 or sm_90a. Whatever is missing is set
+# TARGET is a chip of docs/building.md, such as gfx942, gfx1151 or sm_90a. Whatever is missing is set
 # up first. $CK_EMU_FLAGS goes to ck-emu, and $HIPFLAGS or $CUDAFLAGS to the compiler of a FILE.hip.
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
@@ -50,9 +50,10 @@ run_main_job() {
     if [[ -n $target ]]; then
         say "Using this machine's $target GPU"
     else
-        [[ -z $(gpu_target) ]] || say "There is a $(gpu_target) GPU, but not its toolkit (ROCm 6.4 or later, or nvcc)"
-        say "Using gfx950 on the emulator, which checks results and shows no speed"
-        target=gfx950 attention=(-b=1 -h=4 -s=300) gemm=(-m=500 -n=384 -k=520)
+        explain_unused_gpu
+        target=$(emulated_target)
+        say "Using $target on the emulator, which checks results and shows no speed"
+        attention=(-b=1 -h=4 -s=300) gemm=(-m=500 -n=384 -k=520)
     fi
     tree=$build/$target
     "$root/script/setup.sh" "$target"

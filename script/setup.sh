@@ -102,7 +102,7 @@ install_linters() {
 }
 
 main() {
-    local tests=0 lint=0 targets=() amd=0 emulator=0 native argument
+    local tests=0 lint=0 targets=() amd=0 emulator=0 argument
     for argument; do
         case $argument in
         --tests) tests=1 ;;
@@ -112,14 +112,15 @@ main() {
         *) require_target "$argument" && targets+=("$argument") ;;
         esac
     done
-    native=$(native_target)
-    ((${#targets[@]})) || targets=("${native:-gfx950}")
+    ((${#targets[@]})) || targets=("$(native_target)")
+    [[ -n ${targets[0]} ]] || { explain_unused_gpu && targets=("$(emulated_target)"); }
     for argument in "${targets[@]}"; do
         if [[ $argument == sm_90a ]]; then
             have nvcc || die "sm_90a needs nvcc, of CUDA 13, on PATH"
         else
             amd=1
-            [[ $argument == "$native" ]] || emulator=1
+            can_build "$argument" || die "the compiler of $(installed_rocm) is too old for $argument"
+            runs_natively "$argument" || emulator=1
         fi
     done
     find_hip

@@ -2,7 +2,7 @@
 # script/test.sh [--all]
 # Sets up, builds and runs the smoke tests; --all adds every kernel instance and the regression tests.
 #
-# The targets are those in $GPU_TARGETS, else this machine's GPU, else all six AMD targets on ck-emu
+# The targets are those in $GPU_TARGETS, else this machine's GPU, else all six AMD families on ck-emu
 # and, if there is an nvcc, sm_90a as far as it goes without a GPU.
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
@@ -17,7 +17,10 @@ done
 
 IFS=';, ' read -ra targets <<<"${GPU_TARGETS:-$(native_target)}"
 if ((${#targets[@]} == 0)); then
-    targets=("${amd_targets[@]}")
+    explain_unused_gpu
+    for target in "${amd_targets[@]}"; do
+        if can_build "$target"; then targets+=("$target"); else say "Leaving out $target: the compiler is too old"; fi
+    done
     if have nvcc; then targets+=(sm_90a); else say "Leaving out sm_90a: there is no nvcc"; fi
 fi
 "$root/script/setup.sh" --tests "${targets[@]}"

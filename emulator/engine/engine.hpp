@@ -2,7 +2,7 @@
 // Device addresses are host addresses.
 #pragma once
 
-#include "integers.hpp"
+#include "engine/chip.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,38 +16,6 @@
 #include <vector>
 
 namespace ck_emu {
-
-enum class Arch { gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201 };
-inline constexpr std::array<std::string_view, 6> arch_names = {"gfx90a",  "gfx942",  "gfx950",
-                                                               "gfx1030", "gfx1100", "gfx1201"};
-constexpr std::string_view name(Arch arch) { return arch_names[static_cast<std::size_t>(arch)]; }
-constexpr bool is_cdna(Arch arch) { return arch <= Arch::gfx950; }
-constexpr unsigned wave_size(Arch arch) { return is_cdna(arch) ? 64 : 32; }
-/// The most LDS that one workgroup can have.
-constexpr unsigned lds_capacity(Arch arch) { return (arch == Arch::gfx950 ? 160 : 64) * 1024; }
-
-/// A compute unit, or on RDNA a workgroup processor: four SIMDs and one LDS.
-struct ComputeUnit {
-    static constexpr unsigned simds = 4;
-    unsigned waves_per_simd;
-    unsigned registers_per_lane; ///< In one SIMD.
-    unsigned register_granule;
-    unsigned lds_bytes;
-
-    /// How many workgroups fit at once, each with `waves` waves of `registers` and with `lds`
-    /// bytes.
-    constexpr unsigned resident_workgroups(unsigned waves, unsigned registers, unsigned lds) const {
-        const unsigned allocated = round_up(std::max(registers, 1U), register_granule);
-        const unsigned by_waves =
-            std::min(waves_per_simd, registers_per_lane / allocated) * simds / waves;
-        return lds == 0 ? by_waves : std::min(by_waves, lds_bytes / lds);
-    }
-};
-constexpr ComputeUnit compute_unit(Arch arch) {
-    if (is_cdna(arch)) return {8, 512, 8, lds_capacity(arch)};
-    if (arch == Arch::gfx1030) return {16, 1024, 16, 128 * 1024};
-    return {16, 1536, 24, 128 * 1024};
-}
 
 enum class FindingKind {
     missing_wait,
@@ -140,7 +108,7 @@ public:
 class Program {
 public:
     /// `code` is the executable segment, at its loaded address.
-    Program(Arch arch, Range code);
+    Program(const Chip& chip, Range code);
     ~Program();
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;

@@ -12,17 +12,17 @@ namespace {
 void check_ordinal(int ordinal) { require(ordinal == 0, hipErrorInvalidDevice); }
 
 hipDeviceProp_t properties(const Device& device) {
-    const Model& model = device.model;
-    const ComputeUnit unit = compute_unit(device.arch);
-    const std::string arch(name(device.arch));
+    const Chip& chip = device.chip;
+    const ComputeUnit unit = chip.compute_unit();
+    const std::string arch(chip.name);
     const int wave = wave_size(device.arch);
     hipDeviceProp_t p{};
     std::snprintf(p.name, sizeof p.name, "ck-emu %s", arch.c_str());
     std::snprintf(p.gcnArchName, sizeof p.gcnArchName, "%s%s", arch.c_str(),
                   is_cdna(device.arch) ? ":sramecc+:xnack-" : "");
     std::memcpy(p.uuid.bytes, p.name, sizeof p.uuid.bytes);
-    p.major = model.major;
-    p.minor = model.minor;
+    p.major = chip.major;
+    p.minor = chip.minor;
     p.warpSize = wave;
     p.multiProcessorCount = device.compute_units();
     p.maxThreadsPerBlock = max_block_size;
@@ -36,7 +36,7 @@ hipDeviceProp_t properties(const Device& device) {
     p.totalGlobalMem = device.memory.capacity();
     p.totalConstMem = p.memPitch = 0x7fffffff;
     p.textureAlignment = p.texturePitchAlignment = p.surfaceAlignment = 256;
-    p.l2CacheSize = model.l2_mebibytes << 20;
+    p.l2CacheSize = chip.l2_kibibytes << 10;
     // Placeholders that programs can divide by: the emulator has no clock.
     p.clockRate = p.memoryClockRate = p.clockInstructionRate = 1'000'000;
     p.memoryBusWidth = 256;
@@ -184,8 +184,8 @@ hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t ordinal) {
 }
 hipError_t hipDeviceComputeCapability(int* major, int* minor, hipDevice_t ordinal) {
     return answer(major, ordinal, [&](Device& device) {
-        pointee(minor) = device.model.minor;
-        return device.model.major;
+        pointee(minor) = device.chip.minor;
+        return device.chip.major;
     });
 }
 hipError_t hipDeviceGetName(char* name, int size, hipDevice_t ordinal) {

@@ -36,7 +36,7 @@ const Kernel& kernel_of(Device& device, const void* stub) {
 
 hipFuncAttributes attributes(const Device& device, const Kernel& kernel) {
     hipFuncAttributes result{};
-    result.binaryVersion = result.ptxVersion = device.model.major * 10 + device.model.minor;
+    result.binaryVersion = result.ptxVersion = device.chip.major * 10 + device.chip.minor;
     result.localSizeBytes = kernel.scratch_bytes;
     result.sharedSizeBytes = kernel.lds_bytes;
     result.maxDynamicSharedSizeBytes = lds_capacity(device.arch) - kernel.lds_bytes;

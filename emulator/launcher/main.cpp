@@ -34,8 +34,13 @@ void print_help() {
         const std::string usage = std::string(flag.name) + " " + std::string(flag.value);
         std::printf("  --%-23s %s\n", usage.c_str(), std::string(flag.help).c_str());
     }
-    std::puts("  --help                    print this text\n\n"
-              "Exits with the command's status, or with 3 if that was 0 and there were findings.");
+    std::puts("  --help                    print this text\n\nTargets, by family:");
+    for (std::size_t i = 0; i < std::size(chips); ++i) {
+        const bool ends_family = i + 1 == std::size(chips) || chips[i + 1].arch != chips[i].arch;
+        std::printf("  %s%s", std::string(chips[i].name).c_str(), ends_family ? "\n" : "");
+    }
+    std::puts(
+        "\nExits with the command's status, or with 3 if that was 0 and there were findings.");
 }
 
 CommandLine parse(char** argument) {
@@ -77,7 +82,7 @@ CommandLine parse(char** argument) {
             throw std::invalid_argument("--" + std::string(flag.name) + " is given twice");
     }
     const Options& engine = line.settings.engine;
-    if (!line.settings.arch) throw std::invalid_argument("--arch is required");
+    if (line.settings.chip == nullptr) throw std::invalid_argument("--arch is required");
     check_estimate(line.settings);
     if (given.contains("seed") && engine.wave_order != Order::seeded &&
         engine.workgroup_order != Order::seeded &&
@@ -149,7 +154,7 @@ int emulate(const CommandLine& line) {
     bool started = false;
     bool found = false;
     const char* separator = "\n";
-    report << R"({"arch": ")" << name(line.settings.arch.value_or(Arch{})) << R"(", "launches": [)";
+    report << R"({"arch": ")" << line.settings.chip->name << R"(", "launches": [)";
     std::ifstream journal(journal_path);
     for (std::string text; std::getline(journal, text);) {
         switch (static_cast<Record>(text[0])) {

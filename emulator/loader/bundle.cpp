@@ -15,23 +15,27 @@ constexpr Bytes bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr Bytes compressed_magic = "CCOB";
 constexpr std::uint64_t largest_unpacked_bytes = std::uint64_t{4} << 30;
 
-/// A processor whose code a target runs, with its EF_AMDGPU_MACH number.
+/// A processor that code is compiled for, with its EF_AMDGPU_MACH number.
 struct Processor {
-    Arch arch;
     std::string_view name;
     unsigned machine;
 };
-/// A target's own code comes before its family's generic code.
-constexpr Processor processors[] = {
-    {Arch::gfx90a, "gfx90a", 0x3f},           {Arch::gfx942, "gfx942", 0x4c},
-    {Arch::gfx950, "gfx950", 0x4f},           {Arch::gfx1030, "gfx1030", 0x36},
-    {Arch::gfx1100, "gfx1100", 0x41},         {Arch::gfx1201, "gfx1201", 0x4e},
-    {Arch::gfx942, "gfx9-4-generic", 0x5f},   {Arch::gfx950, "gfx9-4-generic", 0x5f},
-    {Arch::gfx1030, "gfx10-3-generic", 0x53}, {Arch::gfx1100, "gfx11-generic", 0x54},
-    {Arch::gfx1201, "gfx12-generic", 0x59}};
 
-[[noreturn]] void wrong_target(Arch arch, const std::string& present) {
-    throw WrongTarget("it holds no code for " + std::string(name(arch)) + ", only for " + present);
+/// Those whose code a chip runs, in the order of preference: its own, then its family's generic
+/// one.
+std::vector<Processor> processors_for(const Chip& chip) {
+    std::vector<Processor> processors = {{chip.name, chip.machine}};
+    if (chip.arch == Arch::gfx942 || chip.arch == Arch::gfx950)
+        processors.push_back({"gfx9-4-generic", 0x5f});
+    for (const Chip& other : chips)
+        if (other.arch == chip.arch && other.name.ends_with("-generic"))
+            processors.push_back({other.name, other.machine});
+    return processors;
+}
+
+[[noreturn]] void wrong_target(const Chip& chip, std::string_view present) {
+    throw WrongTarget("it holds no code for " + std::string(chip.name) + ", only for " +
+                      std::string(present));
 }
 
 std::string decompress(Bytes image) {
@@ -64,12 +68,13 @@ std::string decompress(Bytes image) {
     return {reinterpret_cast<const char*>(unpacked.get()), size};
 }
 
-Bytes unbundle(Bytes bundle, Arch arch) {
+Bytes unbundle(Bytes bundle, const Chip& chip) {
     const char* const what = "the bundle's index";
     struct Entry {
         std::uint64_t offset, size, id_size;
     };
-    const Processor* best = std::end(processors);
+    const std::vector<Processor> processors = processors_for(chip);
+    auto best = processors.end();
     Bytes chosen;
     std::string present;
     std::uint64_t position = bundle_magic.size() + 8;
@@ -86,31 +91,27 @@ Bytes unbundle(Bytes bundle, Arch arch) {
         present.append(present.empty() ? "" : ", ").append(target);
         if (target.find("xnack+") != Bytes::npos || target.find("sramecc-") != Bytes::npos)
             continue;
-        for (const Processor* processor = processors; processor < best; ++processor) {
-            if (processor->arch != arch || processor->name != target.substr(0, target.find(':')))
-                continue;
+        for (auto processor = processors.begin(); processor < best; ++processor) {
+            if (processor->name != target.substr(0, target.find(':'))) continue;
             best = processor;
             chosen = slice(bundle, entry.offset, entry.size, "the bundle's code object");
         }
     }
-    if (best == std::end(processors)) wrong_target(arch, present.empty() ? "the host" : present);
+    if (best == processors.end()) wrong_target(chip, present.empty() ? "the host" : present);
     return chosen;
 }
 
-std::string checked_elf(Bytes image, Arch arch) {
+std::string checked_elf(Bytes image, const Chip& chip) {
     if (!image.starts_with(ELFMAG)) throw CorruptImage("it is neither a bundle nor an ELF file");
     const auto header = read<Elf64_Ehdr>(image, 0, "the ELF header");
     if (header.e_machine != EM_AMDGPU || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_type != ET_DYN)
         throw CorruptImage("it is not a linked AMDGPU code object");
-    std::string present = "another processor";
-    bool runs = false;
-    for (const Processor& processor : processors) {
-        if (processor.machine != (header.e_flags & 0xff)) continue;
-        present = processor.name;
-        runs |= processor.arch == arch;
+    const unsigned machine = header.e_flags & 0xff;
+    if (std::ranges::count(processors_for(chip), machine, &Processor::machine) == 0) {
+        const Chip* const present = std::ranges::find(chips, machine, &Chip::machine);
+        wrong_target(chip, present != std::end(chips) ? present->name : "another processor");
     }
-    if (!runs) wrong_target(arch, present);
     // The linker writes the section table last, so the file ends with it.
     const Bytes table =
         slice(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), "the section table");
@@ -119,13 +120,13 @@ std::string checked_elf(Bytes image, Arch arch) {
 
 } // namespace
 
-std::string extract_elf(Bytes image, Arch arch) {
+std::string extract_elf(Bytes image, const Chip& chip) {
     std::string unpacked;
     if (image.starts_with(compressed_magic)) {
         unpacked = decompress(image);
         image = unpacked;
     }
-    return checked_elf(image.starts_with(bundle_magic) ? unbundle(image, arch) : image, arch);
+    return checked_elf(image.starts_with(bundle_magic) ? unbundle(image, chip) : image, chip);
 }
 
 Bytes readable_from(const void* start) {

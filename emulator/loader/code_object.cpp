@@ -23,7 +23,7 @@ std::vector<T> table(Bytes bytes) {
 
 } // namespace
 
-CodeObject::CodeObject(Bytes image, Arch arch) : elf_(extract_elf(image, arch)) {
+CodeObject::CodeObject(Bytes image, const Chip& chip) : elf_(extract_elf(image, chip)) {
     load_segments();
     const auto header = read<Elf64_Ehdr>(elf_, 0, "the ELF header");
     const auto sections = table<Elf64_Shdr>(Bytes(elf_).substr(header.e_shoff));
@@ -41,7 +41,7 @@ CodeObject::CodeObject(Bytes image, Arch arch) : elf_(extract_elf(image, arch)) 
         has_notes |= section.sh_type == SHT_NOTE;
     }
     if (!has_notes) throw CorruptImage("it has no metadata note");
-    for (Kernel& kernel : kernels_) resolve(kernel, arch);
+    for (Kernel& kernel : kernels_) resolve(kernel, chip.arch);
 }
 
 void CodeObject::load_segments() {

@@ -12,7 +12,7 @@ namespace ck_emu {
 class CodeObject {
 public:
     /// `image` is as for extract_elf(). Throws CorruptImage or WrongTarget.
-    CodeObject(Bytes image, Arch arch);
+    CodeObject(Bytes image, const Chip& chip);
 
     /// All of the loaded segments.
     Range memory() const { return {base_, base_ + size_}; }

@@ -8,12 +8,6 @@
 namespace ck_emu {
 namespace {
 
-/// In the order of Arch.
-constexpr Model models[] = {
-    {9, 0, 110, 64, 8}, {9, 4, 304, 192, 4}, {9, 5, 256, 288, 4},
-    {10, 3, 40, 32, 4}, {11, 0, 48, 48, 6},  {12, 0, 32, 32, 8},
-};
-
 Device* create_device() {
     const char* const lines = std::getenv(settings_variable);
     if (lines == nullptr) return nullptr;
@@ -31,7 +25,7 @@ Device* create_device() {
 
 CodeObject load_object(Bytes image, const std::string& origin) {
     try {
-        return {image, find_device()->arch};
+        return {image, find_device()->chip};
     } catch (const CorruptImage& error) {
         throw Error{hipErrorInvalidImage, origin + " is refused: " + error.what()};
     } catch (const WrongTarget& error) {
@@ -42,7 +36,7 @@ CodeObject load_object(Bytes image, const std::string& origin) {
 } // namespace
 
 Module::Module(Bytes image, const std::string& origin)
-    : object(load_object(image, origin)), program(find_device()->arch, object.code()) {
+    : object(load_object(image, origin)), program(find_device()->chip, object.code()) {
     Device& device = *find_device();
     device.memory.add({object.memory(), Memory::Kind::internal});
     for (const Kernel& kernel : object.kernels())
@@ -62,9 +56,8 @@ void Module::withdraw_functions() {
 }
 
 Device::Device(const Settings& initial)
-    : arch(initial.arch.value_or(Arch{})), model(models[static_cast<std::size_t>(arch)]),
-      command_line(initial), settings(initial),
-      memory(std::uint64_t{model.memory_gibibytes} << 30) {}
+    : chip(initial.chip != nullptr ? *initial.chip : chips[0]), command_line(initial),
+      settings(initial), memory(std::uint64_t{chip.memory_gibibytes} << 30) {}
 
 Module& Device::load(FatBinary& binary) {
     if (binary.module) return *binary.module;
@@ -82,7 +75,7 @@ hipFunction_t Device::function(const void* host_stub) {
     const auto& loaded = load(*symbol->second.binary).functions;
     const auto found = loaded.find(symbol->second.name);
     if (found == loaded.end())
-        throw Error{hipErrorInvalidDeviceFunction, "the code for " + std::string(name(arch)) +
+        throw Error{hipErrorInvalidDeviceFunction, "the code for " + std::string(chip.name) +
                                                        " has no kernel " + symbol->second.name};
     return found->second;
 }

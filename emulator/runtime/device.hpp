@@ -7,13 +7,6 @@
 
 namespace ck_emu {
 
-/// What the device says of itself: the figures of a large card of each target.
-struct Model {
-    int major, minor;
-    int compute_units; ///< On RDNA, HIP counts workgroup processors.
-    unsigned memory_gibibytes;
-    int l2_mebibytes;
-};
 inline constexpr unsigned max_block_size = 1024;
 inline constexpr std::array<unsigned, 3> max_grid_size = {0x7fffffff, 65535, 65535};
 
@@ -55,8 +48,8 @@ struct Symbol {
 struct Device {
     explicit Device(const Settings& initial);
 
-    const Arch arch;
-    const Model& model;
+    const Chip& chip;
+    const Arch arch = chip.arch;
     const Settings command_line;
     Settings settings;
     Memory memory;
@@ -73,7 +66,7 @@ struct Device {
     unsigned flags = 0;
 
     int compute_units() const {
-        return settings.compute_units != 0 ? settings.compute_units : model.compute_units;
+        return settings.compute_units != 0 ? settings.compute_units : chip.compute_units;
     }
     Module& load(FatBinary& binary);
     hipFunction_t function(const void* host_stub);

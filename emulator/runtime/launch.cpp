@@ -182,9 +182,9 @@ int resident_blocks(const Device& device, const Kernel& kernel, unsigned block_s
     if (block_size > kernel.max_block_size ||
         dynamic_lds_bytes > lds_capacity(device.arch) - kernel.lds_bytes)
         return 0;
-    return compute_unit(device.arch)
-        .resident_workgroups(divide_up(block_size, wave_size(device.arch)), kernel.registers,
-                             kernel.lds_bytes + dynamic_lds_bytes);
+    return device.chip.compute_unit().resident_workgroups(
+        divide_up(block_size, wave_size(device.arch)), kernel.registers,
+        kernel.lds_bytes + dynamic_lds_bytes);
 }
 
 } // namespace ck_emu

@@ -45,8 +45,12 @@ constexpr std::array optional_checks = {
     &Options::Checks::out_of_bounds, &Options::Checks::hazard,   &Options::Checks::unportable};
 
 constexpr Flag flag_table[] = {
-    {"arch", "TARGET", "gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201 (required)",
-     [](Settings& s, Text v) { s.arch = choice<Arch>(v, arch_names); }},
+    {"arch", "TARGET", "the chip to be, from the list below (required)",
+     [](Settings& s, Text v) {
+         std::array<Text, std::size(chips)> names;
+         std::ranges::transform(chips, names.begin(), &Chip::name);
+         s.chip = &chips[choice<std::size_t>(v, names)];
+     }},
     {"report", "FILE", "write each launch's counters and findings as JSON",
      [](Settings& s, Text v) {
          if (v.empty() || v.find('\n') != Text::npos) throw std::invalid_argument("a file name");
@@ -89,7 +93,7 @@ constexpr Flag flag_table[] = {
      [](Settings& s, Text v) { s.engine.instruction_limit = number(v, 1, any_number); }},
     {"threads", "N", "host threads that run workgroups (default: one for each core)",
      [](Settings& s, Text v) { s.engine.threads = number(v, 1, 512); }},
-    {"compute-units", "N", "the multiProcessorCount to report (default: the flagship's)",
+    {"compute-units", "N", "the multiProcessorCount to report (default: the chip's)",
      [](Settings& s, Text v) { s.compute_units = number(v, 1, 65535); }},
 };
 
@@ -119,10 +123,10 @@ void check_estimate(const Settings& settings) {
     if (!request.wanted && (request.sweep || !request.overrides.empty()))
         throw std::invalid_argument(request.sweep ? "--estimate-sweep needs --estimate"
                                                   : "--estimate-set needs --estimate");
-    if (request.wanted && settings.arch && !estimate::supports(*settings.arch))
+    if (request.wanted && settings.chip != nullptr && !estimate::supports(settings.chip->arch))
         throw std::invalid_argument(
             "--estimate is for gfx942 and gfx950, on which its model was checked, and not for " +
-            std::string(name(*settings.arch)));
+            std::string(settings.chip->name));
 }
 
 } // namespace ck_emu

@@ -16,10 +16,10 @@ enum class StreamOrder {
 };
 
 struct Settings {
-    std::optional<Arch> arch;
+    const Chip* chip = nullptr;
     Options engine;
     StreamOrder stream_order = StreamOrder::late;
-    unsigned compute_units = 0; ///< 0: as many as the target's flagship has.
+    unsigned compute_units = 0; ///< 0: as many as the chip has.
     std::string report;
     bool summary = false;
     estimate::Request estimate;

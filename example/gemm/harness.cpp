@@ -116,11 +116,9 @@ ck_tile::GemmArgs outline(const Case& p) {
 }
 
 ck_tile::target current_target() {
-    const std::string arch = ck_tile::runtime::current_device().arch;
-    for (int i = 0; i <= static_cast<int>(ck_tile::target::sm_90a); ++i)
-        if (const auto target = static_cast<ck_tile::target>(i); arch == traits_of(target).name)
-            return target;
-    throw std::runtime_error("ck_tile does not support this device, " + arch);
+    const ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
+    if (const ck_tile::chip_traits* chip = device.chip()) return chip->family;
+    throw std::runtime_error(ck_tile::runtime::explain_missing_code(device.arch));
 }
 
 Inputs make_inputs(const Case& p) {

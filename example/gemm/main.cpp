@@ -68,7 +68,7 @@ void write_json(const std::string& path, const Case& p, const Result& result) {
         file << ", \"" << key << "\": " << value;
     };
     file << R"({"name": "gemm")";
-    text("target", traits_of(current_target()).name);
+    text("target", ck_tile::runtime::current_device().arch);
     text("prec", name_of(p.input));
     text("out_prec", name_of(p.output));
     text("a_layout", name_of(p.a.layout));

@@ -19,8 +19,7 @@ using std::to_string;
 
 target get_target(const ArgParser& flags) {
     Choices<target> targets;
-    for (int i = 0; i <= static_cast<int>(target::sm_90a); ++i)
-        targets.emplace_back(traits_of(static_cast<target>(i)).name, static_cast<target>(i));
+    for (const chip_traits& chip : known_chips) targets.emplace_back(chip.name, chip.family);
     return read_choice(flags, "target", targets);
 }
 
@@ -194,7 +193,7 @@ int run(const ArgParser& flags) {
 int main(int argc, char** argv) {
     ck_tile::ArgParser flags;
     flags.insert("layout", "c", "a, b or c of a warp GEMM; pattern; encoding; or lds")
-        .insert("target", "gfx942", "any of the seven, whatever this program was built for")
+        .insert("target", "gfx942", "any chip, whatever this program was built for")
         .insert("prec", "fp16", "a, b, c, lds: fp32, tf32, fp16, bf16, fp8, bf8 or int8")
         .insert("m", "16", "a, b, c: M and N, 16 or 32")
         .insert("k", "16", "a, b, c: K")

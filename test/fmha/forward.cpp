@@ -112,9 +112,8 @@ FMHA_TEST("bf16", Field, UnusedCacheRowsHoldAnything) {
 }
 
 FMHA_TEST("fp8", Field, SmallProbabilitiesCountInBothSums) {
-    const std::string arch = runtime::current_device().arch;
-    if (arch == "gfx90a" || arch == "gfx1030" || arch == "gfx1100")
-        GTEST_SKIP() << arch << " has no fp8";
+    const chip_traits& chip = *runtime::current_device().chip();
+    if (traits_of(chip.family).fp8 == fp8_format::none) GTEST_SKIP() << chip.name << " has no fp8";
     const Case test = case_of("-b=1 -h=1 -s=16 -s_k=2049 -d=128 -scale_s=1 -qscale=n");
     for (const int large_key : {0, 2048}) {
         Inputs inputs = make_inputs(test);

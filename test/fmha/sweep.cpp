@@ -18,12 +18,11 @@ struct Subject {
 };
 
 std::vector<Subject> subjects() {
-    const std::string arch = ck_tile::runtime::current_device().arch;
+    const ck_tile::target family = ck_tile::runtime::current_device().chip()->family;
     const data_type type = case_of("-s=1").type;
     std::vector<Subject> found;
     const auto add = [&](const auto& instance, bool has_mode) {
-        if (traits_of(instance.arch).name == arch && instance.serves.type == type &&
-            !instance.serves.has_variant)
+        if (instance.arch == family && instance.serves.type == type && !instance.serves.has_variant)
             found.push_back({fmha_name(instance).text, instance.serves, instance.tile_q,
                              instance.tile_k, has_mode});
     };

@@ -21,15 +21,16 @@ std::vector<int> contents(const DeviceMem& memory) {
 
 TEST(Runtime, DescribesTheDeviceAsTheTargetTableDoes) {
     const runtime::device_info device = runtime::current_device();
-    for (index_t i = 0; i < listed_targets::size; ++i) {
-        const target_traits traits = traits_of(listed_targets::at(i));
-        if (std::string(traits.name) != device.arch) continue;
-        EXPECT_EQ(device.warp_size, traits.warp_size);
-        EXPECT_EQ(device.lds_bytes, traits.lds_bytes);
-        EXPECT_GT(device.compute_units, 0);
-        return;
+    ASSERT_NE(device.chip(), nullptr) << device.arch;
+    const target_traits traits = traits_of(device.chip()->family);
+    EXPECT_TRUE(listed_targets::contains(device.chip()->family));
+    EXPECT_EQ(device.warp_size, traits.warp_size);
+    EXPECT_EQ(device.lds_bytes, traits.lds_bytes);
+    EXPECT_GT(device.compute_units, 0);
+    // The emulated devices are the largest of their kind.
+    if (runtime::is_emulated()) {
+        EXPECT_EQ(device.chiplets, traits.chiplets);
     }
-    FAIL() << device.arch << " is not a listed target";
 }
 
 TEST(Runtime, ReplaysACapturedStream) {

@@ -31,6 +31,71 @@ class Commands(unittest.TestCase):
                 self.assertIn(text, output)
 
 
+class FindingTheGpu(unittest.TestCase):
+    """The scripts' functions, on a made-up driver and a made-up ROCm that lacks gfx950."""
+
+    def setUp(self):
+        self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.write("kfd", "")
+        for node, version in [(0, 0), (1, 110501), (2, 90010), (10, 100100)]:
+            self.write(
+                f"nodes/{node}/properties",
+                f"gfx_target_version {version}\nunique_id {node + 170}\n",
+            )
+        self.write("sdk/share/hip/version", "HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=4\n")
+        self.write("sdk/lib/llvm/bin/clang++", '#!/bin/sh\n[ "$1" != --offload-arch=gfx950 ]\n')
+        self.write("bin/rocm-sdk", f"#!/bin/sh\necho '{self.home}/sdk'\n")
+        self.write("bin/nvidia-smi", "#!/bin/sh\n")
+
+    def write(self, name, text):
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(0o755)
+
+    def ask(self, command, **variables):
+        script = (
+            f'source "$1"; kfd_device=$2/kfd kfd_nodes=$2/nodes default_rocm=$2/none; {command}'
+        )
+        return subprocess.check_output(
+            ["bash", "-c", script, "bash", ROOT / "script/common.sh", self.home],
+            env={"PATH": f"{self.home}/bin:{os.environ['PATH']}", **variables},
+            stderr=subprocess.STDOUT,
+            text=True,
+        ).strip()
+
+    def test_it_is_the_one_that_the_runtime_would_use(self):
+        for variables, expected in [
+            ({}, "gfx1151"),
+            ({"HIP_VISIBLE_DEVICES": "1,0"}, "gfx90a"),
+            ({"CUDA_VISIBLE_DEVICES": "1"}, "gfx90a"),
+            ({"HIP_VISIBLE_DEVICES": "-1"}, ""),
+            ({"HIP_VISIBLE_DEVICES": "7,0"}, ""),
+            ({"ROCR_VISIBLE_DEVICES": "2,1", "HIP_VISIBLE_DEVICES": "1"}, "gfx90a"),
+            ({"ROCR_VISIBLE_DEVICES": "GPU-00000000000000ac"}, "gfx90a"),
+            ({"HIP_VISIBLE_DEVICES": "2", "HSA_OVERRIDE_GFX_VERSION": "10.3.0"}, "gfx1030"),
+        ]:
+            with self.subTest(variables):
+                self.assertEqual(self.ask("native_target", **variables), expected)
+
+    def test_generic_code_runs_on_its_family_alone(self):
+        each = 'for t in "${known_targets[@]}"; do ! runs_natively "$t" || echo "$t"; done'
+        self.assertEqual(self.ask(each).split(), ["gfx1151", "gfx11-generic"])
+
+    def test_a_gpu_that_cannot_be_used_is_named(self):
+        self.assertEqual(self.ask("explain_unused_gpu"), "")
+        self.assertRegex(
+            self.ask("explain_unused_gpu", HIP_VISIBLE_DEVICES="2"),
+            "gfx1010, which is not supported; the targets are gfx90a .* gfx1151 ",
+        )
+        without_rocm = self.ask("explain_unused_gpu", ROCM_PATH=str(self.home))
+        self.assertIn("a gfx1151 GPU, but not its toolkit", without_rocm)
+
+    def test_the_emulator_takes_a_target_that_the_compiler_has(self):
+        self.assertEqual(self.ask("emulated_target"), "gfx942")
+        self.assertEqual(self.ask("emulated_target", ROCM_PATH=str(self.home)), "gfx950")
+
+
 class Checks(unittest.TestCase):
     def test_serialised_wgmma_fails_the_build(self):
         for message, expected in [("(C7510) serialized", 1), ("Used 32 registers", 0)]:

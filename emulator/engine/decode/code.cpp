@@ -54,7 +54,7 @@ void Instruction::note(const Operand& operand, Use::Role role, u8 halves) {
 
 using namespace engine;
 
-Program::Program(Arch arch, Range code) : code_(std::make_unique<Code>(arch, code)) {}
+Program::Program(const Chip& chip, Range code) : code_(std::make_unique<Code>(chip, code)) {}
 Program::~Program() = default;
 
 Program::Description Program::describe(u64 pc) const {
@@ -62,11 +62,11 @@ Program::Description Program::describe(u64 pc) const {
     return {code_->text(pc), instruction.bytes, 4U * instruction.passes};
 }
 
-Program::Code::Code(Arch arch, Range range)
-    : arch_(arch), range_(range), slots_((range.end - range.begin) / 4) {}
+Program::Code::Code(const Chip& chip, Range range)
+    : chip_(chip), range_(range), slots_((range.end - range.begin) / 4) {}
 
 Disassembler::Line Program::Code::disassemble(u64 pc, const Disassembler::Guard& guard) {
-    if (!disassembler_) disassembler_.emplace(arch_);
+    if (!disassembler_) disassembler_.emplace(chip_);
     return disassembler_->first({pc, range_.end}, guard);
 }
 
@@ -87,7 +87,7 @@ const Instruction* Program::Code::decode_block(u64 start) {
         try {
             if (line.bytes == 0)
                 throw Unsupported{"the word " + hex(word) + ", which is no instruction"};
-            instruction = decode(arch_, line.text, word);
+            instruction = decode(arch(), line.text, word);
         } catch (const Unsupported& unsupported) {
             instruction = std::make_unique<Unknown>(unsupported.what);
         }

@@ -11,9 +11,10 @@ namespace ck_emu {
 
 class Program::Code {
 public:
-    Code(Arch arch, Range range);
+    Code(const Chip& chip, Range range);
 
-    Arch arch() const { return arch_; }
+    const Chip& chip() const { return chip_; }
+    Arch arch() const { return chip_.arch; }
 
     /// The instruction at `pc`, or null if that is no place for one.
     const engine::Instruction* at(std::uint64_t pc) {
@@ -33,7 +34,7 @@ private:
     engine::Disassembler::Line disassemble(std::uint64_t pc,
                                            const engine::Disassembler::Guard& guard);
 
-    Arch arch_;
+    const Chip& chip_;
     Range range_;
     std::vector<Slot> slots_;
     std::mutex mutex_;

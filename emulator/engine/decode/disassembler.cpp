@@ -9,7 +9,7 @@
 
 namespace ck_emu::engine {
 
-Disassembler::Disassembler(Arch arch) {
+Disassembler::Disassembler(const Chip& chip) {
     static std::once_flag registered;
     std::call_once(registered, [] {
         LLVMInitializeAMDGPUTargetInfo();
@@ -17,10 +17,10 @@ Disassembler::Disassembler(Arch arch) {
         LLVMInitializeAMDGPUDisassembler();
     });
     // Without true16, LLVM prints some 16-bit instructions as if they used the low halves.
-    const char* features = is_cdna(arch)           ? ""
-                           : arch == Arch::gfx1030 ? "+wavefrontsize32"
-                                                   : "+wavefrontsize32,+real-true16";
-    const std::string cpu(name(arch));
+    const char* features = is_cdna(chip.arch)           ? ""
+                           : chip.arch == Arch::gfx1030 ? "+wavefrontsize32"
+                                                        : "+wavefrontsize32,+real-true16";
+    const std::string cpu(chip.name);
     context_ = LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", cpu.c_str(), features, nullptr, 0,
                                            nullptr, nullptr);
     if (context_ == nullptr) throw std::runtime_error("LLVM has no disassembler for " + cpu);

@@ -7,7 +7,7 @@ namespace ck_emu::engine {
 
 class Disassembler {
 public:
-    explicit Disassembler(Arch arch);
+    explicit Disassembler(const Chip& chip);
     ~Disassembler();
     Disassembler(const Disassembler&) = delete;
     Disassembler& operator=(const Disassembler&) = delete;

@@ -286,7 +286,7 @@ Decoded finish_pair(std::unique_ptr<Paired> pair) {
 Decoded decode_vector(Text& text) {
     std::string_view name = text.mnemonic;
     const bool packed = consume(name, "v_pk_");
-    // gfx12's scalar floating-point instructions compute what one lane would.
+    // The scalar floating-point instructions of gfx115x and gfx12 compute what one lane would.
     const bool is_float_name = name.find("_f16") != name.npos || name.find("_f32") != name.npos;
     if (!packed && !consume(name, "v_s_") && !consume(name, "v_") &&
         !(is_float_name && consume(name, "s_")))

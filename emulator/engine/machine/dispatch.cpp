@@ -57,7 +57,7 @@ Dispatch::Dispatch(const Launch& launch, const Options& options, Host& host)
 
 std::optional<std::string> Dispatch::obstacle() const {
     if (!is_cdna(arch) && !bit(descriptor.properties, wave32))
-        return "the emulator does not model waves of 64 on " + std::string(name(arch));
+        return "the emulator does not model waves of 64 on " + std::string(code.chip().name);
     if (work_items == 0 || work_items > 1024) return "a workgroup must have 1 to 1024 work-items";
     if (lds_bytes > lds_capacity(arch)) return "the kernel needs more LDS than the target has";
     if (scratch_bytes > max_scratch_bytes)
@@ -154,8 +154,8 @@ void Dispatch::start(Wave& wave) const {
 }
 
 Counters Dispatch::resources() const {
-    const unsigned groups =
-        compute_unit(arch).resident_workgroups(waves, vector_registers_allocated(), lds_bytes);
+    const unsigned groups = code.chip().compute_unit().resident_workgroups(
+        waves, vector_registers_allocated(), lds_bytes);
     Counters counters;
     counters.scratch_bytes = descriptor.scratch_bytes;
     counters.lds_bytes = lds_bytes;

@@ -199,7 +199,9 @@ Case read_case(const std::string& flags, Pass pass) {
 }
 
 data_type device_fp8() {
-    const bool is_fnuz = std::string(ck_tile::runtime::current_device().arch) == "gfx942";
+    const ck_tile::chip_traits* chip = ck_tile::runtime::current_device().chip();
+    const bool is_fnuz =
+        chip != nullptr && traits_of(chip->family).fp8 == ck_tile::fp8_format::fnuz;
     return is_fnuz ? data_type::fp8_fnuz : data_type::fp8_ocp;
 }
 

@@ -121,19 +121,19 @@ float launch_kernel(const stream_config& config, const Launchers&... launchers) 
     return 0;
 }
 
-/// Calls `function(constant<Target>{})`, which returns a status, for the listed target that the
-/// current device is.
+/// Calls `function(constant<Target>{})`, which returns a status, for the listed target that is
+/// the current device's family.
 template <class Function, target... Targets>
 status dispatch_target(Function&& function, target_list<Targets...> /*targets*/) {
     runtime::device_info device{};
     if (const auto error = runtime::get_device_info(&device); error != runtime::success)
         return {status_code::runtime_error, "%s", runtime::error_string(error)};
-    status outcome{status_code::unsupported,
-                   "the device is %s, which this program was not built for; add it to GPU_TARGETS",
-                   device.arch};
-    static_cast<void>(((__builtin_strcmp(device.arch, traits_of(Targets).name) == 0 &&
-                        (outcome = function(constant<Targets>{}), true)) ||
-                       ...));
+    const chip_traits* const chip = device.chip();
+    if (chip == nullptr || !target_list<Targets...>::contains(chip->family))
+        return {status_code::unsupported, "%s", runtime::explain_missing_code(device.arch)};
+    status outcome;
+    static_cast<void>(
+        ((chip->family == Targets && (outcome = function(constant<Targets>{}), true)) || ...));
     return outcome;
 }
 

@@ -5,6 +5,8 @@
 // nothing; `check` turns a code into an exception.
 #pragma once
 
+#include "ck_tile/core/arch/chip.hpp"
+
 #include <cstddef>
 #include <cstdio>
 #include <exception>
@@ -52,15 +54,9 @@ inline bool has_device() {
     return CK_TILE_API(GetDeviceCount)(&count) == success && count > 0;
 }
 
-/// An error in words. Without a GPU the runtimes blame drivers or ordinals, so that case is named.
-inline const char* error_string(error_t error) {
-    if (error == success || has_device()) return CK_TILE_API(GetErrorString)(error);
-#if defined(CK_TILE_RUNTIME_CUDA)
-    return "no NVIDIA GPU was found; a build for an AMD target runs without one under ck-emu";
-#else
-    return "no AMD GPU was found; to run without one: ck-emu --arch TARGET -- PROGRAM";
-#endif
-}
+/// An error in words. It names a missing GPU, for which the runtimes blame drivers or ordinals, and
+/// a chip that the program has no code for. The text lasts until the thread's next call.
+inline const char* error_string(error_t error);
 
 /// What `check` throws.
 class failure : public std::exception {
@@ -73,7 +69,7 @@ public:
 
 private:
     error_t error_;
-    char text_[256];
+    char text_[448];
 };
 
 /// Throws a `failure` that names `action` unless `error` is `success`.
@@ -171,13 +167,30 @@ inline error_t allow_dynamic_lds([[maybe_unused]] const void* kernel, [[maybe_un
 /// What the library needs to know of a device.
 struct device_info {
     char name[256]; ///< The product's name.
-    char arch[32];  ///< The target without feature suffixes: "gfx942", "sm_90a".
+    char arch[32];  ///< The chip without feature suffixes: "gfx942", "gfx1151", "sm_90a".
     int compute_units;
     int warp_size;
     int lds_bytes; ///< The most that one workgroup can have.
     int l2_bytes;
     std::size_t memory_bytes;
+    int chiplets = 1; ///< Consecutive blocks go round this many dies, each with its own L2.
+
+    /// Null if the library does not support the chip.
+    const chip_traits* chip() const { return find_chip(arch); }
 };
+
+/// Why a program has no kernels for the chip `arch`, and what to do. The text lasts until the
+/// thread's next call.
+inline const char* explain_missing_code(const char* arch) {
+    thread_local char text[320];
+    std::snprintf(
+        text, sizeof text,
+        find_chip(arch) != nullptr
+            ? "the device is %.31s, which this program was not built for; add it to GPU_TARGETS"
+            : "the device is %.31s, which is not supported; the chips are" CK_TILE_CHIP_NAMES,
+        arch);
+    return text;
+}
 
 namespace detail {
 
@@ -201,6 +214,15 @@ inline error_t query_device(device_info& info, int device) {
     info.warp_size = properties.warpSize;
     info.l2_bytes = properties.l2CacheSize;
     info.memory_bytes = properties.totalGlobalMem;
+    const chip_traits* const chip = info.chip();
+    info.chiplets = chip != nullptr ? chip->chiplets(info.compute_units) : 1;
+#if !defined(CK_TILE_RUNTIME_CUDA) && HIP_VERSION_MAJOR >= 7
+    // From HIP 7 the runtime knows, also of a device with fewer compute units on each die.
+    int dies = 0;
+    if (info.chiplets > 1 &&
+        hipDeviceGetAttribute(&dies, hipDeviceAttributeNumberOfXccs, device) == success && dies > 0)
+        info.chiplets = dies;
+#endif
     return error;
 }
 
@@ -221,6 +243,23 @@ inline error_t get_device_info(device_info* info) {
     }
     *info = known;
     return success;
+}
+
+inline const char* error_string(error_t error) {
+    if (error == success) return CK_TILE_API(GetErrorString)(error);
+#if defined(CK_TILE_RUNTIME_CUDA)
+    if (!has_device())
+        return "no NVIDIA GPU was found; a build for an AMD target runs without one under ck-emu";
+    const bool lacks_code = error == cudaErrorNoKernelImageForDevice;
+#else
+    if (!has_device())
+        return "no AMD GPU was found; to run without one: ck-emu --arch TARGET -- PROGRAM";
+    const bool lacks_code =
+        error == hipErrorNoBinaryForGpu || error == hipErrorInvalidDeviceFunction;
+#endif
+    device_info device{};
+    if (lacks_code && get_device_info(&device) == success) return explain_missing_code(device.arch);
+    return CK_TILE_API(GetErrorString)(error);
 }
 
 /// The calling thread's current device. Throws `failure` when there is none.

@@ -309,7 +309,9 @@ TEST(Counters, MatrixWorkLoadCoverAndOccupancy) {
     EXPECT_EQ(counters["load_cover_cycles"], products * cycles);
     EXPECT_EQ(counters["global_bytes"], waves * wave_size() * 4);
     EXPECT_EQ(counters["vgprs"], 128);
-    EXPECT_EQ(counters["occupancy"], is_cdna() ? 4 : runs_on("gfx1030") ? 8 : 10);
+    const bool has_192_kib =
+        runs_on("gfx1201") || arch() == "gfx1100" || arch() == "gfx1101" || arch() == "gfx1151";
+    EXPECT_EQ(counters["occupancy"], is_cdna() ? 4 : has_192_kib ? 10 : 8);
 }
 
 TEST(Counters, AtomicBytesAndTheBusiestWorkgroup) {

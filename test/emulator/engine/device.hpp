@@ -19,11 +19,19 @@ inline std::string arch() {
     const std::string name = device.gcnArchName;
     return name.substr(0, name.find(':'));
 }
+/// The chip that gives its name to the device's family.
+inline std::string family() {
+    const std::string chip = arch();
+    return chip.starts_with("gfx10")   ? "gfx1030"
+           : chip.starts_with("gfx11") ? "gfx1100"
+           : chip.starts_with("gfx12") ? "gfx1201"
+                                       : chip;
+}
 inline bool is_cdna() { return arch().starts_with("gfx9"); }
 inline int wave_size() { return is_cdna() ? 64 : 32; }
-/// Whether the target is among the space-separated ones.
+/// Whether the device's family is among the space-separated ones.
 inline bool runs_on(const std::string& targets) {
-    return targets.find(arch()) != std::string::npos;
+    return targets.find(family()) != std::string::npos;
 }
 
 /// A kernel argument. A vector is copied to the device for the launch, and back after it.

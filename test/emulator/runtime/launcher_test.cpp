@@ -26,7 +26,7 @@ protected:
 TEST_F(Launcher, BadCommandLinesNameTheFault) {
     expect(ck_emu("--help"), 0, {"--arch TARGET", "--async-landing"});
     expect(ck_emu("-- true"), 2, {"--arch is required"});
-    expect(ck_emu("--arch gfx908 -- true"), 2, {"gfx1201, not 'gfx908'"});
+    expect(ck_emu("--arch gfx908 -- true"), 2, {"gfx12-generic, not 'gfx908'"});
     expect(run(""), 2, {"no command"});
     expect(run("--fast -- true"), 2, {"unknown flag --fast"});
     expect(run("--report -- true"), 2, {"--report needs a value"});

@@ -15,11 +15,10 @@ enum class memory_operation_enum { set, atomic_add, atomic_max, add };
 template <class T, target Target = compiling_target>
 inline constexpr bool has_atomic_add_v =
     std::is_integral_v<T>       ? sizeof(T) >= 4
-    : std::is_same_v<T, float>  ? Target != target::gfx1030
-    : std::is_same_v<T, half_t> ? Target != target::gfx1030 && Target != target::gfx1100
-    : std::is_same_v<T, bf16_t>
-        ? Target != target::gfx1030 && Target != target::gfx1100 && Target != target::gfx90a
-        : Target == target::sm_90a && std::is_same_v<T, double>;
+    : std::is_same_v<T, float>  ? traits_of(Target).atomic_add.fp32
+    : std::is_same_v<T, half_t> ? traits_of(Target).atomic_add.fp16
+    : std::is_same_v<T, bf16_t> ? traits_of(Target).atomic_add.bf16
+                                : std::is_same_v<T, double> && traits_of(Target).atomic_add.fp64;
 
 namespace detail {
 
@@ -227,7 +226,8 @@ CK_TILE_DEVICE void update_bits(const global_buffer& buffer, std::uint32_t offse
 #if defined(__HIP_DEVICE_COMPILE__)
     if constexpr (Operation == memory_operation_enum::atomic_add && has_atomic_add_v<T> &&
                   Bytes >= 4 && sizeof(T) <= 4 &&
-                  !(std::is_same_v<T, bf16_t> && compiling_target == target::gfx942)) {
+                  (!std::is_same_v<T, bf16_t> ||
+                   traits_of(compiling_target).atomic_add.bf16_in_buffer)) {
         using word =
             std::conditional_t<sizeof(T) == 2,
                                std::conditional_t<std::is_same_v<T, half_t>, half_pair, bf16_pair>,

@@ -19,11 +19,10 @@ CK_TILE_DEVICE accumulator_t<A> dot_words(uint32_t a, uint32_t b, accumulator_t<
         using halves = vector_of<_Float16, 2>;
         return __builtin_amdgcn_fdot2(bit_cast<halves>(a), bit_cast<halves>(b), sum, false);
     } else if constexpr (both<A, B, int8_t>) {
-#if defined(__GFX11__) || defined(__GFX12__)
-        return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
-#else
-        return __builtin_amdgcn_sdot4(a, b, sum, false);
-#endif
+        if constexpr (traits_of(compiling_target).has_mixed_sign_dot)
+            return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+        else
+            return __builtin_amdgcn_sdot4(a, b, sum, false);
     } else
 #endif
     {
@@ -38,27 +37,28 @@ CK_TILE_DEVICE accumulator_t<A> dot_words(uint32_t a, uint32_t b, accumulator_t<
     }
 }
 
-#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
+#if defined(__HIP_DEVICE_COMPILE__)
 /// Whether `add_shared_products` takes these types.
 template <class A, class B>
 inline constexpr bool shares_in_products =
-    both<A, B, float> || both<A, B, bf16_t> ||
-    (both<A, B, half_t> && traits_of(compiling_target).matrix == matrix_unit::none);
+    traits_of(compiling_target).has_row_dpp &&
+    (both<A, B, float> || both<A, B, bf16_t> ||
+     (both<A, B, half_t> && traits_of(compiling_target).matrix == matrix_unit::none));
 
-// gfx11 does not interlock on a transcendental result, and the compiler guards only its own uses.
-#if defined(__GFX11__)
-#define CK_TILE_AWAIT_OPERANDS "s_waitcnt_depctr 0xfff\n"
-#else
-#define CK_TILE_AWAIT_OPERANDS ""
-#endif
 #define CK_TILE_ROW(name, i) name " %" #i ", %8, %9 row_share:" #i " row_mask:0xf bank_mask:0xf\n"
-#define CK_TILE_ROWS(name, x, y)                                                                   \
-    asm volatile(CK_TILE_AWAIT_OPERANDS CK_TILE_ROW(name, 0) CK_TILE_ROW(name, 1)                  \
-                     CK_TILE_ROW(name, 2) CK_TILE_ROW(name, 3) CK_TILE_ROW(name, 4)                \
-                         CK_TILE_ROW(name, 5) CK_TILE_ROW(name, 6) CK_TILE_ROW(name, 7)            \
+#define CK_TILE_ROWS_AFTER(wait, name, x, y)                                                       \
+    asm volatile(wait CK_TILE_ROW(name, 0) CK_TILE_ROW(name, 1) CK_TILE_ROW(name, 2)               \
+                     CK_TILE_ROW(name, 3) CK_TILE_ROW(name, 4) CK_TILE_ROW(name, 5)                \
+                         CK_TILE_ROW(name, 6) CK_TILE_ROW(name, 7)                                 \
                  : "+&v"(c[0]), "+&v"(c[1]), "+&v"(c[2]), "+&v"(c[3]), "+&v"(c[4]), "+&v"(c[5]),   \
                    "+&v"(c[6]), "+&v"(c[7])                                                        \
                  : "v"(x), "v"(y))
+// The compiler guards only its own uses of a transcendental result.
+#define CK_TILE_ROWS(...)                                                                          \
+    if constexpr (traits_of(compiling_target).must_await_transcendentals)                          \
+        CK_TILE_ROWS_AFTER("s_waitcnt_depctr 0xfff\n", __VA_ARGS__);                               \
+    else                                                                                           \
+        CK_TILE_ROWS_AFTER("", __VA_ARGS__)
 
 /// Adds to `c[i]` the dot product of `b` with the `a` of lane i in this lane's row of 16. DPP makes
 /// that shuffle free, but the compiler folds it into no instruction that accumulates.
@@ -75,7 +75,7 @@ CK_TILE_DEVICE void add_shared_products(float* c, uint32_t a, uint32_t b) {
 }
 #undef CK_TILE_ROWS
 #undef CK_TILE_ROW
-#undef CK_TILE_AWAIT_OPERANDS
+#undef CK_TILE_ROWS_AFTER
 #else
 template <class A, class B>
 inline constexpr bool shares_in_products = false;

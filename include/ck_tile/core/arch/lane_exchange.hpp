@@ -28,12 +28,10 @@ CK_TILE_DEVICE std::uint32_t word_from_lane_xor(std::uint32_t word) {
 #if defined(__HIP__)
     if constexpr (Mask < 4) { // quad_perm
         return word_by_dpp<Mask | (1 ^ Mask) << 2 | (2 ^ Mask) << 4 | (3 ^ Mask) << 6>(word);
-#if defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
-    } else if constexpr (Mask < 16) { // row_xmask
+    } else if constexpr (Mask < 16 && traits_of(compiling_target).has_row_dpp) { // row_xmask
         return word_by_dpp<0x160 + Mask>(word);
-    } else if constexpr (Mask == 16) {
+    } else if constexpr (Mask == 16 && traits_of(compiling_target).has_row_dpp) {
         return __builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xfedcba98, false, true);
-#endif
     } else if constexpr (Mask == 8) { // row_ror:8
         return word_by_dpp<0x128>(word);
     } else if constexpr (Mask < 32) {

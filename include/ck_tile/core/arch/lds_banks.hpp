@@ -14,9 +14,9 @@ CK_TILE_HOST_DEVICE constexpr bank_group bank_group_of(target which, lds_operati
     const bool reads = operation == lds_operation::read;
     const index_t line_bytes = reads ? 4 * traits_of(which).lds_banks : 128;
     if (reads && bytes == 16) {
-        // Lanes {0-3, 12-15, 20-27}, and {0-3, 20-23}.
-        if (which == target::gfx950) return {line_bytes, 4, {1, 2, 12, 20}};
-        if (which != target::gfx1201 && which != target::sm_90a) return {line_bytes, 3, {1, 2, 20}};
+        const lds_read_lanes lanes = traits_of(which).wide_read_lanes;
+        if (lanes == lds_read_lanes::four_quads) return {line_bytes, 4, {1, 2, 12, 20}};
+        if (lanes == lds_read_lanes::two_quads) return {line_bytes, 3, {1, 2, 20}};
     }
     // Otherwise, as many consecutive lanes as fill a line.
     bank_group group{line_bytes};

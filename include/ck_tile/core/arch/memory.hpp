@@ -232,7 +232,8 @@ public:
     CK_TILE_HOST_DEVICE static constexpr index_t direct_load_skew(index_t copy) {
         return copy * Bytes * get_warp_size<compiling_target>() % max(+direct_load_margin, 1);
     }
-    static constexpr index_t direct_load_margin = compiling_target == target::sm_90a ? 0 : 4096;
+    static constexpr index_t direct_load_margin =
+        traits_of(compiling_target).has_buffers() ? 4096 : 0;
 
     CK_TILE_DEVICE char* base() const { return base_; }
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -242,11 +243,7 @@ public:
 #endif
 
 private:
-    /// The descriptor's last word: untyped 32-bit data, with the raw range check on RDNA.
-    static constexpr std::uint32_t format =
-        compiling_target == target::gfx1030                       ? 0x31014000
-        : traits_of(compiling_target).matrix == matrix_unit::wmma ? 0x31004000
-                                                                  : 0x00020000;
+    static constexpr std::uint32_t format = traits_of(compiling_target).buffer_format;
 
 #if defined(__HIP_DEVICE_COMPILE__)
     /// In assembly, because after the builtin the compiler drains these loads before LDS reads. The

@@ -137,8 +137,8 @@ CK_TILE_HOST_DEVICE constexpr auto choose_atom() {
     } else if constexpr (matrix) {
         return mma_sync_atom<A, B>{};
     } else if constexpr (both<A, B, tf32_t> || (is_8bit_float_v<A> && is_8bit_float_v<B>)) {
-        // gfx90a's matrix unit flushes fp16 subnormals, which e5m2 reaches; bf16 holds every fp8.
-        using narrow = std::conditional_t<Target == target::gfx90a, bf16_t, half_t>;
+        // e5m2 reaches fp16's subnormals, whereas in bf16 every fp8 is a normal number.
+        using narrow = std::conditional_t<traits.matrix_flushes_subnormals, bf16_t, half_t>;
         using wide = std::conditional_t<both<A, B, tf32_t>, float, narrow>;
         using wide_atom = decltype(choose_atom<Target, wide, wide, Size, Multiple, Form>());
         return wrapped_atom<wide_atom, widening_atom, wide, A, B>{};

@@ -22,7 +22,7 @@ inline constexpr index_t max_lgkmcnt =
 /// The operand of `s_waitcnt`, whose fields moved between generations.
 CK_TILE_HOST_DEVICE constexpr index_t encode_waitcnt(target which, index_t vm, index_t exp,
                                                      index_t lgkm) {
-    if (which == target::gfx1100) return exp | lgkm << 4 | vm << 10;
+    if (traits_of(which).waits == wait_encoding::vmcnt_highest) return exp | lgkm << 4 | vm << 10;
     return (vm & 15) | exp << 4 | lgkm << 8 | vm >> 4 << 14;
 }
 
@@ -47,16 +47,18 @@ CK_TILE_DEVICE void s_waitcnt() {
     static_assert(Lgkmcnt >= no_wait && (Lgkmcnt <= detail::max_lgkmcnt || !is_device_pass),
                   "ck_tile: lgkmcnt must be from 0 to 15 on gfx9, and to 63 elsewhere");
     detail::compiler_fence();
-#if defined(__GFX12__)
-    if constexpr (Vmcnt != no_wait) asm volatile("s_wait_loadcnt %0" ::"n"(Vmcnt));
-    if constexpr (Expcnt != no_wait) asm volatile("s_wait_expcnt %0" ::"n"(Expcnt));
-    if constexpr (Lgkmcnt != no_wait) asm volatile("s_wait_dscnt %0" ::"n"(Lgkmcnt));
-#elif defined(__HIP_DEVICE_COMPILE__)
-    // `no_wait` is all ones, which is each field's largest count.
-    constexpr index_t fields =
-        detail::encode_waitcnt(compiling_target, Vmcnt & detail::max_vmcnt,
-                               Expcnt & detail::max_expcnt, Lgkmcnt & detail::max_lgkmcnt);
-    __builtin_amdgcn_s_waitcnt(fields);
+#if defined(__HIP_DEVICE_COMPILE__)
+    if constexpr (traits_of(compiling_target).waits == wait_encoding::per_counter) {
+        if constexpr (Vmcnt != no_wait) asm volatile("s_wait_loadcnt %0" ::"n"(Vmcnt));
+        if constexpr (Expcnt != no_wait) asm volatile("s_wait_expcnt %0" ::"n"(Expcnt));
+        if constexpr (Lgkmcnt != no_wait) asm volatile("s_wait_dscnt %0" ::"n"(Lgkmcnt));
+    } else {
+        // `no_wait` is all ones, which is each field's largest count.
+        constexpr index_t fields =
+            detail::encode_waitcnt(compiling_target, Vmcnt & detail::max_vmcnt,
+                                   Expcnt & detail::max_expcnt, Lgkmcnt & detail::max_lgkmcnt);
+        __builtin_amdgcn_s_waitcnt(fields);
+    }
 #elif defined(__CUDA_ARCH__)
     if constexpr (Vmcnt != no_wait) asm volatile("cp.async.wait_group %0;" ::"n"(Vmcnt));
 #endif
@@ -169,7 +171,7 @@ CK_TILE_DEVICE void wait_for_matrix_results() {
 #if defined(__GFX9__)
     schedule_barrier();
     detail::idle_cycles(11);
-    if constexpr (Size == 32 && (compiling_target == target::gfx90a || sizeof(T) != 2))
+    if constexpr (Size == 32 && (traits_of(compiling_target).has_half_rate_mfma || sizeof(T) != 2))
         detail::idle_cycles(7);
 #endif
 }

@@ -1,54 +1,9 @@
-// The targets, what each can do, and which one this pass is compiling.
+// The targets that a program is built for, and which one this pass is compiling.
 #pragma once
 
-#include "ck_tile/core/config.hpp"
+#include "ck_tile/core/arch/chip.hpp"
 
 namespace ck_tile {
-
-/// The GPUs that the library knows.
-enum class target { gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201, sm_90a };
-
-/// The kind of matrix instruction a target has.
-enum class matrix_unit { none, mfma, wmma, wgmma };
-
-/// The 8-bit float encoding that a target's instructions use.
-enum class fp8_format { none, fnuz, ocp };
-
-/// What operators may ask about a target.
-struct target_traits {
-    const char* name;
-    index_t warp_size;
-    index_t lds_bytes;         ///< The most that one block may use.
-    index_t lds_banks;         ///< Of four bytes each.
-    index_t registers;         ///< The most that one lane may use, accumulation registers included.
-    index_t direct_load_bytes; ///< Widest global-to-LDS copy per lane; 0 if there is none.
-    index_t chiplets; ///< Consecutive blocks go round this many dies, each with its own L2.
-    matrix_unit matrix;
-    fp8_format fp8;
-    bool has_transpose_load; ///< LDS reads that transpose 16 and 8-bit elements.
-    bool has_bulk_copy;      ///< A copy engine that moves whole tiles (TMA).
-    bool has_tf32;
-};
-
-/// What a target has.
-CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
-    using enum matrix_unit;
-    constexpr fp8_format no_fp8 = fp8_format::none, fnuz = fp8_format::fnuz, ocp = fp8_format::ocp;
-    constexpr index_t kib = 1024;
-    // clang-format off
-    switch (which) {
-    //                            name      warp  LDS       banks regs direct dies matrix fp8   transpose bulk tf32
-    case target::gfx90a:  return {"gfx90a",  64,  64 * kib,  32,  512,  4,    1,   mfma,  no_fp8, false, false, false};
-    case target::gfx942:  return {"gfx942",  64,  64 * kib,  32,  512,  4,    8,   mfma,  fnuz,   false, false, true};
-    case target::gfx950:  return {"gfx950",  64,  160 * kib, 64,  512,  16,   8,   mfma,  ocp,    true,  false, false};
-    case target::gfx1030: return {"gfx1030", 32,  64 * kib,  32,  256,  4,    1,   none,  no_fp8, false, false, false};
-    case target::gfx1100: return {"gfx1100", 32,  64 * kib,  32,  256,  0,    1,   wmma,  no_fp8, false, false, false};
-    case target::gfx1201: return {"gfx1201", 32,  64 * kib,  32,  256,  0,    1,   wmma,  ocp,    false, false, false};
-    case target::sm_90a:  return {"sm_90a",  32,  227 * kib, 32,  255,  16,   1,   wgmma, ocp,    false, true,  true};
-    }
-    // clang-format on
-    return {};
-}
 
 /// Targets carried in a type.
 template <target... Targets>
@@ -64,29 +19,93 @@ struct target_list {
     }
 };
 
-namespace detail::target_names {
-inline constexpr target gfx90a = target::gfx90a, gfx942 = target::gfx942, gfx950 = target::gfx950,
-                        gfx1030 = target::gfx1030, gfx1100 = target::gfx1100,
-                        gfx1201 = target::gfx1201, sm_90a = target::sm_90a;
-// `host_view` is the targets whose properties host code may take for granted.
-#if defined(CK_TILE_TARGETS)
-using listed = target_list<CK_TILE_TARGETS>;
-using host_view = listed;
-#elif defined(__NVCC__)
-using listed = target_list<sm_90a>;
-using host_view = listed;
-#else
-using listed = target_list<gfx90a, gfx942, gfx950, gfx1030, gfx1100, gfx1201>;
-using host_view = target_list<gfx942>;
-#endif
-} // namespace detail::target_names
+namespace detail {
 
-/// The targets that this program's operators are built for: `CK_TILE_TARGETS`, else all that the
-/// compiler can build.
-using listed_targets = detail::target_names::listed;
+/// The families of a list of chips, each once, in the order in which they first appear.
+struct named_families {
+    target items[static_cast<int>(target::sm_90a) + 1] = {};
+    index_t count = 0;
+    bool all_known = true;
+
+    explicit constexpr named_families(const char* names) {
+        for (const char* at = names; *at != '\0'; ++at) {
+            const auto separates = [](char c) { return c == ',' || c == ' '; };
+            if (separates(*at) || (at != names && !separates(at[-1]))) continue;
+            if (const chip_traits* chip = find_chip(at))
+                add(chip->family);
+            else
+                all_known = false;
+        }
+    }
+
+private:
+    constexpr void add(target family) {
+        for (index_t i = 0; i < count; ++i)
+            if (items[i] == family) return;
+        items[count++] = family;
+    }
+};
+
+// The list is read as text, since the name of a generic target is no identifier.
+#define CK_TILE_QUOTE_AS_IS(...) #__VA_ARGS__
+#define CK_TILE_QUOTE(...) CK_TILE_QUOTE_AS_IS(__VA_ARGS__)
+#if defined(CK_TILE_TARGETS)
+#define CK_TILE_LISTED CK_TILE_QUOTE(CK_TILE_TARGETS)
+#elif defined(__NVCC__)
+#define CK_TILE_LISTED "sm_90a"
+#else
+#define CK_TILE_LISTED "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1201"
+#endif
+
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__amdgcn_processor__)
+#define CK_TILE_COMPILING_CHIP __amdgcn_processor__
+#elif defined(__HIP_DEVICE_COMPILE__)
+#define CK_TILE_COMPILING_CHIP "code for no particular chip"
+#elif defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#define CK_TILE_COMPILING_CHIP "sm_90a"
+#elif defined(__CUDA_ARCH__)
+#error "ck_tile: compile with -gencode=arch=compute_90a,code=sm_90a"
+#endif
+
+#if defined(CK_TILE_COMPILING_CHIP)
+inline constexpr named_families compiling_family(CK_TILE_COMPILING_CHIP);
+static_assert(compiling_family.all_known, "ck_tile: " CK_TILE_COMPILING_CHIP
+                                          " is not supported; the chips are" CK_TILE_CHIP_NAMES);
+#else
+inline constexpr named_families compiling_family("");
+#endif
+inline constexpr named_families listed_families(CK_TILE_LISTED);
+static_assert(listed_families.all_known && listed_families.count > 0,
+              "ck_tile: CK_TILE_TARGETS is '" CK_TILE_LISTED
+              "', but must be one or more of" CK_TILE_CHIP_NAMES);
+#undef CK_TILE_COMPILING_CHIP
+#undef CK_TILE_LISTED
+#undef CK_TILE_QUOTE
+#undef CK_TILE_QUOTE_AS_IS
+
+template <index_t Count, target... Targets>
+struct first_listed : first_listed<Count - 1, listed_families.items[Count - 1], Targets...> {};
+template <target... Targets>
+struct first_listed<0, Targets...> {
+    using type = target_list<Targets...>;
+};
+
+} // namespace detail
+
+/// The targets that this program's operators are built for: the families of the chips in
+/// `CK_TILE_TARGETS`, else all that the compiler can build. A refused list gives one target, so
+/// that no other error follows.
+using listed_targets =
+    detail::first_listed<detail::listed_families.count == 0 ? 1
+                                                            : detail::listed_families.count>::type;
 
 namespace detail {
-using host_targets = target_names::host_view;
+/// The targets whose properties host code may take for granted.
+#if defined(CK_TILE_TARGETS) || defined(__NVCC__)
+using host_targets = listed_targets;
+#else
+using host_targets = target_list<target::gfx942>;
+#endif
 
 /// Whether `property(traits)` is the same for every target that host code speaks for.
 template <class Property>
@@ -107,28 +126,9 @@ inline constexpr bool is_device_pass = false;
 
 /// The target of this device pass. The host pass reads device code as the first listed target's, or
 /// as gfx942's without a list.
-inline constexpr target compiling_target =
-#if defined(__gfx90a__)
-    target::gfx90a;
-#elif defined(__gfx942__)
-    target::gfx942;
-#elif defined(__gfx950__)
-    target::gfx950;
-#elif defined(__gfx1030__)
-    target::gfx1030;
-#elif defined(__gfx1100__)
-    target::gfx1100;
-#elif defined(__gfx1201__)
-    target::gfx1201;
-#elif defined(__CUDA_ARCH_FEAT_SM90_ALL)
-    target::sm_90a;
-#elif defined(__CUDA_ARCH__)
-#error "ck_tile: compile with -gencode=arch=compute_90a,code=sm_90a"
-#elif defined(__HIP_DEVICE_COMPILE__)
-#error "ck_tile: the target must be gfx90a, gfx942, gfx950, gfx1030, gfx1100 or gfx1201"
-#else
-    detail::host_targets::at(0);
-#endif
+inline constexpr target compiling_target = detail::compiling_family.count > 0
+                                               ? detail::compiling_family.items[0]
+                                               : detail::host_targets::at(0);
 
 static_assert(listed_targets::contains(compiling_target),
               "ck_tile: CK_TILE_TARGETS must list every target that the compiler is building");
@@ -136,7 +136,8 @@ static_assert(listed_targets::contains(compiling_target),
 /// Lanes in a warp of `Target`.
 template <target Target>
 CK_TILE_HOST_DEVICE constexpr index_t get_warp_size() {
-    return traits_of(Target).warp_size;
+    constexpr index_t lanes = traits_of(Target).warp_size; // So that no call builds the whole row.
+    return lanes;
 }
 
 /// Lanes in a warp of the target being compiled. Host code gets an answer only if the listed

@@ -81,14 +81,16 @@ CK_TILE_DEVICE index_t get_uniform_warp_id() {
 
 /// Stops the kernel with an error.
 CK_TILE_DEVICE void trap() {
-#if defined(__GFX11__)
-    // clang 22 cannot assemble some kernels with two `__builtin_trap`s here. The hardware may
-    // ignore `s_trap`, so a faulting store follows it.
-    asm volatile("s_trap 2\n\tglobal_store_b32 %0, %1, off" ::"v"(0ULL), "v"(0));
-    __builtin_amdgcn_endpgm();
-#elif defined(__HIP__)
-    __builtin_trap();
-#else
+#if defined(__HIP_DEVICE_COMPILE__)
+    if constexpr (traits_of(compiling_target).may_ignore_trap) {
+        // clang 22 cannot assemble some kernels with two `__builtin_trap`s here. The hardware may
+        // ignore `s_trap`, so a faulting store follows it.
+        asm volatile("s_trap 2\n\tglobal_store_b32 %0, %1, off" ::"v"(0ULL), "v"(0));
+        __builtin_amdgcn_endpgm();
+    } else {
+        __builtin_trap();
+    }
+#elif !defined(__HIP__)
     __trap();
 #endif
 }

@@ -42,7 +42,7 @@ struct async_plan {
     /// AMD's lanes write side by side. In a swizzled tile each can find what belongs there; in any
     /// other, the distribution must already deal the vectors out that way.
     CK_TILE_HOST_DEVICE static constexpr bool lanes_can_write() {
-        if constexpr (traits.has_bulk_copy) {
+        if constexpr (traits.has_async_copy) {
             return true;
         } else if constexpr (swizzled<descriptor> && any_view<Lds>) {
             constexpr lds_layout layout = descriptor::layout();
@@ -68,7 +68,7 @@ struct async_plan {
         const index_t bytes = width * element_bytes;
         if (bytes < 4 || element_bytes > 4 || traits.direct_load_bytes == 0 || !lanes_can_write())
             return 0;
-        return traits.has_bulk_copy || bytes == traits.direct_load_bytes ? bytes : 4;
+        return traits.has_async_copy || bytes == traits.direct_load_bytes ? bytes : 4;
     }
     static constexpr index_t bytes = lane_bytes();
     /// The instructions that make up one vector.
@@ -219,7 +219,7 @@ CK_TILE_DEVICE void async_load_tile(const Lds& lds, const Global& global) {
         static_cast<void>(Global::distribution::calculate_index()); // checks the lane count
         if constexpr (plan::bytes == 0)
             detail::copy_through_registers(lds, global);
-        else if constexpr (plan::traits.has_bulk_copy)
+        else if constexpr (plan::traits.has_async_copy)
             detail::copy_lane_by_lane<plan>(lds, global);
         else if constexpr (detail::any_view<Lds> && !detail::swizzled<typename plan::descriptor>)
             detail::copy_by_buffer<plan>(make_tile_window(lds, typename Global::lengths{}, {}),

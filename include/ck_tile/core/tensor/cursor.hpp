@@ -164,7 +164,8 @@ template <class Distribution, any_window Window>
 CK_TILE_DEVICE auto make_cursor(const Window& window) {
     using view = typename Window::view_type;
     if constexpr (view::space == address_space_enum::global &&
-                  strided<typename view::descriptor_type> && compiling_target != target::sm_90a)
+                  strided<typename view::descriptor_type> &&
+                  traits_of(compiling_target).has_buffers())
         return buffer_cursor<view>(window.view, window.origin, Distribution::calculate_index(),
                                    typename Window::lengths{});
     else

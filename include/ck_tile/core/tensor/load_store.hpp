@@ -122,7 +122,7 @@ CK_TILE_DEVICE void visit_vectors(const T* slots, Visit visit) {
 /// Whether a whole swizzled tile moves by sm_90a's matrix loads and stores.
 template <class Distribution, class Memory>
 CK_TILE_HOST_DEVICE constexpr bool moves_as_matrices() {
-    if constexpr (compiling_target == target::sm_90a &&
+    if constexpr (traits_of(compiling_target).has_matrix_transfer &&
                   requires { Memory::descriptor_type::layout(); }) {
         using descriptor = typename Memory::descriptor_type;
         constexpr index_t bytes = sizeof(typename Memory::DataType),

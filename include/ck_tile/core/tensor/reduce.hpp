@@ -90,10 +90,9 @@ CK_TILE_DEVICE void block_tile_reduce(Result& result, const Tile& tile, sequence
                                "tile without the reduced dimensions");
     constexpr auto destination = detail::reduction_slots<Tile::slot_count, Dims...>(from, to);
     using Sum = typename Result::DataType;
-    if constexpr (compiling_target == target::sm_90a &&
-                  Tile::slot_count >= 16 * Result::slot_count) {
+    constexpr index_t chains = traits_of(compiling_target).vector_chains;
+    if constexpr (chains > 1 && Tile::slot_count >= 16 * Result::slot_count) {
         // One chain of dependent operations would leave this target's warp waiting on each.
-        constexpr index_t chains = 4;
         Sum sums[Result::slot_count][chains];
         constexpr auto places = detail::places_among_equals(destination);
         CK_TILE_UNROLL

@@ -8,14 +8,15 @@ namespace ck_tile::detail {
 /// The longest K of an MFMA of `size` x `size` that divides `multiple`, or 0.
 template <target Target, class A, class B>
 CK_TILE_HOST_DEVICE constexpr index_t mfma_depth(index_t size, index_t multiple) {
-    constexpr bool newest = Target == target::gfx950;
+    constexpr target_traits traits = traits_of(Target);
+    constexpr bool deep = traits.has_double_depth_mfma;
     // Elements a lane, in the short and the long form.
     index_t forms[2] = {};
     if (both<A, B, float>) forms[0] = 1;
-    if (both<A, B, tf32_t> && traits_of(Target).has_tf32) forms[0] = 2;
-    if (both<A, B, half_t> || both<A, B, bf16_t>) forms[0] = 4, forms[1] = newest ? 8 : 0;
-    if (both<A, B, int8_t>) forms[0] = Target == target::gfx90a ? 4 : 8, forms[1] = newest ? 16 : 0;
-    if (native_8bit_floats<Target, A, B>) forms[0] = 8, forms[1] = newest ? 32 : 0;
+    if (both<A, B, tf32_t> && traits.has_tf32) forms[0] = 2;
+    if (both<A, B, half_t> || both<A, B, bf16_t>) forms[0] = 4, forms[1] = deep ? 8 : 0;
+    if (both<A, B, int8_t>) forms[0] = traits.has_half_rate_mfma ? 4 : 8, forms[1] = deep ? 16 : 0;
+    if (native_8bit_floats<Target, A, B>) forms[0] = 8, forms[1] = deep ? 32 : 0;
     for (index_t form = 1; form >= 0 && (size == 16 || size == 32); --form)
         if (const index_t k = forms[form] * 64 / size; k != 0 && multiple % k == 0) return k;
     return 0;

@@ -12,7 +12,7 @@ namespace ck_tile::detail {
 /// in LDS. Only 16-bit elements can be transposed on the way.
 CK_TILE_HOST_DEVICE constexpr bool
 suits_matrix_transfer(const digit_map& map, index_t contiguous_dim, index_t element_bytes) {
-    if (compiling_target != target::sm_90a || element_bytes > 4) return false;
+    if (!traits_of(compiling_target).has_matrix_transfer || element_bytes > 4) return false;
     const index_t word = 4 / element_bytes, along = map.lanes.items[0].dim;
     const digit first = map.slots.items[0];
     const bool transposes = element_bytes == 2 && map.lanes.items[1] == digit{contiguous_dim, 8, 1};
