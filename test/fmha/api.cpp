@@ -178,6 +178,8 @@ TEST(Choice, NamesWhatNothingServes) {
     EXPECT_EQ(
         choice(call(), {.arch = "gfx1100"}),
         "no instance was built for this device; add gfx1100 to GPU_TARGETS or CK_TILE_TARGETS");
+    EXPECT_EQ(choice(call(), {.arch = "gfx1170"}),
+              "the device is gfx1170, which is not supported; the chips are" CK_TILE_CHIP_NAMES);
 }
 
 TEST(Choice, DeterminismIsPaidForOnlyWhenAsked) {

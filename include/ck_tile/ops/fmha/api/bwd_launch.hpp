@@ -71,8 +71,7 @@ public:
                 call.mask.enabled()
                     ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles, 1))
                     : 1;
-            tiles.section =
-                min(integer_least_multiple(wanted, traits_of(Target).chiplets), tiles.strands);
+            tiles.section = min(integer_least_multiple(wanted, device.chiplets), tiles.strands);
             return tiles;
         };
         const auto run = [&]<index_t BlocksPerCu = 1, class Kernel>(Kernel kernel, index_t blocks,

@@ -160,10 +160,13 @@ template <class Instance, class Args>
 status choose(const Instance*& chosen, std::span<const Instance> instances, const Args& args,
               const FmhaCoverage& needs, const runtime::device_info& device) {
     chosen = nullptr;
+    const chip_traits* const chip = device.chip();
+    if (chip == nullptr)
+        return {status_code::unsupported, "%s", runtime::explain_missing_code(device.arch)};
     shortfall nearest;
     status declined;
     for (const Instance& instance : instances) {
-        if (__builtin_strcmp(traits_of(instance.arch).name, device.arch) != 0) continue;
+        if (instance.arch != chip->family) continue;
         shortfall lack = find_shortfall(instance.serves, needs);
         if (lack.argument == nullptr) lack.argument = missing_mode(instance, args);
         if (lack.argument != nullptr) {
@@ -180,12 +183,9 @@ status choose(const Instance*& chosen, std::span<const Instance> instances, cons
     if (is_fp8(needs.type)) {
         const fp8_format format =
             needs.type == data_type::fp8_ocp ? fp8_format::ocp : fp8_format::fnuz;
-        for (index_t i = 0; i <= static_cast<index_t>(target::sm_90a); ++i) {
-            const target_traits traits = traits_of(static_cast<target>(i));
-            if (__builtin_strcmp(traits.name, device.arch) == 0 && traits.fp8 != format)
-                return {status_code::unsupported, "type is %s, a format that %s does not have",
-                        name_of(needs.type), device.arch};
-        }
+        if (traits_of(chip->family).fp8 != format)
+            return {status_code::unsupported, "type is %s, a format that %s does not have",
+                    name_of(needs.type), device.arch};
     }
     if (nearest.argument != nullptr) return no_instance(nearest.argument, needs, device.arch);
     return {status_code::unsupported,

@@ -21,8 +21,8 @@ status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     using T = typename Problem::element_type;
     using Output = typename Feed::Output;
     const index_t d = args.shape.head_dim, d_v = args.shape.head_dim_v;
-    typename Feed::Arguments arguments{.params = make_fwd_params<typename Problem::variant_type>(
-                                           args, Target, Config.tile_q, false)};
+    typename Feed::Arguments arguments{
+        .params = make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, false)};
     CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::QueryLoader>(
         arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
     CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::KeyLoader>(

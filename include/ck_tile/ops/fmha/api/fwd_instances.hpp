@@ -10,8 +10,8 @@ namespace ck_tile::detail::fmha {
 template <target Target, class Problem, FmhaFwdConfig Config>
 status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     using Kernel = FmhaFwdKernel<Target, Problem, Config>;
-    const auto params = make_fwd_params<typename Problem::variant_type>(args, Target, Config.tile_q,
-                                                                        Config.packs_heads);
+    const auto params =
+        make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, Config.packs_heads);
     CK_TILE_RETURN_IF_FAILED(
         make_kernel<Config.blocks_per_compute_unit>(Kernel{}, dim3(params.order.size()),
                                                     dim3(Kernel::kBlockSize), 0, params)

@@ -40,8 +40,7 @@ inline FmhaFwdResults results_of(const FmhaFwdArgs& args) {
     return {args.o, type, args.scales.o, args.lse};
 }
 
-inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, target arch, index_t tile_q,
-                             bool packs_heads) {
+inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, index_t tile_q, bool packs_heads) {
     const FmhaShape& shape = args.shape;
     // Dropout draws for groups of queries of one head.
     const bool packs = packs_heads && !args.dropout.enabled() &&
@@ -49,6 +48,8 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, target arch, index_t tile_
     const index_t packed = packs ? shape.group_size() : 1;
     const index_t matrices = shape.batch * (shape.heads / packed) * args.splits;
 
+    runtime::device_info device{};
+    static_cast<void>(runtime::get_device_info(&device)); // The launch reports a missing device.
     // A multiple of the chiplets keeps each matrix on one of them.
     constexpr long_index_t cached_bytes = 24 << 20;
     const long_index_t head_bytes =
@@ -57,16 +58,15 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, target arch, index_t tile_
         max<long_index_t>(cached_bytes / max<long_index_t>(head_bytes, 1), 1) *
         (shape.group_size() / packed) * args.splits;
     return {matrices,
-            static_cast<index_t>(min<long_index_t>(
-                integer_least_multiple(section, traits_of(arch).chiplets), matrices)),
+            static_cast<index_t>(
+                min<long_index_t>(integer_least_multiple(section, device.chiplets), matrices)),
             static_cast<index_t>(blocks_of(shape.seqlen_q * packed, tile_q)), packed, args.splits};
 }
 
 template <class Variant>
-FmhaFwdParams<Variant> make_fwd_params(const FmhaFwdArgs& args, target arch, index_t tile_q,
-                                       bool packs_heads) {
+FmhaFwdParams<Variant> make_fwd_params(const FmhaFwdArgs& args, index_t tile_q, bool packs_heads) {
     return {.shape = args.shape,
-            .order = order_of(args, arch, tile_q, packs_heads),
+            .order = order_of(args, tile_q, packs_heads),
             .q = args.q,
             .k = args.k,
             .v = args.v,

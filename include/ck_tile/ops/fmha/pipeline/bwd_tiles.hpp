@@ -147,7 +147,7 @@ public:
     /// The sums of dQ are private to the library, so they lie in the order of the registers: each
     /// warp's together, and each instruction's side by side.
     static constexpr index_t sum_count = slice_dim * tile_q;
-    static constexpr index_t sum_vector = traits_of(Target).has_bulk_copy ? 4 : 1;
+    static constexpr index_t sum_vector = traits_of(Target).atomic_bytes / 4;
     CK_TILE_HOST_DEVICE static constexpr digit_map sum_map() {
         constexpr index_t share = sum_count / d_q_warps, row = sum_vector * warp_size;
         return {1, make_digits(digit{0, sum_vector, 1}, digit{0, share / row, row}),

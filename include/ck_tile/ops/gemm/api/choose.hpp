@@ -39,9 +39,9 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput
 }
 
 inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs& args,
-                                   const char* arch) {
+                                   const chip_traits& chip) {
     using enum gemm_mismatch;
-    if (__builtin_strcmp(traits_of(instance.where).name, arch) != 0) return target;
+    if (instance.where != chip.family) return target;
     if (instance.input != args.a.type) return input_type;
     if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
         (args.c.type != data_type::int32 || instance.input != data_type::int8))
@@ -142,10 +142,13 @@ inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
     if (args.c.layout == gemm_layout::column_major && args.b.layout != gemm_layout::preshuffled)
         plan.args = transposed(plan.args);
 
+    const chip_traits* const chip = device.chip();
+    if (chip == nullptr)
+        return {status_code::unsupported, "gemm: %s", runtime::explain_missing_code(device.arch)};
     gemm_mismatch furthest = gemm_mismatch::target;
     const GemmInstance* closest = nullptr;
     for (const GemmInstance& instance : instances) {
-        const gemm_mismatch mismatch = find_mismatch(instance, plan.args, device.arch);
+        const gemm_mismatch mismatch = find_mismatch(instance, plan.args, *chip);
         if (mismatch > furthest) {
             furthest = mismatch;
             closest = &instance;
