@@ -21,7 +21,7 @@ inline void require_small(const char* what, double elements) {
 /// those inexactly, so there it is allowed the error that docs/gemm.md derives.
 template <class Product>
 bool holds_sums(const ck_tile::HostTensor<float>& c, int m, int n, int k, Product product) {
-    const bool is_gfx11 = std::string(ck_tile::runtime::current_device().arch).starts_with("gfx11");
+    const bool inexact = ck_tile::runtime::current_device().traits().has_inexact_products;
     ck_tile::HostTensor<float> expected({m, n});
     double most_slack = 0;
     for (int i = 0; i < m; ++i)
@@ -34,7 +34,7 @@ bool holds_sums(const ck_tile::HostTensor<float>& c, int m, int n, int k, Produc
             }
             most_slack = std::max(most_slack, slack);
         }
-    return ck_tile::check_err(c, expected, "the product differs", 0, is_gfx11 ? most_slack : 0);
+    return ck_tile::check_err(c, expected, "the product differs", 0, inexact ? most_slack : 0);
 }
 
 /// Prints the verdict, and on a GPU the speed. Returns the exit status.

@@ -16,11 +16,12 @@ constexpr std::size_t workspace_guard = 256;
 /// How the current device sums products of `input`.
 summation summation_of(data_type input) {
     if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
-    const std::string arch = ck_tile::runtime::current_device().arch;
-    if (arch == "sm_90a") return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
+    const ck_tile::target_traits traits = ck_tile::runtime::current_device().traits();
+    if (traits.matrix == ck_tile::matrix_unit::wgmma)
+        return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
     // gfx11 multiplies tf32 as fp32, on the vector unit.
-    return arch.starts_with("gfx11") && input != data_type::tf32 ? summation::gfx11
-                                                                 : summation::rounded;
+    return traits.has_inexact_products && input != data_type::tf32 ? summation::gfx11
+                                                                   : summation::rounded;
 }
 
 data_type bias_type(const Case& problem) {

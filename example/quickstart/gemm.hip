@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <cstdio>
-#include <string_view>
 #include <vector>
 
 int main() {
@@ -31,8 +30,7 @@ int main() {
     c_device.FromDevice(c.data());
 
     // gfx11 is inexact even on small integers. docs/gemm.md derives this bound on its error.
-    const float unit =
-        std::string_view(runtime::current_device().arch).starts_with("gfx11") ? 0x1p-24F : 0;
+    const float unit = runtime::current_device().traits().has_inexact_products ? 0x1p-24F : 0;
     int wrong = 0;
     for (int i = 0; i < m * n; ++i) {
         float sum = 0, slack = 0;

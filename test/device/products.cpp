@@ -54,10 +54,10 @@ struct IntegerSum {
     float value = 0, slack = 0;
 
     void add(float product, data_type factor) {
-        static const bool is_gfx11 =
-            std::string_view(ck_tile::runtime::current_device().arch).starts_with("gfx11");
+        static const bool inexact =
+            ck_tile::runtime::current_device().traits().has_inexact_products;
         value += product;
-        if (is_gfx11 && size_of(factor) <= 2 && factor != data_type::int8)
+        if (inexact && size_of(factor) <= 2 && factor != data_type::int8)
             slack += 0x1p-24F * (3 * std::abs(product) + std::abs(value));
     }
 

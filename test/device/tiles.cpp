@@ -106,7 +106,7 @@ TEST(AsyncLoad, OutOfRangeIsZeroOnEveryPath) {
     };
     const Buffer<uint16_t> in(tabulate<uint16_t>(
         36 * 64 + 40, [&](int i) { return i % 64 < 40 ? value(i / 64, i % 64) : 0x7fc0; }));
-    const std::string arch = traits_of(runtime::current_device().chip()->family).name;
+    const std::string arch = runtime::current_device().traits().name;
     const int widest = arch == "gfx950" || arch == "sm_90a"     ? 16
                        : arch == "gfx1100" || arch == "gfx1201" ? 0
                                                                 : 4;

@@ -199,9 +199,8 @@ Case read_case(const std::string& flags, Pass pass) {
 }
 
 data_type device_fp8() {
-    const ck_tile::chip_traits* chip = ck_tile::runtime::current_device().chip();
     const bool is_fnuz =
-        chip != nullptr && traits_of(chip->family).fp8 == ck_tile::fp8_format::fnuz;
+        ck_tile::runtime::current_device().traits().fp8 == ck_tile::fp8_format::fnuz;
     return is_fnuz ? data_type::fp8_fnuz : data_type::fp8_ocp;
 }
 

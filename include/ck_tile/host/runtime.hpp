@@ -177,6 +177,11 @@ struct device_info {
 
     /// Null if the library does not support the chip.
     const chip_traits* chip() const { return find_chip(arch); }
+    /// What the chip's family has: nothing, if the library does not support it.
+    target_traits traits() const {
+        const chip_traits* const known = chip();
+        return known != nullptr ? traits_of(known->family) : target_traits{};
+    }
 };
 
 /// Why a program has no kernels for the chip `arch`, and what to do. The text lasts until the

@@ -76,9 +76,7 @@ buffer_add(bf16_pair, __amdgpu_buffer_rsrc_t, int, int,
 __attribute__((device)) int buffer_add(int, __amdgpu_buffer_rsrc_t, int, int,
                                        int) __asm("llvm.amdgcn.raw.ptr.buffer.atomic.add.i32");
 
-/// The cache policy that makes a buffer atomic one across the device. On gfx12 a policy of 0 means
-/// the compute unit alone, and this is SCOPE_DEV. Earlier families have no smaller scope.
-inline constexpr int device_scope_policy = compiling_target == target::gfx1201 ? 2 << 3 : 0;
+inline constexpr int device_scope_policy = traits_of(compiling_target).device_scope_policy;
 
 /// Adds one word of floats.
 template <address_space_enum Space, class T>

@@ -55,6 +55,9 @@ struct target_traits {
     /// The last word of a buffer descriptor for untyped data with a range check by offset, or 0 if
     /// the target has no buffers.
     std::uint32_t buffer_format = 0;
+    /// The cache policy that makes a buffer atomic one across the device. Where 0 would mean one
+    /// compute unit alone, this is SCOPE_DEV.
+    int device_scope_policy = 0;
     float_atomics atomic_add = {};
     index_t atomic_bytes = 4;         ///< The most that one lane adds to floats in one instruction.
     bool has_transpose_load = false;  ///< LDS reads that transpose 16 and 8-bit elements.
@@ -67,6 +70,8 @@ struct target_traits {
     bool has_half_rate_mfma = false;    ///< Twice the passes, and for int8 half the depth.
     bool has_double_depth_mfma = false; ///< A second form of the 16 and 8-bit instructions.
     bool matrix_flushes_subnormals = false;
+    /// Its WMMA and dot products of 16-bit floats truncate, even on small integers.
+    bool has_inexact_products = false;
     bool wmma_repeats_operands = false; ///< Both half-warps hold all of A and B.
     bool has_mixed_sign_dot = false;    ///< The int8 dot product takes each operand's signedness.
     bool has_row_dpp = false;           ///< Any exchange within a row of 16 lanes, or between two.
@@ -124,11 +129,12 @@ CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
         t.buffer_format = 0x31004000;
         t.atomic_add = {.fp32 = true};
         t.wmma_repeats_operands = t.has_mixed_sign_dot = t.has_row_dpp = true;
-        t.must_await_transcendentals = t.may_ignore_trap = true;
+        t.has_inexact_products = t.must_await_transcendentals = t.may_ignore_trap = true;
         break;
     case target::gfx1201:
         t = {"gfx1201", 32,  64 * kib,  32,  256,  0,    1,   wmma,  ocp};
         t.waits = wait_encoding::per_counter;
+        t.device_scope_policy = 2 << 3;
         t.buffer_format = 0x31004000;
         t.atomic_add = {.fp32 = true, .fp16 = true, .bf16 = true, .bf16_in_buffer = true};
         t.has_mixed_sign_dot = t.has_row_dpp = true;
