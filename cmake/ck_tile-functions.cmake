@@ -33,7 +33,10 @@ function(_ck_tile_describe_library library include_dir)
   endforeach()
   set(is_amd "$<AND:$<BOOL:${amd}>,$<NOT:$<COMPILE_LANGUAGE:CUDA>>>")
   set(is_cuda "$<AND:$<NOT:${is_amd}>,$<BOOL:$<TARGET_PROPERTY:CUDA_ARCHITECTURES>>>")
+  # GCC before 12 has no _Float16, and half_t must be one type in C++ and HIP files.
+  set(is_old_gcc "$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12>>")
   target_compile_definitions(${library} INTERFACE
+    "$<${is_old_gcc}:CK_TILE_PORTABLE_HALF>"
     "$<${is_amd}:CK_TILE_TARGETS=$<JOIN:${amd},$<COMMA>>>"
     "$<${is_cuda}:CK_TILE_TARGETS=sm_90a>"
     "$<${is_cuda}:CK_TILE_RUNTIME_CUDA>")

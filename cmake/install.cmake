@@ -4,6 +4,10 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(ck_tile-config-version.cmake
                                  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY include/ck_tile DESTINATION include)
+# A second path to the headers, which ck_tile-config.cmake explains.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/link")
+file(CREATE_LINK ../../../include/ck_tile "${PROJECT_BINARY_DIR}/link/ck_tile" SYMBOLIC)
+install(FILES "${PROJECT_BINARY_DIR}/link/ck_tile" DESTINATION share/ck_tile/include)
 install(FILES cmake/ck_tile-config.cmake cmake/ck_tile-functions.cmake
               "${PROJECT_BINARY_DIR}/ck_tile-config-version.cmake"
         DESTINATION share/cmake/ck_tile)

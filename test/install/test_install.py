@@ -118,6 +118,15 @@ class Outside(unittest.TestCase):
         output = run("ctest", "--test-dir", self.work, "--no-tests=error", "--verbose")
         self.assertIn(str(self.prefix / "bin/ck-emu"), output.replace("\\ ", " "))
 
+    @amd_only
+    def test_package_wins_over_rocms_headers_even_in_a_system_folder(self):
+        theirs = self.work / "rocm/include"
+        (theirs / "ck_tile/core/arch").mkdir(parents=True)
+        (theirs / "ck_tile/core/arch/convert.hpp").write_text("#error ROCm's header was found\n")
+        system = f"-DCMAKE_HIP_STANDARD_INCLUDE_DIRECTORIES={theirs};{self.prefix / 'include'}"
+        self.configure("small_kernel.hip", system)
+        run("cmake", "--build", self.work)
+
     def test_package_fetched_builds_nothing_and_adds_only_its_requirements(self):
         self.configure(
             "small_kernel.hip",
@@ -167,6 +176,40 @@ class Outside(unittest.TestCase):
         )
         main = "bool first(); int main() { return first() && attention_is_right() ? 0 : 1; }"
         self.execute(self.compile(first, self.write("second.hip", *everything, main)))
+
+    @amd_only
+    def test_consumers_share_half_with_a_gcc_that_lacks_it(self):
+        """GCC 11 is played by this machine's, with its version and its `_Float16` hidden."""
+        project = self.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.25)",
+            "project(consumer LANGUAGES CXX HIP)",
+            "set(CMAKE_CXX_COMPILER_VERSION 11.4.0)",
+            "find_package(ck_tile REQUIRED)",
+            "add_executable(program main.hip twice.cpp)",
+            "target_link_libraries(program PRIVATE ck_tile::ck_tile)",
+        ).parent
+        header = "#include <ck_tile/core/numeric/types.hpp>"
+        twice = "ck_tile::half_t twice(ck_tile::half_t x)"
+        self.write("twice.cpp", header, twice + " { return x + x; }")
+        self.write(
+            "main.hip",
+            "#include <ck_tile/core/arch/convert.hpp>",
+            "#include <hip/hip_runtime.h>",
+            twice + ";",
+            "__global__ void put(ck_tile::half_t* out, float x)",
+            "{ *out = ck_tile::type_convert<ck_tile::half_t>(x); }",
+            "int main() { ck_tile::half_t* x; if (hipHostMalloc(&x, 2)) return 2;",
+            "put<<<1, 1>>>(x, 1.5F); return hipDeviceSynchronize() || twice(*x) != 3.0F; }",
+        )
+        run(
+            *("cmake", "-S", project, "-B", project / "build", "-G", "Ninja"),
+            *("-DCMAKE_CXX_COMPILER=g++", "-DCMAKE_CXX_FLAGS=-U__FLT16_MAX__"),
+            *(f"-DCMAKE_HIP_COMPILER={COMPILER}", f"-DCMAKE_HIP_ARCHITECTURES={TARGET}"),
+            f"-DCMAKE_PREFIX_PATH={self.prefix}",
+        )
+        run("cmake", "--build", project / "build")
+        self.execute(project / "build/program")
 
     @amd_only
     def test_consumers_build_under_pytorchs_flags(self):

@@ -8,7 +8,10 @@
 #include <type_traits>
 
 // nvcc has no usable _Float16, and plain C++ that links with CUDA code must use the same type.
-#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && !defined(CK_TILE_RUNTIME_CUDA)
+// GCC before 12 has none either, so a program with files that it builds defines
+// CK_TILE_PORTABLE_HALF.
+#if defined(__FLT16_MAX__) && !defined(CK_TILE_PORTABLE_HALF) && !defined(__CUDACC__) &&           \
+    !defined(CK_TILE_RUNTIME_CUDA)
 #define CK_TILE_HALF_IS_BUILTIN 1
 #else
 #define CK_TILE_HALF_IS_BUILTIN 0
@@ -46,6 +49,7 @@ using half_t = _Float16;
 using half_t = small_float<detail::fp16_format>;
 #endif
 using fp16_t = half_t;
+using fp32_t = float;
 
 /// The upper half of a float: 8 exponent and 7 mantissa bits.
 using bf16_t = small_float<detail::bf16_format>;

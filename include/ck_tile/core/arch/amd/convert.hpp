@@ -19,15 +19,15 @@ struct converter<half_t> {
     template <int Count, value_range>
     CK_TILE_DEVICE static uint32_t narrow(const float* in) {
         if constexpr (Count == 1)
-            return code_of(static_cast<half_t>(in[0]));
+            return bit_cast<uint16_t>(static_cast<_Float16>(in[0]));
         else
             return bit_cast<uint32_t>(
-                __builtin_convertvector(pair_of<float>{in[0], in[1]}, pair_of<half_t>));
+                __builtin_convertvector(pair_of<float>{in[0], in[1]}, pair_of<_Float16>));
     }
 
     template <int Count>
     CK_TILE_DEVICE static void widen(float* out, uint32_t word) {
-        const auto pair = bit_cast<pair_of<half_t>>(word);
+        const auto pair = bit_cast<pair_of<_Float16>>(word);
         out[0] = pair.x;
         if constexpr (Count == 2) out[1] = pair.y;
     }
