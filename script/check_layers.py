@@ -12,6 +12,7 @@ LAYERS = [
     "core/config",
     "core/numeric",
     "core/container",
+    "core/utility",
     "core/layout",
     "core/arch",
     "core/tensor",

@@ -19,6 +19,7 @@
 #include "ck_tile/core/tensor/elementwise.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
 #include "ck_tile/core/tensor/load_transpose.hpp"
+#include "ck_tile/core/tensor/null_tile_window.hpp"
 #include "ck_tile/core/tensor/print.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/core/tensor/shuffle.hpp"
@@ -26,3 +27,4 @@
 #include "ck_tile/core/tensor/sweep.hpp"
 #include "ck_tile/core/tensor/transformed_descriptor.hpp"
 #include "ck_tile/core/tensor/update.hpp"
+#include "ck_tile/core/utility/type_traits.hpp"

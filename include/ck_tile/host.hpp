@@ -5,6 +5,7 @@
 #include "ck_tile/host/check_err.hpp"
 #include "ck_tile/host/data_type.hpp"
 #include "ck_tile/host/device_memory.hpp"
+#include "ck_tile/host/device_prop.hpp"
 #include "ck_tile/host/fill.hpp"
 #include "ck_tile/host/host_tensor.hpp"
 #if defined(__HIP__) || defined(__CUDACC__)

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
-#include <string_view>
 
 namespace tile_test {
 namespace {

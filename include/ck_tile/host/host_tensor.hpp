@@ -3,49 +3,12 @@
 
 #include "ck_tile/core/arch/convert.hpp"
 #include "ck_tile/core/numeric/types.hpp"
+#include "ck_tile/host/host_tensor_descriptor.hpp"
 
-#include <cassert>
-#include <cstddef>
-#include <initializer_list>
-#include <stdexcept>
-#include <type_traits>
-#include <vector>
+#include <concepts>
 
 namespace ck_tile {
 namespace detail {
-
-/// One length or stride, of any integer type.
-struct host_extent {
-    std::size_t value;
-
-    template <class Integer>
-        requires std::is_convertible_v<Integer, long long>
-    host_extent(Integer x) : value(static_cast<std::size_t>(x)) {
-        if (static_cast<long long>(x) < 0)
-            throw std::invalid_argument("ck_tile: HostTensor: a length or stride is negative");
-    }
-};
-
-/// Lengths or strides, from a braced list or any range of integers.
-struct host_extents {
-    std::vector<std::size_t> values;
-
-    host_extents(std::initializer_list<host_extent> list) {
-        for (const host_extent x : list) values.push_back(x.value);
-    }
-    template <class Range>
-        requires requires(const Range& range) { host_extent(*range.begin()); }
-    host_extents(const Range& range) {
-        for (const host_extent x : range) values.push_back(x.value);
-    }
-};
-
-inline std::size_t checked_multiply_add(std::size_t a, std::size_t b, std::size_t c) {
-    constexpr std::size_t limit = ~std::size_t{0} >> 1;
-    if (b != 0 && a > (limit - c) / b)
-        throw std::length_error("ck_tile: HostTensor: the size does not fit in 63 bits");
-    return a * b + c;
-}
 
 /// Calls `f(index)` for every index below `lengths`, the last dimension fastest.
 template <class F>
@@ -71,33 +34,21 @@ public:
     using value_type = storage_t<T>;
     using Index = std::vector<std::size_t>;
 
+    /// A template, so that a braced list always means lengths.
+    template <std::same_as<HostTensorDescriptor> Descriptor>
+    explicit HostTensor(const Descriptor& descriptor)
+        : mDesc(descriptor), mData(descriptor.get_element_space_size()) {}
     explicit HostTensor(const detail::host_extents& lengths)
-        : HostTensor(lengths, dense_strides(lengths.values)) {}
-
+        : HostTensor(HostTensorDescriptor(lengths)) {}
     HostTensor(const detail::host_extents& lengths, const detail::host_extents& strides)
-        : lengths_(lengths.values), strides_(strides.values) {
-        if (lengths_.size() != strides_.size())
-            throw std::invalid_argument("ck_tile: HostTensor: every length needs one stride");
-        if (get_element_size() == 0) return;
-        std::size_t space = 1;
-        for (std::size_t dim = 0; dim < lengths_.size(); ++dim)
-            space = detail::checked_multiply_add(lengths_[dim] - 1, strides_[dim], space);
-        mData.resize(space);
-    }
+        : HostTensor(HostTensorDescriptor(lengths, strides)) {}
 
-    const Index& get_lengths() const { return lengths_; }
-    const Index& get_strides() const { return strides_; }
-    std::size_t get_length(std::size_t dim) const { return lengths_.at(dim); }
-    std::size_t get_stride(std::size_t dim) const { return strides_.at(dim); }
-    std::size_t get_num_of_dimension() const { return lengths_.size(); }
-
-    /// The number of elements: the product of the lengths.
-    std::size_t get_element_size() const {
-        std::size_t count = 1;
-        for (const std::size_t length : lengths_)
-            count = detail::checked_multiply_add(count, length, 0);
-        return count;
-    }
+    const Index& get_lengths() const { return mDesc.get_lengths(); }
+    const Index& get_strides() const { return mDesc.get_strides(); }
+    std::size_t get_length(std::size_t dim) const { return mDesc.get_length(dim); }
+    std::size_t get_stride(std::size_t dim) const { return mDesc.get_stride(dim); }
+    std::size_t get_num_of_dimension() const { return mDesc.get_num_of_dimension(); }
+    std::size_t get_element_size() const { return mDesc.get_element_size(); }
     /// The size of the allocation, from the first element to the last.
     std::size_t get_element_space_size() const { return mData.size(); }
     std::size_t get_element_space_size_in_bytes() const { return size() * sizeof(value_type); }
@@ -105,17 +56,17 @@ public:
     template <class... Integers>
         requires(std::is_convertible_v<Integers, std::size_t> && ...)
     value_type& operator()(Integers... index) {
-        return mData[offset(
+        return mData[mDesc.offset(
             std::initializer_list<std::size_t>{static_cast<std::size_t>(index)...})];
     }
     template <class... Integers>
         requires(std::is_convertible_v<Integers, std::size_t> && ...)
     const value_type& operator()(Integers... index) const {
-        return mData[offset(
+        return mData[mDesc.offset(
             std::initializer_list<std::size_t>{static_cast<std::size_t>(index)...})];
     }
-    value_type& operator()(const Index& index) { return mData[offset(index)]; }
-    const value_type& operator()(const Index& index) const { return mData[offset(index)]; }
+    value_type& operator()(const Index& index) { return mData[mDesc.offset(index)]; }
+    const value_type& operator()(const Index& index) const { return mData[mDesc.offset(index)]; }
 
     value_type* data() { return mData.data(); }
     const value_type* data() const { return mData.data(); }
@@ -130,46 +81,24 @@ public:
     /// Calls `f(*this, index)` for every element, in row-major order.
     template <class F>
     void ForEach(F&& f) {
-        detail::for_each_index(lengths_, [&](const Index& index) { f(*this, index); });
+        detail::for_each_index(get_lengths(), [&](const Index& index) { f(*this, index); });
     }
     template <class F>
     void ForEach(F&& f) const {
-        detail::for_each_index(lengths_, [&](const Index& index) { f(*this, index); });
+        detail::for_each_index(get_lengths(), [&](const Index& index) { f(*this, index); });
     }
 
     /// A tensor of the same lengths and strides, converted by `type_convert`.
     template <class To>
     HostTensor<To> CopyAsType() const {
-        HostTensor<To> result(lengths_, strides_);
+        HostTensor<To> result(mDesc);
         for (std::size_t i = 0; i < size(); ++i)
             result.mData[i] = type_convert<storage_t<To>>(mData[i]);
         return result;
     }
 
+    HostTensorDescriptor mDesc;
     std::vector<value_type> mData; ///< The allocation.
-
-private:
-    static Index dense_strides(const Index& lengths) {
-        Index strides(lengths.size(), 1);
-        for (std::size_t dim = lengths.size(); dim > 1; --dim)
-            strides[dim - 2] = detail::checked_multiply_add(strides[dim - 1], lengths[dim - 1], 0);
-        return strides;
-    }
-
-    template <class Range>
-    std::size_t offset(const Range& index) const {
-        assert(index.size() == lengths_.size() && "HostTensor: one index for each dimension");
-        std::size_t result = 0;
-        std::size_t dim = 0;
-        for (const std::size_t i : index) {
-            assert(i < lengths_[dim] && "HostTensor: index out of range");
-            result += i * strides_[dim++];
-        }
-        return result;
-    }
-
-    Index lengths_;
-    Index strides_;
 };
 
 } // namespace ck_tile

@@ -1,22 +1,4 @@
-// What operators share: the names of matrix layouts.
+// What operators share.
 #pragma once
 
-#include "ck_tile/core/config.hpp"
-
-namespace ck_tile {
-
-/// How a matrix lies in memory.
-enum class gemm_layout {
-    row_major,
-    column_major,
-    preshuffled, ///< B alone, in the order of `gemm_preshuffled_offset`.
-};
-
-/// The layouts as types, for template arguments.
-namespace tensor_layout::gemm {
-using RowMajor = std::integral_constant<gemm_layout, gemm_layout::row_major>;
-using ColumnMajor = std::integral_constant<gemm_layout, gemm_layout::column_major>;
-using Preshuffled = std::integral_constant<gemm_layout, gemm_layout::preshuffled>;
-} // namespace tensor_layout::gemm
-
-} // namespace ck_tile
+#include "ck_tile/ops/common/tensor_layout.hpp"

@@ -36,6 +36,12 @@ CK_TILE_HOST_DEVICE constexpr bool is_built_in_this_pass() {
         return is_device_pass;
 }
 
+/// Calls a functor that may change its arguments.
+template <class Kernel, class... Arguments>
+CK_TILE_DEVICE void call_with_copies(Arguments... copies) {
+    Kernel{}(copies...);
+}
+
 #if defined(__HIP__)
 /// HIP's second launch bound counts warps per SIMD, of which a compute unit has four.
 constexpr index_t resident_bound(index_t threads, index_t blocks) {
@@ -56,7 +62,10 @@ __global__ void
     CK_TILE_ENTRY_BOUNDS entry([[maybe_unused]] CK_TILE_ENTRY_ARGUMENT Arguments... arguments) {
     if constexpr (is_built_in_this_pass<Kernel>()) {
         wait_for_previous_kernel<Kernel>();
-        Kernel{}(arguments...);
+        if constexpr (requires { Kernel{}(arguments...); })
+            Kernel{}(arguments...);
+        else
+            call_with_copies<Kernel>(arguments...);
     } else {
         trap();
     }

@@ -1,0 +1,22 @@
+// The names of matrix layouts.
+#pragma once
+
+#include "ck_tile/core/config.hpp"
+
+namespace ck_tile {
+
+/// How a matrix lies in memory.
+enum class gemm_layout {
+    row_major,
+    column_major,
+    preshuffled, ///< B alone, in the order of `gemm_preshuffled_offset`.
+};
+
+/// The layouts as types, for template arguments.
+namespace tensor_layout::gemm {
+using RowMajor = std::integral_constant<gemm_layout, gemm_layout::row_major>;
+using ColumnMajor = std::integral_constant<gemm_layout, gemm_layout::column_major>;
+using Preshuffled = std::integral_constant<gemm_layout, gemm_layout::preshuffled>;
+} // namespace tensor_layout::gemm
+
+} // namespace ck_tile
