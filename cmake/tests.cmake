@@ -24,7 +24,8 @@ function(ck_tile_add_test name)
   endif()
   add_test(NAME ${test} COMMAND ${arg_COMMAND})
   set_tests_properties(${test} PROPERTIES LABELS "${label};${arg_TARGET}" TIMEOUT ${timeout}
-                                          SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+                                          SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}"
+                                          ENVIRONMENT_MODIFICATION "CK_EMU_FLAGS=string_append: --all-paths")
   if(arg_DEPENDS)
     add_dependencies(${kind}_programs ${arg_DEPENDS})
     set_property(GLOBAL APPEND PROPERTY CK_TILE_TEST_PROGRAMS ${arg_DEPENDS})

@@ -1,5 +1,6 @@
 set(sources
   engine.cpp
+  check/all_paths.cpp
   check/bank_conflict.cpp
   check/global_log.cpp
   check/global_race.cpp

@@ -1,6 +1,7 @@
 // Hands the workgroups of a launch to the host's cores.
 #include "engine/engine.hpp"
 
+#include "engine/check/all_paths.hpp"
 #include "engine/check/global_race.hpp"
 #include "engine/machine/workgroup.hpp"
 
@@ -185,6 +186,7 @@ Result run(const Launch& launch, const Options& options, Host& host) {
         for (unsigned i = 1; i < threads; ++i) helpers.emplace_back([&, i] { workers[i].run(); });
         workers[0].run();
     }
+    if (options.all_paths && options.checks.hazard) check_all_paths(dispatch);
     std::vector<const GlobalLog*> logs;
     for (const Worker& worker : workers)
         for (const auto& group : worker.groups) logs.push_back(&group->global_log);

@@ -48,6 +48,8 @@ struct Options {
         bool hazard = true;
         bool unportable = true;
     } checks;
+    /// Also look for hazards on the paths of a kernel that no wave takes.
+    bool all_paths = false;
     Order wave_order = Order::forward;
     Order workgroup_order = Order::forward;
     std::uint64_t seed = 0;

@@ -75,6 +75,8 @@ constexpr Flag flag_table[] = {
          const auto names = std::span(finding_names).first(optional_checks.size());
          s.engine.checks.*optional_checks[choice<std::size_t>(v, names)] = false;
      }},
+    {"all-paths", "", "also look for hazards on the paths that no wave takes",
+     [](Settings& s, Text) { s.engine.all_paths = true; }},
     {"wave-order", "ORDER", "forward (default), reverse, seeded or lockstep",
      [](Settings& s, Text v) { s.engine.wave_order = choice<Order>(v, wave_orders); }},
     {"workgroup-order", "ORDER", "forward (default), reverse or seeded",

@@ -12,7 +12,7 @@ if [[ $varied == waves ]]; then
     schedules=("--wave-"{ahead,behind}" "{0..7}" --async-landing "{issue,wait})
 fi
 
-"$CK_TILE_EMULATOR" --arch "$target" -- "$@" -save="$folder/expected"
+"$CK_TILE_EMULATOR" --arch "$target" --all-paths -- "$@" -save="$folder/expected"
 for schedule in "${schedules[@]}"; do
     read -ra flags <<<"$schedule"
     "$CK_TILE_EMULATOR" --arch "$target" --threads 1 "${flags[@]}" -- "$@" -v=0 -save="$folder/actual" >/dev/null

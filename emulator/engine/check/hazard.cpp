@@ -1,5 +1,6 @@
 #include "engine/check/hazard.hpp"
 
+#include "engine/machine/dispatch.hpp"
 #include "engine/machine/wave.hpp"
 
 namespace ck_emu::engine {
@@ -55,8 +56,10 @@ unsigned after_valu_result(const Pair& p) {
            (p.first.traits.transcendental && !p.second.traits.transcendental);
 }
 
+/// The guides of later families ask for this too, but most of the kernels that AMD ships for them
+/// leave it out.
 unsigned after_m0_write(const Pair& p) {
-    return p.after(Category::salu, Use::write) && p.first_use.first == sreg::m0 &&
+    return !p.is_cdna3() && p.after(Category::salu, Use::write) && p.first_use.first == sreg::m0 &&
            p.second.traits.loads_to_lds;
 }
 
@@ -74,61 +77,88 @@ constexpr struct {
                   {after_m0_write, "is the result of"},
                   {after_wide_store, "is still being read by"}};
 
-/// Returns whether the pair, `distance` wait states apart, is safe.
-bool check_cdna(const Wave& wave, const Pair& pair, unsigned distance) {
-    for (const auto& rule : cdna_rules) {
-        const unsigned needed = rule.wait_states(pair);
-        if (distance >= needed) continue;
-        wave.report(FindingKind::hazard, [&] {
-            return register_name(std::max(pair.first_use.first, pair.second_use.first)) + " " +
-                   rule.what + " " + wave.describe(pair.first) +
-                   "; wait states between them: " + std::to_string(distance) +
-                   ", needed: " + std::to_string(needed);
-        });
-        return false;
-    }
-    return true;
-}
-
-bool check_rdna(const Wave& wave, const Pair& pair) {
-    if (!pair.after(Category::matrix, Use::write) || pair.second.category != Category::matrix ||
-        pair.second_use.role != Use::read)
-        return true;
-    wave.report(FindingKind::hazard, [&] {
-        return register_name(std::max(pair.first_use.first, pair.second_use.first)) +
-               " is the result of " + wave.describe(pair.first) +
-               "; a VALU instruction must come between them";
-    });
-    return false;
+/// RDNA's one rule needs a VALU instruction in between, and not a number of wait states.
+bool feeds_next_wmma(const Pair& pair) {
+    return pair.after(Category::matrix, Use::write) && pair.second.category == Category::matrix &&
+           pair.second_use.role == Use::read;
 }
 
 } // namespace
 
-void Path::examine(const Wave& wave, const Instruction& instruction) const {
-    const bool cdna = is_cdna(wave.arch);
-    bool safe = true;
+std::string Hazard::message(const Dispatch& dispatch) const {
+    const std::string start =
+        register_name(number) + " " + relation + " " + dispatch.describe(*earlier);
+    if (needed == 0) return start + "; a VALU instruction must come between them";
+    return start + "; wait states between them: " + std::to_string(distance) +
+           ", needed: " + std::to_string(needed);
+}
+
+/// Counts the stalls that are certain. Those at barriers and waits depend on other waves and on
+/// memory, so they may be none.
+unsigned Path::distance_with_stalls(Arch arch, u64 back, const Instruction& instruction) const {
+    constexpr unsigned packed_delay = 3, lane_swap_issue = 2;
+    // In wait states, each as long as a pass, from the issue of the first instruction.
+    unsigned issue = 0, matrix_free = 0, packed_free = 0, vector_free = 0;
+    for (; back > 0; --back) {
+        const Instruction& issued = earlier(back);
+        if (issued.category == Category::matrix) matrix_free = issue + issued.passes;
+        if (issued.category == Category::matrix && arch != Arch::gfx90a)
+            packed_free = matrix_free + packed_delay;
+        if (issued.traits.lane_swap) vector_free = issue + lane_swap_issue;
+
+        const Instruction& next = back > 1 ? earlier(back - 1) : instruction;
+        issue = std::max({issue + issued.wait_states,
+                          next.category == Category::matrix ? matrix_free : 0,
+                          next.traits.packed_f32 ? packed_free : 0,
+                          next.category <= Category::valu ? vector_free : 0});
+    }
+    return issue - 1;
+}
+
+std::optional<Hazard> Path::examine(Arch arch, const Instruction& instruction) const {
+    const bool cdna = is_cdna(arch);
     for (const Use use : instruction.uses()) {
         if (instruction.category == Category::salu ||
             (!cdna && instruction.category != Category::matrix))
             break;
-        unsigned distance = 0;
-        for (u64 back = 1; back <= length_ && distance < longest_hazard; ++back) {
-            const Instruction& earlier = *recent_[(length_ - back) % recent_.size()];
+        unsigned at_least = 0;
+        for (u64 back = 1; back <= length_ && at_least < longest_hazard; ++back) {
+            const Instruction& first = earlier(back);
             bool superseded = false;
-            for (const Use earlier_use : earlier.uses()) {
-                if (!use.overlaps(earlier_use.first, earlier_use.count)) continue;
-                const Pair pair{wave.arch, earlier, earlier_use, instruction, use};
-                safe &= cdna ? check_cdna(wave, pair, distance) : check_rdna(wave, pair);
+            for (const Use first_use : first.uses()) {
+                if (!use.overlaps(first_use.first, first_use.count)) continue;
+                const Pair pair{arch, first, first_use, instruction, use};
+                const unsigned number = std::max(first_use.first, use.first);
                 superseded |= pair.after(Category::matrix, Use::write);
+                if (!cdna && feeds_next_wmma(pair))
+                    return Hazard{&first, number, "is the result of", 0, 0};
+                if (!cdna) continue;
+                for (const auto& rule : cdna_rules) {
+                    const unsigned needed = rule.wait_states(pair);
+                    if (at_least >= needed) continue;
+                    const unsigned distance = distance_with_stalls(arch, back, instruction);
+                    if (distance < needed)
+                        return Hazard{&first, number, rule.what, distance, needed};
+                }
             }
-            if (superseded || (!cdna && earlier.category <= Category::valu)) break;
-            distance += earlier.wait_states;
+            if (superseded || (!cdna && first.category <= Category::valu)) break;
+            at_least += first.wait_states;
         }
     }
-    if (!safe) return;
     auto& known = instruction.safe_paths;
     known[1].store(known[0].load(std::memory_order_relaxed), std::memory_order_relaxed);
     known[0].store(hash_, std::memory_order_relaxed);
+    return std::nullopt;
+}
+
+u64 Path::fingerprint() const {
+    u64 hash = 0;
+    unsigned at_least = 0;
+    for (u64 back = 1; back <= length_ && at_least < longest_hazard; ++back) {
+        hash = scramble(hash + earlier(back).tag);
+        at_least += earlier(back).wait_states;
+    }
+    return hash;
 }
 
 } // namespace ck_emu::engine

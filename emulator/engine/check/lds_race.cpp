@@ -71,11 +71,22 @@ void LdsRaces::plain_access(const Wave& wave, Touch touch, const Row& address, u
     if (!atomics_.empty())
         for_each_lane(lanes,
                       [&](unsigned lane) { std::memset(&atomics_[address[lane]], 0, bytes); });
+    if (!sources_.empty())
+        for_each_lane(lanes, [&](unsigned lane) { forget_sources(address[lane], bytes); });
+}
+
+void LdsRaces::forget_sources(u32 address, unsigned bytes) {
+    for (u32 word = address / 4; word < divide_up(address + bytes, 4); ++word) sources_[word] = 0;
+}
+
+bool LdsRaces::holds_copy(const Wave& wave, u32 at) const {
+    return !holders_.empty() && sources_[at / 4] != 0 && bit(holders_[at / 4], wave.index);
 }
 
 void LdsRaces::atomic_access(const Wave& wave, u32 address, unsigned bytes) {
     atomics_.resize(writers_.size());
     diagnose(wave, Touch::atomic, address, bytes);
+    if (!sources_.empty()) forget_sources(address, bytes);
     for (u32 at = address; at < address + bytes; ++at) {
         // A plain write by this wave, earlier in the interval, still races with others' atomics.
         if (writers_[at] < first_stamp_)
@@ -106,20 +117,54 @@ void LdsRaces::mark(Transfer& transfer) {
         [&](u32 address, u32 bytes) { std::memset(&writers_[address], in_flight, bytes); });
 }
 
-void LdsRaces::begin_load(const Wave& wave, Transfer& transfer) {
+void LdsRaces::begin_load(const Wave& wave, Transfer& transfer, const u8* const* from) {
     if (!enabled_) return;
     const u8 own = stamp(wave);
     transfer.interval = intervals_;
+    sources_.resize(divide_up(writers_.size(), 4));
+    u8 conflicts = 0;
     transfer.for_each_lds_run([&](u32 address, u32 bytes) {
         const u8* readers = &readers_[address];
         const u8* writers = &writers_[address];
-        u8 conflicts = 0;
         for (std::size_t i = 0; i < bytes; ++i)
             conflicts |= static_cast<u8>(is_foreign(readers[i], own)) |
                          static_cast<u8>(is_foreign(writers[i], own));
-        if (conflicts != 0) diagnose(wave, Touch::write, address, bytes);
     });
+    if (conflicts != 0 || !holders_.empty()) begin_contended_load(wave, transfer, from);
+    using Sources = u32 __attribute__((vector_size(16)));
+    u32* const sources = sources_.data() + transfer.lds_address / 4;
+    const auto keep_sources = [&](auto bytes, unsigned step) {
+        for_each_lane(transfer.lanes, [&](unsigned lane) {
+            const Sources words = Sources{0, 4, 8, 12} + static_cast<u32>(address_of(from[lane]));
+            std::memcpy(sources + lane * step, &words, bytes);
+        });
+    };
+    if (transfer.lane_bytes == 4)
+        keep_sources(std::integral_constant<unsigned, 4>{}, 1);
+    else if (transfer.lane_bytes == 16)
+        keep_sources(std::integral_constant<unsigned, 16>{}, 4);
+    else
+        keep_sources(transfer.lane_bytes, transfer.stride / 4);
     mark(transfer);
+}
+
+void LdsRaces::begin_contended_load(const Wave& wave, const Transfer& transfer,
+                                    const u8* const* from) {
+    for_each_lane(transfer.lanes, [&](unsigned lane) {
+        for (unsigned byte = 0; byte < transfer.lane_bytes; byte += 4) {
+            const u32 at = transfer.lds_address + lane * transfer.stride + byte;
+            const u8 writer = writers_[at];
+            if (!is_foreign(writer, stamp(wave)) ||
+                sources_[at / 4] != static_cast<u32>(address_of(from[lane]) + byte)) {
+                if (!holders_.empty()) holders_[at / 4] = 0;
+                diagnose(wave, Touch::write, at, 4);
+                continue;
+            }
+            holders_.resize(sources_.size());
+            holders_[at / 4] |= shared_load;
+            if (writer < several()) holders_[at / 4] |= u64{1} << (writer - first_stamp_);
+        }
+    });
 }
 
 void LdsRaces::mark_unfinished_writes(const Wave& wave) {
@@ -132,10 +177,28 @@ void LdsRaces::mark_unfinished_writes(const Wave& wave) {
 void LdsRaces::complete(const Wave& wave, const Transfer& transfer) {
     transfer.for_each_lds_run(
         [&](u32 address, u32 bytes) { std::memset(&writers_[address], stamp(wave), bytes); });
-    if (!bit(overlapping_loads_, wave.index)) return;
-    wave.in_flight.for_each([&](Transfer& other) {
-        if (other.kind == Transfer::Kind::to_lds) mark(other);
-    });
+    bool shared = false;
+    if (!holders_.empty() && transfer.kind == Transfer::Kind::to_lds)
+        transfer.for_each_lds_run([&](u32 address, u32 bytes) {
+            for (u32 at = address; at < address + bytes; at += 4) {
+                u64& holders = holders_[at / 4];
+                if (holders == 0) continue;
+                shared = true;
+                holders |= u64{1} << wave.index;
+                if (std::popcount(holders & ~shared_load) > 1)
+                    std::memset(&writers_[at], several(), 4);
+            }
+        });
+    // Other loads to these bytes may still be in flight.
+    const auto mark_loads = [&](const Wave& owner) {
+        owner.in_flight.for_each([&](Transfer& other) {
+            if (other.kind == Transfer::Kind::to_lds) mark(other);
+        });
+    };
+    if (shared)
+        for (const auto& owner : wave.group.waves) mark_loads(*owner);
+    else if (bit(overlapping_loads_, wave.index))
+        mark_loads(wave);
 }
 
 void LdsRaces::diagnose(const Wave& wave, Touch touch, u32 address, unsigned bytes) {
@@ -154,7 +217,8 @@ void LdsRaces::diagnose(const Wave& wave, Touch touch, u32 address, unsigned byt
                                     ? atomic >= first_stamp_
                                     : touch == Touch::read && atomic > first_stamp_;
         const bool may_be_read = touch == Touch::read || wave.current->traits.compare_and_swap;
-        const bool written = is_foreign(writers_[at], own) && !compatible;
+        const bool written = is_foreign(writers_[at], own) && !compatible &&
+                             !(touch == Touch::read && holds_copy(wave, at));
         if (!written && (may_be_read || !is_foreign(readers_[at], own))) continue;
         const u8 other = written ? writers_[at] : readers_[at];
         return wave.report(FindingKind::lds_race, [&] {
@@ -183,6 +247,7 @@ void LdsRaces::judge_in_flight(const Wave& wave, Touch touch, u32 at, const Wave
     // A wave's LDS operations are in order with each other, and so are its loads.
     const bool own = &owner == &wave, is_load = transfer.kind == Transfer::Kind::to_lds;
     if (own && !is_load) return;
+    if (!own && is_load && touch == Touch::read && holds_copy(wave, at)) return;
     if (own && wave.current->traits.loads_to_lds) {
         overlapping_loads_ |= u64{1} << wave.index;
         return;

@@ -9,7 +9,7 @@ namespace {
 /// Stops the launch only if a wave gets here.
 class Unknown final : public Instruction {
 public:
-    explicit Unknown(std::string what) : what_(std::move(what)) { ends_block = true; }
+    explicit Unknown(std::string what) : what_(std::move(what)) { flow = Flow::end; }
     void execute(Wave& wave) const override {
         wave.stop(FindingKind::unsupported, "the emulator does not model " + what_);
     }
@@ -97,7 +97,7 @@ const Instruction* Program::Code::decode_block(u64 start) {
         if (previous != nullptr) previous->next = instruction.get();
         previous = instruction.get();
         instructions_.push_back(std::move(instruction));
-        if (previous->ends_block) break;
+        if (previous->flow != Flow::onward) break;
         pc += line.bytes;
     }
     // Other threads read the slots without the lock, so publish only finished blocks.

@@ -7,19 +7,22 @@ namespace {
 u32 immediate(const Text& text) { return text.word & 0xffff; }
 u64 following(const Wave& wave) { return wave.current->pc + wave.current->bytes; }
 
-Decoded ending_block(Decoded instruction) {
-    instruction->ends_block = true;
+Decoded with_flow(Flow flow, Decoded instruction) {
+    instruction->flow = flow;
     return instruction;
 }
+
+bool always(const Wave&) { return true; }
 
 template <bool (*condition)(const Wave&), bool expected>
 Decoded branch(Text& text) {
     const i64 offset = 4 * sign_extend(text.word, 16);
-    return ending_block(make_instruction(Category::salu, [=](Wave& wave) {
+    Decoded instruction = make_instruction(Category::salu, [=](Wave& wave) {
         wave.jump(following(wave) + (condition(wave) == expected ? offset : 0));
-    }));
+    });
+    instruction->target_offset = offset;
+    return with_flow(condition == always ? Flow::jump : Flow::branch, std::move(instruction));
 }
-bool always(const Wave&) { return true; }
 bool scc_set(const Wave& wave) { return wave.s[sreg::scc] != 0; }
 bool vcc_set(const Wave& wave) { return wave.vcc() != 0; }
 bool exec_set(const Wave& wave) { return wave.exec() != 0; }
@@ -41,7 +44,9 @@ Decoded call(Text& text) {
         });
     instruction->note(link, Use::write);
     instruction->note(target, Use::read);
-    instruction->ends_block = jumps;
+    instruction->flow = !jumps ? Flow::onward : saves ? Flow::call : Flow::jump;
+    instruction->traits.reads_pc = !jumps;
+    if (relative) instruction->target_offset = target.integer;
     return instruction;
 }
 
@@ -102,16 +107,17 @@ Decoded barrier(Text& text) {
 }
 
 Decoded end_program(Text&) {
-    return ending_block(make_instruction(Category::salu, [](Wave& wave) { wave.group.end(wave); }));
+    return with_flow(Flow::end,
+                     make_instruction(Category::salu, [](Wave& wave) { wave.group.end(wave); }));
 }
 
 Decoded trap(Text& text) {
     constexpr u32 debugger_trap = 3; // Without a debugger it is ignored.
-    return make_instruction(Category::salu, [id = immediate(text)](Wave& wave) {
-        if (id == debugger_trap) return;
-        wave.group.dispatch.halt(Result::Status::trapped);
-        throw Stop{};
-    });
+    if (immediate(text) == debugger_trap) return make_instruction(Category::salu, [](Wave&) {});
+    return with_flow(Flow::end, make_instruction(Category::salu, [](Wave& wave) {
+                         wave.group.dispatch.halt(Result::Status::trapped);
+                         throw Stop{};
+                     }));
 }
 
 Decoded sleep(Text&) {

@@ -42,9 +42,20 @@ struct Traits {
     bool holds_store_data : 1 = false; ///< A wide store, which reads its data a cycle late.
     bool f32_matrix : 1 = false;
     bool compare_and_swap : 1 = false;
+    bool packed_f32 : 1 = false;
+    bool reads_pc : 1 = false;
     bool float_atomic : 1 = false;
     bool returns_old_value : 1 = false;
     bool device_scope : 1 = false; ///< The access is coherent across the device, as an atomic is.
+};
+
+/// Where execution can go after an instruction.
+enum class Flow : u8 {
+    onward,
+    branch, ///< To its target or onward.
+    jump,
+    call, ///< To its target, and onward when that returns.
+    end
 };
 
 class Instruction {
@@ -65,7 +76,7 @@ public:
     u8 wait_states = 1;
     u8 passes = 0; ///< Of a matrix instruction; four cycles each.
     u8 bytes = 0;
-    bool ends_block = false;
+    Flow flow = Flow::onward; ///< Any other ends a block.
 
 private:
     u8 use_count_ = 0;
@@ -73,6 +84,10 @@ private:
 
 public:
     u64 pc = 0;
+    /// The target's distance from the next instruction, unless the target is in registers.
+    std::optional<i32> target_offset;
+    /// A kernel starts here, and none of its paths has a hazard.
+    mutable std::atomic<bool> starts_safe_kernel = false;
 };
 
 using Decoded = std::unique_ptr<Instruction>;

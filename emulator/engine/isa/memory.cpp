@@ -112,7 +112,7 @@ private:
                 std::memcpy(image + 16 * lane, places.at[lane], 12);
         else
             gather(wave, places, width_, transfer.data.data());
-        wave.group.races.begin_load(wave, transfer);
+        wave.group.races.begin_load(wave, transfer, places.at.data());
         return transfer;
     }
 

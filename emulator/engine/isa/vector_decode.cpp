@@ -300,6 +300,7 @@ Decoded decode_vector(Text& text) {
     }
     auto pair = std::make_unique<Paired>();
     for (const bool high : {false, true}) builder.build_half(pair->parts[high], *pair, high);
+    pair->traits.packed_f32 = name.ends_with("_f32");
     return finish_pair(std::move(pair));
 }
 

@@ -149,8 +149,12 @@ void Dispatch::start(Wave& wave) const {
     const u32 rsrc1 = descriptor.rsrc1;
     wave.set_mode(field(rsrc1, 12, 8) | field(rsrc1, 21, 1) << 8 | field(rsrc1, 23, 1) << 9 |
                   field(rsrc1, 26, 1) << 23);
-    wave.jump(launch.descriptor + descriptor.entry_offset +
-              (field(descriptor.preload, 0, 7) != 0 ? preload_prologue_bytes : 0));
+    wave.jump(entry());
+}
+
+u64 Dispatch::entry() const {
+    return launch.descriptor + descriptor.entry_offset +
+           (field(descriptor.preload, 0, 7) != 0 ? preload_prologue_bytes : 0);
 }
 
 Counters Dispatch::resources() const {

@@ -21,6 +21,8 @@ public:
     std::optional<std::string> obstacle() const;
     /// Gives a wave the registers with which the hardware would start it.
     void start(Wave& wave) const;
+    /// The address of the first instruction that a wave executes.
+    u64 entry() const;
     /// The counters that follow from the descriptor alone.
     Counters resources() const;
     /// The block that holds an address, be it the runtime's or the engine's own.

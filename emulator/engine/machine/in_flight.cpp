@@ -36,12 +36,6 @@ void InFlight::issue(Queue queue, Transfer* transfer) {
     if (wave_.options.landing == Options::Landing::issue) land(*transfer);
 }
 
-void InFlight::wait(Queue queue, unsigned remaining) {
-    if (remaining != 0 && queue >= Queue::unordered_memory) return;
-    Ring& ring = rings_[static_cast<unsigned>(queue)];
-    while (ring.size > remaining) retire_oldest(ring, true);
-}
-
 void InFlight::drain() {
     for (Ring& ring : rings_)
         while (ring.size > 0) retire_oldest(ring, false);

@@ -54,7 +54,11 @@ public:
     Transfer& prepare_load(unsigned first_register, unsigned count);
     /// Null stands for an operation that only takes a place in the count, such as a store.
     void issue(Queue queue, Transfer* transfer);
-    void wait(Queue queue, unsigned remaining);
+    void wait(Queue queue, unsigned remaining) {
+        if (remaining != 0 && queue >= Queue::unordered_memory) return;
+        Ring& ring = rings_[static_cast<unsigned>(queue)];
+        while (ring.size > remaining) retire_oldest(ring, true);
+    }
     /// Completes everything, as the wave ends.
     void drain();
 

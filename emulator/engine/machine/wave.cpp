@@ -26,7 +26,10 @@ void Wave::run(u64 budget) {
             continue;
         ++mix[static_cast<unsigned>(instruction.category)];
         if (check_waits) in_flight.check(instruction);
-        if (check_hazards) path.extend(*this, instruction);
+        if (check_hazards)
+            path.extend(arch, instruction, [&](const Hazard& hazard) {
+                report(FindingKind::hazard, [&] { return hazard.message(group.dispatch); });
+            });
         if (listener != nullptr) [[unlikely]]
             listener->executes(index, instruction.pc);
         instruction.execute(*this);

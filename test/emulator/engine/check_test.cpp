@@ -62,6 +62,9 @@ constexpr Fault faults[] = {
     {"load_to_lds_awaited_after_barrier", "missing-wait",
      "LDS byte .* did not wait before the barrier", loads_to_lds},
     {"load_to_lds_over_live_data", "lds-race", "LDS byte .* no barrier", loads_to_lds},
+    {"waves_load_to_one_place", "lds-race", "LDS byte 0 is written here and written", loads_to_lds},
+    {"shared_load_read_early", "missing-wait", "LDS byte 0 is read before a wait", loads_to_lds},
+    {"shared_load_over_write", "lds-race", "LDS byte 0 is written here and written", loads_to_lds},
     {"read_after_write", "lds-race", "LDS byte .* no barrier"},
     {"write_after_read", "lds-race", "LDS byte .* no barrier"},
     {"write_after_write", "lds-race", "LDS byte 0 is written here and written by wave"},
@@ -81,8 +84,12 @@ constexpr Fault faults[] = {
     {"valu_result_to_mfma", "hazard", "v8 is the result of .* 1, needed: 2", cdna},
     {"valu_result_to_dpp", "hazard", "v8 is the result of .* 1, needed: 2", cdna},
     {"valu_result_to_lane_swap", "hazard", "v8 is the result of .* 1, needed: 2", "gfx950"},
+    {"lane_swap_result_to_lane_swap", "hazard", "v9 is the result of .* 1, needed: 2", "gfx950"},
+    {"mfma_result_read_after_packed", "hazard", "v17 is the result of .* 11, needed: 12", "gfx950"},
     {"valu_sgpr_to_memory", "hazard", "s20 is the result of .* 4, needed: 5", cdna},
-    {"m0_to_lds_load", "hazard", "m0 is the result of .* 0, needed: 1", cdna},
+    {"m0_to_lds_load", "hazard", "m0 is the result of .* 0, needed: 1", "gfx90a"},
+    {"mfma_result_read_after_stall", "hazard",
+     "v17 is the result of `v_mfma.* 1[01], needed: 1[12]", cdna},
     {"store_data_overwritten", "hazard", "v9 is still being read by `global_store", cdna},
     {"transcendental_result_read", "hazard", "v8 is the result of `v_exp", "gfx942 gfx950"},
     {"partial_result_read", "hazard", "v8 is the result of `v_mov_b32_sdwa", "gfx942 gfx950"},
@@ -117,6 +124,42 @@ TEST(Checks, EachMendedTwinIsClean) {
         const Outcome outcome = run(fault.kernel, 0, limit);
         EXPECT_EQ(outcome.status, 0) << fault.kernel << "\n" << outcome.output;
     }
+}
+
+TEST(Checks, M0NeedsNoWaitStateAfterGfx90a) {
+    if (!runs_on("gfx942 gfx950")) GTEST_SKIP() << "only gfx942 and gfx950 are known to need none";
+    EXPECT_EQ(run("m0_to_lds_load", 1).status, 0);
+}
+
+TEST(Checks, WavesMayLoadTheSameBytesInAnyOrder) {
+    if (!runs_on(loads_to_lds)) GTEST_SKIP() << "the target has no loads to LDS";
+    for (const char* flags :
+         {"--wave-order lockstep", "--wave-order seeded --async-landing issue"}) {
+        const Outcome shared = run("waves_load_to_one_place", 0, flags);
+        EXPECT_EQ(shared.status, 0) << shared.output;
+        EXPECT_EQ(shared.data.at(5), 2 * 1029);
+        EXPECT_TRUE(run("waves_load_to_one_place", 1, flags).matches("lds-race"));
+    }
+}
+
+TEST(AllPaths, AHazardIsFoundWhereNoWaveGoes) {
+    if (!is_cdna()) GTEST_SKIP() << "the planted hazards are gfx9's";
+    for (const std::string kernel :
+         {"short_arm", "short_arm_after_far_jump", "short_arm_in_function"}) {
+        EXPECT_EQ(run(kernel, 0).status, 0) << kernel;
+        const Outcome walked = run(kernel, 0, "--all-paths");
+        EXPECT_EQ(walked.status, 3) << kernel;
+        EXPECT_TRUE(walked.matches("^ck-emu: hazard: v17 is the result of `v_mfma.* no wave took"))
+            << walked.output;
+    }
+    EXPECT_EQ(run("long_arms", 0, "--all-paths").status, 0);
+    EXPECT_EQ(run("short_arm", 0, "--all-paths --no-check hazard").status, 0);
+}
+
+TEST(AllPaths, AWmmaHazardIsFoundWhereNoWaveGoes) {
+    if (!runs_on("gfx1100")) GTEST_SKIP() << "the planted hazard is gfx11's";
+    EXPECT_TRUE(
+        run("wmma_result_to_wmma", 0, "--all-paths").matches("hazard: v16 .* no wave took"));
 }
 
 constexpr Fault races[] = {

@@ -102,6 +102,38 @@ FAULT(load_to_lds_over_live_data) {
     asm volatile(WAIT_LOADS(0)::: "memory");
 }
 
+/// Makes `fetch_to_lds` give every wave the first one's part, from and to.
+__device__ inline void fetch_shared(const int* from, int* lds) {
+    fetch_to_lds(from - wave_index() * warpSize, lds - wave_index() * warpSize);
+}
+
+/// The twin's waves all load the same bytes, and read them before a barrier and after it.
+FAULT(waves_load_to_one_place) {
+    __shared__ int lds[64];
+    fetch_shared(data + 1024 + planted * wave_index(), lds);
+    asm volatile(WAIT_LOADS(0)::: "memory");
+    const int own = lds[threadIdx.x % warpSize];
+    __syncthreads();
+    data[threadIdx.x] = own + lds[threadIdx.x % warpSize];
+}
+
+/// The last wave cannot count on the loads of the others.
+FAULT(shared_load_read_early) {
+    __shared__ int lds[64];
+    fetch_shared(data + 1024, lds);
+    if (!planted || wave_index() != 3) asm volatile(WAIT_LOADS(0)::: "memory");
+    data[threadIdx.x] = lds[threadIdx.x % warpSize];
+}
+
+/// The first wave changes what it loaded, so the second one's load is no repetition.
+FAULT(shared_load_over_write) {
+    __shared__ int lds[64];
+    if (wave_index() < 2) fetch_shared(data + 1024, lds);
+    asm volatile(WAIT_LOADS(0)::: "memory");
+    if (!planted) __syncthreads();
+    if (threadIdx.x == 0) *static_cast<volatile int*>(lds) = 0;
+}
+
 FAULT(read_after_write) {
     __shared__ volatile int lds[256];
     lds[threadIdx.x] = 1;

@@ -18,6 +18,7 @@
 #define ALMOST_RESULT "s_nop 9\n"
 #define ALMOST_OVERLAP "s_nop 6\n"
 #define ALMOST_STORE ""
+#define ALMOST_AFTER_STALL "s_nop 1\n"
 #else
 #define MFMA_TO(d, c)                                                                              \
     "v_mfma_f32_32x32x8_f16 v[" #d ":" #d "+15], v[8:9], v[8:9], v[" #c ":" #c "+15]\n"
@@ -25,9 +26,11 @@
 #ifdef __gfx942__
 #define ALMOST_RESULT "s_nop 9\n"
 #define ALMOST_OVERLAP "s_nop 7\n"
+#define ALMOST_AFTER_STALL "s_nop 1\n"
 #else
 #define ALMOST_RESULT "s_nop 10\n"
 #define ALMOST_OVERLAP "s_nop 8\n"
+#define ALMOST_AFTER_STALL "s_nop 2\n"
 #endif
 #endif
 
@@ -39,6 +42,9 @@
     }
 
 HAZARD(mfma_result_read, MFMA_TO(16, 16) ALMOST_RESULT, "v_mov_b32 v10, v17")
+/// The second MFMA waits eight passes for the first.
+HAZARD(mfma_result_read_after_stall, MFMA_TO(16, 16) MFMA_TO(40, 40) ALMOST_AFTER_STALL,
+       "v_mov_b32 v10, v17")
 HAZARD(mfma_result_stored, MFMA_TO(16, 16) ALMOST_RESULT, "global_store_dword %0, v17, off")
 HAZARD(mfma_accumulator_overlaps, MFMA_TO(16, 16) MFMA_TO(16, 16) ALMOST_OVERLAP, MFMA_TO(40, 18))
 HAZARD(mfma_accumulator_overwritten, MFMA_TO(16, 40) "s_nop 5\n", "v_mov_b32 v41, 0")
@@ -58,6 +64,33 @@ HAZARD(hazard_across_branch,
        "s_cmp_lg_u32 s20, 0\n v_mov_b32 v8, 0\n",
        "s_cbranch_scc1 1b")
 
+/// Waves take the first arm. The second has just enough wait states, counting the two branches, if
+/// `last` adds one.
+#define TWO_ARMS(last)                                                                             \
+    ON_GFX9(asm volatile("s_cmp_eq_u32 0, 1\n" MFMA_TO(16, 16) "s_cbranch_scc1 1f\n"               \
+                                                               "s_nop 15\n s_branch 2f\n"          \
+                                                               "1: s_nop 6\n" last "s_branch 2f\n" \
+                                                               "2:\n" ONE_SHORT                    \
+                                                               "v_mov_b32 v10, v17" :: : "v10",    \
+                         "v31", "scc"))
+#ifdef __gfx950__
+#define ONE_SHORT "s_nop 1\n"
+#else
+#define ONE_SHORT "s_nop 0\n"
+#endif
+FAULT(long_arms) { TWO_ARMS("s_nop 0\n"); }
+FAULT(short_arm) { TWO_ARMS(""); }
+FAULT(short_arm_after_far_jump) {
+    ON_GFX9(asm volatile("s_getpc_b64 s[20:21]\n 4: s_add_u32 s20, s20, 5f - 4b\n"
+                         "s_addc_u32 s21, s21, 0\n s_setpc_b64 s[20:21]\n s_endpgm\n 5:" :: : "s20",
+                         "s21", "scc"));
+    TWO_ARMS("");
+}
+__device__ __attribute__((noinline)) inline void call_short_arm() { TWO_ARMS(""); }
+FAULT(short_arm_in_function) {
+    if (planted) call_short_arm();
+}
+
 FAULT(m0_to_lds_load) {
     [[maybe_unused]] __shared__ int lds[256];
 #ifdef CDNA3_OR_LATER
@@ -74,6 +107,22 @@ FAULT(valu_result_to_lane_swap) {
 #ifdef __gfx950__
     WITH_MEND("v_mov_b32 v8, 0\n s_nop 0\n", "s_nop 0\n", "v_permlane32_swap_b32 v8, v9", :: : "v8",
               "v9");
+#endif
+}
+
+/// Packed fp32 waits for the MFMA's eight passes, and for three more.
+FAULT(mfma_result_read_after_packed) {
+#ifdef __gfx950__
+    WITH_MEND(MFMA_TO(16, 16) "v_pk_mul_f32 v[12:13], v[8:9], v[8:9]\n", "s_nop 0\n",
+              "v_mov_b32 v10, v17", :: : "v31");
+#endif
+}
+
+/// A swap holds the vector unit for two wait states.
+FAULT(lane_swap_result_to_lane_swap) {
+#ifdef __gfx950__
+    WITH_MEND("v_permlane32_swap_b32 v8, v9\n", "v_nop\n", "v_permlane16_swap_b32 v8, v9",
+              :: : "v8", "v9");
 #endif
 }
 
