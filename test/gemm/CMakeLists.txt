@@ -1,6 +1,7 @@
 ck_tile_add_host_test(test_ck_tile_gemm_plan SOURCES plan_test.cpp)
 ck_tile_add_device_test(test_ck_tile_gemm_universal
   SOURCES sweep_test.cpp field_test.cpp arithmetic_test.cpp custom_test.cpp custom_kernels.hip
+          mixed_test.cpp mixed_kernels.hip
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
 
 list(GET CK_TILE_TARGETS 0 target)
@@ -23,6 +24,9 @@ ck_tile_add_compile_fail_test(test_ck_tile_gemm_preshuffled_compute SOURCE compi
   DEFINES PRESHUFFLED_COMPUTE MESSAGE "a pre-shuffled B takes the memory pipeline")
 ck_tile_add_compile_fail_test(test_ck_tile_gemm_integer_output SOURCE compile_fail/configs.hip
   DEFINES INTEGER_OUTPUT MESSAGE "or int32_t from int8_t")
+
+ck_tile_add_compile_fail_test(test_ck_tile_gemm_unlike_inputs SOURCE compile_fail/configs.hip
+  DEFINES UNLIKE_INPUTS MESSAGE "if A and B differ, one must be an 8-bit float")
 
 if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   ck_tile_add_test(test_ck_tile_gemm_no_scratch DEPENDS ck_tile_gemm_instances

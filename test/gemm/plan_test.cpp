@@ -21,7 +21,7 @@ GemmInstance instance(gemm_tile_class tile_class, gemm_pipeline pipeline, GemmTi
     GemmInstance result{};
     result.where = target::gfx942;
     result.config = {tile_class, pipeline, tile, {2, 2}, stages, gemm_store::lds, 1};
-    result.input = result.output = data_type::bf16;
+    result.input = result.b_input = result.output = data_type::bf16;
     result.b_layout = column_major;
     result.alignment = tile_class == gemm_tile_class::unaligned ? 2 : 16;
     result.max_stride_bytes = (1L << 31) / tile.m;
@@ -86,6 +86,9 @@ TEST(GemmPlan, SaysWhyNoInstanceServes) {
     expect_refusal([](GemmArgs&) {}, "no instance was built for this device, gfx942", {});
     expect_refusal([](GemmArgs& x) { x.a.type = x.b.type = data_type::fp16; }, "this a.type");
     expect_refusal([](GemmArgs& x) { x.a.type = x.b.type = data_type::fp8_ocp; }, "are FNUZ");
+    expect_refusal([](GemmArgs& x) { x.b.type = data_type::fp8_ocp; }, "this b.type");
+    expect_refusal([](GemmArgs& x) { x.b.type = data_type::fp8_ocp, x.c.layout = column_major; },
+                   "this b.type");
     expect_refusal([](GemmArgs& x) { x.c.type = data_type::fp16; }, "this c.type");
     expect_refusal([](GemmArgs& x) { x.b.layout = row_major; }, "these layouts");
     expect_refusal([](GemmArgs& x) { x.epilogue.functor.identity = address(8); }, "functor");

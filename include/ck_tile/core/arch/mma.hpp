@@ -5,6 +5,7 @@
 #include "ck_tile/core/arch/amd/wmma.hpp"
 #include "ck_tile/core/arch/fma_atom.hpp"
 #include "ck_tile/core/arch/nvidia/mma_sync.hpp"
+#include "ck_tile/core/arch/widen.hpp"
 
 namespace ck_tile::detail {
 
@@ -22,23 +23,12 @@ CK_TILE_HOST_DEVICE constexpr index_t instruction_depth(index_t size, index_t mu
 template <target Target, class A, class B>
 inline constexpr bool has_matrix_instruction = instruction_depth<Target, A, B>(16, 128) != 0;
 
-/// An OCP 8-bit float as `half_t` or `bf16_t`, exactly and without the comparisons of a general
-/// conversion, whose masks exhaust the scalar registers.
-template <class Wide, class T>
-CK_TILE_DEVICE Wide widen_ocp(T x) {
-    auto value = bit_cast<half_t>(static_cast<uint16_t>(x.bits << 8)); // e5m2 is a half's top byte.
-    if constexpr (!is_e5m2<T>) {
-        // Only NaN carries out of the magnitude, into the exponent bit that e4m3 lacks.
-        const uint16_t magnitude = x.bits & 0x7f, carry = (magnitude + 1) & 0x80;
-        const uint16_t code = (x.bits & 0x80) << 8 | (magnitude | carry) << 7;
-        value = bit_cast<half_t>(code) * half_t(256.0F);
-    }
-    if constexpr (std::is_same_v<Wide, half_t>)
-        return value;
-    else
-        return bit_cast<Wide>(
-            static_cast<uint16_t>(bit_cast<uint32_t>(static_cast<float>(value)) >> 16));
-}
+/// The 16-bit type to which a pair of 8-bit floats is widened. gfx90a's matrix unit flushes fp16
+/// subnormals, which e5m2 reaches; bf16 holds every fp8, but takes more instructions to make.
+template <target Target, class A, class B>
+using widened_t =
+    std::conditional_t<traits_of(Target).matrix_flushes_subnormals && (is_e5m2<A> || is_e5m2<B>),
+                       bf16_t, half_t>;
 
 /// Runs an atom of the type `Wide` on operands that convert to it exactly: tf32 as fp32, and an fp8
 /// format that the target lacks as a 16-bit float.
@@ -46,14 +36,11 @@ template <class Atom, class Wide, class A, class B>
 struct widening_atom : Atom {
     template <class T, index_t Count>
     CK_TILE_DEVICE static void widen(Wide (&wide)[Count], const storage_t<T>* narrow) {
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Count; ++i) {
-            if constexpr (std::is_same_v<T, tf32_t>)
-                wide[i] = truncate_to_tf32(narrow[i]);
-            else if constexpr (std::is_same_v<T, fp8_ocp_t> || std::is_same_v<T, bf8_ocp_t>)
-                wide[i] = widen_ocp<Wide>(narrow[i]);
-            else
-                wide[i] = type_convert<Wide>(narrow[i]);
+        if constexpr (std::is_same_v<T, tf32_t>) {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < Count; ++i) wide[i] = truncate_to_tf32(narrow[i]);
+        } else {
+            widen_elements(wide, narrow);
         }
     }
 
@@ -137,9 +124,7 @@ CK_TILE_HOST_DEVICE constexpr auto choose_atom() {
     } else if constexpr (matrix) {
         return mma_sync_atom<A, B>{};
     } else if constexpr (both<A, B, tf32_t> || (is_8bit_float_v<A> && is_8bit_float_v<B>)) {
-        // e5m2 reaches fp16's subnormals, whereas in bf16 every fp8 is a normal number.
-        using narrow = std::conditional_t<traits.matrix_flushes_subnormals, bf16_t, half_t>;
-        using wide = std::conditional_t<both<A, B, tf32_t>, float, narrow>;
+        using wide = std::conditional_t<both<A, B, tf32_t>, float, widened_t<Target, A, B>>;
         using wide_atom = decltype(choose_atom<Target, wide, wide, Size, Multiple, Form>());
         return wrapped_atom<wide_atom, widening_atom, wide, A, B>{};
     } else if constexpr ((both<A, B, float> || both<A, B, half_t> || both<A, B, bf16_t> ||

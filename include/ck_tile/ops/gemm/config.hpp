@@ -7,6 +7,31 @@
 
 namespace ck_tile {
 
+/// In place of one input type, where A and B differ: e4m3 beside e5m2, or an 8-bit float beside a
+/// 16-bit one.
+template <class AType, class BType>
+struct GemmInputs {
+    using A = AType;
+    using B = BType;
+};
+
+namespace detail {
+template <class T>
+struct as_gemm_inputs {
+    using type = GemmInputs<T, T>;
+};
+template <class A, class B>
+struct as_gemm_inputs<GemmInputs<A, B>> {
+    using type = GemmInputs<A, B>;
+};
+} // namespace detail
+
+/// The types of A and B, from one type or a `GemmInputs`.
+template <class Input>
+using gemm_a_t = typename detail::as_gemm_inputs<Input>::type::A;
+template <class Input>
+using gemm_b_t = typename detail::as_gemm_inputs<Input>::type::B;
+
 /// The schedule of the loop over K.
 enum class gemm_pipeline {
     automatic,
@@ -89,6 +114,11 @@ CK_TILE_HOST_DEVICE constexpr const char* gemm_pipeline_obstacle(target where,
     if (pipeline == gemm_pipeline::producer_consumer && !traits.has_bulk_copy)
         return "it has no copy engine (TMA)";
     return nullptr;
+}
+
+/// Whether `pipeline` takes its operands through registers, where they can be widened.
+CK_TILE_HOST_DEVICE constexpr bool stages_in_registers(gemm_pipeline pipeline) {
+    return pipeline == gemm_pipeline::memory || pipeline == gemm_pipeline::compute;
 }
 
 /// Pre-shuffled B is cut into panels of this many columns.

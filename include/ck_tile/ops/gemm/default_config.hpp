@@ -9,9 +9,9 @@ namespace detail {
 
 struct gemm_facts {
     target_traits target;
-    index_t element_bytes;
+    index_t element_bytes; ///< In LDS.
     bool on_vector_unit;
-    bool is_widened;      ///< 8-bit floats that the target must convert first.
+    bool is_widened;      ///< 8-bit floats that must be converted first.
     bool is_fp32;         ///< Or tf32 on a target that multiplies it as fp32.
     bool has_short_sums;  ///< Needs a second set of accumulators; see `GemmPolicy::promotes`.
     bool along_k;         ///< Both operands are K-contiguous.
@@ -25,7 +25,7 @@ CK_TILE_HOST_DEVICE constexpr gemm_pipeline default_gemm_pipeline(const gemm_fac
     if (facts.is_preshuffled || tile_class == gemm_tile_class::unaligned) return memory;
     // Copies that bypass registers cannot transpose.
     const bool copies_directly = facts.target.direct_load_bytes == 16 && !facts.on_vector_unit &&
-                                 (facts.along_k || facts.reads_any_major);
+                                 !facts.is_widened && (facts.along_k || facts.reads_any_major);
     if (facts.target.has_bulk_copy && copies_directly) return producer_consumer;
     if (tile_class == gemm_tile_class::skinny) return memory;
     if (!copies_directly || facts.is_fp32) return compute;
@@ -53,8 +53,6 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
     const index_t depth = pipeline == compute ? 2 : 3;
 
     //                                             m    n    k bytes   warps   stages blocks
-    if (facts.is_widened && pipeline == memory && !unaligned) // Widening is long, so unroll little.
-                                           return {32,  64,  facts.target.warp_size, {1, 4}, 2, 2};
     if (facts.on_vector_unit) {
         if (unaligned)                     return {64,  64,  32,       {1, 4}, 1,     2};
         if (skinny)                        return {16,  64,  128,      {1, 4}, depth, 2};
@@ -78,7 +76,6 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
     if (facts.target.matrix == matrix_unit::wmma) {
         if (unaligned)                     return {64,  64,  narrow_k, {2, 4}, 1,     2};
         if (skinny)                        return {16,  64,  128,      {1, 4}, depth, 2};
-        if (facts.is_widened)              return {64,  64,  64,       {2, 2}, 2,     2};
         if (facts.is_preshuffled)          return {64,  128, 64,       {1, 8}, 2};
         if (!large || pipeline == memory)  return {128, 128, 64,       {2, 4}, depth};
         return                                    {128, 256, 64,       {2, 4}, 2};
@@ -103,17 +100,20 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
 } // namespace detail
 
 /// `config` with what it leaves open filled in for a target, an input type and the layouts.
-template <target Target, class T>
+template <target Target, class Input>
 CK_TILE_HOST_DEVICE constexpr GemmConfig
 resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layout) {
     constexpr target_traits traits = traits_of(Target);
+    using A = gemm_a_t<Input>;
+    using B = gemm_b_t<Input>;
+    using T = computed_t<Target, A, B>;
     constexpr index_t element_bytes = sizeof(storage_t<T>);
     constexpr bool has_wgmma = traits.matrix == matrix_unit::wgmma;
-    const detail::gemm_facts facts{
+    detail::gemm_facts facts{
         .target = traits,
         .element_bytes = element_bytes,
         .on_vector_unit = multiplies_on_vector_unit<Target, T> || config.lane_shuffles,
-        .is_widened = is_8bit_float_v<T> && !detail::is_native_8bit_float<Target, T>,
+        .is_widened = min(sizeof(storage_t<A>), sizeof(storage_t<B>)) < sizeof(storage_t<T>),
         .is_fp32 = element_bytes == 4 && !(std::is_same_v<T, tf32_t> && traits.has_tf32),
         .has_short_sums = has_wgmma && is_8bit_float_v<T>,
         .along_k = a_layout == gemm_layout::row_major && b_layout != gemm_layout::row_major,
@@ -121,6 +121,10 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
         .is_preshuffled = b_layout == gemm_layout::preshuffled};
     if (config.pipeline == gemm_pipeline::automatic)
         config.pipeline = detail::default_gemm_pipeline(facts, config.tile_class);
+    // Operands that are widened on their way into LDS are tuned as the 16-bit ones that they
+    // become.
+    if (stages_in_registers(config.pipeline)) facts.is_widened = false;
+    if (facts.is_widened) facts.element_bytes = 1;
 
     const detail::gemm_tuning usual =
         detail::default_gemm_tuning(facts, config.tile_class, config.pipeline);
@@ -133,7 +137,7 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
     fill(config.cluster, is_usual ? usual.cluster : 1);
     fill(config.tile.m, usual.m);
     fill(config.tile.n, usual.n);
-    fill(config.tile.k, usual.k_bytes / element_bytes);
+    fill(config.tile.k, usual.k_bytes / facts.element_bytes);
     fill(config.warps.m, usual.warps.m);
     fill(config.warps.n, usual.warps.n);
     fill(config.stages, usual.stages);

@@ -6,10 +6,10 @@
 
 namespace ck_tile {
 
-/// A and B hold `InputType` and C `OutputType`; the same kernels also write an fp32 C.
-/// `FunctorType` is the last step of the epilogue: `float operator()(float value, Inputs... extras)
-/// const`.
-template <class InputType, class OutputType = storage_t<InputType>,
+/// A and B hold `InputType`, which may be a `GemmInputs`, and C `OutputType`; the same kernels also
+/// write an fp32 C. `FunctorType` is the last step of the epilogue: `float operator()(float value,
+/// Inputs... extras) const`.
+template <class InputType, class OutputType = storage_t<gemm_a_t<InputType>>,
           class ALayout = tensor_layout::gemm::RowMajor,
           class BLayout = tensor_layout::gemm::ColumnMajor,
           class CLayout = tensor_layout::gemm::RowMajor, class FunctorType = PassThrough>
@@ -22,6 +22,12 @@ struct GemmProblem {
                   "ck_tile: a GEMM's output must be a floating-point type, or int32_t from int8_t");
 
 private:
+    using A = gemm_a_t<Input>;
+    using B = gemm_b_t<Input>;
+    static_assert(std::is_same_v<A, B> || (detail::is_small_float<A> && detail::is_small_float<B> &&
+                                           (is_8bit_float_v<A> || is_8bit_float_v<B>)),
+                  "ck_tile: if A and B differ, one must be an 8-bit float and the other an 8 or "
+                  "16-bit float");
     static constexpr bool is_transposed =
         CLayout::value == gemm_layout::column_major && BLayout::value != gemm_layout::preshuffled;
     template <class Layout>
@@ -31,6 +37,7 @@ private:
 
 public:
     /// The kernel computes a column-major C as its transpose, B' A'.
+    using KernelInput = std::conditional_t<is_transposed, GemmInputs<B, A>, GemmInputs<A, B>>;
     using KernelALayout = std::conditional_t<is_transposed, Flipped<BLayout>, ALayout>;
     using KernelBLayout = std::conditional_t<is_transposed, Flipped<ALayout>, BLayout>;
 };

@@ -1,6 +1,7 @@
 // The transport that every target has: loads into registers, then LDS writes.
 #pragma once
 
+#include "ck_tile/core/arch/widen.hpp"
 #include "ck_tile/core/pipeline/source/tile_stream.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
@@ -8,13 +9,16 @@
 
 namespace ck_tile::detail {
 
-/// Stages each tile in registers, where it rounds `tf32_t` elements.
+/// Stages each tile in registers, where it rounds `tf32_t` elements and widens 8-bit floats.
 template <target Target, class Element, class Source, loader_config Config, class... Readers>
 class register_loader {
     using T = storage_t<Element>;
     using Stored = typename Source::element;
     static constexpr index_t stored_bytes = sizeof(Stored), warp_size = get_warp_size<Target>();
     static constexpr index_t widest = max(min(Config.alignment, 16) / stored_bytes, 1);
+    static_assert(std::is_same_v<T, Stored> ||
+                      (is_8bit_float_v<Stored> && is_small_float<T> && sizeof(T) == 2),
+                  "ck_tile: a loader converts only 8-bit floats, to half_t or bf16_t");
     // The warps copy a tile together, but each has rows of its own in a paged one.
     static constexpr index_t piece_warps = is_paged<Source> ? 1 : Config.warps;
     static constexpr index_t warp_rows = Config.rows * piece_warps / Config.warps;
@@ -94,7 +98,13 @@ public:
     CK_TILE_DEVICE static auto converted(staging tile) {
         if constexpr (std::is_same_v<Element, tf32_t>)
             tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
-        return tile;
+        if constexpr (std::is_same_v<T, Stored>) {
+            return tile;
+        } else {
+            static_distributed_tensor<T, copy> wide;
+            widen_elements(wide.slots.data, tile.slots.data);
+            return wide;
+        }
     }
     CK_TILE_DEVICE static void deliver(char* lds, const staging& tile) {
         static_assert(!Config.skips_lds, "ck_tile: only a register_ring takes skips_lds");

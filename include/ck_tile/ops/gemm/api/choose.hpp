@@ -10,6 +10,7 @@ namespace ck_tile::detail {
 enum class gemm_mismatch {
     target,
     input_type,
+    b_type,
     output_type,
     layout,
     functor,
@@ -43,6 +44,7 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     using enum gemm_mismatch;
     if (instance.where != chip.family) return target;
     if (instance.input != args.a.type) return input_type;
+    if (instance.b_input != args.b.type) return b_type;
     if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
         (args.c.type != data_type::int32 || instance.input != data_type::int8))
         return output_type;
@@ -58,6 +60,10 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     return a < b ? a : b;
 }
 
+inline bool is_computed_transposed(const GemmArgs& args) {
+    return args.c.layout == gemm_layout::column_major && args.b.layout != gemm_layout::preshuffled;
+}
+
 /// `args` is as the caller gave it, and `closest` is null if no instance is for this device.
 inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* closest,
                                    const GemmArgs& args, const char* arch) {
@@ -69,15 +75,25 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
                 obstacle};
 
     char problem[128];
-    std::snprintf(problem, sizeof problem, "%s A %s, B %s and %s C %s on %s", name_of(args.a.type),
-                  name_of(args.a.layout), name_of(args.b.layout), name_of(args.c.type),
-                  name_of(args.c.layout), arch);
+    std::snprintf(problem, sizeof problem, "%s A %s, %s B %s and %s C %s on %s",
+                  name_of(args.a.type), name_of(args.a.layout), name_of(args.b.type),
+                  name_of(args.b.layout), name_of(args.c.type), name_of(args.c.layout), arch);
     switch (mismatch) {
     case input_type:
-        if (const char* obstacle = gemm_type_obstacle(closest->where, args.a.type))
-            return {code, "gemm: a.type is %s, which %s cannot multiply: %s", name_of(args.a.type),
+    case b_type: {
+        // The instances see A and B exchanged if they compute the transpose of C.
+        const char name =
+            args.a.type == args.b.type || (mismatch == input_type) != is_computed_transposed(args)
+                ? 'a'
+                : 'b';
+        const data_type type = name == 'a' ? args.a.type : args.b.type;
+        if (const char* obstacle = gemm_type_obstacle(closest->where, type);
+            obstacle && size_of(args.a.type) == size_of(args.b.type))
+            return {code, "gemm: %c.type is %s, which %s cannot multiply: %s",
+                    name, name_of(type),
                     arch, obstacle};
-        return {code, "gemm: no instance takes this a.type: %s", problem};
+        return {code, "gemm: no instance takes this %c.type: %s", name, problem};
+    }
     case output_type: return {code, "gemm: no instance writes this c.type: %s", problem};
     case layout: return {code, "gemm: no instance has these layouts: %s", problem};
     case functor:
@@ -139,8 +155,7 @@ inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
     plan.args = args;
     plan.compute_units = device.compute_units;
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_args(plan.args));
-    if (args.c.layout == gemm_layout::column_major && args.b.layout != gemm_layout::preshuffled)
-        plan.args = transposed(plan.args);
+    if (is_computed_transposed(args)) plan.args = transposed(plan.args);
 
     const chip_traits* const chip = device.chip();
     if (chip == nullptr)

@@ -31,7 +31,9 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const double cache_bytes_per_cycle = is_bulk ? 64 : 48;
     const double exposed = is_bulk ? 0.1 : 0.6, step_latency = 100;
     const index_t cluster = config.cluster > 1 ? config.cluster : 1;
-    const double m = args.m, n = args.n, size = size_of(instance.input);
+    const double m = args.m, n = args.n, a_size = size_of(instance.input),
+                 b_size = size_of(instance.b_input);
+    const double size = larger(a_size, b_size);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
     const double blocks = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
                           gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
@@ -43,8 +45,9 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
         is_bulk && size == 1 && instance.input != data_type::int8 && config.tile.n > 192;
     const double multiply = area * k_bytes / gemm_matrix_rate(instance) + (adds_twice ? 60 : 0);
     // Rows past the edge are multiplied like any others, but they are not loaded.
-    const double load = (smaller(m, config.tile.m) + smaller(n, config.tile.n) / cluster) *
-                        k_bytes / cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
+    const double load =
+        (smaller(m, config.tile.m) * a_size + smaller(n, config.tile.n) * b_size / cluster) *
+        config.tile.k / cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
     const double stall = load_latency / (resident * larger(config.stages - 1, 1));
     // The shorter of the two is only partly hidden.
     const double step =
@@ -52,7 +55,7 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     // A copy engine also runs on into the next tile, so only the first waits for its loads.
     const double ends = (2 * load_latency * (is_bulk ? 1 : turns) + turns * area / 16) / resident;
 
-    const double input_bytes = (m + n) * args.k * size * args.batch;
+    const double input_bytes = (m * a_size + n * b_size) * args.k * args.batch;
     // A compute unit can draw only half as much again as its share of the memory's rate.
     const double drawing = smaller(compute_units, 1.5 * blocks);
     double cycles = larger(turns * steps * step, input_bytes / memory_bytes_per_cycle / drawing);

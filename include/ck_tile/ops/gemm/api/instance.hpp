@@ -13,7 +13,7 @@ struct GemmPlan;
 struct GemmInstance {
     target where;
     GemmConfig config;              ///< With every default filled in.
-    data_type input;                ///< Of A and B.
+    data_type input, b_input;       ///< Of A and B, when C is row major.
     data_type output;               ///< Of C. Every instance also writes fp32, and int32 from int8.
     gemm_layout a_layout, b_layout; ///< When C is row major.
     const void* functor;            ///< As `GemmFunctorArgs::identity`.
@@ -31,18 +31,20 @@ struct GemmInstance {
     };
 
     /// Such as "bf16_bf16_rc_ping_pong_256x256x64_w2x4_s2_direct": the input and output types, the
-    /// layouts of A and B, then the configuration.
+    /// layouts of A and B, then the configuration. Inputs that differ are written as
+    /// "fp16xfp8_ocp".
     [[nodiscard]] Name name() const {
         Name name;
         char cluster[16] = "";
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
-        const int length =
-            std::snprintf(name.text, sizeof name.text, "%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
-                          name_of(input), name_of(output), *name_of(a_layout), *name_of(b_layout),
-                          name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
-                          config.warps.m, config.warps.n, config.stages, cluster,
-                          name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
-                          config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
+        const bool is_mixed = b_input != input;
+        const int length = std::snprintf(
+            name.text, sizeof name.text, "%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
+            name_of(input), is_mixed ? "x" : "", is_mixed ? name_of(b_input) : "", name_of(output),
+            *name_of(a_layout), *name_of(b_layout), name_of(config.pipeline), config.tile.m,
+            config.tile.n, config.tile.k, config.warps.m, config.warps.n, config.stages, cluster,
+            name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
+            config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
         return length < 0 ? Name{} : name;
     }
 };

@@ -22,6 +22,15 @@ constexpr bool target_takes_input() {
     return gemm_type_obstacle(Target, data_type_of<Input>) == nullptr;
 }
 
+/// An 8-bit float of any format is widened to the 16-bit one beside it, on its way through
+/// registers.
+template <target Target, class A, class B>
+constexpr bool target_takes_inputs(GemmInputs<A, B> /*inputs*/, gemm_pipeline pipeline) {
+    if (sizeof(A) != sizeof(B))
+        return pipeline == gemm_pipeline::automatic || stages_in_registers(pipeline);
+    return target_takes_input<Target, A>() && target_takes_input<Target, B>();
+}
+
 template <class... Types>
 void note_functor_inputs(GemmInstance& instance, EpilogueInputs<Types...>) {
     ((instance.functor_inputs[instance.functor_input_count++] = data_type_of<Types>), ...);
@@ -32,12 +41,15 @@ GemmInstance make_gemm_instance() {
     using Kernel = GemmKernel<Target, Problem, Config>;
     using Pipeline = typename Kernel::Pipeline;
     using Functor = typename Problem::Functor;
+    constexpr data_type a = data_type_of<typename Problem::KernelInput::A>,
+                        b = data_type_of<typename Problem::KernelInput::B>;
     constexpr bool is_bulk = Pipeline::ALoader::method == load_method::bulk;
     constexpr index_t longest = max(max(Config.tile.m, Config.tile.n), Config.tile.k);
     GemmInstance instance{
         .where = Target,
         .config = Config,
-        .input = data_type_of<typename Problem::Input>,
+        .input = a,
+        .b_input = b,
         .output = data_type_of<typename Problem::Output>,
         .a_layout = Problem::KernelALayout::value,
         .b_layout = Problem::KernelBLayout::value,
@@ -46,9 +58,8 @@ GemmInstance make_gemm_instance() {
         .functor_input_count = 0,
         .threads = Kernel::kBlockSize,
         .lds_bytes = Kernel::kLdsBytes,
-        .alignment = Config.tile_class == gemm_tile_class::unaligned
-                         ? size_of(data_type_of<typename Problem::Input>)
-                         : 16,
+        .alignment =
+            Config.tile_class == gemm_tile_class::unaligned ? min(size_of(a), size_of(b)) : 16,
         .has_ragged_rows = is_bulk,
         .can_persist = Kernel::kCanPersist,
         .max_stride_bytes = is_bulk ? (1L << 40) - 1 : ((1L << 31) - 16384) / longest,
@@ -59,11 +70,12 @@ GemmInstance make_gemm_instance() {
 
 template <target Target, class Problem, GemmConfig... Configs, class List>
 void add_gemm_instances(List& list) {
-    using Input = typename Problem::Input;
+    using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
-        if constexpr (target_takes_input<Target, Input>() &&
+        if constexpr (target_takes_inputs<Target>(Input{}, Config.pipeline) &&
                       gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
-                      (!Config.lane_shuffles || multiplies_on_vector_unit<Target, Input>)) {
+                      (!Config.lane_shuffles ||
+                       multiplies_on_vector_unit<Target, typename Input::A>)) {
             const GemmInstance instance =
                 make_gemm_instance<Target, Problem,
                                    resolve_gemm_config<Target, Input>(
@@ -83,13 +95,13 @@ void add_gemm_instances(List& list) {
 template <class Problem, target... Targets>
 constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targets...>) {
     narrower.pipeline = gemm_pipeline::producer_consumer;
-    const bool is_fed = ((resolve_gemm_config<Targets, typename Problem::Input>(
+    const bool is_fed = ((resolve_gemm_config<Targets, typename Problem::KernelInput>(
                               {}, Problem::KernelALayout::value, Problem::KernelBLayout::value)
                               .pipeline == narrower.pipeline) ||
                          ...);
     // Widths that are no multiple of 64 suit only a B with adjacent K, and are tuned for 16 bits.
     const bool suits =
-        narrower.tile.n % 64 == 0 || (sizeof(storage_t<typename Problem::Input>) == 2 &&
+        narrower.tile.n % 64 == 0 || (sizeof(storage_t<typename Problem::KernelInput::B>) == 2 &&
                                       Problem::KernelBLayout::value == gemm_layout::column_major);
     return is_fed && suits ? narrower : GemmConfig{};
 }

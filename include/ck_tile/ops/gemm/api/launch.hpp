@@ -93,16 +93,17 @@ template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
     using Pipeline = typename Kernel::Pipeline;
-    using Element = storage_t<typename Problem::Input>;
+    using A = storage_t<typename Problem::KernelInput::A>;
+    using B = storage_t<typename Problem::KernelInput::B>;
     using Output = typename Problem::Output;
     using Functor = typename Problem::Functor;
     const GemmArgs& args = plan.args;
 
     if (args.k > 0) {
         typename Kernel::Arguments arguments{};
-        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::ALoader, Element>(
+        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::ALoader, A>(
             arguments.a, args.a, args.m, args.k, args.batch));
-        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, Element>(
+        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, B>(
             arguments.b, args.b, args.k, args.n, args.batch));
         const auto parts = [](long_index_t length, long_index_t part) {
             return static_cast<index_t>(gemm_parts(length, part));
@@ -142,7 +143,7 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
                 .enqueue(stream));
         if (args.split_k == 1) return {};
     }
-    return launch_gemm_reduction<accumulator_t<Element>, Output, Functor>(args, stream);
+    return launch_gemm_reduction<accumulator_t<A>, Output, Functor>(args, stream);
 }
 
 } // namespace ck_tile::detail

@@ -97,8 +97,13 @@ inline status resolve_gemm_args(GemmArgs& args) {
                         "gemm: %s is %ld, but it must be from 0 to 2^30", size.name, size.value);
     CK_TILE_REQUIRE(args.split_k >= 0, "gemm: split_k is %d, but it must be 0 (automatic) or more",
                     args.split_k);
-    CK_TILE_REQUIRE(args.a.type == args.b.type,
-                    "gemm: a.type is %s and b.type is %s, but they must be the same",
+    const auto is_small = [](data_type type) {
+        return size_of(type) <= 2 && type != data_type::int8;
+    };
+    CK_TILE_REQUIRE(args.a.type == args.b.type || (is_small(args.a.type) && is_small(args.b.type) &&
+                                                   size_of(args.a.type) + size_of(args.b.type) < 4),
+                    "gemm: a.type is %s and b.type is %s, but they must be the same, unless one is "
+                    "an 8-bit float and the other an 8 or 16-bit float",
                     name_of(args.a.type), name_of(args.b.type));
     CK_TILE_REQUIRE(args.a.type != data_type::int8 || args.k <= gemm_max_int8_k,
                     "gemm: k is %ld, but for int8 it must be at most %ld, or the int32 sum could "

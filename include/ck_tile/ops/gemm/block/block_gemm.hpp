@@ -24,6 +24,14 @@ inline constexpr bool multiplies_on_vector_unit =
     (sizeof(storage_t<T>) == 4 && !detail::has_matrix_instruction<Target, T, T> &&
      !detail::has_matrix_instruction<Target, float, float>);
 
+/// The type in which `Target` multiplies an operand stored as `T` by one stored as `Other`. It is
+/// wider for an 8-bit float beside a 16-bit one, or in a format that the target lacks. An
+/// `OperandLoader` whose source has the stored type widens each element once, on its way to LDS.
+template <target Target, class T, class Other = T>
+using computed_t = std::conditional_t<
+    !is_8bit_float_v<T> || detail::native_8bit_floats<Target, T, Other>, T,
+    std::conditional_t<is_8bit_float_v<Other>, detail::widened_t<Target, T, Other>, Other>>;
+
 /// A side of a product.
 enum class gemm_operand { a, b };
 

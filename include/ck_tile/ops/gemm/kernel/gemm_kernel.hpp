@@ -35,8 +35,9 @@ struct GemmSchedule {
 template <target Target, class Problem, GemmConfig Config>
 struct GemmKernel {
     using Output = typename Problem::Output;
-    using Pipeline = GemmPipeline<Target, typename Problem::Input, typename Problem::KernelALayout,
-                                  typename Problem::KernelBLayout, Config>;
+    using Pipeline =
+        GemmPipeline<Target, typename Problem::KernelInput, typename Problem::KernelALayout,
+                     typename Problem::KernelBLayout, Config>;
     using c_tile = typename Pipeline::c_tile;
     using Epilogue = std::conditional_t<Config.store == gemm_store::direct, DirectEpilogue<c_tile>,
                                         CShuffleEpilogue<Target, c_tile, Pipeline::kScratchBytes>>;

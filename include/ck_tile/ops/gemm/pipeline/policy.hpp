@@ -20,23 +20,37 @@ struct GemmWork {
 };
 
 /// `Config` has its defaults filled in.
-template <target Target, class T, gemm_layout ALayout, gemm_layout BLayout, GemmConfig Config>
+template <target Target, class Input, gemm_layout ALayout, gemm_layout BLayout, GemmConfig Config>
 struct GemmPolicy {
-    using input_type = T;
+    using AStored = gemm_a_t<Input>;
+    using BStored = gemm_b_t<Input>;
+    static constexpr index_t a_bytes = sizeof(storage_t<AStored>),
+                             b_bytes = sizeof(storage_t<BStored>);
+    static_assert(a_bytes == b_bytes || stages_in_registers(Config.pipeline),
+                  "ck_tile: A and B of different widths take the memory or the compute pipeline");
+    /// Otherwise LDS holds 8-bit floats as they are, and each warp widens them as it multiplies.
+    static constexpr bool widens_on_load =
+        a_bytes != b_bytes ||
+        (stages_in_registers(Config.pipeline) &&
+         4 * (Config.tile.m + Config.tile.n) * Config.tile.k <= traits_of(Target).lds_bytes);
+    using A = std::conditional_t<widens_on_load, computed_t<Target, AStored, BStored>, AStored>;
+    using B = std::conditional_t<widens_on_load, computed_t<Target, BStored, AStored>, BStored>;
     static constexpr target kTarget = Target;
     static constexpr GemmConfig config = Config;
     static constexpr index_t kBlockSize = Config.warps.m * Config.warps.n * get_warp_size<Target>();
     static constexpr index_t alignment =
-        Config.tile_class == gemm_tile_class::unaligned ? sizeof(storage_t<T>) : 16;
+        Config.tile_class == gemm_tile_class::unaligned ? min(+a_bytes, +b_bytes) : 16;
     static constexpr bool a_along_k = ALayout == gemm_layout::row_major;
     static constexpr bool b_along_k = BLayout != gemm_layout::row_major;
     static constexpr bool is_preshuffled = BLayout == gemm_layout::preshuffled;
     static_assert(ALayout != gemm_layout::preshuffled, "ck_tile: only B can be pre-shuffled");
+    static_assert(!is_preshuffled || Config.tile.k * b_bytes % 16 == 0,
+                  "ck_tile: with a pre-shuffled B, tile.k must be a multiple of 16 bytes");
 
     /// The product of `M` rows and `K` of the tile.
     template <index_t M = Config.tile.m, index_t K = Config.tile.k, index_t Instruction = 0>
     using Product = BlockGemm<
-        Target, T, T,
+        Target, A, B,
         BlockGemmConfig{
             .m = M,
             .n = Config.tile.n,
@@ -46,27 +60,31 @@ struct GemmPolicy {
             .instruction = Instruction,
             .form = Config.lane_shuffles ? mma_form::fma_shuffle : mma_form::automatic,
             // Longer runs renumber B's columns, which these two read best in order.
-            .run = is_preshuffled || (has_transpose_load_v<T, Target> && !b_along_k) ? 0 : 8}>;
+            .run = is_preshuffled || (has_transpose_load_v<B, Target> && !b_along_k) ? 0 : 8}>;
 
     template <class Gemm, load_method Method>
-    using ALoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::a,
-                                                            .k_contiguous = a_along_k,
-                                                            .method = Method,
-                                                            .alignment = alignment}>;
+    using ALoader = OperandLoader<Gemm,
+                                  OperandLoaderConfig{.operand = gemm_operand::a,
+                                                      .k_contiguous = a_along_k,
+                                                      .method = Method,
+                                                      .alignment = alignment},
+                                  matrix_batch<const storage_t<AStored>>>;
     /// Matrix instructions that take B from registers get a pre-shuffled one straight there.
     template <class Gemm, load_method Method>
-    using BLoader = OperandLoader<
-        Gemm,
-        OperandLoaderConfig{.operand = gemm_operand::b,
-                            .k_contiguous = b_along_k,
-                            .method = Method,
-                            .alignment = is_preshuffled ? 16 : alignment,
-                            .multicast = Config.cluster,
-                            .is_read_once = Config.pipeline == gemm_pipeline::producer_consumer &&
-                                            Config.tile_class == gemm_tile_class::skinny,
-                            .skips_lds = is_preshuffled && !Gemm::is_asynchronous &&
-                                         !multiplies_on_vector_unit<Target, T>},
-        std::conditional_t<is_preshuffled, preshuffled_rows<const storage_t<T>>, void>>;
+    using BLoader =
+        OperandLoader<Gemm,
+                      OperandLoaderConfig{.operand = gemm_operand::b,
+                                          .k_contiguous = b_along_k,
+                                          .method = Method,
+                                          .alignment = is_preshuffled ? 16 : alignment,
+                                          .multicast = Config.cluster,
+                                          .is_read_once =
+                                              Config.pipeline == gemm_pipeline::producer_consumer &&
+                                              Config.tile_class == gemm_tile_class::skinny,
+                                          .skips_lds = is_preshuffled && !Gemm::is_asynchronous &&
+                                                       !multiplies_on_vector_unit<Target, B>},
+                      std::conditional_t<is_preshuffled, preshuffled_rows<const storage_t<BStored>>,
+                                         matrix_batch<const storage_t<BStored>>>>;
 
     template <bool AlongK>
     CK_TILE_DEVICE static tile_place place(index_t first, const GemmWork& work) {
@@ -93,12 +111,12 @@ struct GemmPolicy {
 
     /// Hopper's fp8 instructions sum in about 14 bits, so each step's sums are moved into fp32.
     template <class Gemm>
-    static constexpr bool promotes = Gemm::is_asynchronous && is_8bit_float_v<T>;
+    static constexpr bool promotes = Gemm::is_asynchronous && is_8bit_float_v<A>;
 
     /// c += a * transpose(b).
-    template <class Gemm, class A, class B>
+    template <class Gemm, class Left, class Right>
     CK_TILE_DEVICE static pending<Gemm> accumulate(const Gemm& gemm, typename Gemm::c_tile& c,
-                                                   const A& a, const B& b) {
+                                                   const Left& a, const Right& b) {
         if constexpr (promotes<Gemm>) {
             typename Gemm::c_tile part{};
             gemm.multiply(part, a, b).wait();
@@ -112,7 +130,7 @@ struct GemmPolicy {
     /// Other loaders round tf32 on its way into LDS; a direct load cannot.
     template <load_method Method, register_tile Tile>
     CK_TILE_DEVICE static Tile rounded(Tile tile) {
-        if constexpr (std::is_same_v<T, tf32_t> && Method == load_method::direct)
+        if constexpr (std::is_same_v<A, tf32_t> && Method == load_method::direct)
             tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
         return tile;
     }

@@ -10,7 +10,6 @@ namespace ck_tile {
 
 template <class Policy>
 class ProducerConsumerGemmPipeline {
-    using T = typename Policy::input_type;
     static constexpr GemmConfig config = Policy::config;
     static constexpr index_t consumer_warps = config.warps.m * config.warps.n;
     /// Registers move only between whole warpgroups, and one consumer has enough without.
@@ -89,7 +88,7 @@ private:
         static_assert(n == config.tile.n ||
                           (config.warps.n == 1 && config.tile.m == 16 * config.warps.m),
                       "ck_tile: a large fp8 tile must give each warpgroup 64 whole rows");
-        using Part = BlockGemm<Policy::kTarget, T, T,
+        using Part = BlockGemm<Policy::kTarget, typename Gemm::a_type, typename Gemm::b_type,
                                BlockGemmConfig{config.tile.m, n, config.tile.k, config.warps.m,
                                                config.warps.n}>;
         const Part gemm;
