@@ -97,7 +97,8 @@ std::string describe(const Case& p) {
          << " beta " << p.beta << " scales " << static_cast<int>(p.a_scale)
          << static_cast<int>(p.b_scale) << " bias " << static_cast<int>(p.bias) << " activation "
          << static_cast<int>(p.activation) << ", split_k " << p.split_k
-         << (p.persistent ? " persistent " : " ") << name_of(p.pipeline) << ' ' << p.config;
+         << (p.stream_k ? " stream_k" : "") << (p.persistent ? " persistent " : " ")
+         << name_of(p.pipeline) << ' ' << p.config;
     return text.str();
 }
 
@@ -113,7 +114,8 @@ ck_tile::GemmArgs outline(const Case& p) {
             .split_k = p.split_k,
             .pipeline = p.pipeline,
             .config = p.config.empty() ? nullptr : p.config.c_str(),
-            .persistent = p.persistent};
+            .persistent = p.persistent,
+            .stream_k = p.stream_k};
 }
 
 ck_tile::target current_target() {

@@ -35,6 +35,7 @@ struct Case {
     ck_tile::gemm_pipeline pipeline = ck_tile::gemm_pipeline::automatic;
     std::string config = {};
     bool persistent = false;
+    bool stream_k = false;
 };
 
 struct Extents {

@@ -121,6 +121,9 @@ int run_example(const ArgParser& flags) {
         list_instances(flags, problem, instances);
         return 0;
     }
+    if (tuning && problem.stream_k)
+        throw std::invalid_argument(
+            "-tune=1 cannot take -stream_k=1, which a table does not record");
     if (tuning && emulated)
         throw std::invalid_argument("-tune=1 needs a GPU: time means nothing on the emulator");
 

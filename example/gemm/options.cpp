@@ -73,6 +73,7 @@ ArgParser declare_flags() {
                 "1 lists the instances for this device, narrowed by -prec, -pipeline,\n-a_layout "
                 "and -b_layout")
         .insert("split_k", "1", "blocks that share each tile's K; 0 lets the library choose")
+        .insert("stream_k", "0", "1 shares the K of the last round's tiles among all blocks")
         .insert("persistent", "0", "1 launches only as many blocks as run at once")
         .insert("tune", "0", "1 times every instance and split, and adds the best to -table")
         .insert("table", "", "tuning table to use; with -tune, to update (gemm.tuning if empty)")
@@ -145,7 +146,8 @@ Case read_case(const ArgParser& flags) {
         .split_k = static_cast<int>(read_size(flags, "split_k")),
         .pipeline = read_choice(flags, "pipeline", pipelines),
         .config = flags.get_str("config"),
-        .persistent = flags.get_bool("persistent")};
+        .persistent = flags.get_bool("persistent"),
+        .stream_k = flags.get_bool("stream_k")};
     problem.output = read_output_type(flags, problem);
     if (problem.init == fill::ramp || problem.init == fill::ones)
         example::note_unused(flags, {"seed"}, "with -init=1 or -init=2");

@@ -13,6 +13,7 @@
 #include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/core/pipeline/source/bulk_run.hpp"
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
+#include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/core/tensor/async_load.hpp"
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"

@@ -9,13 +9,15 @@ using tensor_layout::gemm::ColumnMajor, tensor_layout::gemm::RowMajor;
 
 std::vector<GemmInstance> mixed_instances() {
     constexpr GemmConfig small{.tile_class = gemm_tile_class::skinny, .stages = 2};
-    const GemmInstances narrow =
-        gemm_instances<GemmProblem<GemmInputs<fp8_t, bf8_t>, half_t>, small>();
-    const GemmInstances wide = gemm_instances<
-        GemmProblem<GemmInputs<half_t, fp8_ocp_t>, half_t, RowMajor, ColumnMajor, ColumnMajor>,
-        small>();
-    std::vector<GemmInstance> all(narrow.begin(), narrow.end());
-    all.insert(all.end(), wide.begin(), wide.end());
+    using Wide =
+        GemmProblem<GemmInputs<half_t, fp8_ocp_t>, half_t, RowMajor, ColumnMajor, ColumnMajor>;
+    std::vector<GemmInstance> all;
+    // Each target takes only one of the first two.
+    for (const GemmInstances some :
+         {gemm_instances<GemmProblem<GemmInputs<fp8_ocp_t, bf8_ocp_t>, half_t>, small>(),
+          gemm_instances<GemmProblem<GemmInputs<fp8_fnuz_t, bf8_fnuz_t>, half_t>, small>(),
+          gemm_instances<Wide, small>()})
+        all.insert(all.end(), some.begin(), some.end());
     return all;
 }
 

@@ -1,7 +1,6 @@
 // The host API's refusals and choices, over made-up instances. No device is needed.
 #include "ck_tile/ops/gemm/api/calls.hpp"
 #include "ck_tile/ops/gemm/api/tuning_table.hpp"
-#include "ck_tile/ops/gemm/kernel/tile_order.hpp"
 #include "ck_tile/reference/gemm.hpp"
 
 #include <gtest/gtest.h>
@@ -133,10 +132,25 @@ TEST(GemmPlan, AnUnalignedOutputKeepsTheWideLoads) {
 }
 
 TEST(GemmPlan, SplitsOnlyWhenTheDeviceWouldIdle) {
-    EXPECT_EQ(gemm_plan(problem(8192, 8192, 8192), all, device).workspace_bytes, 0U);
+    EXPECT_EQ(gemm_plan(problem(19 * 256, 8192, 8192), all, device).workspace_bytes, 0U);
     const GemmPlan deep = gemm_plan(problem(16, 256, 65536), all, device);
     EXPECT_GT(deep.args.split_k, 8);
     EXPECT_EQ(deep.workspace_bytes, deep.args.split_k * sizeof(float) * 16 * 256);
+}
+
+TEST(GemmPlan, StreamsKWhenTheLastRoundWouldIdleAndTheWorkspaceAllows) {
+    GemmArgs args = problem(8192, 8192, 8192); // 1024 tiles are 3 rounds and 112.
+    const GemmPlan plan = gemm_plan(args, all, device);
+    EXPECT_EQ(plan.cut.tiles, 112);
+    EXPECT_EQ(plan.workspace_bytes, sizeof(float) * plan.cut.size() * 256 * 256);
+    GemmPlan without;
+    ASSERT_TRUE(detail::plan_gemm(args, all, device, 0, without).ok());
+    EXPECT_EQ(without.cut.tiles, 0);
+    args.split_k = 1;
+    EXPECT_EQ(gemm_plan(args, all, device).cut.tiles, 0);
+    args.stream_k = true;
+    EXPECT_EQ(gemm_plan(args, all, device).cut.tiles, 112);
+    expect_refusal([](GemmArgs& x) { x.stream_k = true, x.split_k = 2; }, "with stream_k");
 }
 
 TEST(GemmPlan, DropsEmptySplits) {
@@ -237,27 +251,6 @@ TEST_F(TuningTable, AKernelThatTheBuildLacksIsKeptAndNoted) {
               std::vector{"tuning table " + path +
                           ", line 3: the kernel 'bf16_bf16_rc_compote' is misspelt or was not "
                           "built for gfx942, so the entry is not used"});
-}
-
-TEST(TileOrder, VisitsEveryTileOnceAndKeepsAChipletsTilesTogether) {
-    for (const index_t tiles_m : {1, 3, 8, 19})
-        for (const index_t tiles_n : {1, 5, 16}) {
-            const detail::GemmTileOrder<8> order{tiles_m, tiles_n, 3};
-            std::set<index_t> seen;
-            for (index_t block = 0; block < order.size(); ++block) {
-                const auto [m, n, slice] = order[block];
-                ASSERT_TRUE(m < tiles_m && n < tiles_n && slice < 3);
-                seen.insert((slice * tiles_m + m) * tiles_n + n);
-            }
-            EXPECT_EQ(std::ssize(seen), order.size());
-        }
-    // One chiplet's 32 tiles of a 16 x 16 grid need 12 panels of A and B, where row order needs 18.
-    std::set<index_t> rows, columns;
-    for (index_t block = 3; block < 256; block += 8) {
-        rows.insert(detail::GemmTileOrder<8>{16, 16, 1}[block].m);
-        columns.insert(detail::GemmTileOrder<8>{16, 16, 1}[block].n);
-    }
-    EXPECT_EQ(rows.size() + columns.size(), 12U);
 }
 
 TEST(Preshuffle, GivesEveryElementItsOwnPlace) {

@@ -147,6 +147,53 @@ TEST(Persistent, BlocksTakeSeveralTiles) {
     }
 }
 
+/// Runs `problem` by stream-K, as if so few blocks ran at once that some tiles are whole and a
+/// spare block takes several last pieces.
+std::vector<double> stream(const GemmInstance& instance, const Case& problem) {
+    Harness run(problem);
+    run.args.stream_k = true;
+    ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
+    device.compute_units = 3 * instance.config.cluster;
+    ck_tile::GemmPlan plan = gemm_plan(run.args, prebuilt_instances(), device);
+    EXPECT_TRUE(plan.outcome.ok() && plan.cut.tiles > 0) << describe(problem);
+    if (!plan.outcome.ok()) return {};
+    ck_tile::DeviceMem workspace(plan.workspace_bytes);
+    workspace.SetBytes(0xff);
+    plan.args.workspace = {workspace.GetDeviceBuffer(), plan.workspace_bytes};
+    EXPECT_TRUE(plan.instance->launch(plan, nullptr).ok());
+    EXPECT_EQ(run.verify().failure, "") << describe(problem);
+    return run.output();
+}
+
+TEST(StreamK, IsExactOnEveryInstance) {
+    for (const GemmInstance& instance : instances_here()) {
+        const auto [m, n, k] = instance.config.tile;
+        Case problem =
+            case_for(instance, std::max(m * instance.config.cluster - 16, 16), 32, 2 * k + 16);
+        problem.batch = 5 * instance.config.blocks_per_cu;
+        stream(instance, problem);
+    }
+}
+
+TEST(StreamK, IsReproducibleAndAppliesTheEpilogueOnce) {
+    const GemmInstance instance = instances_here().front();
+    const auto [m, n, k] = instance.config.tile;
+    Case problem = case_for(instance, m * instance.config.cluster + 9, n + 8, 5 * k);
+    problem.init = fill::random;
+    problem.beta = 2;
+    problem.bias = extent::element;
+    EXPECT_EQ(stream(instance, problem), stream(instance, problem));
+}
+
+TEST(StreamK, IsRefusedWithoutItsWorkspace) {
+    Harness run({.m = 8, .n = 16, .k = 8192, .stream_k = true});
+    const std::string refusal = gemm(run.args, prebuilt_instances()).message();
+    EXPECT_NE(refusal.find("workspace.bytes is 0, but stream_k needs"), std::string::npos)
+        << refusal;
+    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    EXPECT_EQ(run.verify().failure, "");
+}
+
 TEST(LaneShuffles, ATuningTableSelectsEitherForm) {
     std::vector<GemmInstance> instances = instances_here();
     const auto shuffling = std::ranges::find_if(

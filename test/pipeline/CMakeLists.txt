@@ -1,1 +1,2 @@
 ck_tile_add_device_test(test_ck_tile_pipeline_walks SOURCES walks.cpp walks.hip)
+ck_tile_add_host_test(test_ck_tile_pipeline_work SOURCES work.cpp)

@@ -8,11 +8,12 @@
 
 #include <functional>
 #include <random>
+#include <string_view>
 
 namespace walks {
 namespace {
 
-using ck_tile::DeviceMem, ck_tile::half_t, ck_tile::status_code;
+using ck_tile::DeviceMem, ck_tile::half_t;
 
 std::vector<half_t> small_integers(int count) {
     std::mt19937 random(count);
@@ -46,7 +47,8 @@ void expect_sums(source from, ring through, Walk walk, const std::vector<half_t>
     walk.weights = weights_device.GetDeviceBuffer<float>();
     walk.sums = sums_device.GetDeviceBuffer<float>();
     const ck_tile::status outcome = run(from, through, walk);
-    if (outcome.code() == status_code::unsupported) GTEST_SKIP() << outcome.message();
+    if (std::string_view(outcome.message()).ends_with("lacks this transport"))
+        GTEST_SKIP() << outcome.message();
     ASSERT_TRUE(outcome.ok()) << outcome.message();
     sums_device.FromDevice(sums.data());
     EXPECT_EQ(sums, expected) << walk.rows << " x " << walk.columns;

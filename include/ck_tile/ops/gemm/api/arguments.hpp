@@ -101,7 +101,7 @@ struct GemmEpilogueArgs {
     }
 };
 
-/// Device memory for split-K's partial sums, aligned to 16 bytes. It need not be cleared.
+/// Device memory for partial sums, aligned to 16 bytes. It need not be cleared.
 struct GemmWorkspace {
     void* data = nullptr;
     std::size_t bytes = 0;
@@ -138,6 +138,8 @@ struct GemmArgs {
     const char* config = nullptr; ///< Considers only the instance so named.
     bool persistent = false; ///< Launches no more blocks than run at once; each takes many tiles.
     std::span<const GemmTuningEntry> tuning = {};
+    /// Demands that the tiles of a last round that is not full share their K among all blocks.
+    bool stream_k = false;
 };
 
 } // namespace ck_tile

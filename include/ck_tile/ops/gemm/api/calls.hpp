@@ -25,6 +25,9 @@ inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stre
     for (index_t i = 0; i < plan.instance->functor_input_count; ++i)
         CK_TILE_REQUIRE(args.epilogue.functor.inputs[i].data,
                         "gemm: epilogue.functor.inputs[%d].data is null", i);
+    CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes || !args.stream_k,
+                    "gemm: workspace.bytes is %zu, but stream_k needs %zu", args.workspace.bytes,
+                    plan.workspace_bytes);
     CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes,
                     "gemm: workspace.bytes is %zu, but split_k = %d needs %zu",
                     args.workspace.bytes, args.split_k, plan.workspace_bytes);

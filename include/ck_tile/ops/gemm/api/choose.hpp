@@ -116,27 +116,38 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
     }
 }
 
-/// Makes `plan` use `instance` and `splits` if they fit and beat what it has.
+/// Makes `plan` use `instance` and `splits` if they fit and beat what it has. With `most_pieces`,
+/// the last round is cut by stream-K.
 inline void consider_gemm_plan(GemmPlan& plan, const GemmInstance& instance, long_index_t splits,
-                               double workspace_limit, double discount = 1) {
+                               double workspace_limit, double discount = 1,
+                               index_t most_pieces = 0) {
     GemmArgs& args = plan.args;
     const long_index_t all_steps = gemm_parts(args.k, instance.config.tile.k);
     const long_index_t steps = gemm_parts(all_steps, splits);
     const index_t best_splits = args.split_k;
     args.split_k = steps == 0 ? 1 : static_cast<index_t>(gemm_parts(all_steps, steps));
+    const GemmConfig& config = instance.config;
+    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m) *
+                          gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
+    const index_t most_blocks = instance.can_persist ? gemm_max_size : gemm_max_blocks;
+    const index_t cluster = max(config.cluster, 1);
+    stream_k cut;
+    if (most_pieces > 0 && blocks <= most_blocks)
+        cut =
+            plan_stream_k(gemm_tile_order(args, config).size(), static_cast<index_t>(steps),
+                          max(plan.compute_units * config.blocks_per_cu / cluster, 1), most_pieces);
     const double bytes =
-        args.split_k == 1 ? 0
+        args.split_k == 1 ? 4.0 * cut.size() * cluster * config.tile.m * config.tile.n
                           : 4.0 * args.split_k * args.batch * args.m * gemm_partial_stride(args.n);
     const double cycles =
-        discount * estimate_gemm_cycles(instance, args, steps, plan.compute_units);
-    const double blocks = 1.0 * gemm_parts(args.m, instance.config.tile.m) *
-                          gemm_parts(args.n, instance.config.tile.n) * args.batch * args.split_k;
-    if (blocks > (instance.can_persist ? gemm_max_size : gemm_max_blocks) ||
-        bytes > workspace_limit || (plan.instance && cycles >= plan.estimated_cycles)) {
+        discount * estimate_gemm_cycles(instance, args, steps, plan.compute_units, cut);
+    if (blocks + cut.size() > most_blocks || bytes > workspace_limit ||
+        (plan.instance && cycles >= plan.estimated_cycles)) {
         args.split_k = best_splits;
         return;
     }
     plan.instance = &instance;
+    plan.cut = cut;
     plan.workspace_bytes = static_cast<std::size_t>(bytes);
     plan.estimated_cycles = cycles;
 }
@@ -169,6 +180,14 @@ inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
             closest = &instance;
         }
         if (mismatch != gemm_mismatch::none) continue;
+
+        // Unasked, stream-K must promise a twentieth more speed. It is not weighed against a copy
+        // engine's several tile widths, which fill the last turn without a second launch.
+        const bool may_stream = args.split_k == 0 && !traits_of(instance.where).has_bulk_copy;
+        for (index_t pieces = 2; (args.stream_k || may_stream) && pieces <= 64; pieces *= 2)
+            consider_gemm_plan(plan, instance, 1, args.stream_k ? gemm_max_span : workspace_limit,
+                               args.stream_k ? 1 : 1.05, pieces);
+        if (args.stream_k) continue;
 
         if (args.split_k > 0) consider_gemm_plan(plan, instance, args.split_k, gemm_max_span);
         // Splitting helps only while some compute unit would be idle in the last turn or two.

@@ -19,7 +19,7 @@ inline double gemm_matrix_rate(const GemmInstance& instance) {
 
 /// `steps` is the K steps of one block, after `args.split_k` blocks have shared them.
 inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs& args,
-                                   long_index_t steps, index_t compute_units) {
+                                   long_index_t steps, index_t compute_units, const stream_k& cut) {
     constexpr double memory_bytes_per_cycle = 13;
     constexpr double load_latency = 900, second_launch = 11000;
     const auto larger = [](double x, double y) { return x > y ? x : y; };
@@ -35,9 +35,15 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
                  b_size = size_of(instance.b_input);
     const double size = larger(a_size, b_size);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
-    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
-                          gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
+    const double whole = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
+                             gemm_parts(args.n, config.tile.n) * args.batch * args.split_k -
+                         cut.tiles * cluster;
+    const double blocks = whole + cut.size() * cluster;
     const double turns = __builtin_ceil(blocks / compute_units);
+    const double pieces_at_once =
+        __builtin_ceil(1.0 * min(cut.size(), cut.blocks) * cluster / compute_units);
+    const double unit_steps =
+        __builtin_ceil(whole / compute_units) * steps + pieces_at_once * cut.piece_steps;
     const double resident = smaller(turns, config.blocks_per_cu);
 
     // The widest 8-bit tile waits twice a step to add its short sums.
@@ -58,10 +64,11 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const double input_bytes = (m * a_size + n * b_size) * args.k * args.batch;
     // A compute unit can draw only half as much again as its share of the memory's rate.
     const double drawing = smaller(compute_units, 1.5 * blocks);
-    double cycles = larger(turns * steps * step, input_bytes / memory_bytes_per_cycle / drawing);
+    double cycles = larger(unit_steps * step, input_bytes / memory_bytes_per_cycle / drawing);
     cycles += ends;
-    if (args.split_k > 1) {
-        const double partial_bytes = 4 * m * n * args.batch * args.split_k;
+    if (args.split_k > 1 || cut.tiles > 0) {
+        const double partial_bytes =
+            4 * (cut.tiles > 0 ? area * cluster * cut.size() : m * n * args.batch * args.split_k);
         cycles += second_launch + 2 * partial_bytes / memory_bytes_per_cycle / compute_units;
     }
     return cycles;

@@ -1,6 +1,7 @@
 // A compiled GEMM kernel as a plain record, and which problems it serves.
 #pragma once
 
+#include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
 #include "ck_tile/ops/gemm/api/arguments.hpp"
@@ -61,6 +62,7 @@ struct GemmPlan {
     std::size_t workspace_bytes = 0;
     index_t compute_units = 0;
     double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
+    stream_k cut = {};           ///< The tiles that stream-K cuts, if any.
 };
 
 /// Why `where` cannot multiply `type`, or null if it can.
@@ -79,6 +81,14 @@ namespace detail {
 
 constexpr long_index_t gemm_parts(long_index_t length, long_index_t part) {
     return (length + part - 1) / part;
+}
+
+/// The tiles of a launch, each a whole cluster's. Their number must fit in an `index_t`.
+constexpr tile_order gemm_tile_order(const GemmArgs& args, const GemmConfig& config) {
+    return {static_cast<index_t>(
+                gemm_parts(args.m, long_index_t{config.tile.m} * max(config.cluster, 1))),
+            static_cast<index_t>(gemm_parts(args.n, config.tile.n)),
+            static_cast<index_t>(args.batch * args.split_k)};
 }
 
 /// Rows of partial sums are padded so that vectors of them stay aligned.

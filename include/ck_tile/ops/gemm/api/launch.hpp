@@ -69,23 +69,32 @@ inline GemmArgs into_workspace(GemmArgs args) {
 }
 
 template <class Accumulator, class Output, class Functor>
-status launch_gemm_reduction(const GemmArgs& args, runtime::stream_t stream) {
+status launch_gemm_reduction(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmReduceKernel<Accumulator, Output, Functor>;
-    constexpr long_index_t grid_limit = 65535;
-    const GemmOutput sums = into_workspace(args).c;
-    const index_t splits = args.k == 0 ? 0 : args.split_k;
-    const matrix_batch<const Accumulator> partials{static_cast<const Accumulator*>(sums.data),
-                                                   static_cast<index_t>(args.m),
-                                                   static_cast<index_t>(args.n),
-                                                   sums.stride,
-                                                   splits,
-                                                   sums.batch_stride,
-                                                   static_cast<index_t>(args.batch),
-                                                   splits * sums.batch_stride};
-    const dim3 grid(gemm_parts(args.n, Kernel::kBlockSize * Kernel::width), min(args.m, grid_limit),
-                    min(args.batch, grid_limit));
+    const GemmArgs& args = plan.args;
+    const GemmConfig& config = plan.instance->config;
+    const bool is_cut = plan.cut.tiles > 0;
+    const auto rows = static_cast<index_t>(is_cut ? config.tile.m * config.cluster : args.m);
+    const auto columns = static_cast<index_t>(is_cut ? config.tile.n : args.n);
+    const auto count = static_cast<index_t>(is_cut ? plan.cut.tiles : args.batch);
+    const index_t parts = is_cut ? plan.cut.pieces : args.k == 0 ? 0 : args.split_k;
+    const long_index_t stride = gemm_partial_stride(columns);
+    const matrix_batch<const Accumulator> partials{
+        static_cast<const Accumulator*>(args.workspace.data),
+        rows,
+        columns,
+        stride,
+        parts,
+        rows * stride,
+        count,
+        rows * stride * parts};
+    const tile_order order = is_cut ? gemm_tile_order(args, config) : tile_order{};
+    constexpr index_t grid_limit = 65535;
+    const dim3 grid(gemm_parts(columns, Kernel::kBlockSize * Kernel::width), min(rows, grid_limit),
+                    min(count, grid_limit));
     return make_kernel(Kernel{}, grid, Kernel::kBlockSize, 0, partials,
-                       make_gemm_writer<Output, Functor>(args))
+                       make_gemm_writer<Output, Functor>(args), order,
+                       is_cut ? order.size() - count : -1)
         .enqueue(stream);
 }
 
@@ -105,15 +114,11 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
             arguments.a, args.a, args.m, args.k, args.batch));
         CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, B>(
             arguments.b, args.b, args.k, args.n, args.batch));
-        const auto parts = [](long_index_t length, long_index_t part) {
-            return static_cast<index_t>(gemm_parts(length, part));
-        };
-        arguments.schedule = {{parts(args.m, Config.tile.m * Config.cluster),
-                               parts(args.n, Config.tile.n),
-                               static_cast<index_t>(args.batch * args.split_k)},
-                              static_cast<index_t>(args.k),
-                              args.split_k,
-                              parts(parts(args.k, Config.tile.k), args.split_k) * Config.tile.k};
+        const long_index_t steps = gemm_parts(gemm_parts(args.k, Config.tile.k), args.split_k);
+        arguments.items = {{gemm_tile_order(args, Config), static_cast<index_t>(steps), plan.cut},
+                           static_cast<index_t>(args.k),
+                           args.split_k};
+        arguments.partials = static_cast<accumulator_t<A>*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
         arguments.writer = make_gemm_writer<Output, Functor>(target_args);
@@ -129,21 +134,21 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
                     arguments.c, matrix_batch<Output>{
                                      static_cast<Output*>(target_args.c.data), arguments.writer.m,
                                      arguments.writer.n, target_args.c.stride,
-                                     arguments.schedule.order.slices, target_args.c.batch_stride}));
+                                     arguments.items.order.slices, target_args.c.batch_stride}));
 
-        const index_t most_blocks = args.persistent || Kernel::kOwnsTileLoop
-                                        ? plan.compute_units * Config.blocks_per_cu
-                                        : gemm_max_blocks;
+        const index_t most_blocks =
+            args.persistent || Kernel::kOwnsTileLoop || (Kernel::kCanPersist && plan.cut.tiles > 0)
+                ? plan.compute_units * Config.blocks_per_cu
+                : gemm_max_blocks;
         CK_TILE_RETURN_IF_FAILED(
             make_kernel<Config.blocks_per_cu>(
                 Kernel{},
-                min(arguments.schedule.size(), max(most_blocks / Config.cluster, 1)) *
-                    Config.cluster,
+                min(arguments.items.size(), max(most_blocks / Config.cluster, 1)) * Config.cluster,
                 Kernel::kBlockSize, 0, arguments)
                 .enqueue(stream));
-        if (args.split_k == 1) return {};
+        if (args.split_k == 1 && plan.cut.tiles == 0) return {};
     }
-    return launch_gemm_reduction<accumulator_t<A>, Output, Functor>(args, stream);
+    return launch_gemm_reduction<accumulator_t<A>, Output, Functor>(plan, stream);
 }
 
 } // namespace ck_tile::detail

@@ -97,6 +97,8 @@ inline status resolve_gemm_args(GemmArgs& args) {
                         "gemm: %s is %ld, but it must be from 0 to 2^30", size.name, size.value);
     CK_TILE_REQUIRE(args.split_k >= 0, "gemm: split_k is %d, but it must be 0 (automatic) or more",
                     args.split_k);
+    CK_TILE_REQUIRE(!args.stream_k || args.split_k <= 1,
+                    "gemm: split_k is %d, but with stream_k it must be 0 or 1", args.split_k);
     const auto is_small = [](data_type type) {
         return size_of(type) <= 2 && type != data_type::int8;
     };

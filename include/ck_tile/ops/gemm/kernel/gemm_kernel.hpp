@@ -2,35 +2,33 @@
 #pragma once
 
 #include "ck_tile/core/arch/entry.hpp"
+#include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 #include "ck_tile/ops/epilogue/writer.hpp"
-#include "ck_tile/ops/gemm/kernel/tile_order.hpp"
 #include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
 
 namespace ck_tile::detail {
 
-/// Numbers the pieces of work of one launch.
-template <index_t TileM, index_t TileN, index_t Chiplets>
-struct GemmSchedule {
-    GemmTileOrder<Chiplets> order;
-    index_t k, splits, k_per_split;
+/// Each slice of the order is one split of one batch's K, and has `steps` steps.
+template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+struct GemmItems : tile_work<Chiplets> {
+    index_t k, splits;
 
-    CK_TILE_HOST_DEVICE constexpr index_t size() const { return order.size(); }
-
-    CK_TILE_HOST_DEVICE constexpr GemmWork operator[](index_t position) const {
-        const GemmTileIndex tile = order[position];
-        const index_t batch = static_cast<std::uint32_t>(tile.slice) / splits;
-        const index_t k_begin = (tile.slice - batch * splits) * k_per_split;
-        return {tile.m * TileM, tile.n * TileN, k_begin, k_begin + min(k - k_begin, k_per_split),
-                batch,          tile.slice};
+    CK_TILE_DEVICE GemmWork place(const work_item& item) const {
+        const index_t batch = static_cast<std::uint32_t>(item.tile.slice) / splits;
+        const index_t before = (item.tile.slice - batch * splits) * this->steps;
+        const index_t k_begin = (before + item.first_step) * TileK;
+        const index_t length = min(k - k_begin, (item.end_step - item.first_step) * TileK);
+        return {item.tile.m * TileM, item.tile.n * TileN, k_begin, k_begin + length, batch,
+                item.tile.slice,     item.partial};
     }
 };
 
 /// `Problem` is a `GemmProblem`, and `Config` has its defaults filled in.
 ///
 /// A pipeline whose warps have different roles declares `kOwnsTileLoop`, and is called once as
-/// `pipeline(a, b, schedule, finish)`. The warps that hold sums then call `finish(c, work)` for
+/// `pipeline(a, b, items, finish)`. The warps that hold sums then call `finish(c, work)` for
 /// each of the block's tiles.
 template <target Target, class Problem, GemmConfig Config>
 struct GemmKernel {
@@ -64,8 +62,11 @@ struct GemmKernel {
         typename Pipeline::ALoader::source a;
         typename Pipeline::BLoader::source b;
         std::conditional_t<kOwnsTileLoop, bulk_source, bool> c;
-        GemmSchedule<Config.tile.m * Config.cluster, Config.tile.n, traits_of(Target).chiplets>
-            schedule;
+        GemmItems<Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k,
+                  traits_of(Target).chiplets>
+            items;
+        typename c_tile::DataType*
+            partials; ///< Stream-K's, [partial][row][column] of a cluster's tile.
         /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
         /// GiB.
         bool is_simple;
@@ -77,9 +78,9 @@ struct GemmKernel {
         char* const lds = get_block_lds<kLdsBytes>();
         Pipeline pipeline(lds);
         if constexpr (kOwnsTileLoop) {
-            pipeline(arguments.a, arguments.b, arguments.schedule,
+            pipeline(arguments.a, arguments.b, arguments.items,
                      [&](const c_tile& c, const GemmWork& work) {
-                         if (arguments.is_simple)
+                         if (arguments.is_simple && work.partial < 0)
                              Bulk{}(arguments.c, {work.row, work.column, work.slice}, c,
                                     lds + kEpilogueOffset);
                          else
@@ -88,11 +89,11 @@ struct GemmKernel {
             Bulk::drain();
         } else {
             for (index_t position = get_block_id();;) {
-                const GemmWork work = arguments.schedule[position];
+                const GemmWork work = arguments.items.place(arguments.items[position]);
                 finish(arguments, pipeline(arguments.a, arguments.b, work), work,
                        lds + kEpilogueOffset);
-                if (!kCanPersist || arguments.schedule.size() - position <= get_grid_size()) break;
-                position += get_grid_size();
+                position = arguments.items.next(position, get_grid_size());
+                if (!kCanPersist || position >= arguments.items.size()) break;
                 block_sync_lds();
             }
         }
@@ -101,6 +102,15 @@ struct GemmKernel {
 private:
     CK_TILE_DEVICE static void finish(const Arguments& arguments, const c_tile& c,
                                       const GemmWork& work, char* lds) {
+        if (work.partial >= 0) [[unlikely]] {
+            constexpr index_t rows = Config.tile.m, columns = Config.tile.n;
+            const long_index_t part =
+                work.partial * Config.cluster + work.row / rows % Config.cluster;
+            return store_tile(make_naive_tensor_view_packed<address_space_enum::global>(
+                                  arguments.partials + part * rows * columns,
+                                  make_tuple(number<rows>{}, number<columns>{}), number<4>{}),
+                              c);
+        }
         const auto& writer = arguments.writer;
         if constexpr (Config.store == gemm_store::direct &&
                       std::is_same_v<typename Problem::Functor, PassThrough>) {

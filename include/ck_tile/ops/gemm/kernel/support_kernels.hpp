@@ -1,7 +1,8 @@
-// The small kernels around a GEMM: adding up split-K's partial sums, and pre-shuffling B.
+// The small kernels around a GEMM: adding up partial sums, and pre-shuffling B.
 #pragma once
 
 #include "ck_tile/core/pipeline/source/sources.hpp"
+#include "ck_tile/core/pipeline/work/tile_order.hpp"
 #include "ck_tile/ops/epilogue/writer.hpp"
 #include "ck_tile/ops/gemm/config.hpp"
 
@@ -14,12 +15,16 @@ struct GemmReduceKernel {
     static constexpr index_t kBlockSize = 128, width = 4;
     static constexpr bool kWaitsOnDevice = true;
 
-    /// `partials` is indexed [batch][split][row][column].
+    /// `partials` is indexed [batch][split][row][column]. For stream-K, `first_tile` is not
+    /// negative and each batch is a tile of `order`, from that one on.
     CK_TILE_DEVICE void operator()(const matrix_batch<const Accumulator>& partials,
-                                   const EpilogueWriter<Output, Functor>& writer) const {
+                                   const EpilogueWriter<Output, Functor>& writer,
+                                   const tile_order& order, index_t first_tile) const {
         const index_t column = (get_block_id() * kBlockSize + get_thread_id()) * width;
         if (column >= partials.columns) return;
         for (index_t batch = blockIdx.z; batch < partials.outer_count; batch += gridDim.z) {
+            const tile_index tile =
+                first_tile < 0 ? tile_index{0, 0, batch} : order[first_tile + batch];
             for (index_t row = blockIdx.y; row < partials.rows; row += gridDim.y) {
                 const Accumulator* part = partials.data + batch * partials.outer_stride +
                                           row * partials.row_stride + column;
@@ -31,7 +36,8 @@ struct GemmReduceKernel {
                     for (index_t i = 0; i < width; ++i) sums[i] += addends[i];
                     part += partials.inner_stride;
                 }
-                writer(batch, row, column, sums);
+                writer(tile.slice, tile.m * partials.rows + row, tile.n * partials.columns + column,
+                       sums);
             }
         }
     }

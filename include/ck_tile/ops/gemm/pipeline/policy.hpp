@@ -17,6 +17,7 @@ struct GemmWork {
     index_t k_begin, k_end; ///< Not empty. Both are multiples of the K step, or the end of K.
     index_t batch = 0;      ///< The `inner` index of the sources.
     index_t slice = 0;      ///< Which matrix of the output the tile belongs to.
+    index_t partial = -1;   ///< As in `work_item`.
 };
 
 /// `Config` has its defaults filled in.

@@ -33,20 +33,19 @@ public:
 
     CK_TILE_DEVICE explicit ProducerConsumerGemmPipeline(char* lds) : ring_(lds) {}
 
-    /// The consumers call `finish(c, work)` for each of the block's tiles. A tile of `schedule` is
+    /// The consumers call `finish(c, work)` for each of the block's tiles. A tile of `items` is
     /// a whole cluster's.
-    template <class Schedule, class Finish>
+    template <class Items, class Finish>
     CK_TILE_DEVICE void operator()(const bulk_source& a_source, const bulk_source& b_source,
-                                   const Schedule& schedule, Finish finish) {
+                                   const Items& items, Finish finish) {
         const auto for_each_tile = [&](auto function) {
-            const index_t clusters = get_grid_size() / config.cluster;
-            CK_TILE_NO_UNROLL
-            for (index_t at = get_block_id() / config.cluster; at < schedule.size();
-                 at += clusters) {
-                GemmWork work = schedule[at];
-                if constexpr (config.cluster > 1) work.row += get_cluster_rank() * config.tile.m;
-                function(work);
-            }
+            items.for_each(get_block_id() / config.cluster, get_grid_size() / config.cluster,
+                           [&](const auto& item) {
+                               GemmWork work = items.place(item);
+                               if constexpr (config.cluster > 1)
+                                   work.row += get_cluster_rank() * config.tile.m;
+                               function(work);
+                           });
         };
         const auto produce = [&](const GemmWork& work) {
             ALoader a(a_source, Policy::a_place(work));

@@ -1,0 +1,42 @@
+// The order in which blocks take tiles, so that those that run together share rows and columns in
+// one L2 cache.
+#pragma once
+
+#include "ck_tile/core/container/number.hpp"
+
+namespace ck_tile {
+
+/// A tile of one of several matrices, counted in tiles.
+struct tile_index {
+    index_t m, n, slice;
+};
+
+/// A one-to-one map from the numbers below `size()` to tiles. It goes down the eight rows of a
+/// group and then across, so any run of it is a squarish patch.
+struct tile_order {
+    index_t tiles_m, tiles_n, slices = 1;
+
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return tiles_m * tiles_n * slices; }
+
+    CK_TILE_HOST_DEVICE constexpr tile_index operator[](std::uint32_t position) const {
+        constexpr std::uint32_t group_rows = 8;
+        const std::uint32_t per_slice = tiles_m * tiles_n, slice = position / per_slice;
+        const std::uint32_t in_slice = position - slice * per_slice;
+        const std::uint32_t first_row = in_slice / tiles_n / group_rows * group_rows;
+        const std::uint32_t rows = min<std::uint32_t>(tiles_m - first_row, group_rows);
+        const std::uint32_t in_group = in_slice - first_row * tiles_n;
+        return {static_cast<index_t>(first_row + in_group % rows),
+                static_cast<index_t>(in_group / rows), static_cast<index_t>(slice)};
+    }
+};
+
+/// The hardware deals blocks round the chiplets. This renumbers `count` blocks so that each chiplet
+/// has consecutive numbers.
+template <index_t Chiplets>
+CK_TILE_HOST_DEVICE constexpr std::uint32_t number_by_chiplet(std::uint32_t block,
+                                                              std::uint32_t count) {
+    const std::uint32_t chiplet = block % Chiplets;
+    return chiplet * (count / Chiplets) + min(chiplet, count % Chiplets) + block / Chiplets;
+}
+
+} // namespace ck_tile
