@@ -125,7 +125,10 @@ TEST(Sources, AreRefusedByTheRuleThatTheyBreak) {
     walk.indices = &index;
     EXPECT_STREQ(run(source::paged, ring::registers, walk).message(),
                  "paged rows: pool.rows is 24, but a page has a positive multiple of 16 rows");
-    walk.stored_rows = 1 << 20, walk.stride = 1024;
+    walk.stored_rows = walk.page_rows = 1 << 20, walk.stride = 1024;
+    EXPECT_STREQ(
+        run(source::paged, ring::registers, walk).message(),
+        "paged rows: pool.inner_stride is 1073741824, but pages must be apart, by less than 2 GiB");
     EXPECT_STREQ(run(source::gathered, ring::registers, walk).message(),
                  "row stride 1024: it must not be negative, and a gathered matrix of 1048576 rows "
                  "must span less than 2 GiB");

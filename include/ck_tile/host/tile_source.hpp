@@ -90,7 +90,7 @@ status require_short_span(const char* what, long_index_t rows, long_index_t row_
 
 /// Sets `source`, which must then be passed as a kernel argument, for a `Loader` that walks
 /// `matrix`.
-template <class Loader, class Source, class T>
+template <class Loader, class T, class Source>
 status make_tile_source(Source& source, const matrix_batch<T>& matrix) {
     const matrix_batch<const T> readable{
         matrix.data,        matrix.rows,         matrix.columns,     matrix.row_stride,
@@ -127,6 +127,13 @@ status make_tile_source(typename Loader::source& source, const paged_rows<T>& ro
                     "paged rows: pool.rows is %d, but a page has a positive multiple of 16 rows",
                     rows.pool.rows);
     CK_TILE_REQUIRE(rows.columns <= rows.pool.columns, "paged rows: columns exceeds the pool's");
+    CK_TILE_REQUIRE(
+        rows.pool.inner_stride > 0 &&
+            rows.pool.inner_stride < (1LL << 31) / long_index_t{sizeof(T)},
+        "paged rows: pool.inner_stride is %lld, but pages must be apart, by less than 2 GiB",
+        static_cast<long long>(rows.pool.inner_stride));
+    CK_TILE_RETURN_IF_FAILED(
+        detail::require_short_span<T>("a page", rows.pool.rows, rows.pool.row_stride));
     source = {{}, rows.table, rows.rows, rows.table_stride, rows.columns};
     matrix_batch<T> pool = rows.pool;
     pool.columns = rows.columns;

@@ -136,7 +136,9 @@ private:
     template <index_t Count>
     CK_TILE_DEVICE index_t ahead() const {
         if constexpr (Count % stages == 0) return stage_;
-        return stages == 2 ? stage_ ^ 1 : static_cast<std::uint32_t>(stage_ + Count) % stages;
+        if constexpr (stages == 2) return stage_ ^ 1;
+        const std::uint32_t sum = stage_ + Count;
+        return detail::is_power_of_two(stages) ? sum % stages : min(sum, sum - stages);
     }
     /// Each loader's stages lie together, so that neighbouring loaders with tiles of one size share
     /// address registers within the 64 KiB that an LDS instruction's immediate can reach.

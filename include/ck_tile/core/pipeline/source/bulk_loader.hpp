@@ -101,17 +101,21 @@ public:
     CK_TILE_DEVICE bool is_exhausted() const { return place_.row >= place_.row_end; }
 
     CK_TILE_DEVICE void request(char* lds, phase_barrier& landed) const {
-        tile_place box = place_;
+        const std::int32_t* const table = pages_.table_of(place_);
+        const std::uint32_t page_rows = pages_.pool.rows;
         CK_TILE_UNROLL
-        for (index_t row = 0; row < Config.rows; row += box_rows, box.row += box_rows) {
-            const tile_place at = pages_.locate(box);
-            const index_t page = box.row < box.row_end ? at.inner : -1;
+        for (index_t row = 0; row < Config.rows; row += box_rows) {
+            const index_t first = place_.row + row;
+            const index_t page =
+                first < place_.row_end ? load_constant(table + first / page_rows) : -1;
             CK_TILE_UNROLL
             for (index_t column = 0; column < Config.columns; column += box_columns)
                 bulk_load<Config.is_read_once>(
                     lds + (column * Config.rows + row * box_columns) * sizeof(storage_t<Element>),
                     pages_.pool.map,
-                    {at.column + column, at.row, page, at.outer * pages_.pool.outer_step}, landed);
+                    {place_.column + column, static_cast<index_t>(first % page_rows), page,
+                     place_.outer * pages_.pool.outer_step},
+                    landed);
         }
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { place_.row += tiles * Config.rows; }

@@ -3,6 +3,7 @@
 //   origin(place)                the address from which a tile's offsets count
 //   byte_offset(place, index)    that of an element of the tile, or `outside` if it is missing
 //   stride(dimension)            the elements by which the origin moves for each row or column
+// Pages have no single origin, so the loaders look theirs up in the table.
 #pragma once
 
 #include "ck_tile/core/arch/memory.hpp"
@@ -76,7 +77,8 @@ inline constexpr index_t page_granule = 16;
 
 /// Rows kept in pages, which are the inner matrices of `pool`. `table` lists the pages in order,
 /// and has at least one entry; a page that the pool lacks reads as zeros. A place's `inner` chooses
-/// among tables that are `table_stride` apart. A walk goes down the rows.
+/// among tables that are `table_stride` apart. A page, and the stride between two, must each be
+/// under 2 GiB. A walk goes down the rows.
 template <class T, class Pool = matrix_batch<T>>
 struct paged_rows {
     using element = std::remove_const_t<T>;
@@ -87,13 +89,8 @@ struct paged_rows {
     long_index_t table_stride = 0;
     index_t columns = pool.columns; ///< At most the pool's.
 
-    /// The same place in the pool. Rows past the end are looked up as the last one.
-    CK_TILE_DEVICE tile_place locate(tile_place place) const {
-        const std::uint32_t row = min(place.row, max(min(rows, place.row_end) - 1, 0));
-        const std::uint32_t entry = row / pool.rows;
-        place.row = static_cast<index_t>(row - entry * pool.rows);
-        place.inner = load_constant(table + place.inner * table_stride + entry);
-        return place;
+    CK_TILE_DEVICE const std::int32_t* table_of(const tile_place& place) const {
+        return table + place.inner * table_stride;
     }
     /// Each `page_granule` rows have an origin of their own.
     CK_TILE_DEVICE std::uint32_t byte_offset(const tile_place& place,

@@ -33,42 +33,61 @@ private:
 /// whose table entry is fetched a step before it is needed.
 template <class Source, loader_config Config, class Accesses>
 class paged_origins {
+    using word = std::uint32_t;
     static constexpr index_t pieces = Accesses::count / Accesses::per_piece;
+    static constexpr word element_bytes = sizeof(typename Source::element);
 
 public:
     CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
-        source_ = source;
-        place_ = place;
-        margin_ = margin;
-        warp_ = get_warp_id();
-        advance(0);
+        const auto* const first =
+            source.pool.origin({.column = place.column, .outer = place.outer});
+        base_ = reinterpret_cast<const char*>(first) - margin;
+        table_ = source.table_of(place);
+        page_rows_ = source.pool.rows;
+        page_count_ = source.pool.inner_count;
+        page_bytes_ = static_cast<word>(source.pool.inner_stride) * element_bytes;
+        row_bytes_ = static_cast<word>(source.pool.row_stride) * element_bytes;
+        last_entry_ = max(min(source.rows, place.row_end) - 1, 0) / page_rows_;
+        const index_t first_lane = get_warp_id() * get_warp_size();
+        static_for<0, pieces>{}([&](auto i) {
+            const index_t row = Accesses::position(first_lane, i * Accesses::per_piece)[0];
+            move(pieces_[i], place.row + (row & -page_granule));
+        });
     }
 
-    CK_TILE_DEVICE const char* base(index_t piece) const {
-        return reinterpret_cast<const char*>(source_.pool.origin(located_[piece])) - margin_;
+    CK_TILE_DEVICE const char* base(index_t i) const {
+        return base_ + std::uint64_t{pieces_[i].page} * page_bytes_ +
+               word{pieces_[i].row * row_bytes_};
     }
     /// What to OR into the piece's offsets.
-    CK_TILE_DEVICE std::uint32_t missing(index_t piece) const {
-        const auto page = static_cast<std::uint32_t>(located_[piece].inner);
-        return page < static_cast<std::uint32_t>(source_.pool.inner_count) ? 0
-                                                                           : global_buffer::outside;
+    CK_TILE_DEVICE word missing(index_t i) const {
+        return pieces_[i].page < page_count_ ? 0 : global_buffer::outside;
     }
     CK_TILE_DEVICE void advance(index_t tiles) {
-        place_.row += tiles * Config.rows;
         CK_TILE_UNROLL
-        for (index_t piece = 0; piece < pieces; ++piece) {
-            tile_place first = place_;
-            first.row +=
-                Accesses::position(warp_ * get_warp_size(), piece * Accesses::per_piece)[0] &
-                -page_granule;
-            located_[piece] = source_.locate(first);
-        }
+        for (piece& each : pieces_) move(each, tiles * Config.rows);
     }
 
 private:
-    Source source_;
-    tile_place place_, located_[pieces];
-    index_t margin_, warp_;
+    struct piece {
+        word entry = 0, row = 0; ///< In the table, and in the page.
+        word page = 0;
+    };
+
+    /// In a loop of equal steps, the division is made once. The last entry stands for later ones.
+    CK_TILE_DEVICE void move(piece& at, word rows) const {
+        at.row += rows % page_rows_;
+        const bool carries = at.row >= page_rows_;
+        at.row -= carries ? page_rows_ : 0;
+        at.entry = min(at.entry + rows / page_rows_ + word{carries}, last_entry_);
+        at.page = load_constant(reinterpret_cast<const std::int32_t*>(
+            reinterpret_cast<const char*>(table_) + word{4 * at.entry}));
+    }
+
+    const char* base_;
+    const std::int32_t* table_;
+    word page_rows_, page_count_, page_bytes_, row_bytes_, last_entry_;
+    piece pieces_[pieces];
 };
 
 /// Each of a thread's `Accesses::count` accesses keeps one offset for the whole walk, and the

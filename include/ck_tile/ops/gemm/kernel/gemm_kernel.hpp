@@ -65,8 +65,8 @@ struct GemmKernel {
         GemmItems<Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k,
                   traits_of(Target).chiplets>
             items;
-        typename c_tile::DataType*
-            partials; ///< Stream-K's, [partial][row][column] of a cluster's tile.
+        /// Stream-K's sums, as [partial][row][column] of a cluster's tile.
+        typename c_tile::DataType* partials;
         /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
         /// GiB.
         bool is_simple;
