@@ -56,6 +56,7 @@ struct chip_traits {
     }
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): one argument is a name, and the others are literals
 #define CK_TILE_CHIP_ROW(name, family, kib, units) {name, target::family, kib * 1024, units},
 /// Every chip and generic target that the library supports.
 inline constexpr chip_traits known_chips[] = {CK_TILE_CHIPS(CK_TILE_CHIP_ROW)};
