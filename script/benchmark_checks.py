@@ -37,9 +37,11 @@ def dropout_factors(p: float, state: Tensor, batch: int, head: int, length: int)
     group, place = 4 * (x // 16) + x % 8 // 2, x % 2 + 2 * (x // 8 % 2)
     groups = torch.arange(4 * (length // 16 + 1), device=state.device)
     words = torch.stack(list(philox(7, [groups, groups[:, None], w[2], w[3]], w[:2])))
-    threshold = min(max(int(256 * p + 0.5), 1), 255)
-    kept = (words[place, group][:, group] >> 8 * place & 255) >= threshold
-    return kept.double() * 256 / (256 - threshold)
+    rate = torch.tensor(p, dtype=torch.float32).item()
+    threshold = int(rate * 2**32)
+    least = (threshold >> 24) + (words[:3].sum(0) & LOW < (threshold << 8 & LOW))
+    kept = (words[place, group][:, group] >> 8 * place & 255) >= least[group][:, group]
+    return kept.double() / (1 - rate)
 
 
 def unfused(

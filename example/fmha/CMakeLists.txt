@@ -62,13 +62,16 @@ foreach(pass fwd bwd)
 endforeach()
 
 # Tests may skip a case for want of an instance only where some were left out.
-if(CK_TILE_INSTANCES STREQUAL "all" AND types STREQUAL "${known_types}" AND head_dims MATCHES ",256$")
+list(JOIN known_head_dims , all_head_dims)
+if(CK_TILE_INSTANCES STREQUAL "all" AND head_dims MATCHES ",256$")
   set(completeness FMHA_ALL_INSTANCES)
+elseif(CK_TILE_INSTANCES STREQUAL "smoke" AND head_dims STREQUAL all_head_dims)
+  set(completeness FMHA_SMOKE_INSTANCES)
 endif()
 
 find_package(Threads REQUIRED)
 # Only the loops over elements and the reference's repay optimising further.
-set(set_up buffers case files flags inputs program run sizes)
+set(set_up buffers case files flags hard_values inputs program run sizes)
 list(TRANSFORM set_up REPLACE ".+" "harness/\\0.cpp")
 set_source_files_properties(${set_up} PROPERTIES COMPILE_OPTIONS -O1)
 ck_tile_add_library(ck_tile_fmha_harness SOURCES ${set_up} harness/device_tensor.cpp harness/judge.cpp

@@ -1,7 +1,10 @@
 // Refusals and the choice of instance, for a device that need not be there.
 #include "ck_tile/ops/fmha/api/calls.hpp"
 
+#include <algorithm>
 #include <gtest/gtest.h>
+#include <random>
+#include <set>
 
 namespace {
 
@@ -11,21 +14,31 @@ alignas(16) float memory[8]; // never read
 const std::int32_t* const table = reinterpret_cast<std::int32_t*>(memory);
 const runtime::device_info device{.arch = "gfx942", .compute_units = 304};
 
+/// Addresses that are far apart, and never followed.
+char* place(std::uintptr_t number) {
+    return reinterpret_cast<char*>(number << 40); // NOLINT(performance-no-int-to-ptr)
+}
+
 FmhaFwdArgs call(FmhaShape shape = {.batch = 2, .heads = 8, .seqlen_q = 4096, .head_dim = 128}) {
     const auto q = FmhaStrides::bhsd(shape.heads, shape.seqlen_q, shape.head_dim);
     const auto k = FmhaStrides::bhsd(shape.heads_k, shape.seqlen_k, shape.head_dim);
-    return {.shape = shape,
-            .q = {memory, q},
-            .k = {memory, k},
-            .v = {memory, k},
-            .o = {memory, q},
-            .lse = {memory, shape.heads * shape.seqlen_q, shape.seqlen_q}};
+    return {
+        .shape = shape,
+        .q = {place(1), q},
+        .k = {place(2), k},
+        .v = {place(3), k},
+        .o = {place(4), q},
+        .lse = {reinterpret_cast<float*>(place(5)), shape.heads * shape.seqlen_q, shape.seqlen_q}};
 }
 
 FmhaBwdArgs backward_call() {
     const FmhaFwdArgs forward = call();
-    return {
-        .forward = forward, .d_o = forward.q, .d_q = forward.o, .d_k = forward.o, .d_v = forward.o};
+    const FmhaStrides strides = forward.q.strides;
+    return {.forward = forward,
+            .d_o = {place(6), strides},
+            .d_q = {place(7), strides},
+            .d_k = {place(8), strides},
+            .d_v = {place(9), strides}};
 }
 
 template <class Args>
@@ -63,9 +76,16 @@ TEST(Validation, Forward) {
          {"q.strides.row is 4194304", [](A& a) { a.q.strides.row = 1 << 22; }},
          {"o is written", [](A& a) { a.o.strides.row = 64; }},
          {"lse is written", [](A& a) { a.lse.head_stride = 0; }},
+         {"o overlaps k", [](A& a) { a.o.data = place(2); }},
+         {"o overlaps v", [](A& a) { a.o.data = place(3) + 2 * 8 * 4096 * 128 * 2 - 2; }},
+         {"o overlaps q", [](A& a) { a.o.data = place(1) + 256; }},
+         {"lse overlaps o", [](A& a) { a.lse.data = reinterpret_cast<float*>(place(4)); }},
+         {"o overlaps keys.used",
+          [](A& a) { a.keys.used = reinterpret_cast<std::int32_t*>(place(4)); }},
+         {"cache.page_table_rows is 3", [](A& a) { a.cache.page_table_rows = 3; }},
          {"mask.left", [](A& a) { a.mask.left = -2; }},
          {"scores.scale is nan", [](A& a) { a.scores.scale = __builtin_nanf(""); }},
-         {"scores.scale is 1e+38; it must be from 1e-30 to 1e30",
+         {"scores.scale is 1e+38; its size must be from 1e-30 to 1e30",
           [](A& a) { a.scores.scale = 1e38F; }},
          {"scores.soft_cap is -1", [](A& a) { a.scores.soft_cap = -1; }},
          {"dropout.probability is 1", [](A& a) { a.dropout.probability = 1; }},
@@ -85,6 +105,9 @@ TEST(Validation, Backward) {
          {"forward.type is fp8_ocp", [](A& a) { a.forward.type = data_type::fp8_ocp; }},
          {"forward.cache", [](A& a) { a.forward.cache = {2, table}; }},
          {"d_k is written", [](A& a) { a.d_k.strides.head = 0; }},
+         {"d_v overlaps d_k", [](A& a) { a.d_v = a.d_k; }},
+         {"d_q overlaps forward.q", [](A& a) { a.d_q.data = place(1); }},
+         {"forward.o overlaps forward.q", [](A& a) { a.forward.o.data = place(1); }},
          {"d_bias needs", [](A& a) { a.d_bias = a.d_q; }},
          {"d_sinks needs", [](A& a) { a.d_sinks = memory; }}});
 }
@@ -97,18 +120,58 @@ TEST(Validation, Append) {
                         .new_k = f.k,
                         .new_v = f.v,
                         .k = f.o,
-                        .v = f.o,
+                        .v = {place(6), f.o.strides},
                         .used = table,
                         .rotary = {.dim = 64, .cos = memory, .sin = memory, .positions = 4096}},
                        {{"new_rows is 4097", [](A& a) { a.new_rows = 4097; }},
+                        {"v overlaps k", [](A& a) { a.v = a.k; }},
                         {"used is null", [](A& a) { a.used = nullptr; }},
                         {"rotary.dim is 63", [](A& a) { a.rotary.dim = 63; }},
                         {"rotary.positions is 4095", [](A& a) { a.rotary.positions = 4095; }},
                         {"rotated_q.data is null", [](A& a) { a.q = a.new_k; }}});
 }
 
-TEST(Lengths, AreCutToFitTheirTensor) {
-    const std::int32_t starts[] = {0, 50, 40, 500}, used[] = {45, 7, -3};
+TEST(Validation, AcceptsGradientsThatInterleave) {
+    FmhaBwdArgs args = backward_call();
+    const auto packed = FmhaStrides::bshd(3 * 8, 4096, 128);
+    args.d_q = {place(7), packed};
+    args.d_k = {place(7) + 8 * 128 * 2, packed};
+    args.d_v = {place(7) + 16 * 128 * 2, packed};
+    EXPECT_STREQ(fmha_validate(args).message(), "");
+    args.d_v.data = place(7) + 16 * 128 * 2 + 2;
+    EXPECT_TRUE(std::string(fmha_validate(args).message()).starts_with("d_v overlaps d_q"));
+}
+
+TEST(Overlap, AgreesWithListingEveryByte) {
+    std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the test must repeat
+    const auto draw = [&](std::set<const char*>& bytes) {
+        memory_region region{place(1) + random() % 64, 1 << random() % 3};
+        std::vector<long_index_t> offsets{0};
+        for (auto& [length, stride] : region.dimensions) {
+            length = 1 + random() % 3, stride = random() % 48;
+            for (const long_index_t offset : std::vector(offsets))
+                for (int i = 1; i < length; ++i) offsets.push_back(offset + i * stride);
+        }
+        for (const long_index_t offset : offsets)
+            for (int i = 0; i < region.element_bytes; ++i)
+                bytes.insert(static_cast<const char*>(region.data) + offset * region.element_bytes +
+                             i);
+        return region;
+    };
+    int apart = 0;
+    for (int trial = 0; trial < 2000; ++trial) {
+        std::set<const char*> first, second;
+        const memory_region a = draw(first), b = draw(second);
+        const bool shares =
+            std::ranges::any_of(first, [&](auto byte) { return second.contains(byte); });
+        ASSERT_EQ(share_memory(a, b), shares) << trial;
+        apart += shares ? 0 : 1;
+    }
+    EXPECT_GT(apart, 100);
+}
+
+TEST(Lengths, StayInsideTheirTensorAndTellIfThatCutThem) {
+    const std::int32_t starts[] = {0, 50, 40, 500}, used[] = {45, 7, -1};
     const FmhaLengths packed{.cu_seqlens = starts, .total_rows = 60};
     EXPECT_EQ(packed.sequence(0, 30).length, 30);
     EXPECT_EQ(packed.sequence(1, 30).length, 0);
@@ -117,6 +180,10 @@ TEST(Lengths, AreCutToFitTheirTensor) {
     EXPECT_EQ(cached.sequence(0, 46).length, 46);
     EXPECT_EQ(cached.sequence(1, 46).length, 9);
     EXPECT_EQ(cached.sequence(2, 46).length, 0);
+    for (const int b : {0, 1, 2}) {
+        EXPECT_EQ(packed.fits(b, 30), b == 1);
+        EXPECT_EQ(cached.fits(b, 46), b != 0);
+    }
 }
 
 constexpr FmhaFwdInstance instance(const char* name, index_t head_dim, index_t tile_q,

@@ -65,6 +65,33 @@ void reuse_workspace(const std::string& d) {
 FMHA_TEST("bf16", Field, WorkspaceIsReused) { reuse_workspace("64"); }
 FMHA_TEST("bf16", Long, WorkspaceIsReusedWithPaddedColumns) { reuse_workspace("160"); }
 
+FMHA_TEST("fp16", Subnormals, GradientsOfAnySizeCount) {
+    const Case test = narrow_case("-b=1 -h=2 -h_k=1 -s=32 -s_k=1024");
+    for (const double size : {1e-3, 2000.0}) {
+        Inputs inputs = make_inputs(test);
+        for (Matrix& d_o : inputs.d_o)
+            for (double& x : d_o.values) x *= size;
+        quantise(inputs, test);
+        SCOPED_TRACE(size);
+        expect_every_instance_matches(test, inputs);
+    }
+}
+
+// Its own scores cannot give a shard the normaliser of all the keys, so it keeps to the LSE.
+FMHA_TEST("fp32", HugeScores, AShardKeepsTheNormaliserOfAllTheKeys) {
+    const Case test = narrow_case("-b=1 -h=1 -s=20 -s_k=40 -bias=e");
+    Inputs inputs = make_inputs(test);
+    fill(inputs.bias, 100);
+    Run run(test, inputs);
+    if (!started(run)) return;
+    const AttentionResult whole = run.results();
+    run.forward.shape.seqlen_k = 24;
+    ASSERT_TRUE(succeeded(run.launch_backward()));
+    const reference::Verdict verdict =
+        reference::compare("dv", run.results().d_v, whole.d_v, [](auto...) { return 1e-4; });
+    EXPECT_TRUE(verdict.ok()) << verdict.to_string();
+}
+
 // With few keys and many queries, several blocks share a group's heads.
 FMHA_TEST("bf16 fp16", Edges, GroupIsSharedAmongBlocks) {
     for (const char* flags :

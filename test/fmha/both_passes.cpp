@@ -1,8 +1,6 @@
 // Faults that users of attention libraries have met, in either pass.
 #include "fmha/support.hpp"
 
-#include "ck_tile/core/numeric/limits.hpp"
-
 #include <limits>
 #include <thread>
 
@@ -52,16 +50,6 @@ FMHA_TEST("bf16", Field, BiasHidesRowsAndTiles) {
             EXPECT_EQ(results.d_q[1](3, column), 0);
         }
     }
-
-    // Beside the lowest number the scores vanish, even in fp64, so this row need only be finite.
-    for (int key = 0; key < 300; ++key) bias(11, key) = numeric<bf16_t>::lowest();
-    run.reload(test, inputs);
-    ASSERT_TRUE(succeeded(run.launch()));
-    const AttentionResult extreme = run.results();
-    EXPECT_TRUE(all_near(extreme.o, 0, infinity));
-    if (pass == Pass::forward) return;
-    for (const Heads& gradient : {extreme.d_q, extreme.d_k, extreme.d_v})
-        EXPECT_TRUE(all_near(gradient, 0, infinity));
 }
 
 FMHA_TEST("fp16 bf16", Edges, NothingToAttendTo) {

@@ -49,7 +49,7 @@ TEST(Flags, RefusalsNameTheFlag) {
                                    "-s=-4",
                                    "-s=3,4",
                                    "-p_drop=1",
-                                   "-scale_s=-1",
+                                   "-values=left_padded",
                                    "-s_kpad=4000",
                                    "-kv_eff_lens=9999",
                                    "-q_eff_lens=1,2,3",

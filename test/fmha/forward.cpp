@@ -80,16 +80,7 @@ FMHA_TEST("bf16", Field, HugeScores) {
         Inputs inputs = make_inputs(test);
         fill(inputs.q, q);
         fill(inputs.k, k);
-        // Every tile shape has its own instance of the softmax.
-        int ran = 0;
-        for (const FmhaFwdInstance& instance : linked_kernels().forward) {
-            Run run(test, inputs, {.forward = {instance}});
-            if (instance.serves.head_dim > 128 || !run.prepare().ok()) continue;
-            ASSERT_TRUE(succeeded(run.launch()));
-            EXPECT_TRUE(matches(run)) << keys << " keys";
-            ++ran;
-        }
-        EXPECT_GT(ran, 0);
+        expect_every_instance_matches(test, inputs);
     }
 }
 
@@ -112,8 +103,7 @@ FMHA_TEST("bf16", Field, UnusedCacheRowsHoldAnything) {
 }
 
 FMHA_TEST("fp8", Field, SmallProbabilitiesCountInBothSums) {
-    const chip_traits& chip = *runtime::current_device().chip();
-    if (traits_of(chip.family).fp8 == fp8_format::none) GTEST_SKIP() << chip.name << " has no fp8";
+    if (!device_has_type()) return;
     const Case test = case_of("-b=1 -h=1 -s=16 -s_k=2049 -d=128 -scale_s=1 -qscale=n");
     for (const int large_key : {0, 2048}) {
         Inputs inputs = make_inputs(test);
@@ -146,15 +136,7 @@ FMHA_TEST("bf16 fp8", Softmax, LateKeysOvertakeTheMaximum) {
     q(130, 4) = 64; // Every key scores 704, and one 714.
     q(130, 0) = 1;
 
-    int ran = 0;
-    for (const FmhaFwdInstance& instance : linked_kernels().forward) {
-        Run run(test, inputs, {.forward = {instance}});
-        if (instance.serves.head_dim != 128 || !run.prepare().ok()) continue;
-        ASSERT_TRUE(succeeded(run.launch()));
-        EXPECT_TRUE(matches(run));
-        ++ran;
-    }
-    if (ran == 0) GTEST_SKIP() << "this build has no such instance for this device";
+    expect_every_instance_matches(test, inputs);
 }
 
 FMHA_TEST("bf16", Append, RotatesAndScattersWholeHeads) {
@@ -168,6 +150,50 @@ FMHA_TEST("bf16", Append, RotatesAndScattersWholeHeads) {
     }
 }
 
+FMHA_TEST(FMHA_EVERY_TYPE, Overlap, OutputMayTakeThePlaceOfQueries) {
+    if (!device_has_type()) return;
+    const std::string same_type = std::string(precision) == "fp8" ? " -prec=fp8" : "";
+    const Case test = narrow_case("-b=1 -h=2 -h_k=1 -s=270 -s_k=70" + same_type);
+    on_every_instance(test, make_inputs(test), [&](Run& run) {
+        const AttentionResult apart = run.results();
+        runtime::check(runtime::copy(run.forward.o.data, run.forward.q.data,
+                                     std::size_t{2} * 270 * test.head_dim * size_of(test.type),
+                                     runtime::direction::on_device),
+                       "copying Q");
+        run.forward.q.data = run.forward.o.data;
+        ASSERT_TRUE(succeeded(run.launch()));
+        EXPECT_TRUE(identical(run.results(), apart)) << run.kernel_name();
+    });
+}
+
+FMHA_TEST("fp8", Sink, LeavesItsTailWithinFivePercent) {
+    if (!device_has_type()) return;
+    for (const auto& [key, nats] : {std::pair{0, 14.0}, {4000, 11.0}}) {
+        SCOPED_TRACE(key);
+        const Case test = narrow_case("-b=1 -h=1 -s=16 -s_k=8300 -lse=1");
+        Inputs inputs = make_inputs(test);
+        plant_sink(inputs, key, nats);
+        quantise(inputs, test);
+        on_every_instance(test, inputs, [](const Run& run) {
+            const Judgement judgement = run.judge();
+            EXPECT_TRUE(judgement.ok) << run.kernel_name() << "\n" << judgement.text;
+            EXPECT_NE(judgement.text.find("flat tail"), std::string::npos);
+        });
+    }
+}
+
+FMHA_TEST("bf16", Overlap, IsRefusedWithNothingWritten) {
+    Run run(case_of("-b=1 -h=1 -s=64 -s_k=300 -d=64 -num_splits=2"));
+    ASSERT_TRUE(succeeded(run.prepare()));
+    const FmhaFwdArgs apart = run.forward;
+    run.forward.o.data = const_cast<void*>(apart.k.data);
+    EXPECT_TRUE(std::string(run.launch().message()).starts_with("o overlaps k"));
+    run.forward = apart;
+    run.forward.workspace.data = apart.o.data;
+    EXPECT_TRUE(std::string(run.launch().message()).starts_with("workspace overlaps o"));
+    EXPECT_TRUE(all_nan(run.results().o));
+}
+
 FMHA_TEST("bf16", Refusal, WritesNothing) {
     Run run(case_of("-b=1 -h=1 -s=4 -s_k=300 -d=64 -num_splits=2"));
     ASSERT_TRUE(succeeded(run.prepare()));
@@ -175,8 +201,7 @@ FMHA_TEST("bf16", Refusal, WritesNothing) {
     const status outcome = run.launch();
     EXPECT_EQ(outcome.code(), status_code::invalid_argument);
     EXPECT_TRUE(std::string(outcome.message()).starts_with("workspace has")) << outcome.message();
-    const AttentionResult results = run.results();
-    EXPECT_TRUE(std::ranges::all_of(results.o[0].values, [](double x) { return std::isnan(x); }));
+    EXPECT_TRUE(all_nan(run.results().o));
 }
 
 } // namespace

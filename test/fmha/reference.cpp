@@ -1,4 +1,5 @@
 // The fp64 reference and the accuracy rule, which everything else trusts.
+#include "ck_tile/ops/fmha/dropout_mask.hpp"
 #include "ck_tile/reference/fmha/accuracy.hpp"
 #include "fmha/harness/inputs.hpp"
 
@@ -90,7 +91,7 @@ TEST(Reference, RoundsToNearestEven) {
 }
 
 TEST(Dropout, FollowsItsDefinitionInRandom123) {
-    const DropoutMask mask(0.3, 0x123456789abcdef0, 0xfedcba9876543210, 70000, 5);
+    const DropoutMask mask(76.25 / 256, 0x123456789abcdef0, 0xfedcba9876543210, 70000, 5);
     const auto w =
         r123::Philox4x32_R<10>()({{0x76543210, 0xfedcba98, 70000, 5}}, {{0x9abcdef0, 0x12345678}});
     const auto group = [](std::uint32_t x) { return 4 * (x >> 4) + ((x & 7) >> 1); };
@@ -100,18 +101,39 @@ TEST(Dropout, FollowsItsDefinitionInRandom123) {
         for (std::uint32_t j = 1 << 20; j < (1 << 20) + 300; ++j) {
             const auto r =
                 r123::Philox4x32_R<7>()({{group(j), group(i), w[2], w[3]}}, {{w[0], w[1]}});
-            ASSERT_EQ(mask.factor(i, j),
-                      (r[place(i)] >> 8 * place(j) & 255) >= 77 ? 256.0 / 179 : 0);
+            const std::uint32_t least = r[0] + r[1] + r[2] < 1U << 30 ? 77 : 76;
+            ASSERT_DOUBLE_EQ(mask.factor(i, j),
+                             (r[place(i)] >> 8 * place(j) & 255) >= least ? 256 / 179.75 : 0);
             sum += mask.factor(i, j);
         }
     }
     EXPECT_NEAR(sum / (300 * 300), 1, 0.01); // 4.5 standard deviations
 }
 
-TEST(Dropout, ThresholdIsTheNearest256th) {
-    for (const auto& [p, threshold] :
-         {std::pair{0.0F, 0}, {1e-9F, 1}, {0.1F, 26}, {2.5F / 256, 3}, {0.9999F, 255}})
-        EXPECT_EQ(ck_tile::FmhaDropout{p}.threshold(), threshold) << p;
+// Counting drops would take 10^9 scores to resolve 0.5% of 1e-4. The share of the groups that round
+// up tells the same from fewer, as each byte is uniform.
+TEST(Dropout, RealisesTheRateThatIsAskedFor) {
+    for (const float p : {1e-4F, 1e-3F, 0.005F, 0.01F, 0.1F, 0.999F}) {
+        const ck_tile::FmhaDropoutMask mask(ck_tile::FmhaDropout{p}.threshold(), 7, 9, 0, 0);
+        constexpr int side = 2560;
+        double least_kept = 0;
+        for (int i = 0; i < side * side; ++i)
+            least_kept += mask.rounds_up(mask.random_bytes(i / side, i % side));
+        const double rate = (std::floor(256.0 * p) + least_kept / (side * side)) / 256;
+        EXPECT_NEAR(rate / p, 1, 0.005) << p;
+        EXPECT_NEAR((1 - rate) * ck_tile::FmhaDropout{p}.rescale(), 1, 0.005) << p;
+    }
+}
+
+TEST(Dropout, DropsAboutOneScoreInAThousand) {
+    const ck_tile::FmhaDropoutMask mask(ck_tile::FmhaDropout{1e-3F}.threshold(), 7, 9, 0, 0);
+    const DropoutMask reference(1e-3F, 7, 9, 0, 0);
+    int dropped = 0;
+    for (int i = 0; i < 1000 * 1000; ++i) {
+        ASSERT_EQ(mask.keeps(i / 1000, i % 1000), reference.factor(i / 1000, i % 1000) > 0);
+        dropped += mask.keeps(i / 1000, i % 1000) ? 0 : 1;
+    }
+    EXPECT_NEAR(dropped, 1000, 130); // 4 standard deviations
 }
 
 /// The outputs that fail when a kernel that is otherwise exact computes `faulty` for `in`.
@@ -146,6 +168,35 @@ TEST(AccuracyRule, PlantedFaultsFail) {
             for (double& x : a.v[0].values) x *= 1.25;
         };
         EXPECT_EQ(with(scale_values), is_fp8 ? "o " : "o dq dk ");
+    }
+}
+
+TEST(AccuracyRule, LosingATenthOfASinksTailFailsInFp8) {
+    const Attention in =
+        inputs_of("-prec=bf16 -b=1 -h=1 -s=2 -s_k=8300 -d=64 -values=sink", Pass::forward);
+    Attention faulty = in;
+    EXPECT_EQ(failures(in, faulty, {fp8_ocp_precision, bf16_precision}), "");
+    std::fill_n(faulty.v[0].values.begin(), 830 * 64, 0);
+    EXPECT_EQ(failures(in, faulty, {fp8_ocp_precision, bf16_precision}), "o over a flat tail ");
+}
+
+TEST(AccuracyRule, FlushingSubnormalProbabilitiesFailsInFp16) {
+    const Attention in =
+        inputs_of("-prec=fp16 -b=1 -h=1 -s=2 -s_k=4096 -d=64 -values=sink", Pass::forward);
+    Attention faulty = in;
+    std::ranges::fill(faulty.v[0].values, 0);
+    EXPECT_EQ(failures(in, faulty, {fp16_precision}), "o ");
+}
+
+// Such a row's dV is that of P = 1 for 1 / n, as if its dO were n times as large.
+TEST(AccuracyRule, ANormaliserLostInTheLseFails) {
+    for (const auto& [type, precision] :
+         {std::pair{"fp32", fp32_precision}, {"bf16", bf16_precision}}) {
+        const Attention in = inputs_of(
+            std::string("-b=1 -h=1 -s=128 -d=64 -bias=e -values=left_padded -prec=") + type);
+        Attention faulty = in;
+        for (int column = 0; column < 64; ++column) faulty.d_o[0](3, column) *= 128;
+        EXPECT_EQ(failures(in, faulty, {precision}), "dq dk dv ") << type;
     }
 }
 

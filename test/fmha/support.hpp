@@ -20,8 +20,21 @@ bool add_test(const char* precisions, const char* suite, const char* name, const
 /// The case that `flags` describe, in this program's pass and type, with N(0, 1) values.
 Case case_of(const std::string& flags);
 
-/// Prepares and launches `run`. False after a failure, or after a skip for want of an instance.
+/// The case at the widest head dimension that every build has all features for.
+Case narrow_case(const std::string& flags);
+
+/// Skips the test, and says so, if this is an fp8 program and the device has no fp8.
+[[nodiscard]] bool device_has_type();
+
+/// Prepares and launches `run`. False after a failure, or after one of the expected skips.
 [[nodiscard]] bool started(Run& run);
+
+/// Calls `check` with a launched run of each instance that serves the case, as every tile shape and
+/// schedule has code of its own. It is a failure if there is none.
+void on_every_instance(const Case& test, const Inputs& inputs,
+                       const std::function<void(Run&)>& check);
+/// The same, checking that the results match the reference's.
+void expect_every_instance_matches(const Case& test, const Inputs& inputs);
 
 testing::AssertionResult matches(const Run& run);
 testing::AssertionResult succeeded(const ck_tile::status& outcome);
@@ -33,6 +46,8 @@ void fill(Heads& tensor, double value);
 
 /// Whether every element is finite and within `tolerance` of `value`.
 testing::AssertionResult all_near(const Heads& tensor, double value, double tolerance);
+
+testing::AssertionResult all_nan(const Heads& tensor);
 
 } // namespace fmha_test
 

@@ -51,8 +51,9 @@ std::vector<Levels> factors_of(const Subject& subject) {
                       to_string(is_looped ? 3 * tile : tile),
                       to_string(is_looped ? 5 * tile + 17 : 7)};
     };
+    const std::string scale = forward ? "-scale_s=" : "-scale=";
     std::vector<Levels> factors = {
-        {"batch", "used", "packed", "padded"},
+        {"batch", "used", "packed", "padded", "long"},
         lengths(q, !forward),
         lengths(k, forward),
         {"-h=1", "-h=2", "-h=3 -h_k=1", "-h=4 -h_k=2"},
@@ -61,12 +62,13 @@ std::vector<Levels> factors_of(const Subject& subject) {
          dims(d, less(d_v, 5))},
         {"", "-iperm=0", "-operm=0 -pad=" + to_string(vector), "-iperm=0 -operm=0 -gaps=inf"},
         {"", "-sinks=1"},
-        {"", forward ? "-scale_s=0.3" : "-scale=0.3"},
+        {"", scale + "0.3", scale + "-0.2"},
         {"", forward ? "-lse=1" : "-dlse=1"}};
     if (has.unaligned) {
         factors[5].push_back(dims(d - 3, d_v - 7));
         factors[6].push_back("-misalign=1 -pad=1");
     }
+    if (forward) factors[0].insert(factors[0].end(), {"vacant length", "vacant slot"});
     // Keys are then V's contiguous dimension, so they come in whole vectors.
     const bool keys_are_aligned = has.v_column_major && !has.unaligned;
     if (keys_are_aligned) {
@@ -74,12 +76,19 @@ std::vector<Levels> factors_of(const Subject& subject) {
         for (std::string& keys : factors[2])
             keys = to_string((std::stoi(keys) + vector - 1) / vector * vector);
     }
-    Levels biases{""};
+    Levels biases{"-bias=n"};
     if (has.bias)
         biases.insert(biases.end(), {"-bias=e", forward ? "-bias=e:2" : "-bias=e:2 -dbias=1"});
     if (has.alibi) biases.emplace_back("-bias=a:1");
     if (has.bias && has.alibi) biases.emplace_back(forward ? "-bias=ea" : "-bias=ea -dbias=1");
     factors.push_back(biases);
+    Levels values{"", "-values=sink"};
+    // Scales hide the size of fp8 values, and the sums of sm_90a are too short for huge scores.
+    if (size_of(serves.type) > 1)
+        values.insert(values.end(), {"-values=small", "-values=huge_scores"});
+    if (!forward) values.insert(values.end(), {"-values=small_do", "-values=large_do"});
+    if (has.bias) values.emplace_back("-values=left_padded");
+    factors.push_back(values);
     if (has.soft_cap) factors.push_back({"", "-logits_soft_cap=1.5"});
     if (has.dropout)
         factors.push_back(
@@ -112,9 +121,13 @@ std::vector<Levels> factors_of(const Subject& subject) {
     return factors;
 }
 
-bool conflict(const std::string& a, const std::string& b) {
+bool excludes(const std::string& a, const std::string& b) {
     return ((a == "packed" || a == "padded") && b.starts_with("-s_knew")) ||
-           ((b == "packed" || b == "padded") && a.starts_with("-s_knew"));
+           (a == "-values=left_padded" && b.starts_with("-bias") && !b.starts_with("-bias=e"));
+}
+
+bool conflict(const std::string& a, const std::string& b) {
+    return excludes(a, b) || excludes(b, a);
 }
 
 /// Rows of levels in which every two levels that can meet do.
@@ -165,6 +178,10 @@ std::string flags_of(const Levels& row) {
     std::string flags = "-b=2 -s=" + row[1] + " -s_k=" + row[2];
     if (row[0] == "used")
         flags += " -q_eff_lens=" + list({s / 3, s}) + " -kv_eff_lens=" + list({s_k, (s_k + 2) / 3});
+    if (row[0] == "long")
+        flags = "-b=1 -s=" + to_string(1 + s % 16) + " -s_k=" + to_string(2048 + s_k);
+    if (row[0].starts_with("vacant"))
+        flags += " -kv_eff_lens=" + list({0, s_k}) + " -vacant=" + row[0].substr(7);
     if (row[0] == "packed")
         flags = "-mode=1 -s=" + list({3, 0, s, 2}) + " -s_k=" + list({0, 9, s_k, 11});
     if (row[0] == "padded")
@@ -190,17 +207,12 @@ void sweep(const Subject& subject, std::size_t most_cases) {
         std::fflush(stdout);
         Run run(read_case(flags, pass));
         ck_tile::status outcome = run.prepare();
-        if (outcome.code() == ck_tile::status_code::unsupported) {
-            std::printf("  skipped: %s\n", outcome.message());
-            continue;
-        }
         ++ran;
         if (outcome.ok()) outcome = run.launch();
         const testing::AssertionResult result = outcome.ok() ? matches(run) : succeeded(outcome);
         EXPECT_TRUE(result) << flags;
         failures += result ? 0 : 1;
     }
-    EXPECT_GT(ran, 0U) << subject.name << " declined every case";
 }
 
 std::size_t breadth(const Subject& subject) {
@@ -211,8 +223,9 @@ std::size_t breadth(const Subject& subject) {
 
 /// All pairs on the instance that has the most features, and a few cases on every other.
 FMHA_TEST(FMHA_EVERY_TYPE, Sweep, Features) {
+    if (!device_has_type()) return;
     const std::vector<Subject> all = subjects();
-    if (all.empty()) GTEST_SKIP() << "no " << precision << " instance for this device";
+    ASSERT_FALSE(all.empty());
     const auto widest = std::ranges::max_element(all, {}, [](const Subject& subject) {
         return std::pair{breadth(subject),
                          -subject.tile_q * subject.tile_k * subject.serves.head_dim};
@@ -222,8 +235,9 @@ FMHA_TEST(FMHA_EVERY_TYPE, Sweep, Features) {
 }
 
 FMHA_TEST(FMHA_EVERY_TYPE, Long, AllPairsOnEveryInstance) {
+    if (!device_has_type()) return;
     const std::vector<Subject> all = subjects();
-    if (all.empty()) GTEST_SKIP() << "no " << precision << " instance for this device";
+    ASSERT_FALSE(all.empty());
     for (const Subject& subject : all) sweep(subject, SIZE_MAX);
 }
 

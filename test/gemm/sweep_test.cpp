@@ -234,9 +234,11 @@ TEST(SplitK, NeedsAWorkspaceOnlyWhenDemanded) {
 
 TEST(Pointers, MustBePresentAndDistinct) {
     Harness run({.m = 8, .n = 8, .k = 8});
-    run.args.a.data = run.args.c.data;
-    EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(),
-                 "gemm: c.data is also an input, but C must not overlap A or B");
+    for (const int bytes_in : {0, 16}) {
+        run.args.a.data = static_cast<char*>(run.args.c.data) + bytes_in;
+        EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(),
+                     "gemm: c.data is also an input, but C must not overlap A or B");
+    }
     run.args.b.data = nullptr;
     EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(), "gemm: b.data is null");
 }

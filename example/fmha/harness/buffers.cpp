@@ -28,8 +28,9 @@ std::vector<int> shuffled(int count, std::uint32_t seed) {
 Heads split_rows(const Heads& heads, std::int64_t count, bool last) {
     Heads parts;
     for (const Matrix& whole : heads) {
-        Matrix& part = parts.emplace_back(last ? count : whole.rows - count, whole.columns);
-        const std::int64_t first = last ? (whole.rows - count) * whole.columns : 0;
+        const std::int64_t old_rows = std::max<std::int64_t>(whole.rows - count, 0);
+        Matrix& part = parts.emplace_back(last ? whole.rows - old_rows : old_rows, whole.columns);
+        const std::int64_t first = last ? old_rows * whole.columns : 0;
         std::copy_n(whole.values.begin() + first, part.values.size(), part.values.begin());
     }
     return parts;
@@ -49,6 +50,23 @@ const DeviceTensor& Run::tensor(const std::string& name) const {
     return found != tensors_.end() ? found->second : absent;
 }
 
+bool Run::is_unseen(int b, std::int64_t key) const {
+    const std::int64_t queries = test_.queries.used[b], keys = test_.keys.used[b];
+    const std::int64_t first = test_.mask.corner == fmha_corner::top_left ? 0 : keys - queries;
+    const bool is_early = test_.mask.left >= 0 && key < first - test_.mask.left;
+    const bool is_late = test_.mask.right >= 0 && key > first + queries - 1 + test_.mask.right;
+    return key < keys - test_.new_keys && (is_early || is_late);
+}
+
+Heads Run::with_unseen_rows(Heads tensor, const Heads& source) const {
+    for (int m = 0; m < std::ssize(tensor); ++m)
+        for (std::int64_t key = 0; key < tensor[m].rows; ++key)
+            if (is_unseen(m / test_.heads_k, key))
+                for (std::int64_t j = 0; j < tensor[m].columns; ++j)
+                    tensor[m](key, j) = source.empty() ? test_.gap_value : source[m](key, j);
+    return tensor;
+}
+
 /// Scatters the sequences over more slots and pages than they need.
 void Run::place_cache() {
     FmhaKvCache& cache = forward.cache;
@@ -57,7 +75,10 @@ void Run::place_cache() {
     if (test_.cache_slots) {
         slots_.resize(test_.batch);
         cache.entries = slot_count;
-        cache.batch_index = table<std::int32_t>("slots", slots_);
+        std::vector<int> given = slots_;
+        for (int b = 0; b < test_.batch; ++b)
+            if (test_.vacancy == Vacancy::negative_slot && test_.keys.used[b] == 0) given[b] = -1;
+        cache.batch_index = table<std::int32_t>("slots", given);
     } else {
         std::ranges::sort(slots_);
     }
@@ -69,16 +90,26 @@ void Run::place_cache() {
     cache.entries = 2;
     for (const int rows : test_.keys.used) cache.entries += pages_for(rows);
     const std::vector<int> order = shuffled(cache.entries, test_.seed);
-    pages_.assign(slot_count * cache.page_table_stride, 1 << 30); // faults if followed
-    for (int b = 0, next = 0; b < test_.batch; ++b)
-        for (int page = 0; page < pages_for(test_.keys.used[b]); ++page)
-            pages_[slots_[b] * cache.page_table_stride + page] = order[next++];
-    cache.page_table = table<std::int32_t>("pages", pages_);
+    pages_.assign(slot_count * cache.page_table_stride, 1 << 30);
+    std::vector<int> given = pages_;
+    for (int b = 0, next = 0; b < test_.batch; ++b) {
+        for (int page = 0; page < pages_for(test_.keys.used[b]); ++page) {
+            const std::int64_t entry = slots_[b] * cache.page_table_stride + page;
+            bool is_freed = true;
+            for (int key = page * test_.page_size;
+                 key < std::min((page + 1) * test_.page_size, test_.keys.used[b]); ++key)
+                is_freed &= is_unseen(b, key);
+            pages_[entry] = order[next++];
+            given[entry] = is_freed ? -1 : pages_[entry];
+        }
+    }
+    cache.page_table = table<std::int32_t>("pages", given);
+    cache.page_table_rows = test_.cache_slots ? slot_count : 0;
 }
 
 void Run::upload_lengths() {
     const auto describe = [&](const std::string& side, const Sequences& sequences, bool end_to_end,
-                              int appended, std::vector<int>& starts) {
+                              int appended, Vacancy vacancy, std::vector<int>& starts) {
         FmhaLengths lengths;
         if (end_to_end) {
             starts = starts_of(sequences);
@@ -86,17 +117,24 @@ void Run::upload_lengths() {
             lengths.total_rows = starts.back();
         }
         std::vector<int> used = sequences.used;
-        if (appended > 0 || used != (end_to_end ? sequences.allocated
-                                                : std::vector(used.size(), sequences.longest))) {
-            for (int& length : used) length -= appended;
+        if (appended > 0 || vacancy != Vacancy::zero_length ||
+            used !=
+                (end_to_end ? sequences.allocated : std::vector(used.size(), sequences.longest))) {
+            // Beside a negative slot, the length is what the slot's last sequence left.
+            const int stale = appended > 0 ? 0 : sequences.longest;
+            const int vacant = vacancy == Vacancy::negative_slot     ? stale
+                               : vacancy == Vacancy::negative_length ? -1
+                                                                     : 0;
+            for (int& length : used) length = length > 0 ? length - appended : vacant;
             lengths.used = table<std::int32_t>("used " + side, used);
             lengths.appended = appended;
         }
         return lengths;
     };
-    forward.queries = describe("q", test_.queries, test_.end_to_end, 0, query_starts_);
+    forward.queries =
+        describe("q", test_.queries, test_.end_to_end, 0, Vacancy::zero_length, query_starts_);
     forward.keys = describe("k", test_.keys, test_.end_to_end && !keys_are_cached(), test_.new_keys,
-                            key_starts_);
+                            test_.vacancy, key_starts_);
 }
 
 DeviceTensor& Run::allocate(const std::string& name, data_type type,
@@ -207,9 +245,9 @@ void Run::reload(const Case& test, Inputs inputs) {
         if (name == "q")
             device.write(inputs_.q, inputs_.q_scales);
         else if (name == "k")
-            device.write(split_rows(inputs_.k, fresh, false), inputs_.k_scales);
+            device.write(split_rows(with_unseen_rows(inputs_.k), fresh, false), inputs_.k_scales);
         else if (name == "v")
-            device.write(split_rows(inputs_.v, fresh, false), inputs_.v_scales);
+            device.write(split_rows(with_unseen_rows(inputs_.v), fresh, false), inputs_.v_scales);
         else if (name == "new_k")
             device.write(split_rows(inputs_.k, fresh, true), inputs_.k_scales);
         else if (name == "new_v")

@@ -60,7 +60,6 @@ void read_scores(Case& test, const ArgParser& flags) {
     test.mask = read_mask(flags);
     const char* scale_name = test.pass == Pass::forward ? "scale_s" : "scale";
     test.scale = flags.get_float(scale_name);
-    require(test.scale >= 0, flags, scale_name, "it must not be negative");
     test.soft_cap = flags.get_float("logits_soft_cap");
     require(test.soft_cap >= 0, flags, "logits_soft_cap", "it must not be negative");
     test.sinks = flags.get_bool("sinks");
@@ -108,7 +107,16 @@ void read_forward_flags(Case& test, const ArgParser& flags, std::mt19937& random
     test.splits = read_integer(flags, "num_splits", 0, 128);
     test.page_size = read_integer(flags, "page_block_size", 0, 1 << 20, 16);
     test.cache_slots = flags.get_bool("cache_batch_idx");
-    const int shortest = std::ranges::min(test.keys.used);
+    test.vacancy = read_choice<Vacancy>(flags, "vacant",
+                                        {{"zero", Vacancy::zero_length},
+                                         {"length", Vacancy::negative_length},
+                                         {"slot", Vacancy::negative_slot}});
+    test.cache_slots |= test.vacancy == Vacancy::negative_slot;
+    // Nothing is appended to a sequence that is marked vacant.
+    int shortest = std::ranges::max(test.keys.used);
+    for (const int length : test.keys.used)
+        if (length > 0 || test.vacancy == Vacancy::zero_length)
+            shortest = std::min(shortest, length);
     test.new_keys = read_integer(flags, "s_knew", -1, shortest);
     if (test.new_keys < 0) test.new_keys = shortest == 0 ? 0 : 1 + random() % shortest;
     test.rotary_dim = read_integer(flags, "rotary_dim", 0, test.head_dim, 2);
@@ -124,6 +132,24 @@ void read_backward_flags(Case& test, const ArgParser& flags) {
     require(!test.d_bias || test.bias != Spread::none, flags, "dbias", "it needs -bias=e");
     test.d_lse |= flags.get_bool("dlse");
     test.deterministic = flags.get_bool("deterministic");
+}
+
+void read_values(Case& test, const ArgParser& flags) {
+    using enum Values;
+    test.values = read_choice<Values>(flags, "values",
+                                      {{"plain", plain},
+                                       {"sink", sink},
+                                       {"small", small},
+                                       {"small_do", small_d_o},
+                                       {"large_do", large_d_o},
+                                       {"huge_scores", huge_scores},
+                                       {"left_padded", left_padded}});
+    require(test.values == plain || test.load.empty(), flags, "values",
+            "with -load, values come from the file");
+    require(test.values != left_padded || test.bias != Spread::none, flags, "values",
+            "it needs -bias=e");
+    require(test.pass == Pass::backward || (test.values != small_d_o && test.values != large_d_o),
+            flags, "values", "only the backward pass has a dO");
 }
 
 /// The file's optional inputs are used, so the flags must not turn them off.
@@ -169,6 +195,7 @@ Case read_case(const ArgParser& flags, Pass pass) {
     std::mt19937 random(test.seed);
     read_types(test, flags);
     read_scores(test, flags);
+    read_values(test, flags);
     if (test.load.empty()) {
         read_sizes(test, flags, random);
     } else {

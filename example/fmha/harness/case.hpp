@@ -15,6 +15,12 @@ namespace fmha_example {
 /// Over what a bias, a slope or a scale varies.
 enum class Spread { none, shared, per_head, per_batch_and_head };
 
+/// Kinds of input that are hard on the arithmetic.
+enum class Values { plain, sink, small, small_d_o, large_d_o, huge_scores, left_padded };
+
+/// How the device is told that a sequence has no keys.
+enum class Vacancy { zero_length, negative_length, negative_slot };
+
 /// The query or the key sequences.
 struct Sequences {
     std::vector<int> used;
@@ -37,6 +43,7 @@ struct Case {
     bool dropout_state_on_device = false;
 
     int splits = 1, page_size = 0, new_keys = 0, rotary_dim = 0;
+    Vacancy vacancy = Vacancy::zero_length;
     bool cache_slots = false, rotary_interleaved = false;
     bool d_bias = false, d_lse = false, deterministic = false;
 
@@ -45,6 +52,7 @@ struct Case {
     double gap_value = 0;                                ///< What the inputs hold between elements.
     std::map<std::string, ck_tile::FmhaStrides> strides; ///< By tensor name; overrides the above.
 
+    Values values = Values::plain;
     std::string init, load, instance;
     std::uint32_t seed = 0;
 

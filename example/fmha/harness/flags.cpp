@@ -49,6 +49,8 @@ ArgParser declare_flags(Pass pass) {
                     "parts into which the keys are split; 0 lets the library choose")
             .insert("page_block_size", "0", "rows in a page of the KV cache; 0 is unpaged")
             .insert("cache_batch_idx", "0", "reach the KV cache through a table of slots")
+            .insert("vacant", "zero",
+                    "a sequence without keys has a length of zero, or -1 for its length or slot")
             .insert("s_knew", "0",
                     "how many of the keys are first appended to the cache; -1 is random")
             .insert("rotary_dim", "0", "columns of the queries and new keys to rotate")
@@ -63,6 +65,9 @@ ArgParser declare_flags(Pass pass) {
         .insert("misalign", "0", "start each tensor this many elements past an aligned address")
         .insert("gaps", "nan", "what the inputs hold between their elements: nan, inf or zero")
         .insert("init", "uf", "uf, ui: uniform floats, integers; nf, ni: normal; tf: trigonometric")
+        .insert("values", "plain",
+                "plain, or made hard: sink, a first key far ahead; small Q, K and V; small_do;\n"
+                "large_do; huge_scores; left_padded, a bias that hides with the lowest value")
         .insert("seed", "11939", "of the inputs; 0 draws one")
         .insert("load", "", "safetensors file that gives the inputs, their sizes and their type")
         .insert("save", "", "safetensors file to receive inputs and outputs")

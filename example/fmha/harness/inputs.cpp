@@ -82,6 +82,14 @@ void round_to(const char* name, Heads& tensor, data_type type,
     }
 }
 
+} // namespace
+
+double largest_finite(data_type type) {
+    return ck_tile::visit_data_type(type, [](auto id) {
+        return static_cast<double>(ck_tile::numeric<typename decltype(id)::type>::max());
+    });
+}
+
 void quantise(Inputs& inputs, const Case& test) {
     const auto count = [&](int heads) {
         return test.fp8_scales == Spread::none ? 0 : test.fp8_scales == Spread::shared ? 1 : heads;
@@ -111,19 +119,11 @@ void quantise(Inputs& inputs, const Case& test) {
     for (double& x : inputs.alibi_slopes) x = static_cast<float>(x);
 }
 
-} // namespace
-
-double largest_finite(data_type type) {
-    return ck_tile::visit_data_type(type, [](auto id) {
-        return static_cast<double>(ck_tile::numeric<typename decltype(id)::type>::max());
-    });
-}
-
 Inputs make_inputs(const Case& test) {
     Inputs inputs;
     inputs.heads = test.heads;
     inputs.heads_k = test.heads_k;
-    inputs.scale = test.scale > 0 ? test.scale : 1 / std::sqrt(test.head_dim);
+    inputs.scale = test.scale != 0 ? test.scale : 1 / std::sqrt(test.head_dim);
     inputs.soft_cap = test.soft_cap;
     inputs.bias_heads = test.bias == Spread::shared ? 1 : test.heads;
     inputs.window_left = test.mask.left;
@@ -169,6 +169,7 @@ Inputs make_inputs(const Case& test) {
             }
         }
     }
+    make_hard(inputs, test);
     quantise(inputs, test);
     return inputs;
 }

@@ -17,6 +17,15 @@ struct Inputs : ck_tile::reference::Attention {
 
 Inputs make_inputs(const Case& test);
 
+/// Rounds `inputs` to what the case's tensors can hold, with scales that suit them.
+void quantise(Inputs& inputs, const Case& test);
+
+/// Gives made-up `inputs` the kind of values that `test.values` names.
+void make_hard(Inputs& inputs, const Case& test);
+
+/// Makes `key` score `nats` above a flat tail, whose values average 1. Its own value is 0.
+void plant_sink(Inputs& inputs, std::int64_t key, double nats);
+
 /// Fills in those of `inputs` that the file `test.load` has.
 void load_inputs(Inputs& inputs, const Case& test);
 

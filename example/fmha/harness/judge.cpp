@@ -32,8 +32,8 @@ Inputs Run::attended() const {
     Inputs seen = inputs_;
     if (!test_.appends()) return seen;
     runtime::check(runtime::synchronize(), "running the kernels");
-    seen.k = tensor("k").read(inputs_.k_scales);
-    seen.v = tensor("v").read(inputs_.v_scales);
+    seen.k = with_unseen_rows(tensor("k").read(inputs_.k_scales), inputs_.k);
+    seen.v = with_unseen_rows(tensor("v").read(inputs_.v_scales), inputs_.v);
     if (test_.rotary_dim == 0) return seen;
     const Heads rotated = tensor("rotated_q").read();
     for (std::size_t m = 0; m < seen.q.size(); ++m)
@@ -53,11 +53,12 @@ Judgement Run::judge() const {
                               std::min(position, inputs_.cos.rows - 1), test_.rotary_interleaved);
         };
         for (Matrix& keys : k)
-            for (std::int64_t j = keys.rows - test_.new_keys; j < keys.rows; ++j)
+            for (std::int64_t j = std::max<std::int64_t>(keys.rows - test_.new_keys, 0);
+                 j < keys.rows; ++j)
                 rotate(keys(j, 0), j);
         for (int m = 0; m < std::ssize(q); ++m)
             for (std::int64_t i = 0; i < q[m].rows; ++i)
-                rotate(q[m](i, 0), test_.keys.used[m / test_.heads] - test_.new_keys +
+                rotate(q[m](i, 0), std::max(test_.keys.used[m / test_.heads] - test_.new_keys, 0) +
                                        (append.queries_advance ? i : 0));
         // A rotation is two fp32 products and their sum, rounded to the type. A copy is exact.
         const double products =

@@ -11,7 +11,8 @@ struct Judgement {
     std::string text; ///< A line for each output and each fault.
 };
 
-/// Outputs and workspaces start as NaN between guards. Inputs end where their allocations do.
+/// Outputs and workspaces start as NaN between guards. Inputs end where their allocations do. Keys
+/// that no query sees hold what gaps hold, and a page of only such keys has an entry of -1.
 class Run {
 public:
     /// The calls' arguments, which a test may change before it launches.
@@ -52,6 +53,10 @@ private:
     void write_reference_outputs();
     const DeviceTensor& tensor(const std::string& name) const;
     bool is_written(const std::string& name) const;
+    /// The keys of sequence `b` that are in its cache before the call and that no query sees.
+    bool is_unseen(int b, std::int64_t key) const;
+    /// Gives `tensor`'s unseen rows the values of `source`, or with none, the gaps' value.
+    Heads with_unseen_rows(Heads tensor, const Heads& source = {}) const;
     bool keys_are_cached() const { return test_.page_size > 0 || test_.cache_slots; }
 
     /// A small array on the device, which keeps its address when it is given again. Null if empty.

@@ -36,7 +36,7 @@ Dropout = structure(
     offset_pointer=c_void_p)
 KvCache = structure(
     "KvCache", entries=c_int32, batch_index=c_void_p, page_table=c_void_p,
-    page_table_stride=c_int64, page_size=c_int32)
+    page_table_stride=c_int64, page_size=c_int32, page_table_rows=c_int32)
 Scales = structure("Scales", q=Values, k=Values, v=Values, o=Values)
 Rotary = structure(
     "Rotary", dim=c_int32, interleaved=c_bool, cos=c_void_p, sin=c_void_p, positions=c_int32,

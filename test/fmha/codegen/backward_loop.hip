@@ -38,6 +38,8 @@ FmhaBwdInstance instance() {
 // GFX942:          Inner Loop Header
 // GFX942-NOT:      {{v_readfirstlane|v_mfma}}
 // GFX942-COUNT-2:  buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
+// GFX942-NOT:      v_mfma
+// GFX942:          sched_barrier
 // GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}
 // GFX942-COUNT-16: v_mfma_f32_16x16x16_bf16
 // GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}

@@ -43,7 +43,7 @@ FmhaFwdInstance instance() {
 // GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
 // GFX942_APART:     v_exp_f32
 
-// GFX942:          Inner Loop Header
+// GFX942:          This Loop Header
 // GFX942:          s_barrier
 // GFX942:          ds_write_b128
 // GFX942:          buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen

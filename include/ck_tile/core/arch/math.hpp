@@ -34,6 +34,16 @@ CK_TILE_DEVICE float fast_log2(float x) {
 #endif
 }
 
+/// A product that is rounded before it is used: the compiler does not fuse it with an addition.
+CK_TILE_DEVICE float rounded_product(float left, float right) {
+#if defined(__HIP__)
+#pragma clang fp contract(off)
+    return left * right;
+#else
+    return __fmul_rn(left, right);
+#endif
+}
+
 CK_TILE_DEVICE float fast_reciprocal(float x) {
 #if defined(__HIP__)
     return __builtin_amdgcn_rcpf(x);

@@ -54,7 +54,7 @@ struct widening_atom : Atom {
 };
 
 /// fp32 on a tf32 atom: each operand is a rounded head plus a tail, and tail times tail is dropped.
-template <class Atom>
+template <class Atom, class IsSwapped>
 struct split_tf32_atom : Atom {
     template <index_t Count>
     CK_TILE_DEVICE static void split(float (&head)[Count], float (&tail)[Count], const float* x) {
@@ -73,8 +73,9 @@ struct split_tf32_atom : Atom {
         // The instruction truncates its sum. Over a long K that would pull `c` toward zero.
         constexpr index_t c_slots = Atom::c().slots.size();
         float product[c_slots] = {};
+        if constexpr (IsSwapped::value) Atom::run(product, a_head, b_tail);
         Atom::run(product, a_tail, b_head);
-        Atom::run(product, a_head, b_tail);
+        if constexpr (!IsSwapped::value) Atom::run(product, a_head, b_tail);
         Atom::run(product, a_head, b_head);
         CK_TILE_UNROLL
         for (index_t i = 0; i < c_slots; ++i) c[i] += product[i];
@@ -108,11 +109,12 @@ CK_TILE_HOST_DEVICE constexpr auto choose_atom() {
     constexpr target_traits traits = traits_of(Target);
     constexpr bool matrix = Form == mma_form::automatic && has_matrix_instruction<Target, A, B>;
     constexpr index_t depth = instruction_depth<Target, A, B>(Size, Multiple);
-    if constexpr (Form == mma_form::split_tf32) {
+    if constexpr (Form == mma_form::split_tf32 || Form == mma_form::split_tf32_swapped) {
         using tf32_atom =
             decltype(choose_atom<Target, tf32_t, tf32_t, Size, Multiple, mma_form::automatic>());
         if constexpr (both<A, B, float> && traits.has_tf32)
-            return wrapped_atom<tf32_atom, split_tf32_atom>{};
+            return wrapped_atom<tf32_atom, split_tf32_atom,
+                                bool_constant<Form == mma_form::split_tf32_swapped>>{};
         else
             return no_atom{};
     } else if constexpr (matrix && depth == 0) {

@@ -19,7 +19,13 @@ enum class mma_form {
     fma_lds,     ///< FMA or dot products; each lane reads all that it needs from LDS.
     fma_shuffle, ///< FMA or dot products; lanes read less and share it by shuffles.
     split_tf32,  ///< fp32 as three tf32 products, to about 2^-21.
+    /// The same, giving the bits that `split_tf32` gives when A and B change places.
+    split_tf32_swapped,
 };
+
+/// Whether the target's matrix unit reads subnormal values of `T` that matter in practice as zero.
+template <target Target, class T>
+inline constexpr bool flushes_subnormals_v = Target == target::gfx90a && std::is_same_v<T, half_t>;
 
 namespace detail {
 

@@ -163,4 +163,19 @@ CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation, 
     }
 }
 
+/// Combines one `value` from each thread of a block of `Warps` warps, in a fixed order, and gives
+/// all the result. `scratch` is LDS for a value from each warp, and is free again on return.
+template <index_t Warps, class T, class Operation>
+CK_TILE_DEVICE T block_all_reduce(T value, Operation operation, void* scratch) {
+    auto* const parts = static_cast<T*>(scratch);
+    value = detail::combine_lanes<get_warp_size() - 1>(value, operation);
+    if (get_lane_id() == 0) parts[get_warp_id()] = value;
+    block_sync_lds();
+    value = parts[0];
+    CK_TILE_UNROLL
+    for (index_t warp = 1; warp < Warps; ++warp) value = operation(value, parts[warp]);
+    block_sync_lds();
+    return warp_uniform(value);
+}
+
 } // namespace ck_tile

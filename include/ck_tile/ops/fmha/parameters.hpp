@@ -85,7 +85,8 @@ struct FmhaSequence {
 };
 
 /// Lengths that vary by batch. They are read on the device, so a captured graph follows them.
-/// Rows outside every sequence may hold anything, NaN included, and are not written.
+/// Rows outside every sequence may hold anything, NaN included, and are not written. A negative
+/// length is an empty sequence.
 struct FmhaLengths {
     /// [batch + 1]: the sequences lie end to end and start at these rows. Their tensors then have
     /// no batch dimension.
@@ -99,18 +100,31 @@ struct FmhaLengths {
         return cu_seqlens != nullptr || used != nullptr;
     }
 
-    /// Sequence `b`. Nobody can check device data beforehand, so it is cut to fit its tensor.
+    /// As much of sequence `b` as its tensor holds, and at most `longest` rows.
     CK_TILE_HOST_DEVICE constexpr FmhaSequence sequence(index_t b, index_t longest) const {
         FmhaSequence found{b, 0, longest};
         if (cu_seqlens != nullptr) {
             const index_t first = within(cu_seqlens[b], total_rows);
             found = {0, first, within(within(cu_seqlens[b + 1], total_rows) - first, longest)};
         }
-        if (used != nullptr) found.length = within(used[b] + appended, found.length);
+        if (used != nullptr) found.length = within(rows_in_use(b), found.length);
         return found;
     }
 
+    /// Whether `sequence` gives all the rows that device memory says sequence `b` has.
+    CK_TILE_HOST_DEVICE constexpr bool fits(index_t b, index_t longest) const {
+        long_index_t stated = longest;
+        if (cu_seqlens != nullptr) stated = long_index_t{cu_seqlens[b + 1]} - cu_seqlens[b];
+        if (used != nullptr) stated = rows_in_use(b);
+        const bool starts_outside = cu_seqlens != nullptr && cu_seqlens[b] < 0;
+        return stated <= (starts_outside ? 0 : sequence(b, longest).length);
+    }
+
 private:
+    CK_TILE_HOST_DEVICE constexpr index_t rows_in_use(index_t b) const {
+        // No sequence has 2^30 rows, so the limit only keeps the sum from wrapping.
+        return used[b] < 0 ? 0 : within(used[b], 1 << 30) + appended;
+    }
     CK_TILE_HOST_DEVICE static constexpr index_t within(index_t x, index_t most) {
         return x < 0 ? 0 : x > most ? most : x;
     }
@@ -140,7 +154,7 @@ struct FmhaMask {
 /// How `q . k` becomes a score, in the order of the members. A variant's own score function comes
 /// after the soft cap.
 struct FmhaScores {
-    float scale = 0;    ///< 0 means 1 / sqrt(head_dim).
+    float scale = 0;    ///< 0 means 1 / sqrt(head_dim). It may be negative.
     float soft_cap = 0; ///< The score becomes `soft_cap * tanh(score / soft_cap)`. 0 is off.
     /// Added. [batch, head, query, key], by position within the sequence, of Q's type (fp32 where
     /// that is fp8). It needs no alignment and may hold -inf.
@@ -153,7 +167,7 @@ struct FmhaScores {
 
 /// Dropout on the probabilities. docs/attention.md defines the mask.
 struct FmhaDropout {
-    float probability = 0; ///< In [0, 1). Realised to the nearest 1/256.
+    float probability = 0; ///< In [0, 1).
     std::uint64_t seed = 0;
     std::uint64_t offset = 0;
     const std::uint64_t* seed_pointer = nullptr;   ///< What it points to is added to `seed`.
@@ -161,16 +175,12 @@ struct FmhaDropout {
 
     CK_TILE_HOST_DEVICE constexpr bool enabled() const { return probability > 0; }
 
-    /// A probability is kept if its random byte is at least this.
-    CK_TILE_HOST_DEVICE constexpr index_t threshold() const {
-        // Halves round up. Counting in 512ths keeps the arithmetic exact.
-        const index_t nearest = (static_cast<index_t>(512 * probability) + 1) / 2;
-        return !enabled() ? 0 : nearest < 1 ? 1 : nearest > 255 ? 255 : nearest;
+    /// The probability in units of 2^-32.
+    CK_TILE_HOST_DEVICE constexpr std::uint32_t threshold() const {
+        return static_cast<std::uint32_t>(probability * 0x1p32F);
     }
-    /// The factor on a kept probability: one over the keep rate that is realised.
-    CK_TILE_HOST_DEVICE constexpr float rescale() const {
-        return 256.0F / static_cast<float>(256 - threshold());
-    }
+    /// The factor on a kept probability: one over the keep rate.
+    CK_TILE_HOST_DEVICE constexpr float rescale() const { return 1 / (1 - probability); }
     CK_TILE_HOST_DEVICE constexpr std::uint64_t load_seed() const {
         return seed + (seed_pointer != nullptr ? *seed_pointer : 0);
     }
@@ -182,17 +192,26 @@ struct FmhaDropout {
 /// K and V kept in a cache, whose first dimension counts slots or pages instead of batches.
 struct FmhaKvCache {
     index_t entries = 0; ///< The length of that first dimension.
-    /// [batch]: the slot of each sequence or, with paging, its row of the page table.
+    /// [batch]: the slot of each sequence or, with paging, its row of the page table. A negative
+    /// slot is an empty sequence.
     const std::int32_t* batch_index = nullptr;
     /// Key `j` is row `j % page_size` of page `page_table[slot * page_table_stride + j /
-    /// page_size]`. Entries past a sequence's used length are not followed.
+    /// page_size]`. An entry is followed only if some query sees a key of its page.
     const std::int32_t* page_table = nullptr;
     long_index_t page_table_stride = 0;
-    index_t page_size = 0; ///< Rows in a page: a multiple of 16.
+    index_t page_size = 0;       ///< Rows in a page: a multiple of 16.
+    index_t page_table_rows = 0; ///< With `batch_index`: slots from this one on do not exist.
 
     CK_TILE_HOST_DEVICE constexpr bool paged() const { return page_table != nullptr; }
     CK_TILE_HOST_DEVICE constexpr index_t slot(index_t b) const {
         return batch_index != nullptr ? batch_index[b] : b;
+    }
+    CK_TILE_HOST_DEVICE constexpr bool has_slot(index_t slot) const {
+        const index_t slots = paged() ? page_table_rows : entries;
+        return slot >= 0 && (slot < slots || slots == 0);
+    }
+    CK_TILE_HOST_DEVICE constexpr bool has_page(index_t page) const {
+        return page >= 0 && page < entries;
     }
 };
 

@@ -87,6 +87,29 @@ inline double largest_difference(const Heads& a, const Heads& b) {
     return most;
 }
 
+/// What storing an fp8 kernel's result of this size may change it by.
+inline double output_rounding(const AttentionTypes& types, double size) {
+    return types.output.unit_roundoff() * size + types.output_scale * types.output.ulp(0) / 2;
+}
+
+/// Holds the rows of an fp8 kernel's O that have flat tails to 5% of their norms.
+inline Verdict compare_flat_tails(const Heads& actual, const Heads& exact, const Heads& is_flat,
+                                  const AttentionTypes& types) {
+    Heads errors = is_flat, zeros;
+    for (std::size_t m = 0; m < errors.size(); ++m) {
+        Matrix difference = actual.at(m);
+        for (std::size_t i = 0; i < difference.values.size(); ++i)
+            difference.values[i] -= exact[m].values[i];
+        for (std::int64_t row = 0; row < errors[m].rows; ++row)
+            if (is_flat[m](row, 0) != 0) errors[m](row, 0) = row_norm(difference, row);
+        zeros.emplace_back(errors[m].rows, 1);
+    }
+    return compare("o over a flat tail", errors, zeros, [&](auto m, auto row, double) {
+        const double norm = row_norm(exact[m], row), root = std::sqrt(exact[m].columns);
+        return 0.05 * norm + root * output_rounding(types, norm / root);
+    });
+}
+
 } // namespace detail
 
 /// Judges each output that `actual` holds.
@@ -94,21 +117,20 @@ inline std::vector<Verdict> check_attention(const Attention& in, const Attention
                                             const AttentionTypes& types) {
     const bool is_fp8 = types.input.mantissa_bits <= fp8_ocp_precision.mantissa_bits;
     const bool is_fp32 = types.input.mantissa_bits >= fp32_precision.mantissa_bits;
-    AttentionSensitivity swing;
+    AttentionSensitivity swing{.least_normal = std::exp2(types.input.least_exponent)};
     const AttentionResult exact = attention(in, {}, is_fp8 || !in.d_o.empty() ? &swing : nullptr);
-    const AttentionResult plain =
-        is_fp8 || is_fp32 ? AttentionResult{} : attention(in, types.input);
+    const AttentionResult plain = is_fp8 ? AttentionResult{} : attention(in, types.input);
 
     std::vector<Verdict> verdicts;
     const auto judge = [&](const char* name, Heads AttentionResult::* output, double times_plain,
-                           const Heads& swings) {
+                           const Heads& swings, double more = 0) {
         if ((actual.*output).empty()) return;
         const double most = detail::largest(exact.*output);
         const double bound =
-            is_fp32
-                ? 2e-5 * (most + detail::largest(swings))
-                : times_plain * detail::largest_difference(plain.*output, exact.*output) +
-                      types.input.ulp(most) + types.input.unit_roundoff() * detail::largest(swings);
+            more + times_plain * detail::largest_difference(plain.*output, exact.*output) +
+            (is_fp32
+                 ? 2e-5 * (most + detail::largest(swings))
+                 : types.input.ulp(most) + types.input.unit_roundoff() * detail::largest(swings));
         verdicts.push_back(
             compare(name, actual.*output, exact.*output, [&](auto...) { return bound; }));
     };
@@ -118,9 +140,11 @@ inline std::vector<Verdict> check_attention(const Attention& in, const Attention
     } else if (!actual.o.empty()) {
         verdicts.push_back(compare("o", actual.o, exact.o, [&](auto m, auto i, double value) {
             const double unrounded = swing.o[m].values[i];
-            return unrounded + types.output.unit_roundoff() * (std::abs(value) + unrounded) +
-                   types.output_scale * types.output.ulp(0) / 2;
+            return unrounded + detail::output_rounding(types, std::abs(value) + unrounded);
         }));
+        if (detail::largest(swing.has_flat_tail) > 0)
+            verdicts.push_back(
+                detail::compare_flat_tails(actual.o, exact.o, swing.has_flat_tail, types));
     }
     if (!actual.lse.empty()) {
         verdicts.push_back(compare("lse", actual.lse, exact.lse, [](auto, auto, double value) {
@@ -131,7 +155,8 @@ inline std::vector<Verdict> check_attention(const Attention& in, const Attention
     judge("dk", &AttentionResult::d_k, 3, swing.d_k);
     judge("dv", &AttentionResult::d_v, 3, {});
     judge("dbias", &AttentionResult::d_bias, 3, {});
-    judge("dsinks", &AttentionResult::d_sinks, 3, swing.d_sinks);
+    judge("dsinks", &AttentionResult::d_sinks, 3, swing.d_sinks,
+          fp32_precision.unit_roundoff() * detail::largest(swing.d_sinks_by_lse));
     return verdicts;
 }
 

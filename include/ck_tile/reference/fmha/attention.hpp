@@ -56,8 +56,15 @@ struct AttentionResult {
 /// How far errors that every fused kernel makes can move each output.
 struct AttentionSensitivity {
     Heads o; ///< When the probabilities are rounded to e4m3.
+    /// One column: 1 for a row that has a long, flat tail behind its leading key, whose terms do
+    /// not cancel. Errors then average out, so the worst case says too little.
+    Heads has_flat_tail;
     /// The rest, when each row's sum of dO * O is wrong by the sum of its terms' magnitudes.
     Heads d_q, d_k, d_bias, d_sinks;
+    /// When each LSE is wrong by 1 plus its size, which moves the sink's share of that row's dLSE.
+    Heads d_sinks_by_lse;
+    /// To be set beforehand: a smaller element of O is rounded as coarsely as this one.
+    double least_normal = 0;
 };
 
 namespace detail {
@@ -68,10 +75,11 @@ class attention_head {
 public:
     Matrix o, lse, d_q, d_k, d_v, d_bias;
     double d_sink = 0;
-    Matrix o_swing, d_q_swing, d_k_swing, d_bias_swing;
-    double d_sink_swing = 0;
+    Matrix o_swing, has_flat_tail, d_q_swing, d_k_swing, d_bias_swing;
+    double d_sink_swing = 0, d_sink_lse_swing = 0;
 
-    attention_head(const Attention& in, int index, Precision round, bool wants_sensitivity)
+    attention_head(const Attention& in, int index, Precision round,
+                   const AttentionSensitivity* wanted)
         : in_(in), index_(index), batch_(index / in.heads), head_(index % in.heads), round_(round),
           q_(in.q[index]), k_(in.k[index / (in.heads / in.heads_k)]),
           v_(in.v[index / (in.heads / in.heads_k)]), k_transposed_(transposed(k_)),
@@ -86,8 +94,9 @@ public:
             d_v = Matrix(v_.rows, v_.columns);
             if (in.wants_d_bias) d_bias = Matrix(q_.rows, k_.rows);
         }
-        if (wants_sensitivity) {
-            o_swing = o, d_q_swing = d_q, d_k_swing = d_k, d_bias_swing = d_bias;
+        if (wanted != nullptr) {
+            o_swing = o, has_flat_tail = lse, d_q_swing = d_q, d_k_swing = d_k,
+            d_bias_swing = d_bias;
             magnitudes_ = mapped(backward ? q_ : v_, [](double x) { return std::abs(x); });
         }
         for (row0_ = 0; row0_ < q_.rows; row0_ += rows_) {
@@ -95,12 +104,14 @@ public:
             find_scores();
             find_output();
             if (backward) find_gradients();
-            if (wants_sensitivity) backward ? find_gradient_swings() : find_output_swing();
+            if (wanted != nullptr)
+                backward ? find_gradient_swings(wanted->least_normal) : find_output_swing();
         }
         for (Matrix* result : {&o, &d_q, &d_k, &d_v}) *result = mapped(std::move(*result), round);
     }
 
 private:
+    static constexpr int least_flat_tail = 8192;
     static constexpr double infinity = std::numeric_limits<double>::infinity();
 
     ScorePosition position(std::int64_t row, std::int64_t column) const {
@@ -130,7 +141,9 @@ private:
             --columns_;
 
         p_ = slope_ = Matrix(rows_, columns_);
-        add_product({p_}, {q_, row0_}, {k_transposed_, 0, column0_}, rows_, columns_, q_.columns);
+        const bool is_fp32 = round_.mantissa_bits == fp32_precision.mantissa_bits;
+        (is_fp32 ? add_fp32_product : add_product)({p_}, {q_, row0_}, {k_transposed_, 0, column0_},
+                                                   rows_, columns_, q_.columns);
         const Matrix* bias = nullptr;
         if (!in_.bias.empty())
             bias = &in_.bias[(batch_ * in_.bias_heads + head_ % in_.bias_heads) % in_.bias.size()];
@@ -214,14 +227,35 @@ private:
         }
         add_product({o_swing, row0_}, {error}, {magnitudes_, column0_}, rows_, v_.columns,
                     columns_);
+        if (columns_ > least_flat_tail) find_flat_tails();
     }
 
-    void find_gradient_swings() {
+    void find_flat_tails() {
+        Matrix terms(rows_, v_.columns);
+        add_product({terms}, {dropped_}, {magnitudes_, column0_}, rows_, v_.columns, columns_);
+        for (std::int64_t i = 0; i < rows_; ++i) {
+            const double* const p = &p_(i, 0);
+            const double* const leader = std::max_element(p, p + columns_);
+            double count = 0, sum = 0, squares = 0;
+            for (const double* x = p; x < p + columns_; ++x)
+                if (x != leader && *x > 0) count += 1, sum += *x, squares += *x * *x;
+            const bool is_flat = count >= least_flat_tail && count * squares <= 2 * sum * sum;
+            const bool is_near = count * *leader <= std::exp(14.5) * sum;
+            const bool cancels = 2 * row_norm(o, row0_ + i) < row_norm(terms, i);
+            has_flat_tail(row0_ + i, 0) = is_flat && is_near && !cancels ? 1 : 0;
+        }
+    }
+
+    void find_gradient_swings(double least_normal) {
         Matrix error(rows_, columns_);
         for (std::int64_t i = 0; i < rows_; ++i) {
             double terms = 0;
             for (std::int64_t c = 0; c < o.columns; ++c)
-                terms += std::abs(in_.d_o[index_](row0_ + i, c) * o(row0_ + i, c));
+                terms += std::abs(in_.d_o[index_](row0_ + i, c)) *
+                         std::max(std::abs(o(row0_ + i, c)), least_normal);
+            if (!in_.d_lse.empty() && p_sink_[i] > 0)
+                d_sink_lse_swing += p_sink_[i] * std::abs(in_.d_lse[index_](row0_ + i, 0)) *
+                                    (1 + std::abs(lse(row0_ + i, 0)));
             d_sink_swing += terms * p_sink_[i];
             for (std::int64_t j = 0; j < columns_; ++j) {
                 if (in_.wants_d_bias) d_bias_swing(row0_ + i, column0_ + j) = terms * p_(i, j);
@@ -265,16 +299,16 @@ inline Heads summed(Heads parts, std::size_t count, Precision round) {
 
 /// Attention and, if `in.d_o` is given, its gradients. With a `precision`, this is the plain
 /// unfused computation in that type. `sensitivity` gets the gradients' members if there are
-/// gradients, and otherwise `o`.
+/// gradients, and otherwise the others.
 inline AttentionResult attention(const Attention& in, Precision precision = {},
                                  AttentionSensitivity* sensitivity = nullptr) {
     const std::size_t count = in.q.size();
     const Heads blank(count);
     AttentionResult out{blank, blank, blank, blank, blank, blank, {}};
-    AttentionSensitivity swing{blank, blank, blank, blank, {}};
-    std::vector<double> d_sinks(count), d_sink_swings(count);
+    AttentionSensitivity swing{blank, blank, blank, blank, blank, {}};
+    std::vector<double> d_sinks(count), d_sink_swings(count), d_sink_lse_swings(count);
     detail::for_each_on_all_cores(count, [&](std::size_t i) {
-        detail::attention_head head(in, static_cast<int>(i), precision, sensitivity != nullptr);
+        detail::attention_head head(in, static_cast<int>(i), precision, sensitivity);
         out.o[i] = std::move(head.o);
         out.lse[i] = std::move(head.lse);
         out.d_q[i] = std::move(head.d_q);
@@ -282,11 +316,13 @@ inline AttentionResult attention(const Attention& in, Precision precision = {},
         out.d_v[i] = std::move(head.d_v);
         out.d_bias[i] = std::move(head.d_bias);
         swing.o[i] = std::move(head.o_swing);
+        swing.has_flat_tail[i] = std::move(head.has_flat_tail);
         swing.d_q[i] = std::move(head.d_q_swing);
         swing.d_k[i] = std::move(head.d_k_swing);
         swing.d_bias[i] = std::move(head.d_bias_swing);
         d_sinks[i] = head.d_sink;
         d_sink_swings[i] = head.d_sink_swing;
+        d_sink_lse_swings[i] = head.d_sink_lse_swing;
     });
 
     const std::size_t group = in.heads / in.heads_k;
@@ -296,10 +332,11 @@ inline AttentionResult attention(const Attention& in, Precision precision = {},
     if (in.d_o.empty()) out.d_q = out.d_k = out.d_v = {};
     if (in.d_o.empty() || !in.wants_d_bias) out.d_bias = {};
     if (!in.d_o.empty() && !in.sinks.empty()) {
-        out.d_sinks = swing.d_sinks = {Matrix(1, in.heads)};
+        out.d_sinks = swing.d_sinks = swing.d_sinks_by_lse = {Matrix(1, in.heads)};
         for (std::size_t i = 0; i < count; ++i) {
             out.d_sinks[0].values[i % in.heads] += d_sinks[i];
             swing.d_sinks[0].values[i % in.heads] += d_sink_swings[i];
+            swing.d_sinks_by_lse[0].values[i % in.heads] += d_sink_lse_swings[i];
         }
     }
     if (sensitivity != nullptr) *sensitivity = std::move(swing);

@@ -1,7 +1,6 @@
 // The dropout mask, score by score, as docs/attention.md defines it.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -26,17 +25,19 @@ class DropoutMask {
 public:
     DropoutMask(double probability, std::uint64_t seed, std::uint64_t offset, std::uint32_t batch,
                 std::uint32_t head)
-        : threshold_(probability > 0 ? std::clamp(std::lround(256 * probability), 1L, 255L) : 0),
+        : probability_(probability),
           stream_(philox(10, {low(offset), low(offset >> 32), batch, head},
                          {low(seed), low(seed >> 32)})) {}
 
     /// What the probability at this row and column is multiplied by: 0, or 1 / keep rate.
     double factor(std::uint32_t row, std::uint32_t column) const {
-        if (threshold_ == 0) return 1;
+        if (probability_ == 0) return 1;
         const auto words = philox(7, {group(column), group(row), stream_[2], stream_[3]},
                                   {stream_[0], stream_[1]});
         const std::uint32_t byte = words[place(row)] >> (8 * place(column)) & 0xff;
-        return byte >= threshold_ ? 256.0 / (256 - threshold_) : 0;
+        const std::uint32_t fraction = words[0] + words[1] + words[2];
+        const double drawn = (byte + fraction * 0x1p-32) / 256;
+        return drawn >= std::floor(probability_ * 0x1p32) * 0x1p-32 ? 1 / (1 - probability_) : 0;
     }
 
 private:
@@ -44,7 +45,7 @@ private:
     static std::uint32_t group(std::uint32_t x) { return 4 * (x / 16) + x % 8 / 2; }
     static std::uint32_t place(std::uint32_t x) { return x % 2 + 2 * (x / 8 % 2); }
 
-    std::uint32_t threshold_;
+    double probability_;
     std::array<std::uint32_t, 4> stream_;
 };
 

@@ -108,6 +108,24 @@ inline void add_product(corner<Matrix> c, corner<const Matrix> a, corner<const M
     }
 }
 
+/// The same with every partial sum rounded to fp32.
+inline void add_fp32_product(corner<Matrix> c, corner<const Matrix> a, corner<const Matrix> b,
+                             std::int64_t m, std::int64_t n, std::int64_t k) {
+    for (std::int64_t i = 0; i < m; ++i) {
+        double* __restrict__ out = c.row(i);
+        for (std::int64_t p = 0; p < k; ++p) {
+            const double x = a.row(i)[p], *in = b.row(p);
+            for (std::int64_t j = 0; j < n; ++j) out[j] = static_cast<float>(out[j] + x * in[j]);
+        }
+    }
+}
+
+inline double row_norm(const Matrix& matrix, std::int64_t row) {
+    double squares = 0;
+    for (std::int64_t j = 0; j < matrix.columns; ++j) squares += matrix(row, j) * matrix(row, j);
+    return std::sqrt(squares);
+}
+
 /// Calls `function(i)` for every `i` under `count`, on all cores.
 template <class Function>
 void for_each_on_all_cores(std::size_t count, Function function) {

@@ -56,8 +56,8 @@ struct FmhaAppendKvArgs {
     FmhaInput new_v{}; ///< [batch, heads_k, new_rows, head_dim_v]
     FmhaOutput k{};
     FmhaOutput v{};
-    /// [batch]: the rows already in use, which are left as they are. Rows past the capacity are
-    /// dropped.
+    /// [batch]: the rows already in use, which are left as they are. Nothing is written for a
+    /// negative count, past the capacity, or to a slot or page that the cache lacks.
     const std::int32_t* used = nullptr;
     FmhaKvCache cache{};
     FmhaRotary rotary{};

@@ -5,6 +5,7 @@
 #include "ck_tile/host/tile_source.hpp"
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
+#include "ck_tile/ops/fmha/api/poison_launch.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_kernels.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_row_kernels.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_producer_consumer.hpp"
@@ -27,6 +28,7 @@ class BwdPass {
     using T = typename Problem::element_type;
     using Variant = typename Problem::variant_type;
     static constexpr bool sums_d_q = Schedule != fmha_bwd_schedule::two_pass;
+    static constexpr bool is_prescaled = flushes_subnormals_v<Target, T>;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
 
 public:
@@ -97,6 +99,17 @@ public:
         const FmhaBwdOrder rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
         CK_TILE_RETURN_IF_FAILED(
             run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
+        const index_t all_heads = shape.batch * shape.heads;
+        if constexpr (is_prescaled) {
+            using Sizes = FmhaBwdSizesKernel<Target, Problem, Config>;
+            CK_TILE_RETURN_IF_FAILED(run(Sizes{}, all_heads * Sizes::kBlocksPerHead));
+        }
+        const auto parts = static_cast<index_t>(
+            max<long_index_t>(min<long_index_t>(device.compute_units / max(all_heads, 1),
+                                                blocks_of(shape.seqlen_q, tile_k)),
+                              1));
+        CK_TILE_RETURN_IF_FAILED(run(FmhaBwdNormalisersKernel<Target, Problem, Config>{},
+                                     all_heads * parts, parts, variant));
         if constexpr (Problem::features.bias)
             if (call.d_bias.data != nullptr)
                 CK_TILE_RETURN_IF_FAILED(run_queries(constant<query_result::d_bias>{}));
@@ -127,16 +140,18 @@ public:
         if (call.heads_per_block < shape.group_size()) {
             using Gather =
                 FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
-            const FmhaBwdOrder parts = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
-            CK_TILE_RETURN_IF_FAILED(run(Gather{}, parts.size(), parts, args.d_k, args.d_v));
+            const FmhaBwdOrder sums = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
+            CK_TILE_RETURN_IF_FAILED(run(Gather{}, sums.size(), sums, args.d_k, args.d_v));
         }
 
         if constexpr (sums_d_q) {
             const FmhaBwdOrder sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
-            return run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums);
+            CK_TILE_RETURN_IF_FAILED(
+                run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums));
         } else {
-            return run_queries(constant<query_result::d_q>{});
+            CK_TILE_RETURN_IF_FAILED(run_queries(constant<query_result::d_q>{}));
         }
+        return poison_unserved_gradients<Target>(args, stream);
     }
 
 private:
@@ -165,7 +180,7 @@ private:
 
     /// Where each array after the row terms begins, in bytes.
     struct Division {
-        std::size_t d_q_sums, d_k_parts, d_v_parts, end;
+        std::size_t references, d_q_sums, d_k_parts, d_v_parts, huge_rows, sizes, end;
         long_index_t key_rows; ///< In each head of those parts.
     };
 
@@ -174,18 +189,20 @@ private:
         const FmhaShape& shape = forward.shape;
         const std::size_t rows = tiling(forward).tiles_per_head * shape.heads * tile_q;
         const index_t heads = heads_per_block(shape, device);
-        Division at{.d_q_sums = 2 * rows * sizeof(float),
-                    .d_k_parts = 0,
-                    .d_v_parts = 0,
-                    .end = 0,
-                    .key_rows = forward.keys.cu_seqlens != nullptr
-                                    ? forward.keys.total_rows
-                                    : long_index_t{shape.batch} * shape.seqlen_k};
+        const std::size_t all_heads = std::size_t{1} * shape.batch * shape.heads;
+        Division at{};
+        at.key_rows = forward.keys.cu_seqlens != nullptr
+                          ? forward.keys.total_rows
+                          : long_index_t{shape.batch} * shape.seqlen_k;
+        at.references = 2 * rows * sizeof(float);
+        at.d_q_sums = at.references + rows * sizeof(float);
         const std::size_t column_bytes =
             heads < shape.group_size() ? at.key_rows * (shape.heads / heads) * sizeof(T) : 0;
         at.d_k_parts = at.d_q_sums + (sums_d_q ? rows * Config.head_dim * sizeof(float) : 0);
         at.d_v_parts = at.d_k_parts + column_bytes * Config.head_dim;
-        at.end = at.d_v_parts + column_bytes * Config.head_dim_v;
+        at.huge_rows = at.d_v_parts + column_bytes * Config.head_dim_v;
+        at.sizes = at.huge_rows + all_heads * sizeof(FmhaBlocks);
+        at.end = at.sizes + (is_prescaled ? all_heads * sizeof(FmhaOperandSizes) : 0);
         return at;
     }
 
@@ -196,10 +213,13 @@ private:
         char* const scratch = static_cast<char*>(args.workspace.data);
         FmhaBwdWorkspace workspace = tiling(forward);
         workspace.row_terms = reinterpret_cast<float*>(scratch);
+        workspace.references = reinterpret_cast<float*>(scratch + at.references);
+        workspace.huge_rows = reinterpret_cast<FmhaBlocks*>(scratch + at.huge_rows);
+        if (is_prescaled) workspace.sizes = reinterpret_cast<FmhaOperandSizes*>(scratch + at.sizes);
         if (sums_d_q) workspace.d_q_sums = reinterpret_cast<float*>(scratch + at.d_q_sums);
         const auto parts_or = [&](const FmhaOutput& whole, std::size_t start,
                                   long_index_t columns) {
-            if (at.end == at.d_k_parts) return whole;
+            if (at.huge_rows == at.d_k_parts) return whole;
             return FmhaOutput{scratch + start,
                               {forward.shape.seqlen_k * columns, at.key_rows * columns, columns}};
         };

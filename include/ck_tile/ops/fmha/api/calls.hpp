@@ -6,7 +6,8 @@
 
 namespace ck_tile {
 
-/// What a call will do.
+/// What a call will do. A plan does not ask whether tensors overlap, so a workspace can be sized
+/// for a larger shape than the buffers in hand.
 template <class Args, class Instance>
 struct FmhaPlan {
     status outcome;                     ///< If this is a refusal, the rest means nothing.
@@ -31,7 +32,7 @@ inline status fill(FmhaFwdPlan& plan, FmhaFwdInstances instances,
     FmhaFwdArgs& args = plan.args;
     const bool may_split = args.splits == 0;
     if (may_split) args.splits = 1;
-    if (query_extents(args, 1).empty() || args.shape.seqlen_q == 0) return {};
+    if (query_extents(args, 1).empty()) return {};
     const FmhaCoverage needs = settle(args);
     CK_TILE_RETURN_IF_FAILED(choose(plan.instance, instances, args, needs, device));
     if (!may_split) return {};
@@ -42,8 +43,8 @@ inline status fill(FmhaFwdPlan& plan, FmhaFwdInstances instances,
 
 inline status fill(FmhaBwdPlan& plan, FmhaBwdInstances instances,
                    const runtime::device_info& device) {
-    const FmhaShape& shape = plan.args.forward.shape;
-    const bool is_empty = shape.batch == 0 || (shape.seqlen_q == 0 && shape.seqlen_k == 0);
+    const FmhaFwdArgs& forward = plan.args.forward;
+    const bool is_empty = query_extents(forward, 1).empty() && key_extents(forward, 1).empty();
     if (is_empty && plan.args.d_sinks == nullptr) return {};
     const FmhaCoverage needs = settle(plan.args);
     return choose(plan.instance, instances, plan.args, needs, device);
@@ -52,7 +53,7 @@ inline status fill(FmhaBwdPlan& plan, FmhaBwdInstances instances,
 template <class Args, class Instance>
 FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances,
                                    const runtime::device_info* given) {
-    FmhaPlan<Args, Instance> plan{.outcome = fmha_validate(args), .args = args};
+    FmhaPlan<Args, Instance> plan{.outcome = check_arguments(args), .args = args};
     runtime::device_info device = given != nullptr ? *given : runtime::device_info{};
     if (plan.outcome.ok() && given == nullptr) plan.outcome = find_device(device);
     if (plan.outcome.ok()) plan.outcome = fill(plan, instances, device);
@@ -73,6 +74,7 @@ status run(const Plan& plan, runtime::stream_t stream) {
         CK_TILE_REQUIRE(is_multiple(workspace.data, 16),
                         "workspace.data must be aligned to 16 bytes");
     }
+    CK_TILE_RETURN_IF_FAILED(check_overlaps(plan.args, plan.workspace_bytes));
     return plan.instance->launch(plan.args, stream);
 }
 

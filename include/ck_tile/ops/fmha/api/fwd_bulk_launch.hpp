@@ -40,8 +40,12 @@ status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
         blocks = min(blocks, runtime::current_device().compute_units);
         order.section += (order.matrices - order.section) % 2;
     }
-    arguments.tour = {order, blocks};
-    return make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
+    if (blocks > 0) {
+        arguments.tour = {order, blocks};
+        CK_TILE_RETURN_IF_FAILED(
+            make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream));
+    }
+    return poison_unserved_outputs<Target>(args, stream);
 }
 
 } // namespace ck_tile::detail::fmha

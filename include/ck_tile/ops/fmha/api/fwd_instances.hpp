@@ -12,11 +12,15 @@ status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     using Kernel = FmhaFwdKernel<Target, Problem, Config>;
     const auto params =
         make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, Config.packs_heads);
-    CK_TILE_RETURN_IF_FAILED(
-        make_kernel<Config.blocks_per_compute_unit>(Kernel{}, dim3(params.order.size()),
-                                                    dim3(Kernel::kBlockSize), 0, params)
-            .enqueue(stream));
-    return combine_splits<typename Problem::element_type>(args, Target, stream);
+    if (params.order.size() > 0) {
+        CK_TILE_RETURN_IF_FAILED(
+            make_kernel<Config.blocks_per_compute_unit>(Kernel{}, dim3(params.order.size()),
+                                                        dim3(Kernel::kBlockSize), 0, params)
+                .enqueue(stream));
+        CK_TILE_RETURN_IF_FAILED(
+            combine_splits<typename Problem::element_type>(args, Target, stream));
+    }
+    return poison_unserved_outputs<Target>(args, stream);
 }
 
 /// One forward kernel with a configuration of the caller's choice.

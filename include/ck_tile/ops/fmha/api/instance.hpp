@@ -34,7 +34,7 @@ struct FmhaCoverage {
 
 /// One forward kernel for one target.
 ///
-/// Its functions get arguments that are valid, within `serves`, have at least one query row, and
+/// Its functions get arguments that are valid, within `serves`, have a Q that is not empty, and
 /// are settled: `scores.scale` and `splits` are never 0, a side of the mask that can hide nothing
 /// is -1, and the stride of a dimension of length 1 is aligned.
 struct FmhaFwdInstance {

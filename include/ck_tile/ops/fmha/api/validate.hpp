@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/host/status.hpp"
-#include "ck_tile/ops/fmha/api/arguments.hpp"
+#include "ck_tile/ops/fmha/api/overlaps.hpp"
 
 namespace ck_tile {
 
@@ -16,42 +16,6 @@ inline constexpr index_t most_seqlen = 1 << 28;
 inline constexpr long_index_t row_bytes_limit = 1 << 23;
 /// Blocks are numbered in 32 bits, and the smallest has 16 rows.
 inline constexpr long_index_t most_row_blocks = (1LL << 31) - 1;
-
-struct extents {
-    long_index_t batch, heads, rows, columns;
-
-    bool empty() const { return batch == 0 || heads == 0 || rows == 0 || columns == 0; }
-};
-
-inline extents extents_of(const FmhaLengths& lengths, index_t batch, index_t heads, index_t longest,
-                          index_t columns) {
-    if (lengths.cu_seqlens != nullptr)
-        return {batch > 0 ? 1 : 0, heads, lengths.total_rows, columns};
-    return {batch, heads, longest, columns};
-}
-
-inline extents query_extents(const FmhaFwdArgs& args, index_t columns) {
-    const FmhaShape& shape = args.shape;
-    return extents_of(args.queries, shape.batch, shape.heads, shape.seqlen_q, columns);
-}
-
-inline extents key_extents(const FmhaShape& shape, const FmhaLengths& keys,
-                           const FmhaKvCache& cache, index_t columns) {
-    return extents_of(keys, cache.entries > 0 ? cache.entries : shape.batch, shape.heads_k,
-                      cache.paged() ? cache.page_size : shape.seqlen_k, columns);
-}
-
-inline extents key_extents(const FmhaFwdArgs& args, index_t columns) {
-    return key_extents(args.shape, args.keys, args.cache, columns);
-}
-
-inline extents score_extents(const FmhaShape& shape) {
-    return {shape.batch, shape.heads, shape.seqlen_q, shape.seqlen_k};
-}
-
-inline bool is_fp8(data_type type) {
-    return type == data_type::fp8_fnuz || type == data_type::fp8_ocp;
-}
 
 inline bool is_multiple(const void* address, std::size_t bytes) {
     return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
@@ -85,18 +49,9 @@ status check_tensor(const char* name, const Tensor& tensor, extents size, data_t
     CK_TILE_REQUIRE(pitch < limit, "%s.strides.%s is %lld; it must be under %lld elements (8 MiB)",
                     name, by_rows ? "row" : "column", static_cast<long long>(pitch),
                     static_cast<long long>(limit));
-    if constexpr (std::is_same_v<Tensor, FmhaOutput>) {
-        // No two elements meet if each stride steps over all that the smaller ones reach.
-        const long_index_t steps[] = {strides.batch, strides.head, strides.row, strides.column};
-        const long_index_t lengths[] = {size.batch, size.heads, size.rows, size.columns};
-        for (int i = 0; i < 4; ++i) {
-            long_index_t reach = 0;
-            for (int j = 0; j < 4; ++j)
-                if (j != i && steps[j] <= steps[i]) reach += steps[j] * (lengths[j] - 1);
-            CK_TILE_REQUIRE(lengths[i] == 1 || steps[i] > reach,
-                            "%s is written, so its strides must not make elements overlap", name);
-        }
-    }
+    if constexpr (std::is_same_v<Tensor, FmhaOutput>)
+        CK_TILE_REQUIRE(!repeats_elements(region_of(tensor, size, type)),
+                        "%s is written, so its strides must not make elements overlap", name);
     return {};
 }
 
@@ -143,6 +98,11 @@ inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape) {
     CK_TILE_REQUIRE(
         indirect ? cache.entries > 0 : cache.entries == 0 || cache.entries >= shape.batch,
         "cache.entries is %d; it must be the number of slots or pages in K and V", cache.entries);
+    CK_TILE_REQUIRE(cache.page_table_rows >= 0 &&
+                        (cache.page_table_rows == 0 || (cache.paged() && cache.batch_index)),
+                    "cache.page_table_rows is %d; it must not be negative, and needs "
+                    "cache.page_table and cache.batch_index",
+                    cache.page_table_rows);
     if (!cache.paged()) {
         CK_TILE_REQUIRE(cache.page_size == 0 && cache.page_table_stride == 0,
                         "cache.page_size and cache.page_table_stride need cache.page_table");
@@ -182,8 +142,8 @@ inline status check_types(const FmhaFwdArgs& args) {
 inline status check_scores(const FmhaFwdArgs& args) {
     const auto is_usable = [](float x) { return x == 0 || (x >= 1e-30F && x <= 1e30F); };
     const FmhaScores& scores = args.scores;
-    CK_TILE_REQUIRE(is_usable(scores.scale),
-                    "scores.scale is %g; it must be from 1e-30 to 1e30, or 0 for the default",
+    CK_TILE_REQUIRE(is_usable(__builtin_fabsf(scores.scale)),
+                    "scores.scale is %g; its size must be from 1e-30 to 1e30, or 0 for the default",
                     scores.scale);
     CK_TILE_REQUIRE(is_usable(scores.soft_cap),
                     "scores.soft_cap is %g; it must be from 1e-30 to 1e30, or 0 for none",
@@ -195,15 +155,10 @@ inline status check_scores(const FmhaFwdArgs& args) {
                     "dropout.probability is %g; it must be at least 0 and under 1",
                     args.dropout.probability);
     if (scores.bias.data == nullptr) return {};
-    return check_tensor("scores.bias", scores.bias, score_extents(args.shape),
-                        is_fp8(args.type) ? data_type::fp32 : args.type);
+    return check_tensor("scores.bias", scores.bias, score_extents(args.shape), bias_type_of(args));
 }
 
-} // namespace detail::fmha
-
-/// Checks what can be checked without a device. `fmha_fwd` does so itself.
-inline status fmha_validate(const FmhaFwdArgs& args) {
-    using namespace detail::fmha;
+inline status check_arguments(const FmhaFwdArgs& args) {
     const FmhaShape& shape = args.shape;
     CK_TILE_RETURN_IF_FAILED(check_types(args));
     CK_TILE_RETURN_IF_FAILED(check_shape(shape));
@@ -230,15 +185,14 @@ inline status fmha_validate(const FmhaFwdArgs& args) {
     CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, key_extents(args, d), args.type));
     CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, key_extents(args, d_v), args.type, true));
     CK_TILE_RETURN_IF_FAILED(check_tensor("o", args.o, query_extents(args, d_v), args.output_type));
-    if (args.lse.data == nullptr) return {};
-    return check_rows("lse", args.lse, query_extents(args, 1));
+    if (args.lse.data != nullptr)
+        CK_TILE_RETURN_IF_FAILED(check_rows("lse", args.lse, query_extents(args, 1)));
+    return {};
 }
 
-/// Checks what can be checked without a device. `fmha_bwd` does so itself.
-inline status fmha_validate(const FmhaBwdArgs& args) {
-    using namespace detail::fmha;
+inline status check_arguments(const FmhaBwdArgs& args) {
     const FmhaFwdArgs& forward = args.forward;
-    if (const status outcome = fmha_validate(forward); !outcome.ok())
+    if (const status outcome = check_arguments(forward); !outcome.ok())
         return {outcome.code(), "in forward: %s", outcome.message()};
     const data_type type = forward.type;
     CK_TILE_REQUIRE(!is_fp8(type),
@@ -260,14 +214,15 @@ inline status fmha_validate(const FmhaBwdArgs& args) {
     CK_TILE_RETURN_IF_FAILED(check_tensor("d_v", args.d_v, key_extents(forward, d_v), type));
     if (args.d_lse.data != nullptr) CK_TILE_RETURN_IF_FAILED(check_rows("d_lse", args.d_lse, rows));
     CK_TILE_REQUIRE(!args.d_sinks || forward.scores.sinks, "d_sinks needs forward.scores.sinks");
-    if (args.d_bias.data == nullptr) return {};
-    CK_TILE_REQUIRE(forward.scores.bias.data != nullptr, "d_bias needs forward.scores.bias");
-    return check_tensor("d_bias", args.d_bias, score_extents(forward.shape), type);
+    if (args.d_bias.data != nullptr) {
+        CK_TILE_REQUIRE(forward.scores.bias.data != nullptr, "d_bias needs forward.scores.bias");
+        CK_TILE_RETURN_IF_FAILED(
+            check_tensor("d_bias", args.d_bias, score_extents(forward.shape), type));
+    }
+    return {};
 }
 
-/// Checks what can be checked without a device. `fmha_append_kv` does so itself.
-inline status fmha_validate(const FmhaAppendKvArgs& args) {
-    using namespace detail::fmha;
+inline status check_arguments(const FmhaAppendKvArgs& args) {
     const FmhaShape& shape = args.shape;
     const data_type type = args.type;
     CK_TILE_RETURN_IF_FAILED(check_type(type));
@@ -312,10 +267,28 @@ inline status fmha_validate(const FmhaAppendKvArgs& args) {
         check_tensor("rotary.cos", FmhaInput{rotary.cos, strides}, table, type));
     CK_TILE_RETURN_IF_FAILED(
         check_tensor("rotary.sin", FmhaInput{rotary.sin, strides}, table, type));
-    if (!has_queries) return {};
-    const extents queries{shape.batch, shape.heads, shape.seqlen_q, d};
-    CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, queries, type));
-    return check_tensor("rotated_q", args.rotated_q, queries, type);
+    if (has_queries) {
+        const extents queries{shape.batch, shape.heads, shape.seqlen_q, d};
+        CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, queries, type));
+        CK_TILE_RETURN_IF_FAILED(check_tensor("rotated_q", args.rotated_q, queries, type));
+    }
+    return {};
+}
+
+} // namespace detail::fmha
+
+/// Checks what can be checked without a device. Each call does so itself.
+inline status fmha_validate(const FmhaFwdArgs& args) {
+    CK_TILE_RETURN_IF_FAILED(detail::fmha::check_arguments(args));
+    return detail::fmha::check_overlaps(args);
+}
+inline status fmha_validate(const FmhaBwdArgs& args) {
+    CK_TILE_RETURN_IF_FAILED(detail::fmha::check_arguments(args));
+    return detail::fmha::check_overlaps(args);
+}
+inline status fmha_validate(const FmhaAppendKvArgs& args) {
+    CK_TILE_RETURN_IF_FAILED(detail::fmha::check_arguments(args));
+    return detail::fmha::check_overlaps(args);
 }
 
 } // namespace ck_tile

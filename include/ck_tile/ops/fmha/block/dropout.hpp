@@ -134,7 +134,7 @@ public:
 
     /// The factor on kept probabilities. `apply` leaves it out: fold it into a later scale.
     CK_TILE_DEVICE float rescale() const {
-        return 256 * fast_reciprocal(static_cast<float>(256 - mask_.threshold()));
+        return enabled() ? 0x1p32F * fast_reciprocal(static_cast<float>(0 - mask_.threshold())) : 1;
     }
 
     /// The bits of the tile whose first query and first key, both multiples of 16, are given. They
@@ -165,9 +165,10 @@ public:
         for (index_t i = 0; i < plan.draws; ++i) {
             const philox_block bytes = mask_.random_bytes(row_group + plan.draw[i].row,
                                                           column_group + plan.draw[i].column);
+            const bool rounds_up = mask_.rounds_up(bytes);
             CK_TILE_UNROLL
             for (index_t place = 0; place < 4; ++place)
-                drawn[i / 2] |= kept_bytes(bytes[place]) >> (7 - place - 4 * (i % 2));
+                drawn[i / 2] |= kept_bytes(bytes[place], rounds_up) >> (7 - place - 4 * (i % 2));
         }
 
         bits_type bits;
@@ -193,11 +194,12 @@ public:
     }
 
 private:
-    /// The top bit of each byte that reaches the threshold. No borrow leaves a byte.
-    CK_TILE_DEVICE std::uint32_t kept_bytes(std::uint32_t bytes) const {
-        constexpr std::uint32_t tops = 0x80808080;
-        const auto threshold = static_cast<std::uint32_t>(mask_.threshold());
-        const std::uint32_t low_reaches = (bytes | tops) - (threshold & 0x7f) * 0x01010101;
+    /// The top bit of each byte that reaches its group's threshold. No borrow leaves a byte, even
+    /// where rounding up takes the threshold's low seven bits to 128.
+    CK_TILE_DEVICE std::uint32_t kept_bytes(std::uint32_t bytes, bool rounds_up) const {
+        constexpr std::uint32_t tops = 0x80808080, ones = 0x01010101;
+        const std::uint32_t threshold = mask_.threshold() >> 24, low = (threshold & 0x7f) * ones;
+        const std::uint32_t low_reaches = (bytes | tops) - (rounds_up ? low + ones : low);
         const std::uint32_t either_will_do = threshold < 0x80 ? ~0U : 0;
         return ((bytes & low_reaches) | ((bytes | low_reaches) & either_will_do)) & tops;
     }

@@ -44,6 +44,9 @@ public:
                             slice_.keys.length);
     }
 
+    /// The keys that the mask lets some row see. The others may hold anything, NaN included.
+    CK_TILE_DEVICE FmhaBlocks seen_keys() const { return key_blocks<1>(0, slice_.rows()); }
+
     /// Blocks of `Keys` keys of which rows [row0, row0 + rows) see everything.
     template <index_t Keys>
     CK_TILE_DEVICE FmhaBlocks unmasked_blocks(index_t row0, index_t rows) const {

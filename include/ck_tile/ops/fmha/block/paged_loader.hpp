@@ -2,7 +2,8 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/source/tile_loader.hpp"
-#include "ck_tile/ops/fmha/block/slice.hpp"
+#include "ck_tile/ops/fmha/block/key_rows.hpp"
+#include "ck_tile/ops/fmha/block/mask.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -35,19 +36,12 @@ public:
     static constexpr load_method method = load_method::registers;
     static constexpr index_t lds_bytes = Config.keys * Config.columns * element_bytes;
 
-    /// Walks keys [key0, key_end) of `slice` in `tensor`, whose rows have `columns` elements.
-    template <bool PacksHeads>
-    CK_TILE_DEVICE PagedLoader(const FmhaInput& tensor, index_t columns, const FmhaKvCache& cache,
-                               const FmhaSlice<PacksHeads>& slice, index_t key0, index_t key_end)
-        : strides_(tensor.strides), columns_(columns), page_size_(cache.page_size),
-          key_(key0 + get_warp_id() * warp_keys), key_end_(key_end) {
-        if (Config.paged && cache.paged()) {
-            pages_ = cache.page_table + slice.keys.batch * cache.page_table_stride;
-            data_ = static_cast<const T*>(tensor.data) + slice.head_k * strides_.head;
-        } else {
-            data_ = slice.template first_key<const T>(tensor);
-        }
-    }
+    /// Walks `rows`, which have `columns` elements, from `key0` on. Only the pages of `wanted` are
+    /// followed: zeros stand for later keys, and other keys of the first page for earlier ones.
+    CK_TILE_DEVICE PagedLoader(const KeyRows<T, Config.paged>& rows, index_t columns, index_t key0,
+                               FmhaBlocks wanted)
+        : rows_(rows), columns_(columns), key_(key0 + get_warp_id() * warp_keys),
+          first_piece_(wanted.first & -piece_keys), key_end_(wanted.end) {}
 
     CK_TILE_DEVICE static auto view(char* lds) {
         if constexpr (Config.keys_in_lines)
@@ -64,9 +58,10 @@ public:
         if constexpr (Config.in_vectors) {
             CK_TILE_UNROLL
             for (index_t piece = 0; piece < pieces; ++piece) {
-                const index_t key = key_ + piece * piece_keys;
-                const auto matrix = make_matrix_view<vector>(address_of(key), key_end_ - key,
-                                                             columns_, row_stride<T>(strides_));
+                const index_t key = wanted(key_ + piece * piece_keys);
+                const auto matrix =
+                    make_matrix_view<vector>(rows_.address(key, key < key_end_), key_end_ - key,
+                                             columns_, row_stride<T>(rows_.strides()));
                 load_tile(staged_[piece], make_tile_window(matrix, {0, 0}, copy{}));
             }
         } else {
@@ -82,19 +77,15 @@ public:
             if constexpr (Config.in_vectors)
                 store_tile(part, staged_[piece]);
             else
-                copy_elements(part, requested_key_ + piece * piece_keys);
+                copy_elements(part, wanted(requested_key_ + piece * piece_keys));
         }
     }
 
     CK_TILE_DEVICE void advance(index_t tiles = 1) { key_ += tiles * Config.keys; }
 
 private:
-    CK_TILE_DEVICE const T* address_of(index_t key) const {
-        if (!Config.paged || pages_ == nullptr || key >= key_end_)
-            return data_ + key * strides_.row;
-        const auto page = static_cast<index_t>(static_cast<std::uint32_t>(key) / page_size_);
-        return data_ + load_constant(pages_ + page) * strides_.batch +
-               (key - page * page_size_) * strides_.row;
+    CK_TILE_DEVICE index_t wanted(index_t key) const {
+        return Config.paged ? max(key, first_piece_) : key;
     }
 
     /// Single elements would each hold a register while they wait, so they do not wait in any.
@@ -103,10 +94,11 @@ private:
         constexpr index_t count = piece_keys * Config.columns;
         constexpr index_t batch = greatest_common_divisor(share, 8);
         static_assert(count % warp_size == 0);
-        const T* const first = address_of(key0);
+        const T* const first = rows_.address(key0, key0 < key_end_);
+        const FmhaStrides& strides = rows_.strides();
         const auto place = [&](std::uint32_t i) {
-            return strides_.column == 1 ? make_multi_index(i / Config.columns, i % Config.columns)
-                                        : make_multi_index(i % piece_keys, i / piece_keys);
+            return strides.column == 1 ? make_multi_index(i / Config.columns, i % Config.columns)
+                                       : make_multi_index(i % piece_keys, i / piece_keys);
         };
         CK_TILE_NO_UNROLL
         for (index_t i = opaque(get_lane_id()); i < count; i += batch * warp_size) {
@@ -115,8 +107,8 @@ private:
             for (index_t j = 0; j < batch; ++j)
                 if (const auto at = place(i + j * warp_size);
                     key0 + at[0] < key_end_ && at[1] < columns_)
-                    elements[j] = first[at[0] * static_cast<index_t>(strides_.row) +
-                                        at[1] * static_cast<index_t>(strides_.column)];
+                    elements[j] = first[at[0] * static_cast<index_t>(strides.row) +
+                                        at[1] * static_cast<index_t>(strides.column)];
             CK_TILE_UNROLL
             for (index_t j = 0; j < batch; ++j)
                 part.buffer.data[part.descriptor.calculate_offset(place(i + j * warp_size))] =
@@ -124,11 +116,9 @@ private:
         }
     }
 
-    const T* data_;
-    const std::int32_t* pages_ = nullptr;
-    FmhaStrides strides_;
-    index_t columns_, page_size_;
-    index_t key_, key_end_, requested_key_ = 0;
+    KeyRows<T, Config.paged> rows_;
+    index_t columns_;
+    index_t key_, first_piece_, key_end_, requested_key_ = 0;
     static_distributed_tensor<T, copy> staged_[pieces];
 };
 

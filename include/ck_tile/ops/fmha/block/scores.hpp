@@ -36,17 +36,22 @@ public:
     /// Whether a score's derivative by `scale * (q . k)` can differ from 1.
     static constexpr bool has_derivative = features.soft_cap || has_function;
 
-    /// `dequantize` multiplies the scale, for fp8.
+    /// Whether `apply` can have work to do although the scale is positive.
+    static constexpr bool has_steps =
+        has_function || features.soft_cap || features.bias || features.alibi;
+
+    /// `dequantize` multiplies the scale, for operands that are stored scaled. A scale of 0 means
+    /// one over the square root of the problem's head dimension.
     CK_TILE_DEVICE BlockScores(const FmhaScores& scores, const FmhaMask& mask,
                                const FmhaSlice<PacksHeads>& slice, const Variant& variant,
                                float dequantize = 1)
-        : scores_(scores), slice_(slice), variant_(variant), scale_(scores.scale * dequantize),
+        : scores_(scores), slice_(slice), variant_(variant),
+          scale_((scores.scale != 0 ? scores.scale : default_scale()) * dequantize),
           diagonal_(mask.diagonal(slice.queries.length, slice.keys.length)) {}
 
     /// Whether `apply` has nothing to do.
     CK_TILE_DEVICE bool only_scales() const {
-        // The scales of fp8 tensors are device data, and nothing keeps them positive.
-        return !has_function && !caps() && !has_bias() && !has_alibi() && (!is_fp8 || scale_ > 0);
+        return !has_function && !caps() && !has_bias() && !has_alibi() && scale_ > 0;
     }
 
     /// After `apply`, an element times this is the score. A scale alone is left to the softmax,
@@ -94,6 +99,9 @@ public:
     }
 
 private:
+    CK_TILE_DEVICE static float default_scale() {
+        return 1 / sqrt(static_cast<float>(Problem::head_dim));
+    }
     CK_TILE_DEVICE bool caps() const { return features.soft_cap && scores_.soft_cap > 0; }
     CK_TILE_DEVICE bool has_bias() const { return features.bias && scores_.bias.data != nullptr; }
     CK_TILE_DEVICE bool has_alibi() const {
@@ -103,13 +111,15 @@ private:
     template <index_t QueryDim, bool Derives, class Tile, class AddBias>
     CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative,
                             [[maybe_unused]] AddBias add_its_bias) const {
-        if constexpr (is_fp8 || has_function || features.soft_cap || features.bias ||
-                      features.alibi) {
-            if (only_scales()) return;
-            if (caps())
-                cap<Derives>(tile, derivative);
-            else
-                tile_elementwise_inout([&](float& s) { s *= scale_; }, tile);
+        if (only_scales()) return;
+        if constexpr (!has_steps) keep_branch();
+        // Every kernel must round a score alike, or the backward pass could not find a huge one
+        // equal to its row's maximum. So no step leaves it to the compiler whether to fuse.
+        if (caps())
+            cap<Derives>(tile, derivative);
+        else
+            tile_elementwise_inout([&](float& s) { s = rounded_product(s, scale_); }, tile);
+        if constexpr (has_steps) {
             const auto thread = Tile::distribution::calculate_index();
             const index_t row = row0 + thread[QueryDim], key = key0 + thread[1 - QueryDim];
             if constexpr (has_function) call_variant<QueryDim, Derives>(tile, row, key, derivative);
@@ -126,7 +136,7 @@ private:
         tile_elementwise_inout(
             [&](float& s, [[maybe_unused]] float& slope) {
                 const float t = detail::fmha::fast_tanh(s * ratio);
-                s = cap * t;
+                s = rounded_product(cap, t);
                 if constexpr (Derives) slope = 1 - t * t;
             },
             tile, derivative);
@@ -170,7 +180,7 @@ private:
                                    static_cast<float>(step);
             const float slope = slopes.data[slice_.batch * slopes.batch_stride +
                                             slice_.head_of(line) * slopes.head_stride];
-            s -= slope * __builtin_fabsf(distance);
+            s = __builtin_fmaf(-slope, __builtin_fabsf(distance), s);
         });
     }
 

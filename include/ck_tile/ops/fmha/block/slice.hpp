@@ -71,6 +71,7 @@ struct FmhaSlice {
                         queries.sequence(batch, shape.seqlen_q),
                         keys.sequence(batch, shape.seqlen_k)};
         slice.keys.batch = cache.slot(slice.keys.batch);
+        if (!cache.has_slot(slice.keys.batch)) slice.keys = {};
         return slice;
     }
 

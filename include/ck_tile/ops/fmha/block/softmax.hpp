@@ -16,7 +16,8 @@ class GuessingSoftmax;
 /// Exponentials are taken relative to a reference for each row. Any reference gives the same
 /// quotient, so it follows the row's maximum only when that gets too far ahead for `Probability`,
 /// the type to which the exponentials will be rounded. Most blocks then need no exchange between
-/// lanes and no rescaling of the output.
+/// lanes and no rescaling of the output. An 8-bit float would round a whole block to zero if it lay
+/// far below the maximum, so for those the reference also follows such a block down.
 ///
 /// Score tiles have the distribution `Scores`, with queries along `QueryDim`; so have outputs.
 template <class Scores, class Probability, index_t QueryDim = 0>
@@ -87,13 +88,15 @@ public:
     /// Keeps the compiler from putting off the additions of `exponentiate` until after this point.
     CK_TILE_DEVICE void pin_sums() { sum_ = opaque(sum_); }
 
+    /// What each row's denominator is relative to, in the units of a score tile.
+    CK_TILE_DEVICE Rows<> references() const { return reference_; }
+
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
     /// is a score without a value, or -inf. Both get the row's number within the tile.
     template <register_tile Output, class Sink, class Gain>
     CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, Sink sink, Gain gain) {
         const Rows<> references = reference_;
-        Rows<> sums = sum_;
-        block_tile_reduce_sync(sums, detail::plus{});
+        const Rows<> sums = row_sums();
         Rows<SoftmaxDenominator> totals;
         Rows<> factors;
         const index_t first_row = row_distribution::calculate_index()[0];
@@ -101,7 +104,8 @@ public:
         for_each_element(factors, [&](float& factor, const auto& at) {
             const float sum = sums.slots[slot];
             SoftmaxDenominator& total = totals.slots[slot];
-            total = {references.slots[slot] * unit_, sum * (1.0F / (1 << floor_bits))};
+            total = {rounded_product(references.slots[slot], unit_),
+                     sum * (1.0F / (1 << floor_bits))};
             const float share = total.merge({sink(first_row + at[0]), 1}).own;
             factor = sum == 0 ? 0 : share * gain(first_row + at[0]) * fast_reciprocal(sum);
             ++slot;
@@ -119,12 +123,22 @@ public:
 private:
     friend detail::fmha::GuessingSoftmax<Scores, Probability>;
 
-    // A row's largest exponential lies between 2^floor_bits and 2^(floor_bits + slack_bits). 8-bit
-    // floats end at 240, and their small values underflow unless the row starts high.
-    static constexpr index_t floor_bits = sizeof(Probability) == 1 ? 5 : 0;
-    static constexpr float slack_bits = sizeof(Probability) == 1 ? 2.75F : 8;
+    // The reference's exponential is 2^floor_bits, and none is over 2^(floor_bits + slack_bits).
+    // Types with few exponent bits start high, so that small values do not underflow. 8-bit floats
+    // end at 240. In fp16, even a matrix unit that flushes subnormals then keeps 2^-25 of the
+    // floor.
+    static constexpr bool is_8_bit = sizeof(Probability) == 1;
+    static constexpr bool is_half = std::is_same_v<Probability, half_t>;
+    static constexpr index_t floor_bits = is_8_bit ? 5 : is_half ? 11 : 0;
+    static constexpr float slack_bits = is_8_bit ? 2.75F : is_half ? 4.9F : 8;
+    /// With 8-bit probabilities, a block whose largest lies `depth_bits` below the reference draws
+    /// it down, to `margin_bits` above that score. The margin keeps it from soon rising again.
+    static constexpr index_t depth_bits = 7, margin_bits = 4;
+    /// The reference stays if descending would take the row's sum past this: the block is
+    /// negligible.
+    static constexpr float largest_sum = 0x1p60F;
     /// Beyond this, the rounding of a scaled reference would show in the exponentials.
-    static constexpr float largest_offset = 1024;
+    static constexpr float largest_offset = sizeof(Probability) == 4 ? 64 : 1024;
 
     CK_TILE_DEVICE static constexpr float infinity() { return numeric<float>::infinity(); }
     struct larger {
@@ -154,17 +168,47 @@ private:
             scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
     }
 
+    /// Whether, in any lane, a block's largest scores call for other references.
+    CK_TILE_DEVICE bool leaves_range(const Rows<>& most) const {
+        const float range = (slack_bits + depth_bits) * fast_reciprocal(to_base2_);
+        bool leaves = false;
+        tile_elementwise_inout(
+            [&](float x, float limit) { leaves |= x > limit || (is_8_bit && x < limit - range); },
+            most, Rows<>(limit_));
+        return warp_any(leaves);
+    }
+
+    CK_TILE_DEVICE Rows<> row_sums() const {
+        Rows<> sums = sum_;
+        block_tile_reduce_sync(sums, detail::plus{});
+        return sums;
+    }
+
+    /// The references for a block of 8-bit probabilities whose rows have these largest scores.
+    CK_TILE_DEVICE Rows<> next_references(const Rows<>& most) const {
+        return tile_elementwise_in(
+            [&](float largest, float reference, float sum) {
+                const float bits = (reference - largest) * to_base2_;
+                const bool descends = bits > depth_bits && sum * fast_exp2(bits) < largest_sum;
+                return descends ? largest + margin_bits * fast_reciprocal(to_base2_)
+                                : __builtin_fmaxf(largest, reference);
+            },
+            most, Rows<>(reference_), row_sums());
+    }
+
     template <class Rescale>
     CK_TILE_DEVICE void follow(ScoreTile& scores, Rescale rescale) {
-        Rows<> most = reference_;
+        Rows<> most = is_8_bit ? rows_of(-infinity()) : reference_;
         block_tile_reduce(most, scores, sequence<key_dim>{}, larger{});
-        bool passes = false;
-        tile_elementwise_inout([&](float x, float limit) { passes |= x > limit; }, most,
-                               Rows<>(limit_));
-        if (__builtin_expect(!warp_any(passes), 1)) return;
+        if (__builtin_expect(!leaves_range(most), 1)) return;
 
         keep_branch();
         block_tile_reduce_sync(most, larger{});
+        if constexpr (is_8_bit) {
+            // It is common for one lane's keys to lie low when their row's do not.
+            if (!leaves_range(most)) return;
+            most = next_references(most);
+        }
         Rows<> factors, shifts, offsets, limits, references = reference_, sums = sum_;
         CK_TILE_UNROLL
         for (index_t row = 0; row < row_distribution::slot_count; ++row) {

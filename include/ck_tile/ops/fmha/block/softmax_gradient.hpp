@@ -13,17 +13,18 @@ struct SoftmaxRowTerms {
     float offset = -numeric<float>::infinity(); ///< Added to a score's exponent.
     float shift = 0;                            ///< Added to its dP.
 
-    /// A bias can make a whole row huge. It must then cancel before it is brought to base 2.
-    template <class Problem>
-    static constexpr bool is_natural =
-        Problem::features.bias || detail::fmha::has_score<typename Problem::variant_type>;
-
     /// `mean` is the row's sum of dO * O, less the gradient of its LSE.
-    template <class Problem>
     CK_TILE_DEVICE static SoftmaxRowTerms of(float lse, float mean, const FmhaDropout& dropout) {
-        const float offset = is_natural<Problem> ? -lse : -lse * log2e_v<>;
-        if (offset == numeric<float>::infinity()) return {};
-        return {offset, mean * static_cast<float>(dropout.threshold() - 256) / 256};
+        if (lse == -numeric<float>::infinity()) return {};
+        return {-lse * log2e_v<>, mean * (dropout.probability - 1)};
+    }
+
+    /// Whether rounding this LSE to fp32 would show in probabilities of type `T`. Such a row needs
+    /// its largest score subtracted first, and an offset that is relative to that.
+    template <class T>
+    CK_TILE_DEVICE static bool is_huge(float lse) {
+        const float size = __builtin_fabsf(lse);
+        return size > (sizeof(T) == 4 ? 32 : 1024) && size != numeric<float>::infinity();
     }
 };
 
@@ -36,16 +37,21 @@ class BlockSoftmaxGradient {
     using Element = typename Problem::element_type;
     using Variant = typename Problem::variant_type;
     static constexpr FmhaFeatures features = Problem::features;
+    using ScoreSteps = BlockScores<Problem>;
     static constexpr index_t key_dim = 1 - QueryDim;
+    static constexpr index_t rows = Scores::lengths::at(QueryDim),
+                             keys = Scores::lengths::at(key_dim);
 
 public:
     using Tile = static_distributed_tensor<float, Scores>;
     using Rows = static_distributed_tensor<float, reduced_distribution<Scores, key_dim>>;
 
+    /// The products q . k are multiplied by `product_unit`.
     CK_TILE_DEVICE BlockSoftmaxGradient(const FmhaScores& scores, const FmhaMask& mask,
                                         const FmhaDropout& dropout, const FmhaSlice<>& slice,
-                                        const Variant& variant)
-        : slice_(slice), mask_(mask, slice, variant), scores_(scores, mask, slice, variant),
+                                        const Variant& variant, float product_unit = 1)
+        : slice_(slice), mask_(mask, slice, variant),
+          scores_(scores, mask, slice, variant, product_unit),
           dropout_(features.dropout ? dropout : FmhaDropout{}, slice.batch, slice.head) {}
 
     /// Moves to the tile at this corner and draws its dropout mask.
@@ -68,26 +74,37 @@ public:
         scores_.template fetch<Scores, QueryDim>(bias_, row0, key0);
     }
 
-    /// Turns products q . k into masked scores.
+    /// Turns products q . k into masked scores. If `has_more`, it then calls `more()`, which costs
+    /// other calls no branch of their own.
+    template <bool IsFetched = false, class More>
+    CK_TILE_DEVICE void score(Tile& tile, bool has_more, More more) {
+        if constexpr (ScoreSteps::has_steps) {
+            Tile derivative;
+            if constexpr (IsFetched && features.bias)
+                scores_.template apply<QueryDim>(tile, row0_, key0_, derivative, bias_);
+            else
+                scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
+            if constexpr (ScoreSteps::has_derivative) derivative_ = derivative;
+        }
+        const bool is_rare = has_more | (!ScoreSteps::has_steps && !scores_.only_scales());
+        if (__builtin_expect(!(is_rare | mask_.is_edge(row0_, rows, key0_, keys)), 1)) return;
+        if constexpr (!ScoreSteps::has_steps) scores_.template apply<QueryDim>(tile, row0_, key0_);
+        mask_.template apply<QueryDim>(tile, row0_, key0_);
+        if (has_more) more();
+    }
     template <bool IsFetched = false>
     CK_TILE_DEVICE void score(Tile& tile) {
-        Tile derivative;
-        if constexpr (IsFetched && features.bias)
-            scores_.template apply<QueryDim>(tile, row0_, key0_, derivative, bias_);
-        else
-            scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
-        if constexpr (BlockScores<Problem>::has_derivative) derivative_ = derivative;
-        mask_.template apply<QueryDim>(tile, row0_, key0_);
+        score<IsFetched>(tile, false, [] {});
     }
+
+    /// After `score`, an element times this is the score.
+    CK_TILE_DEVICE float unit() const { return scores_.unit(); }
 
     /// Turns scores into probabilities.
     CK_TILE_DEVICE void exponentiate(Tile& tile, const Rows& offsets) const {
-        constexpr bool is_natural = SoftmaxRowTerms::is_natural<Problem>;
-        const float unit = scores_.unit() * (is_natural ? 1 : log2e_v<>);
+        const float to_base2 = unit() * log2e_v<>;
         tile_elementwise_inout(
-            [&](float& s, float offset) {
-                s = fast_exp2(__builtin_fmaf(s, unit, offset) * (is_natural ? log2e_v<> : 1));
-            },
+            [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2, offset)); },
             tile, broadcast_tile<key_dim>(offsets, tile));
     }
 
@@ -96,10 +113,10 @@ public:
         if constexpr (features.dropout) kept_.apply(tile);
     }
 
-    /// The probabilities that multiplied V.
-    CK_TILE_DEVICE auto dropped(Tile probabilities) const {
+    /// The probabilities that multiplied V, times `gain`.
+    CK_TILE_DEVICE auto dropped(Tile probabilities, float gain = 1) const {
         drop(probabilities);
-        return cast_tile<Element, value_range::moderate>(probabilities);
+        return rounded(probabilities, gain);
     }
 
     /// Adding dO . v to this tile, instead of to zeros, makes the shift free.
@@ -107,21 +124,21 @@ public:
         return broadcast_tile<key_dim>(shifts, Tile{});
     }
 
-    /// dS, given dO . v, which may have been added to `shifted(shifts)`. The gradient of the bias
-    /// is written on the way, if it is wanted.
+    /// dS times `gain`, given dO . v, which may have been added to `shifted(shifts)`. The gradient
+    /// of the bias is written on the way, if it is wanted.
     template <bool IsShifted = false>
     CK_TILE_DEVICE auto differentiate(Tile d_p, const Tile& probabilities, const Rows& shifts,
-                                      const FmhaOutput& d_bias = {}) const {
+                                      const FmhaOutput& d_bias = {}, float gain = 1) const {
         if constexpr (features.dropout) kept_.apply(d_p, IsShifted ? shifted(shifts) : Tile{});
         if constexpr (!IsShifted)
             tile_elementwise_inout([](float& x, float shift) { x += shift; }, d_p, shifted(shifts));
         tile_elementwise_inout([](float& x, float p) { x *= p; }, d_p, probabilities);
         if constexpr (features.bias)
             if (d_bias.data != nullptr) store_d_bias(d_bias, d_p);
-        if constexpr (BlockScores<Problem>::has_derivative)
+        if constexpr (ScoreSteps::has_derivative)
             tile_elementwise_inout([](float& x, float slope) { x *= slope; }, d_p,
                                    Tile{derivative_});
-        return cast_tile<Element, value_range::moderate>(d_p);
+        return rounded(d_p, gain);
     }
 
     /// Writes zeros to the gradient of the bias, for the tiles that a schedule skips: those outside
@@ -137,35 +154,39 @@ public:
             index_t& at = by_rows ? row0_ : key0_;
             for (at = 0; at < (by_rows ? slice_.rows() : slice_.keys.length); at += stride)
                 if (at < steps.first * stride || at >= steps.end * stride ||
-                    mask_.hides(row0_, Scores::lengths::at(QueryDim), key0_,
-                                Scores::lengths::at(key_dim)))
+                    mask_.hides(row0_, rows, key0_, keys))
                     store_d_bias(d_bias, Tile{});
         }
     }
 
 private:
+    CK_TILE_DEVICE static auto rounded(Tile tile, float gain) {
+        tile_elementwise_inout([&](float& x) { x *= gain; }, tile);
+        return cast_tile<Element, value_range::moderate>(tile);
+    }
+
     CK_TILE_DEVICE void store_d_bias(const FmhaOutput& d_bias, Tile tile) const {
         const float rescale = dropout_.rescale();
         tile_elementwise_inout([&](float& x) { x *= rescale; }, tile);
-        const auto rounded = cast_tile<Element>(tile);
+        const auto stored = cast_tile<Element>(tile);
         detail::fmha::with_score_window<Element, Scores, QueryDim>(
             slice_, d_bias, row0_, key0_, [&](const auto& window) {
                 if constexpr (QueryDim == 0)
-                    store_tile(window, rounded);
+                    store_tile(window, stored);
                 else
-                    store_tile(window, transposed(rounded));
+                    store_tile(window, transposed(stored));
             });
     }
 
     FmhaSlice<> slice_;
     BlockMask<Variant> mask_;
-    BlockScores<Problem> scores_;
+    ScoreSteps scores_;
     BlockDropout dropout_;
 
     index_t row0_ = 0, key0_ = 0;
     DropoutBits<Scores, QueryDim> kept_;
     Tile derivative_;
-    typename BlockScores<Problem>::template Fetched<Scores, QueryDim> bias_;
+    typename ScoreSteps::template Fetched<Scores, QueryDim> bias_;
 };
 
 } // namespace ck_tile

@@ -20,7 +20,7 @@ public:
     /// One block's exponentials, which do not count until they are accepted.
     struct Guess {
         Rows sums;
-        bool overflows = false; ///< Some of this lane's may be too large for `Probability`.
+        Rows largest; ///< Of this lane's sums of a few.
 
         /// After `recover`: the block must go through `OnlineSoftmax::update` instead.
         CK_TILE_DEVICE bool is_lost() const { return sums.slots[0] == Softmax::infinity(); }
@@ -38,10 +38,6 @@ public:
 
     /// Turns `scores` into unnormalised probabilities.
     CK_TILE_DEVICE Guess exponentiate(ScoreTile& scores) const {
-        // So many exponentials at a row's reference must fit the largest probability together.
-        constexpr index_t few = 8;
-        constexpr float room = type_convert<float>(numeric<Probability>::max());
-        static_assert((few << Softmax::floor_bits) <= room);
         constexpr index_t rows = Scores::lengths::at(0), keys = Scores::lengths::at(1) / few;
 
         softmax_.take_exponentials(scores);
@@ -51,32 +47,46 @@ public:
                 get_slice_tile(scores, sequence<0, First>{}, sequence<rows, First + keys>{});
             tile_elementwise_inout([](float& sum, float x) { sum += x; }, partial, more);
         });
-        std::int32_t largest = 0; // As integers, floats above 0 compare three at a time.
-        tile_elementwise_inout(
-            [&](float sum) { largest = max(largest, bit_cast<std::int32_t>(sum)); }, partial);
-        Guess guess{Softmax::rows_of(-0.0F), largest > bit_cast<std::int32_t>(room)};
+        Guess guess{Softmax::rows_of(-0.0F), {}};
+        block_tile_reduce(guess.largest, partial, sequence<1>{}, [](float x, float y) {
+            // As integers, floats above 0 compare three at a time.
+            return bit_cast<float>(max(bit_cast<std::int32_t>(x), bit_cast<std::int32_t>(y)));
+        });
         block_tile_reduce(guess.sums, partial, sequence<1>{}, plus{});
         return guess;
     }
 
-    /// After a guess that overflows in any lane of the warp: moves the references to the largest
-    /// of its `exponentials`, and scales those and `output` to suit.
+    /// Whether a guess needs `recover`, because some exponentials may be too large for
+    /// `Probability`, or all those of a row too small.
+    CK_TILE_DEVICE static bool has_failed(const Guess& guess) {
+        if (__builtin_expect(!leaves_range(guess.largest), 1)) return false;
+        keep_branch();
+        Rows largest = guess.largest;
+        block_tile_reduce_sync(largest, typename Softmax::larger{});
+        return leaves_range(largest);
+    }
+
+    /// Moves the references to the largest of a guess's `exponentials`, as `OnlineSoftmax` would,
+    /// and scales those and `output` to suit.
     template <register_tile Output>
     CK_TILE_DEVICE void recover(Guess& guess, ScoreTile& exponentials, Output& output) {
         // An exponential above this may be infinite, and then no longer tells its score.
         constexpr float ceiling = 0x1p100F;
-        Rows factors = Softmax::rows_of(1 << Softmax::floor_bits);
+        Rows factors{};
         block_tile_reduce(factors, exponentials, sequence<1>{}, typename Softmax::larger{});
         block_tile_reduce_sync(factors, typename Softmax::larger{});
         bool is_lost = false;
         tile_elementwise_inout(
-            [&](float& x, float& offset) {
+            [&](float& x, float& offset, float sum) {
                 is_lost |= x > ceiling;
+                // The second test also fails where all the exponentials are 0.
+                const bool descends = x < low && sum < x * (Softmax::largest_sum / floor);
+                x = descends ? x * (1 << Softmax::margin_bits) : __builtin_fmaxf(x, floor);
                 const float before = offset;
                 offset -= fast_log2(__builtin_fminf(x, ceiling)) - Softmax::floor_bits;
                 x = fast_exp2(offset - before);
             },
-            factors, softmax_.offset_);
+            factors, softmax_.offset_, softmax_.row_sums());
         Softmax::scale_rows(softmax_.sum_, factors);
         Softmax::scale_rows(guess.sums, factors);
         Softmax::scale_rows(exponentials, factors);
@@ -101,6 +111,19 @@ public:
     }
 
 private:
+    static constexpr float floor = 1 << Softmax::floor_bits,
+                           low = floor / (1 << Softmax::depth_bits);
+    /// So many exponentials at a row's reference must fit the largest probability together.
+    static constexpr index_t few = 8;
+
+    CK_TILE_DEVICE static bool leaves_range(const Rows& largest) {
+        constexpr float room = type_convert<float>(numeric<Probability>::max());
+        static_assert(few * floor <= room);
+        bool leaves = false;
+        tile_elementwise_inout([&](float x) { leaves |= x > room || x < low; }, largest);
+        return warp_any(leaves);
+    }
+
     Softmax& softmax_;
 };
 

@@ -28,12 +28,19 @@ struct token_descriptor {
         return dim == 1 ? Vector : 1;
     }
     CK_TILE_DEVICE bool contains(const multi_index<2>& at) const {
-        return at[0] / heads < tokens && at[1] < columns;
+        return at[0] / heads < tokens && at[1] < columns &&
+               (!cache.paged() || cache.has_page(page_of(row_of(at))));
+    }
+    CK_TILE_DEVICE index_t row_of(const multi_index<2>& at) const {
+        return min(first_row + at[0] / heads, last_row);
+    }
+    CK_TILE_DEVICE index_t page_of(index_t row) const {
+        return cache.page_table[slot * cache.page_table_stride + row / cache.page_size];
     }
     CK_TILE_DEVICE long_index_t calculate_offset(const multi_index<2>& at) const {
-        index_t entry = slot, row = min(first_row + at[0] / heads, last_row);
+        index_t entry = slot, row = row_of(at);
         if (cache.paged()) {
-            entry = cache.page_table[slot * cache.page_table_stride + row / cache.page_size];
+            entry = page_of(row);
             row %= cache.page_size;
         }
         return strides.offset(entry, at[0] % heads, row) +
@@ -89,6 +96,8 @@ private:
                                     index_t batch, index_t block) {
         using descriptor = token_descriptor<Vector>;
         const index_t used = min(max(p.used[batch], 0), p.capacity);
+        if (copy.into_cache && (p.used[batch] < 0 || !p.cache.has_slot(p.cache.slot(batch))))
+            return;
         const index_t tokens = copy.into_cache ? min(copy.tokens, p.capacity - used) : copy.tokens;
         const descriptor from{copy.from.strides, {}, batch, copy.heads, tokens};
         const descriptor to = copy.into_cache

@@ -58,4 +58,55 @@ struct FmhaBwdQueriesKernel {
     }
 };
 
+/// Finds each head's huge rows, which are rare, and their references. Launch `parts` blocks for
+/// each head of each sequence: all look through its LSE, and they share the tiles that need work.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdNormalisersKernel {
+    using Schedule = FmhaBwdQueries<Target, Problem, Config, Config.tile_q>;
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes = Schedule::lds_bytes;
+    static constexpr bool kWaitsOnDevice = true;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, index_t parts,
+                                   const typename Problem::variant_type& variant) const {
+        const FmhaBwdParameters& call = first_argument_in_place(parameters);
+        const index_t number = get_block_id() / parts, part = get_block_id() % parts;
+        const auto slice = call.slice(number / call.shape.heads, number % call.shape.heads);
+        char* const lds = get_block_lds<kLdsBytes>();
+        const FmhaBlocks rows = find_huge_rows(call, slice, lds);
+        if (part == 0 && get_thread_id() == 0) call.workspace.huge_rows[number] = rows;
+        CK_TILE_NO_UNROLL
+        for (index_t row0 = rows.first + part * tile; row0 < rows.end; row0 += parts * tile) {
+            Schedule::run_normalisers(call, variant, slice, row0, lds);
+            block_sync_lds();
+        }
+    }
+
+private:
+    static constexpr index_t tile = Config.tile_k;
+    static_assert(tile % Config.tile_q == 0);
+
+    CK_TILE_DEVICE static FmhaBlocks find_huge_rows(const FmhaBwdParameters& call,
+                                                    const FmhaSlice<>& slice, char* lds) {
+        constexpr index_t batch = 8; // Loads that are in flight together.
+        const auto join = [](FmhaBlocks a, FmhaBlocks b) {
+            return FmhaBlocks{min(a.first, b.first), max(a.end, b.end)};
+        };
+        const float* const lse = slice.row_value(call.lse);
+        FmhaBlocks found{slice.rows(), 0};
+        CK_TILE_NO_UNROLL
+        for (index_t first = get_thread_id(); first < slice.rows(); first += batch * kBlockSize) {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < batch; ++i) {
+                const index_t row = min(first + i * kBlockSize, slice.rows() - 1);
+                if (SoftmaxRowTerms::is_huge<typename Problem::element_type>(lse[row]))
+                    found = join(found, {row, row + 1});
+            }
+        }
+        found = block_all_reduce<Config.warps>(found, join, lds);
+        return {found.first / tile * tile, integer_least_multiple(found.end, tile)};
+    }
+};
+
 } // namespace ck_tile::detail::fmha

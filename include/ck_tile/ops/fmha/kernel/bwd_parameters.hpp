@@ -2,15 +2,23 @@
 #pragma once
 
 #include "ck_tile/core/arch/math.hpp"
-#include "ck_tile/ops/fmha/block/slice.hpp"
+#include "ck_tile/ops/fmha/block/mask.hpp"
 
 namespace ck_tile::detail::fmha {
 
-/// The workspace has a record for each tile of queries of each head: the rows' `SoftmaxRowTerms`,
-/// all offsets before all shifts; and, in a second array, the fp32 sums of dQ.
+/// The largest norm of any row of one head's operands, and its largest shift.
+struct FmhaOperandSizes {
+    float q, k, v, d_o, shift;
+};
+
+/// The workspace has a record for each tile of queries of each head, in three arrays, and a summary
+/// of each head of each sequence, in two more.
 struct FmhaBwdWorkspace {
-    float* row_terms = nullptr;
-    float* d_q_sums = nullptr; ///< Null if dQ has a kernel of its own.
+    float* row_terms = nullptr;  ///< The rows' `SoftmaxRowTerms`: all offsets, then all shifts.
+    float* references = nullptr; ///< What is subtracted from a row's scores, within `huge_rows`.
+    float* d_q_sums = nullptr;   ///< In fp32. Null if dQ has a kernel of its own.
+    FmhaBlocks* huge_rows = nullptr;   ///< Whole tiles of rows, outside which no LSE is huge.
+    FmhaOperandSizes* sizes = nullptr; ///< Only where operands are prescaled.
     long_index_t tiles_per_head = 0;
     index_t tiles_per_sequence = 0; ///< 0 where the sequences lie end to end.
 
@@ -19,11 +27,14 @@ struct FmhaBwdWorkspace {
         return slice.head * tiles_per_head + slice.queries.first_row / tile_q +
                long_index_t{slice.batch} * max(tiles_per_sequence, 1);
     }
-    /// A row's offset (0) or shift (1).
-    CK_TILE_DEVICE float& row_term(const FmhaSlice<>& slice, index_t tile_q, index_t row,
-                                   index_t which) const {
-        return row_terms[((first_tile(slice, tile_q) + row / tile_q) * 2 + which) * tile_q +
-                         row % tile_q];
+    CK_TILE_DEVICE float& offset(const FmhaSlice<>& slice, index_t tile_q, index_t row) const {
+        return row_terms[(first_tile(slice, tile_q) + row / tile_q) * 2 * tile_q + row % tile_q];
+    }
+    CK_TILE_DEVICE float& shift(const FmhaSlice<>& slice, index_t tile_q, index_t row) const {
+        return (&offset(slice, tile_q, row))[tile_q];
+    }
+    CK_TILE_DEVICE float* references_of(const FmhaSlice<>& slice, index_t tile_q) const {
+        return references + first_tile(slice, tile_q) * tile_q;
     }
 };
 
@@ -67,6 +78,10 @@ struct FmhaBwdParameters {
 
     CK_TILE_DEVICE FmhaSlice<> slice(index_t batch, index_t head) const {
         return FmhaSlice<>::locate(shape, queries, keys, batch, head);
+    }
+    /// The place of a slice among the workspace's summaries.
+    CK_TILE_DEVICE index_t number_of(const FmhaSlice<>& slice) const {
+        return slice.batch * shape.heads + slice.head;
     }
     /// The first slice of a strand of blocks that hold keys.
     CK_TILE_DEVICE FmhaSlice<> key_slice(std::uint32_t strand) const {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_prescales.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -44,8 +46,8 @@ struct FmhaBwdPrepareKernel {
                 SoftmaxRowTerms terms;
                 if (const index_t row = row0 + thread[0] + at[0]; row < slice.rows()) {
                     mean -= call.lse_gradient(slice, row);
-                    terms = SoftmaxRowTerms::of<Problem>(*slice.row_value(call.lse, row), mean,
-                                                         call.dropout);
+                    terms =
+                        SoftmaxRowTerms::of(*slice.row_value(call.lse, row), mean, call.dropout);
                 }
                 all[at[0]] = terms.offset;
                 all[at[0] + tile_q] = terms.shift;
@@ -55,6 +57,69 @@ struct FmhaBwdPrepareKernel {
         for (index_t part = 0; part < Config.slices; ++part)
             store_tile(Tiles::sum_view(Tiles::sums_of(call.workspace.d_q_sums, record, part)),
                        typename Tiles::sum_tile{});
+    }
+};
+
+/// Before, where operands are prescaled: a block finds one of a head's `FmhaOperandSizes`.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdSizesKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kWarps = 8, kBlockSize = kWarps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes = kWarps * sizeof(float), kBlocksPerHead = 5;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call) const {
+        const FmhaShape& shape = call.shape;
+        const index_t number = get_block_id() / kBlocksPerHead;
+        const index_t which = get_block_id() % kBlocksPerHead;
+        const auto slice = call.slice(number / shape.heads, number % shape.heads);
+        FmhaOperandSizes& sizes = call.workspace.sizes[number];
+        float most = 0;
+        float* result = &sizes.shift;
+        if (which < 2) {
+            const auto matrix = slice.query_matrix<const T, vector>(
+                which == 0 ? call.q : call.d_o, which == 0 ? shape.head_dim : shape.head_dim_v);
+            most = largest_norm(matrix, {0, slice.rows()});
+            result = which == 0 ? &sizes.q : &sizes.d_o;
+        } else if (which < 4) {
+            const auto matrix = slice.key_matrix<const T, vector>(
+                which == 2 ? call.k : call.v, which == 2 ? shape.head_dim : shape.head_dim_v);
+            most = largest_norm(matrix,
+                                BlockMask(call.mask, slice, FmhaStandardVariant{}).seen_keys());
+            result = which == 2 ? &sizes.k : &sizes.v;
+        } else {
+            for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize)
+                most =
+                    larger(most, __builtin_fabsf(call.workspace.shift(slice, Config.tile_q, row)));
+        }
+        most = block_all_reduce<kWarps>(most, larger, get_block_lds<kLdsBytes>());
+        if (get_thread_id() == 0) *result = most;
+    }
+
+private:
+    using T = typename Problem::element_type;
+    static constexpr index_t vector = FmhaBwdTiles<Target, Problem, Config>::vector;
+
+    CK_TILE_DEVICE static float larger(float a, float b) { return __builtin_fmaxf(a, b); }
+
+    /// Among this thread's share of the `wanted` rows.
+    template <class Matrix>
+    CK_TILE_DEVICE static float largest_norm(const Matrix& matrix, FmhaBlocks wanted) {
+        // With eight columns a lane, no row spans two warps.
+        constexpr index_t tile_rows = 64, columns = 256;
+        using rows =
+            distribution_of<plan_copy(tile_rows, columns, 1, 8, get_warp_size<Target>(), kWarps)>;
+        const auto part = rows_of<vector>(matrix, wanted);
+        float most = 0;
+        for (index_t row0 = 0; row0 < wanted.size(); row0 += tile_rows) {
+            const auto values =
+                cast_tile<float>(load_tile(make_tile_window(part, {row0, 0}, rows{})));
+            auto squares =
+                block_tile_reduce<float>(tile_elementwise_in([](float x) { return x * x; }, values),
+                                         sequence<1>{}, plus{}, 0.0F);
+            block_tile_reduce_sync(squares, plus{});
+            tile_elementwise_inout([&](float square) { most = larger(most, square); }, squares);
+        }
+        return sqrt(most);
     }
 };
 
@@ -87,7 +152,9 @@ struct FmhaBwdFinishKernel {
             typename Tiles::sum_tile stored;
             load_tile(stored,
                       Tiles::sum_view(Tiles::sums_of(call.workspace.d_q_sums, record, part)));
-            store_tile(lds, transposed(Tiles::finished(Sums{stored.slots}, call.d_k_factor())));
+            const float factor =
+                call.d_k_factor() * FmhaBwdPrescales<Target, Problem>(call, slice).d_q_unit();
+            store_tile(lds, transposed(Tiles::finished(Sums{stored.slots}, factor)));
         }
         block_sync_lds();
         store_tile(
@@ -154,7 +221,10 @@ struct FmhaBwdSinksKernel {
             const auto slice = call.slice(batch, head);
             for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize)
                 sum += call.sink_probability(head, *slice.row_value(call.lse, row)) *
-                       call.workspace.row_term(slice, tile_q, row, 1);
+                       call.workspace.shift(slice, tile_q, row);
+            if (!call.queries.fits(batch, call.shape.seqlen_q) ||
+                !call.keys.fits(batch, call.shape.seqlen_k))
+                sum = numeric<float>::quiet_NaN();
         }
         auto* const parts = reinterpret_cast<float*>(get_block_lds<kLdsBytes>());
         parts[get_thread_id()] = static_cast<float>(sum);

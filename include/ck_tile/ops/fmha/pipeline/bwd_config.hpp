@@ -29,6 +29,7 @@ struct FmhaBwdConfig {
     /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
     index_t across_bytes = 16;
     bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
+    bool holds_queries = false;   ///< It is that mirror image.
 };
 
 /// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
@@ -150,6 +151,11 @@ struct bwd_tuner : FmhaBwdConfig {
         }
     }
 };
+
+CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig mirrored(FmhaBwdConfig config) {
+    config.holds_queries = true;
+    return config;
+}
 
 /// The kernel of dBias keeps no gradients and mostly waits for memory. With short steps on wgmma,
 /// the registers suffice for two blocks at a time.

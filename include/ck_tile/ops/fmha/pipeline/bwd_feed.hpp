@@ -2,7 +2,7 @@
 // matrices, and walks through two others `tile_q` rows at a time.
 #pragma once
 
-#include "ck_tile/ops/fmha/block/mask.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -20,36 +20,44 @@ struct FmhaBwdFeed {
 };
 
 template <class Loader, class Matrix>
-CK_TILE_DEVICE Loader walk_rows(const Matrix& matrix, FmhaBlocks blocks) {
-    constexpr index_t rows = Loader::config.rows;
+CK_TILE_DEVICE Loader walk_rows(const Matrix& matrix, FmhaBlocks rows) {
     const auto& shape = matrix.descriptor;
     return Loader({matrix.buffer.data, shape.extent(0), shape.extent(1), shape.stride(0)},
-                  {.row = blocks.first * rows, .row_end = blocks.end * rows});
+                  {.row = rows.first, .row_end = rows.end});
 }
 
-/// The block's own rows of a matrix. A copy in LDS is published by the ring's first barrier.
+/// The block's own rows of a matrix, with zeros for those outside `wanted`. A copy in LDS is
+/// published by the ring's first barrier.
 template <class Tiles, class Loader, fmha_home Home, class Matrix>
-CK_TILE_DEVICE auto hold_rows(const Matrix& matrix, index_t row0, char* lds) {
+CK_TILE_DEVICE auto hold_rows(const Matrix& matrix, index_t row0, FmhaBlocks wanted, char* lds) {
     if constexpr (Home == fmha_home::lds) {
-        auto loader = walk_rows<Loader>(matrix, {row0 / Tiles::tile_k, row0 / Tiles::tile_k + 1});
+        auto loader = walk_rows<Loader>(matrix, {row0, min(row0 + Tiles::tile_k, wanted.end)});
         if constexpr (Loader::config.method == load_method::direct) {
             loader.request(lds);
         } else {
             loader.request();
             loader.deliver(lds);
         }
+        if (row0 < wanted.first) {
+            block_sync_lds_direct_load();
+            clear_rows_outside<Loader::config.warps * Tiles::warp_size>(Loader::view(lds), row0,
+                                                                        wanted);
+        }
         return Tiles::in_loop(Loader::view(lds));
     } else {
-        return make_tile_window(matrix, sequence<Tiles::tile_k, Loader::config.columns>{},
-                                {row0, 0});
+        return make_tile_window(rows_of<Tiles::vector>(matrix, wanted),
+                                sequence<Tiles::tile_k, Loader::config.columns>{},
+                                {row0 - wanted.first, 0});
     }
 }
 
 /// What `hold_rows` gave, as the A of `Gemm`.
-template <class Gemm, fmha_home Home, class Rows>
-CK_TILE_DEVICE auto held_operand(const Rows& rows) {
+template <class Gemm, fmha_home Home, class Rows, class Scale>
+CK_TILE_DEVICE auto held_operand(const Rows& rows, [[maybe_unused]] const Scale& prescale) {
+    static_assert(Home == fmha_home::registers || !Scale::is_needed,
+                  "ck_tile: this target must hold fp16 operands in registers, to scale them");
     if constexpr (Home == fmha_home::registers)
-        return load_tile(rows, typename Gemm::a_distribution{});
+        return prescale.applied_to(load_tile(rows, typename Gemm::a_distribution{}));
     else
         return rows;
 }

@@ -4,6 +4,8 @@
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_feed.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_huge_rows.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_prescales.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -18,6 +20,7 @@ class FmhaBwdMultistage {
     using DVGemm = typename Tiles::DVGemm;
     using DQGemm = typename Tiles::DQGemm;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k, vector = Tiles::vector;
+    static constexpr index_t threads = Config.warps * Tiles::warp_size;
 
     using Feed = FmhaBwdFeed<Tiles, Config>;
     using KLoader = typename Feed::KLoader;
@@ -25,13 +28,12 @@ class FmhaBwdMultistage {
     using QLoader = typename Feed::QLoader;
     using DOLoader = typename Feed::DOLoader;
     // Every thread copies a word, so that all warps count their loads alike.
-    using TermLoader =
-        tile_loader<Target, float,
-                    loader_config{.rows = 1,
-                                  .columns = max(2 * tile_q, Config.warps* Tiles::warp_size),
-                                  .along = 0,
-                                  .warps = Config.warps,
-                                  .method = Config.method}>;
+    using TermLoader = tile_loader<Target, float,
+                                   loader_config{.rows = 1,
+                                                 .columns = max(2 * tile_q, threads),
+                                                 .along = 0,
+                                                 .warps = Config.warps,
+                                                 .method = Config.method}>;
     using QueryRing = stage_ring<Config.stages, QLoader, DOLoader, TermLoader>;
 
     static constexpr index_t d_s_start = Feed::ring_start + QueryRing::lds_bytes;
@@ -51,13 +53,17 @@ public:
         const DKGemm d_k_gemm;
         const DVGemm d_v_gemm;
         const DQGemm d_q_gemm;
+        const FmhaBwdPrescales<Target, Problem> prescales(call, slice);
+        const FmhaBlocks seen = BlockMask(call.mask, slice, variant).seen_keys();
         const auto k_rows = hold_rows<Tiles, KLoader, Config.k_home>(
-            slice.key_matrix<const T, vector>(call.k, shape.head_dim), key0, lds);
+            slice.key_matrix<const T, vector>(call.k, shape.head_dim), key0, seen, lds);
         const auto v_rows = hold_rows<Tiles, VLoader, Config.v_home>(
-            slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, lds + Feed::k_bytes);
-        const auto k = held_operand<ScoreGemm, Config.k_home>(k_rows);
-        const auto v = held_operand<DPGemm, Config.v_home>(v_rows);
-        const auto k_across = held_operand<DQGemm, Config.k_home>(across(k_rows, part));
+            slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, seen,
+            lds + Feed::k_bytes);
+        const auto k = held_operand<ScoreGemm, Config.k_home>(k_rows, prescales.k);
+        const auto v = held_operand<DPGemm, Config.v_home>(v_rows, prescales.v);
+        const auto k_across =
+            held_operand<DQGemm, Config.k_home>(across(k_rows, part), prescales.k);
 
         // Read once, for all heads.
         FmhaDropout dropout;
@@ -73,14 +79,16 @@ public:
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
-                call.scores, call.mask, dropout, slice, variant);
+                call.scores, call.mask, dropout, slice, variant, prescales.score_unit());
             if (steps.size() == 0) continue;
 
+            const HugeRows<tile_q> huge_rows(call, slice);
+            const FmhaBlocks rows{steps.first * tile_q, steps.end * tile_q};
             const long_index_t first_tile = call.workspace.first_tile(slice, tile_q);
             auto queries =
-                walk_rows<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), steps);
+                walk_rows<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), rows);
             auto d_outputs =
-                walk_rows<DOLoader>(slice.query_matrix<const T>(call.d_o, shape.head_dim_v), steps);
+                walk_rows<DOLoader>(slice.query_matrix<const T>(call.d_o, shape.head_dim_v), rows);
             TermLoader terms({call.workspace.row_terms + first_tile * 2 * tile_q, steps.end,
                               2 * tile_q, 2 * tile_q},
                              {.row = steps.first});
@@ -95,21 +103,27 @@ public:
                     Tiles::d_s_view(lds + d_s_start + (step & 1) * Tiles::d_s_bytes));
                 const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);
                 ring.fill(queries, d_outputs, terms);
+                prescales.q.template apply_in_lds<threads>(q);
+                prescales.d_o.template apply_in_lds<threads>(d_o);
                 if (is_seen) {
                     typename ScoreGemm::c_tile p;
                     const auto scoring = score_gemm.multiply(p, k, q);
                     softmax.start(step * tile_q, key0);
                     scoring.wait();
                     wait_for_matrix_results<Config.instruction, T>();
-                    softmax.score(p);
+                    softmax.score(p, huge_rows.exist(), [&] {
+                        huge_rows.template subtract_references<1>(p, call, slice, step * tile_q);
+                    });
 
                     const auto shifts = Tiles::row_terms(row_terms, 1);
-                    auto d_p = softmax.shifted(shifts);
+                    auto d_p = softmax.shifted(prescales.as_d_p(shifts));
                     const auto weighing = d_p_gemm.mma(d_p, v, d_o);
                     softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                     weighing.wait();
-                    const auto d_s = softmax.template differentiate<true>(d_p, p, shifts);
-                    const auto dropped = softmax.dropped(p);
+                    prescales.restore(d_p);
+                    const auto d_s =
+                        softmax.template differentiate<true>(d_p, p, shifts, {}, prescales.d_s);
+                    const auto dropped = softmax.dropped(p, prescales.p);
 
                     const auto summing_v =
                         d_v_gemm.mma(d_v, dropped, Tiles::summed_over_rows(d_o, part));
@@ -136,9 +150,9 @@ public:
         }
         slice.head_k = slice.head / call.heads_per_block - 1; // the head of the sums, not of K
         Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_k, shape.head_dim), key0, part,
-                              d_k, call.d_k_factor());
+                              d_k, call.d_k_factor() * prescales.d_k_unit());
         Tiles::store_gradient(slice.key_matrix<T, vector>(call.d_v, shape.head_dim_v), key0, part,
-                              d_v, call.d_v_factor());
+                              d_v, call.d_v_factor() * prescales.d_v_unit());
     }
 
 private:

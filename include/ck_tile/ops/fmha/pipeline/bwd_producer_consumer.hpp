@@ -5,6 +5,7 @@
 #include "ck_tile/core/pipeline/source/bulk_run.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
+#include "ck_tile/ops/fmha/pipeline/bwd_huge_rows.hpp"
 #include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -132,13 +133,14 @@ private:
         clear_tile(d_v);
 
         const auto [k, v] = shared.keys.acquire();
-        if (call.keys.vary()) clear_rows(slice.keys.length - key0, k, v);
+        clear_rows(key0, BlockMask(call.mask, slice, variant).seen_keys(), k, v);
         for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
             const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
             BlockSoftmaxGradient<Problem, typename Tiles::scores, 1> softmax(
                 call.scores, call.mask, call.dropout, slice, variant);
+            const HugeRows<tile_q> huge_rows(call, slice);
             softmax.fetch(steps.first * tile_q, key0);
             float* const sums = Tiles::sums_of(call.workspace.d_q_sums,
                                                call.workspace.first_tile(slice, tile_q), 0);
@@ -148,14 +150,16 @@ private:
                     continue;
                 }
                 const auto [q, d_o, row_terms] = shared.queries.acquire();
-                if (call.queries.vary()) clear_rows(slice.rows() - step * tile_q, q, d_o);
+                if (call.queries.vary()) clear_rows(step * tile_q, {0, slice.rows()}, q, d_o);
 
                 typename Tiles::ScoreGemm::c_tile p, d_p;
                 const auto scoring = score_gemm.multiply(p, k, q);
                 const auto weighing = d_p_gemm.multiply(d_p, v, d_o);
                 softmax.start(step * tile_q, key0);
                 scoring.template wait<1>();
-                softmax.template score<true>(p);
+                softmax.template score<true>(p, huge_rows.exist(), [&] {
+                    huge_rows.template subtract_references<1>(p, call, slice, step * tile_q);
+                });
                 softmax.fetch((step + 1) * tile_q, key0);
                 softmax.exponentiate(p, Tiles::row_terms(row_terms, 0));
                 weighing.wait();
@@ -237,23 +241,14 @@ private:
     }
 
     /// The copy engine stops at the end of a tensor but not at that of a sequence, and what follows
-    /// may be NaN. This clears the tiles' rows from `first` on.
-    template <class... Views>
-    CK_TILE_DEVICE static void clear_rows(index_t first, const Views&... tiles) {
+    /// may be NaN. This clears the rows outside `kept` of two tiles that start at `row0`.
+    template <class First, class Second>
+    CK_TILE_DEVICE static void clear_rows(index_t row0, FmhaBlocks kept, const First& first,
+                                          const Second& second) {
         constexpr index_t threads = warps * Tiles::warp_size;
-        if (__builtin_expect(((first >= Views::descriptor_type::lengths::at(0)) && ...), 1)) return;
-        const auto clear = [&]<class View>(const View& tile) {
-            using lengths = typename View::descriptor_type::lengths;
-            constexpr index_t pieces = lengths::at(1) / Tiles::vector;
-            CK_TILE_NO_UNROLL
-            for (index_t i = first * pieces + get_thread_id(); i < lengths::at(0) * pieces;
-                 i += threads)
-                store_bits<16, address_space_enum::lds>(
-                    tile.buffer.data +
-                        tile.descriptor.calculate_offset({i / pieces, i % pieces * Tiles::vector}),
-                    {});
-        };
-        (clear(tiles), ...);
+        if (__builtin_expect(covers(kept, row0, First::descriptor_type::lengths::at(0)), 1)) return;
+        clear_rows_outside<threads>(first, row0, kept);
+        clear_rows_outside<threads>(second, row0, kept);
         publish_lds_writes();
         group_barrier{1, threads}.arrive_and_wait();
     }

@@ -42,7 +42,12 @@ private:
         return config;
     }
     static constexpr BlockGemmConfig score_config(index_t depth) {
-        return product({.m = tile_k, .n = tile_q, .k = depth, .warps_m = Config.warps});
+        BlockGemmConfig config =
+            product({.m = tile_k, .n = tile_q, .k = depth, .warps_m = Config.warps});
+        // All kernels must find the same scores, to the bit; see `HugeRows`.
+        if (Config.form == mma_form::split_tf32 && Config.holds_queries)
+            config.form = mma_form::split_tf32_swapped;
+        return config;
     }
     static constexpr BlockGemmConfig gradient_config(index_t width) {
         return product({.m = tile_k,

@@ -76,8 +76,7 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
                 qk.multiply(s, q, k).wait();
                 auto guess = softmax.exponentiate(s);
                 auto p = probabilities(s); // Before the test, to hide among the exponentials.
-                if (__builtin_expect(warp_any(guess.overflows), 0)) {
-                    keep_branch();
+                if (Guessing::has_failed(guess)) {
                     softmax.recover(guess, s, o);
                     p = probabilities(s);
                 }

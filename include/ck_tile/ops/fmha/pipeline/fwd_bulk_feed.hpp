@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_bulk_values.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_config.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_steps.hpp"
@@ -136,14 +137,13 @@ public:
     /// Its stages hold K and, if it is 8-bit, V as the second product takes it.
     CK_TILE_DEVICE KeyRing& keys() { return keys_; }
 
-    /// 16-bit V as the second product takes it. `IsWhole` promises that the sequence fills the
-    /// block.
+    /// 16-bit V as the second product takes it. `IsWhole` promises that all its keys are seen.
     template <bool IsWhole>
     CK_TILE_DEVICE auto acquire_values(const Work& work, index_t block) {
         if constexpr (IsWhole)
             return transposed(values_.acquire()[number<0>{}]);
         else
-            return transposed(acquire_sound_values(keys_from(work, block)));
+            return transposed(acquire_seen_values(seen_in(work, block)));
     }
     CK_TILE_DEVICE void release_values() { values_.release(); }
     /// A tile like those of `acquire_values`, holding anything.
@@ -198,10 +198,10 @@ private:
     /// as its slowest. So all four turn V, a block behind the copies that they start.
     CK_TILE_DEVICE void serve_and_turn(index_t role) {
         KeyRing behind = keys_;
-        index_t keys = -1; // From the start of the block that is not yet turned.
+        FmhaBlocks seen{0, -1}; // In the block that is not yet turned.
         const auto turn = [&] {
-            if (keys < 0) return;
-            const auto v = acquire_sound_values(keys);
+            if (seen.end < 0) return;
+            const auto v = acquire_seen_values(seen);
             turn_values(behind.claim()[number<1>{}], v);
             behind.publish();
             values_.release();
@@ -210,7 +210,7 @@ private:
             for_each_place(work, [&](const tile_place& place, index_t block) {
                 if (role == 0) request_values(place);
                 turn();
-                keys = keys_from(work, block);
+                seen = seen_in(work, block);
                 // These wait for consumers, which may be waiting for that V.
                 if (role == 1) request_keys(place);
                 if (role == 2 && block == work.blocks.first) request_queries(work);
@@ -219,8 +219,13 @@ private:
         turn();
     }
 
-    CK_TILE_DEVICE static index_t keys_from(const Work& work, index_t block) {
-        return work.slice.keys.length - block * Config.tile_k;
+    /// The keys that need no clearing, counted from a block's first. Past the end of the tensor,
+    /// the copy engine gives zeros.
+    CK_TILE_DEVICE FmhaBlocks seen_in(const Work& work, index_t block) const {
+        const FmhaBlocks seen = work.mask.seen_keys();
+        const index_t key0 = block * Config.tile_k;
+        const bool ends_tensor = !params().keys.vary() && seen.end == params().shape.seqlen_k;
+        return {seen.first - key0, ends_tensor ? Config.tile_k : max(seen.end - key0, 0)};
     }
 
     /// Calls `visit(place, block)` with where each of an item's blocks lies in K and V.
@@ -236,17 +241,11 @@ private:
         }
     }
 
-    /// The copy engine knows where a tensor ends but not where a sequence does, and a probability
-    /// of 0 does not cancel a NaN. So each warpgroup that reads V first clears its rows from
-    /// `first` on.
-    CK_TILE_DEVICE auto acquire_sound_values(index_t first) {
+    /// Each warpgroup that reads V first clears the keys that are not `seen`.
+    CK_TILE_DEVICE auto acquire_seen_values(FmhaBlocks seen) {
         const auto v = values_.acquire()[number<0>{}];
-        if (!params().keys.vary() || first >= Config.tile_k) return v;
-        using strip = distribution_of<plan_copy(16, head_dim_v, 1, 16 / sizeof(Element), 32, 4)>;
-        CK_TILE_NO_UNROLL
-        for (index_t row = first; row < Config.tile_k; row += 16)
-            store_tile(make_tile_window(v, {row, 0}, strip{}),
-                       static_distributed_tensor<Element, strip>{});
+        if (covers(seen, 0, Config.tile_k)) return v;
+        clear_rows_outside<128>(v, 0, seen);
         publish_lds_writes();
         group_barrier{8 + get_uniform_warp_id() / 4, 128}.arrive_and_wait();
         return v;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/ring/stage_ring.hpp"
+#include "ck_tile/ops/fmha/block/prescale.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -17,16 +19,23 @@ struct FmhaFwdMultistage {
     static constexpr index_t lds_bytes = Ring::lds_bytes + Operands::q_lds_bytes;
 
     CK_TILE_DEVICE static void run(const Params& params, const Work& work, char* lds) {
+        const FmhaBlocks wanted = work.keys();
+        const Scale k_scale = Scale::template of_keys<Config.warps, Operands::head_dim>(
+            Rows(params.k, params.cache, work.slice), wanted, params.shape.head_dim, lds);
+        const Scale v_scale = Scale::template of_keys<Config.warps, Operands::head_dim_v>(
+            Rows(params.v, params.cache, work.slice), wanted, params.shape.head_dim_v, lds);
         auto keys = Operands::walk_keys(params, work);
         auto values = Operands::walk_values(params, work);
         Ring ring(lds);
         ring.prime(keys, values);
 
         const index_t row0 = work.row0 + Operands::group() * Operands::group_rows;
-        const auto q = Operands::load_q(params, work, row0, lds + Ring::lds_bytes);
+        const auto stored_q = Operands::load_q(params, work, row0, lds + Ring::lds_bytes);
+        const Scale q_scale = Scale::of_tile(stored_q);
+        const auto q = q_scale.applied_to(stored_q);
         const FmhaBlocks seen =
             work.mask.template key_blocks<Config.tile_k>(row0, Operands::group_rows);
-        typename Operands::Steps steps(params, work, row0);
+        typename Operands::Steps steps(params, work, row0, q_scale.inverse() * k_scale.inverse());
         const typename Operands::ScoreGemm qk;
         const typename Operands::ValueGemm pv;
         typename Operands::ValueGemm::c_tile o{};
@@ -38,9 +47,15 @@ struct FmhaFwdMultistage {
              block = work.next_block(block)) {
             const auto [k, v] = ring.acquire(keys, values);
             ring.fill(keys, values);
+            const index_t key0 = block * Config.tile_k;
+            if (__builtin_expect(key0 < wanted.first ||
+                                     (Operands::v_is_operand && key0 + Config.tile_k > wanted.end),
+                                 0))
+                block_clear_rows_outside<threads>(key0, wanted, transposed(Operands::as_values(v)));
+            k_scale.template apply_in_lds<threads>(k);
+            v_scale.template apply_in_lds<threads>(v);
             // Warps whose own rows see none of these keys only help to load.
             if (block >= seen.first && block < seen.end) {
-                const index_t key0 = block * Config.tile_k;
                 typename Operands::ScoreGemm::c_tile s;
                 qk.multiply(s, q, k).wait();
                 read_ahead<typename Operands::ScoreGemm, Config.q_in_lds>();
@@ -61,11 +76,15 @@ struct FmhaFwdMultistage {
         }
         wait_for_matrix_results<Config.instruction, typename Operands::Element>();
         ring.drain();
-        steps.finish(o);
+        steps.finish(o, v_scale.inverse());
         steps.store(o);
     }
 
 private:
+    using Scale = Prescale<Target, typename Operands::Element>;
+    using Rows = typename Operands::Rows;
+    static constexpr index_t threads = Config.warps * get_warp_size<Target>();
+
     /// Keeps a product's LDS reads one turn ahead of the matrix instructions that need them: far
     /// enough to hide their latency, and near enough to need few registers.
     template <class Gemm, bool ReadsA>

@@ -89,9 +89,14 @@ private:
     static constexpr FmhaFeatures features = Problem::features;
     static constexpr bool in_vectors = !features.unaligned && !Config.copies_elements;
     static constexpr bool gathers = features.paged || !in_vectors;
-    /// Whether V's tiles are [column, key], as the product takes them.
-    static constexpr bool v_is_operand = features.v_column_major && !gathers;
 
+public:
+    /// Whether V's tiles are [column, key], as the product takes them. Its loader then stops at the
+    /// end of a vector of keys, which may be later than the last that is seen.
+    static constexpr bool v_is_operand = features.v_column_major && !gathers;
+    using Rows = KeyRows<Element, features.paged>;
+
+private:
     template <class Gemm, bool KContiguous, bool WalksK>
     using StreamLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
                                                                  .k_contiguous = KContiguous,
@@ -179,7 +184,7 @@ private:
         const auto start = [&] {
             const Element* const first = work.slice.template first_key<const Element>(tensor);
             if constexpr (gathers)
-                return Loader(tensor, columns, params.cache, work.slice, key0, end);
+                return Loader(Rows(tensor, params.cache, work.slice), columns, key0, work.keys());
             else if constexpr (KeysAreColumns)
                 return Loader({first, columns, end, tensor.strides.column}, {.column = key0});
             else

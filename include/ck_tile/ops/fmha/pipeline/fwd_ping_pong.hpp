@@ -7,6 +7,7 @@
 // So one warp of a SIMD keeps the matrix unit busy while its partner uses the vector unit.
 #pragma once
 
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -65,6 +66,10 @@ private:
         request(1, true);
         request(2, true);
         block_sync_lds_direct_load<stage_loads>();
+        index_t key0 = work.blocks.first * Config.tile_k;
+        if (key0 < work.keys().first)
+            block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
+                key0, work.keys(), transposed(Operands::as_values(Values::view(v_in(1)))));
         const bool is_second_half = get_warp_id() >= Config.warps / 2;
         if (is_second_half) block_barrier();
 
@@ -87,7 +92,6 @@ private:
             return make_tuple(p, v);
         };
         std::uint32_t stage = 1;
-        index_t key0 = work.blocks.first * Config.tile_k;
         for (index_t next; (next = work.next_key(key0)) < work.key_end(); key0 = next, ++stage) {
             const auto [p, v] = vector_phase(key0, stage);
             const auto k = qk.load_b(Keys::view(k_in(stage)));
@@ -95,11 +99,19 @@ private:
             interleave_key_reads();
             qk.multiply(s, q, k).wait();
         }
-        const auto [p, v] = vector_phase(key0, stage);
+        auto [p, v] = vector_phase(key0, stage);
+        if constexpr (Operands::v_is_operand) clear_keys_from(work.key_end() - key0, v);
         pv.mma(o, p, v).wait();
         wait_for_matrix_results<Config.instruction, typename Operands::Element>();
         if (!is_second_half) block_barrier();
         s_waitcnt<0>();
+    }
+
+    /// The two halves never meet with a stage to spare, so the last keys are cleared in registers.
+    template <class Tile>
+    CK_TILE_DEVICE static void clear_keys_from(index_t first, Tile& v) {
+        first -= Tile::distribution::calculate_index()[1];
+        for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < first ? x : T{}; });
     }
 
     CK_TILE_DEVICE static void begin_vector_phase() {

@@ -40,6 +40,7 @@ private:
     using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
     using Softmax = decltype(Steps::softmax);
     static constexpr index_t groups = Config.warps / 4;
+    static constexpr bool has_steps = BlockScores<Problem>::has_steps;
 
     /// Lets the warpgroups through a stretch of code one at a time, in rotation.
     class Turns {
@@ -55,13 +56,14 @@ private:
         group_barrier own_, next_;
     };
 
-    /// Calls `step(block, is_plain)`. A plain block is not the item's first and needs no mask, so
-    /// those get a loop without the tests.
+    /// Calls `step(block, is_plain)`. A plain block is not the item's first, needs no mask and has
+    /// a positive scale, so those get a loop without the tests.
     template <class Step>
-    CK_TILE_DEVICE static void for_each_block(const Work& work, Step step) {
+    CK_TILE_DEVICE static void for_each_block(const Work& work, const Steps& steps, Step step) {
         const FmhaBlocks plain =
             work.mask.template unmasked_blocks<Config.tile_k>(work.row0, Config.tile_q);
-        const index_t plain_end = min(plain.end, work.blocks.end);
+        const index_t plain_end =
+            has_steps || steps.products_are_scores() ? min(plain.end, work.blocks.end) : 0;
         index_t block = work.blocks.first;
         CK_TILE_NO_UNROLL
         do {
@@ -93,7 +95,7 @@ private:
         feed.for_each_work([&](const Work& work) {
             Steps steps(feed.params(), work, work.row0);
             const auto q = feed.acquire_queries();
-            for_each_block(work, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
+            for_each_block(work, steps, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
                 const index_t key0 = block * Config.tile_k;
                 const auto k = feed.keys().acquire()[number<0>{}];
                 typename ScoreGemm::c_tile s;
@@ -105,7 +107,10 @@ private:
                 scores.template wait<1>();
                 feed.keys().release();
                 feed.release_queries(work, block);
-                IsPlain ? steps.score_unmasked(s, key0) : steps.score(s, key0);
+                if constexpr (!IsPlain)
+                    steps.score(s, key0);
+                else if constexpr (has_steps)
+                    steps.score_unmasked(s, key0);
                 auto correction = steps.softmax.follow_maximum(s);
 
                 outputs.wait();

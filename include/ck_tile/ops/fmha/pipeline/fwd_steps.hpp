@@ -30,13 +30,21 @@ class FmhaFwdSteps {
 public:
     Softmax softmax;
 
-    CK_TILE_DEVICE FmhaFwdSteps(const Params& params, const Work& work, index_t row0)
+    /// The products q . k are multiplied by `product_unit`.
+    CK_TILE_DEVICE FmhaFwdSteps(const Params& params, const Work& work, index_t row0,
+                                float product_unit = 1)
         : FmhaFwdSteps(params, work, row0,
-                       {params.scores, params.mask, work.slice, params.variant,
-                        dequantize(params.scales, work)}) {}
+                       ScoreSteps{params.scores, params.mask, work.slice, params.variant,
+                                  product_unit * dequantize(params.scales, work)}) {}
 
     /// Turns products into masked scores, ready for `softmax`.
     CK_TILE_DEVICE void score(ScoreTile& s, index_t key0) const {
+        // Most blocks of a plain problem take one branch, for a negative scale and the mask alike.
+        if constexpr (!ScoreSteps::has_steps && !(is_fp8 && Work::packs_heads)) {
+            const bool is_edge =
+                work_.mask.is_edge(row0_, Scores::lengths::at(0), key0, Scores::lengths::at(1));
+            if (__builtin_expect(scores_.only_scales() & !is_edge, 1)) return;
+        }
         score_unmasked(s, key0);
         work_.mask.apply(s, row0_, key0);
     }
@@ -71,11 +79,11 @@ public:
         return cast_tile<Element, value_range::moderate>(arrange(s));
     }
 
-    /// Gives `o` its final values, and stores each row's LSE.
+    /// Gives `o` its final values, multiplied by `gain`, and stores each row's LSE.
     template <register_tile Output>
-    CK_TILE_DEVICE void finish(Output& o) {
+    CK_TILE_DEVICE void finish(Output& o, float gain = 1) {
         const index_t batch = slice().batch;
-        float gain = has_dropout ? dropout_.rescale() : 1;
+        if constexpr (has_dropout) gain *= dropout_.rescale();
         if constexpr (is_fp8) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
         const float* const sinks = work_.split == 0 ? params_.scores.sinks : nullptr;
         const auto totals = softmax.finish(

@@ -113,7 +113,12 @@ struct FmhaFwdWork {
     }
 
     /// No key from here on is needed.
-    CK_TILE_DEVICE index_t key_end() const { return min(blocks.end * TileK, slice.keys.length); }
+    CK_TILE_DEVICE index_t key_end() const { return min(blocks.end * TileK, mask.seen_keys().end); }
+
+    /// The keys of `blocks` that some query of the sequence sees.
+    CK_TILE_DEVICE FmhaBlocks keys() const {
+        return {max(blocks.first * TileK, mask.seen_keys().first), key_end()};
+    }
 };
 
 } // namespace ck_tile::detail::fmha

@@ -21,7 +21,7 @@ inline GemmPlan plan_gemm_here(const GemmArgs& args, GemmInstances instances,
 
 inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stream_t stream) {
     if (!plan.outcome.ok() || args.m == 0 || args.n == 0 || args.batch == 0) return plan.outcome;
-    CK_TILE_RETURN_IF_FAILED(check_gemm_pointers(args));
+    CK_TILE_RETURN_IF_FAILED(check_gemm_pointers(plan.args));
     for (index_t i = 0; i < plan.instance->functor_input_count; ++i)
         CK_TILE_REQUIRE(args.epilogue.functor.inputs[i].data,
                         "gemm: epilogue.functor.inputs[%d].data is null", i);

@@ -1,6 +1,7 @@
 // The rules of a GEMM call that hold whatever kernel runs it.
 #pragma once
 
+#include "ck_tile/host/overlap.hpp"
 #include "ck_tile/ops/gemm/api/instance.hpp"
 
 namespace ck_tile::detail {
@@ -119,6 +120,16 @@ inline status resolve_gemm_args(GemmArgs& args) {
     return check_gemm_epilogue(args);
 }
 
+template <class Void>
+memory_region region_of(const GemmMatrix<Void>& matrix, long_index_t rows, long_index_t columns,
+                        long_index_t batch) {
+    const gemm_lines lines = lines_of(matrix.layout, rows, columns, size_of(matrix.type));
+    return {matrix.data,
+            size_of(matrix.type),
+            {{batch, matrix.batch_stride}, {lines.count, matrix.stride}, {lines.length, 1}}};
+}
+
+/// For `args` that are resolved.
 inline status check_gemm_pointers(const GemmArgs& args) {
     if (args.m == 0 || args.n == 0 || args.batch == 0) return {};
     CK_TILE_REQUIRE(args.c.data, "gemm: c.data is null");
@@ -127,7 +138,9 @@ inline status check_gemm_pointers(const GemmArgs& args) {
     if (args.k == 0) return {};
     CK_TILE_REQUIRE(args.a.data, "gemm: a.data is null");
     CK_TILE_REQUIRE(args.b.data, "gemm: b.data is null");
-    CK_TILE_REQUIRE(args.c.data != args.a.data && args.c.data != args.b.data,
+    const memory_region c = region_of(args.c, args.m, args.n, args.batch);
+    CK_TILE_REQUIRE(!share_memory(c, region_of(args.a, args.m, args.k, args.batch)) &&
+                        !share_memory(c, region_of(args.b, args.k, args.n, args.batch)),
                     "gemm: c.data is also an input, but C must not overlap A or B");
     return {};
 }

@@ -1,0 +1,48 @@
+// The lengths of each tensor of an attention call, as it lies in memory.
+#pragma once
+
+#include "ck_tile/ops/fmha/api/arguments.hpp"
+
+namespace ck_tile::detail::fmha {
+
+struct extents {
+    long_index_t batch, heads, rows, columns;
+
+    bool empty() const { return batch == 0 || heads == 0 || rows == 0 || columns == 0; }
+};
+
+inline extents extents_of(const FmhaLengths& lengths, index_t batch, index_t heads, index_t longest,
+                          index_t columns) {
+    if (lengths.cu_seqlens != nullptr)
+        return {batch > 0 ? 1 : 0, heads, lengths.total_rows, columns};
+    return {batch, heads, longest, columns};
+}
+
+inline extents query_extents(const FmhaFwdArgs& args, index_t columns) {
+    const FmhaShape& shape = args.shape;
+    return extents_of(args.queries, shape.batch, shape.heads, shape.seqlen_q, columns);
+}
+
+inline extents key_extents(const FmhaShape& shape, const FmhaLengths& keys,
+                           const FmhaKvCache& cache, index_t columns) {
+    return extents_of(keys, cache.entries > 0 ? cache.entries : shape.batch, shape.heads_k,
+                      cache.paged() ? cache.page_size : shape.seqlen_k, columns);
+}
+
+inline extents key_extents(const FmhaFwdArgs& args, index_t columns) {
+    return key_extents(args.shape, args.keys, args.cache, columns);
+}
+
+inline extents score_extents(const FmhaShape& shape) {
+    return {shape.batch, shape.heads, shape.seqlen_q, shape.seqlen_k};
+}
+
+inline bool is_fp8(data_type type) {
+    return type == data_type::fp8_fnuz || type == data_type::fp8_ocp;
+}
+
+inline data_type bias_type_of(const FmhaFwdArgs& args) {
+    return is_fp8(args.type) ? data_type::fp32 : args.type;
+}
+
+} // namespace ck_tile::detail::fmha

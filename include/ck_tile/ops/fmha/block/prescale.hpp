@@ -1,0 +1,97 @@
+// Some matrix units read fp16 subnormals as zero. That is harmless in an operand that also holds
+// ordinary values, as what is lost lies below their last place. An operand whose values are all
+// small is multiplied by a power of two first, which is exact, and the result is divided again.
+#pragma once
+
+#include "ck_tile/core/arch/mma_types.hpp"
+#include "ck_tile/core/tensor/reduce.hpp"
+#include "ck_tile/ops/fmha/block/mask.hpp"
+
+namespace ck_tile::detail::fmha {
+
+/// The factor on one operand. Where nothing is flushed, it is 1 and costs nothing.
+template <target Target, class T>
+struct Prescale {
+    static constexpr bool is_needed = flushes_subnormals_v<Target, T>;
+    /// A subnormal is under a quarter of this number's last place.
+    static constexpr float ordinary = 0.25F;
+    /// Makes the least subnormal normal.
+    static constexpr float lift = 1024;
+
+    bool lifts = false; ///< The same in all lanes.
+
+    CK_TILE_DEVICE float factor() const { return is_needed && lifts ? lift : 1; }
+    CK_TILE_DEVICE float inverse() const { return is_needed && lifts ? 1 / lift : 1; }
+
+    /// For a warp's own tile.
+    template <class Tile>
+    CK_TILE_DEVICE static Prescale of_tile([[maybe_unused]] const Tile& tile) {
+        if constexpr (!is_needed) {
+            return {};
+        } else {
+            bool found = false;
+            tile_elementwise_inout([&](T x) { found |= is_ordinary(x); }, tile);
+            return {!warp_any(found)};
+        }
+    }
+
+    /// For some `keys` of `KeyRows` that have `columns` elements, at most `MostColumns`. All the
+    /// block's `Warps` call it, and stop at the first ordinary value, which is rarely far.
+    template <index_t Warps, index_t MostColumns, class Rows>
+    CK_TILE_DEVICE static Prescale of_keys(const Rows& rows, FmhaBlocks keys, index_t columns,
+                                           char* lds) {
+        if constexpr (!is_needed) return {};
+        constexpr index_t batch = 8; // Rows whose loads are in flight together.
+        bool found = false;
+        CK_TILE_NO_UNROLL
+        for (index_t key = keys.first + batch * get_warp_id(); key < keys.end && !found;
+             key += batch * Warps) {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < batch; ++i) {
+                const T* const row = rows.address(min(key + i, keys.end - 1));
+                CK_TILE_UNROLL
+                for (index_t column = 0; column < MostColumns; column += get_warp_size())
+                    found |= is_ordinary(
+                        row[min(column + get_lane_id(), columns - 1) * rows.strides().column]);
+            }
+            found = warp_any(found);
+        }
+        return {block_all_reduce<Warps>(found ? 1.0F : 0.0F, plus{}, lds) == 0};
+    }
+
+    template <class Tile>
+    CK_TILE_DEVICE Tile applied_to(Tile tile) const {
+        if constexpr (is_needed) {
+            const auto multiplier = static_cast<T>(factor());
+            tile_elementwise_inout([&](T& x) { x *= multiplier; }, tile);
+        }
+        return tile;
+    }
+
+    /// Scales a whole tile in LDS. All the block's `Threads` call it, and it ends with a barrier if
+    /// it has written anything.
+    template <index_t Threads, class View>
+    CK_TILE_DEVICE void apply_in_lds([[maybe_unused]] const View& tile) const {
+        if constexpr (is_needed) {
+            if (__builtin_expect(!lifts, 1)) return;
+            constexpr index_t vector = 4;
+            CK_TILE_NO_UNROLL
+            for (index_t i = vector * opaque(get_thread_id());
+                 i < tile.descriptor.get_element_space_size(); i += vector * Threads) {
+                T* const at = tile.buffer.data + i;
+                auto run = bit_cast<array<T, vector>>(load_bits<8, address_space_enum::lds>(at));
+                CK_TILE_UNROLL
+                for (index_t j = 0; j < vector; ++j) run[j] *= static_cast<T>(lift);
+                store_bits<8, address_space_enum::lds>(at, bit_cast<bits<8>>(run));
+            }
+            block_sync_lds();
+        }
+    }
+
+private:
+    CK_TILE_DEVICE static bool is_ordinary(T x) {
+        return __builtin_fabsf(type_convert<float>(x)) >= ordinary;
+    }
+};
+
+} // namespace ck_tile::detail::fmha

@@ -1,0 +1,101 @@
+// Lengths, slots and page tables lie in device memory, where no call can check them beforehand.
+// The other kernels only keep inside their tensors. This one runs last, and fills the results of a
+// sequence that they could not serve whole with NaN, so that none looks plausible.
+#pragma once
+
+#include "ck_tile/core/tensor/reduce.hpp"
+#include "ck_tile/ops/fmha/block/mask.hpp"
+#include "ck_tile/ops/fmha/problem.hpp"
+
+namespace ck_tile::detail::fmha {
+
+struct PoisonedTensor {
+    enum class Form { like_queries, like_keys, like_scores };
+
+    FmhaOutput tensor; ///< May be absent.
+    Form form = Form::like_queries;
+    index_t columns = 0;
+    index_t element_bytes = 0;
+    std::uint8_t nan = 0xff; ///< An element whose bytes are all this is NaN.
+};
+
+struct FmhaPoisonParams {
+    FmhaShape shape;
+    FmhaMask mask;
+    FmhaLengths queries, keys;
+    FmhaKvCache cache;
+    PoisonedTensor results[4];
+};
+
+/// Launch a block for each sequence.
+template <target Target>
+struct FmhaPoisonKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = 256, kLdsBytes = 64;
+    static constexpr bool kWaitsOnDevice = true;
+
+    CK_TILE_DEVICE void operator()(const FmhaPoisonParams& params) const {
+        const index_t batch = get_block_id();
+        if (can_be_served(params, batch)) return;
+        CK_TILE_NO_UNROLL
+        for (const PoisonedTensor& result : params.results)
+            if (result.tensor.data != nullptr) poison(params, batch, result);
+    }
+
+private:
+    CK_TILE_DEVICE static bool can_be_served(const FmhaPoisonParams& params, index_t batch) {
+        const FmhaShape& shape = params.shape;
+        const FmhaKvCache& cache = params.cache;
+        if (!params.queries.fits(batch, shape.seqlen_q)) return false;
+        const index_t slot = cache.slot(batch);
+        if (slot < 0) return true;
+        if (!params.keys.fits(batch, shape.seqlen_k)) return false;
+        if (!cache.has_slot(slot)) return params.keys.sequence(batch, shape.seqlen_k).length == 0;
+        if (!cache.paged()) return true;
+
+        const auto slice = FmhaSlice<>::locate(shape, params.queries, params.keys, batch, 0, cache);
+        const FmhaBlocks seen = BlockMask(params.mask, slice, FmhaStandardVariant{}).seen_keys();
+        const std::int32_t* const pages = cache.page_table + slot * cache.page_table_stride;
+        const index_t end = integer_divide_ceil(seen.end, cache.page_size);
+        float missing = 0;
+        for (index_t i = seen.first / cache.page_size + get_thread_id(); i < end; i += kBlockSize)
+            missing += cache.has_page(pages[i]) ? 0.0F : 1.0F;
+        constexpr index_t warps = kBlockSize / get_warp_size<Target>();
+        return block_all_reduce<warps>(missing, plus{}, get_block_lds<kLdsBytes>()) == 0;
+    }
+
+    /// Sequences that lie end to end have rows beyond the stated maximum too.
+    CK_TILE_DEVICE static FmhaSequence whole(const FmhaLengths& lengths, index_t batch,
+                                             index_t longest) {
+        return lengths.sequence(batch,
+                                lengths.cu_seqlens != nullptr ? lengths.total_rows : longest);
+    }
+
+    CK_TILE_DEVICE static void poison(const FmhaPoisonParams& params, index_t batch,
+                                      const PoisonedTensor& result) {
+        using enum PoisonedTensor::Form;
+        const FmhaShape& shape = params.shape;
+        const bool has_keys = result.form == like_keys;
+        FmhaSequence rows = has_keys ? whole(params.keys, batch, shape.seqlen_k)
+                                     : whole(params.queries, batch, shape.seqlen_q);
+        index_t columns = result.columns;
+        if (result.form == like_scores) {
+            rows = {batch, 0, min(rows.length, shape.seqlen_q)};
+            columns = params.keys.sequence(batch, shape.seqlen_k).length;
+        }
+        auto* const bytes = static_cast<std::uint8_t*>(result.tensor.data);
+        for (index_t head = 0; head < (has_keys ? shape.heads_k : shape.heads); ++head) {
+            for (index_t row = get_warp_id(); row < rows.length;
+                 row += kBlockSize / get_warp_size()) {
+                const long_index_t first =
+                    result.tensor.strides.offset(rows.batch, head, rows.first_row + row);
+                CK_TILE_NO_UNROLL
+                for (index_t i = get_lane_id(); i < columns * result.element_bytes;
+                     i += get_warp_size())
+                    bytes[first * result.element_bytes + i] = result.nan;
+            }
+        }
+    }
+};
+
+} // namespace ck_tile::detail::fmha
