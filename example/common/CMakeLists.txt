@@ -1,4 +1,4 @@
 find_package(nlohmann_json 3 REQUIRED)
-ck_tile_add_library(ck_tile_example_common SOURCES safetensors.cpp)
+ck_tile_add_library(ck_tile_example_common SOURCES guarded_tensor.cpp json.cpp safetensors.cpp)
 target_link_libraries(ck_tile_example_common PRIVATE nlohmann_json::nlohmann_json)
-target_compile_options(ck_tile_example_common PRIVATE -O1)
+set_source_files_properties(json.cpp safetensors.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -98,6 +98,15 @@ std::string guess_kind(std::string_view start) {
 
 } // namespace
 
+const char* dtype_of(ck_tile::data_type type) {
+    return ck_tile::visit_data_type(
+        type, [](auto id) { return dtype_of<typename decltype(id)::type>(); });
+}
+
+const char* saved_dtype_of(ck_tile::data_type type) {
+    return size_of(type) == 1 && type != ck_tile::data_type::int8 ? "F32" : dtype_of(type);
+}
+
 Tensor Tensor::from_values(const std::string& dtype, const std::vector<std::int64_t>& shape,
                            const std::vector<double>& values) {
     const ElementType& type = known_type(dtype);

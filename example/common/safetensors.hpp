@@ -3,7 +3,7 @@
 // Every fault in a file throws std::invalid_argument with the file's path, the tensor and the rule.
 #pragma once
 
-#include "ck_tile/core/numeric/types.hpp"
+#include "ck_tile/host/data_type.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +49,12 @@ constexpr const char* dtype_of() {
         static_assert(sizeof(T) == 0, "safetensors has no name for this type");
 }
 
+/// The same for a type known at run time.
+const char* dtype_of(ck_tile::data_type type);
+
+/// The dtype in which the examples save `type`: 8-bit floats are saved dequantised, as F32.
+const char* saved_dtype_of(ck_tile::data_type type);
+
 /// A dense row-major tensor as the file holds it.
 struct Tensor {
     std::string dtype; ///< "F32", "F16", "BF16", "I32", ...
@@ -82,6 +88,9 @@ public:
     /// Also requires `rank` dimensions.
     Tensor read(const std::string& name, std::size_t rank) const;
 
+    /// Throws std::invalid_argument with the file's path and `reason`.
+    [[noreturn]] void refuse(const std::string& reason) const;
+
     /// Names on standard error the tensors that were neither read nor are among `used_elsewhere`.
     void note_unread(const std::set<std::string>& used_elsewhere = {}) const;
 
@@ -93,7 +102,6 @@ private:
         std::uint64_t end = 0;
     };
 
-    [[noreturn]] void refuse(const std::string& reason) const;
     void parse_header(const std::string& text);
     void check_extents(std::uint64_t data_bytes) const;
 

@@ -1,8 +1,8 @@
-// A batch of matrices in device memory, with poison in every gap and guard bytes at both ends.
+// A batch of matrices in a guarded tensor.
 #pragma once
 
-#include "ck_tile/host/device_memory.hpp"
 #include "ck_tile/ops/gemm/api/arguments.hpp"
+#include "common/guarded_tensor.hpp"
 
 #include <cstddef>
 #include <span>
@@ -11,9 +11,7 @@
 namespace gemm_example {
 
 using ck_tile::data_type, ck_tile::gemm_layout, ck_tile::long_index_t;
-
-/// The nearest value that `type` can store.
-double round_to(data_type type, double value);
+using example::round_to;
 
 /// Where the elements lie.
 struct Placement {
@@ -24,7 +22,6 @@ struct Placement {
     bool ends_flush = false; ///< The allocation ends with the last element.
 };
 
-/// Only the elements and their surroundings are touched, so huge strides cost no memory traffic.
 class DeviceMatrix {
 public:
     /// Starts as all poison: NaN, where the type has it.
@@ -40,30 +37,22 @@ public:
     };
     [[nodiscard]] Contents download() const;
 
-    [[nodiscard]] void* data() const;
+    [[nodiscard]] void* data() const { return tensor_.data(); }
     /// From `data()` to the end of the allocation.
-    [[nodiscard]] std::size_t bytes() const { return memory_.GetBufferSize() - origin_; }
+    [[nodiscard]] std::size_t bytes() const { return tensor_.bytes(); }
     [[nodiscard]] ck_tile::GemmInput input() const;
     [[nodiscard]] ck_tile::GemmOutput output() const;
 
 private:
-    /// Touched bytes. The host image is all the segments end to end.
-    struct Segment {
-        std::size_t begin, end;
-    };
-
     template <class Visit>
     void for_each_element(Visit visit) const;
-    void copy(std::byte* image, ck_tile::runtime::direction way) const;
-    [[nodiscard]] std::byte poison() const;
 
     data_type type_;
     long_index_t batch_, rows_, columns_;
+    long_index_t stored_ = 0; ///< Elements in the lines of one matrix.
     Placement placement_;
-    std::size_t lines_ = 0, line_bytes_ = 0, origin_ = 0, image_bytes_ = 0;
-    std::vector<std::size_t> line_in_image_;
-    std::vector<Segment> segments_;
-    ck_tile::DeviceMem memory_;
+    std::vector<example::Line> lines_;
+    example::GuardedTensor tensor_;
 };
 
 } // namespace gemm_example

@@ -10,11 +10,6 @@ namespace {
 using ck_tile::ArgParser;
 using Shape = std::vector<std::int64_t>;
 
-const char* dtype_of(data_type type) {
-    return ck_tile::visit_data_type(
-        type, [](auto id) { return safetensors::dtype_of<typename decltype(id)::type>(); });
-}
-
 /// Whether converting `value` to `type` only rounds it, and neither saturates nor overflows.
 bool is_in_range(data_type type, double value) {
     if (type == data_type::int8) return value > -129 && value < 128;
@@ -34,8 +29,8 @@ public:
         const Shape a_shape = with_batch(a.shape), b_shape = with_batch(b.shape);
         const long_index_t batch = a.shape.size() == 3 ? a_shape[0] : b_shape[0];
         if (a_shape[2] != b_shape[1] || (b.shape.size() == 3 && b_shape[0] != batch))
-            refuse("a is " + safetensors::to_string(a.shape) + " and b is " +
-                   safetensors::to_string(b.shape) + ", but they must be [m, k] and [k, n]");
+            file_.refuse("a is " + safetensors::to_string(a.shape) + " and b is " +
+                         safetensors::to_string(b.shape) + ", but they must be [m, k] and [k, n]");
         adopt("batch", problem.batch, batch);
         adopt("m", problem.m, a_shape[1]);
         adopt("n", problem.n, b_shape[2]);
@@ -51,7 +46,8 @@ public:
         if (problem.beta != 0) {
             const safetensors::Tensor c = read_matrix("c_in");
             if (with_batch(c.shape) != Shape{batch, problem.m, problem.n})
-                refuse("c_in is " + safetensors::to_string(c.shape) + ", but it must be [m, n]");
+                file_.refuse("c_in is " + safetensors::to_string(c.shape) +
+                             ", but it must be [m, n]");
             inputs.c = values("c_in", c, problem.output, batch);
         }
         const auto extra = [&](const char* name, extent shape) {
@@ -67,10 +63,6 @@ public:
     }
 
 private:
-    [[noreturn]] void refuse(const std::string& reason) const {
-        throw std::invalid_argument(file_.path() + ": " + reason);
-    }
-
     static Shape with_batch(Shape shape) {
         while (shape.size() < 3) shape.insert(shape.begin(), 1);
         return shape;
@@ -79,15 +71,15 @@ private:
     [[nodiscard]] safetensors::Tensor read_matrix(const std::string& name) const {
         safetensors::Tensor tensor = file_.read(name);
         if (tensor.shape.size() != 2 && tensor.shape.size() != 3)
-            refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
-                   ", but it must be a matrix or a batch of them");
+            file_.refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
+                         ", but it must be a matrix or a batch of them");
         return tensor;
     }
 
     void adopt(const std::string& flag, long_index_t& size, long_index_t in_file) const {
         if (flags_.was_set(flag) && size != in_file)
-            refuse("-" + flag + "=" + flags_.get_str(flag) + " contradicts the file, which has " +
-                   std::to_string(in_file));
+            file_.refuse("-" + flag + "=" + flags_.get_str(flag) +
+                         " contradicts the file, which has " + std::to_string(in_file));
         size = in_file;
     }
 
@@ -98,7 +90,7 @@ private:
         if (shape == extent::none && (flags_.was_set(name) || !file_.contains(name))) return;
         const safetensors::Tensor tensor = file_.read(name);
         if (name == "bias" && tensor.dtype == "BOOL")
-            refuse("tensor 'bias' is BOOL, but a GEMM has no mask; it must hold numbers");
+            file_.refuse("tensor 'bias' is BOOL, but a GEMM has no mask; it must hold numbers");
         if (shape == extent::row || shape == extent::column) usual = shape;
         Shape found = with_batch(tensor.shape);
         if (tensor.shape.size() == 1 && usual == extent::row) std::swap(found[1], found[2]);
@@ -111,23 +103,24 @@ private:
                 return;
             }
         }
-        refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
-               ", but it must be [m or 1, n or 1] or " + (usual == extent::row ? "[m]" : "[n]") +
-               ", and agree with -" + name);
+        file_.refuse("tensor '" + name + "' is " + safetensors::to_string(tensor.shape) +
+                     ", but it must be [m or 1, n or 1] or " +
+                     (usual == extent::row ? "[m]" : "[n]") + ", and agree with -" + name);
     }
 
     [[nodiscard]] data_type input_type(const safetensors::Tensor& a,
                                        const safetensors::Tensor& b) const {
         if (a.dtype != b.dtype)
-            refuse("a is " + a.dtype + " and b is " + b.dtype + "; choose one type with -prec");
+            file_.refuse("a is " + a.dtype + " and b is " + b.dtype +
+                         "; choose one type with -prec");
         // F32 also stands for tf32 and for dequantised fp8, which -save notes.
         const auto noted = file_.metadata().find("prec");
         for (const auto& [word, type] : input_types())
             if (a.dtype == "F32" && noted != file_.metadata().end() && noted->second == word)
                 return type;
         for (const auto& [word, type] : input_types())
-            if (a.dtype == dtype_of(type)) return type;
-        refuse("a is " + a.dtype + ", which no kernel multiplies; convert it with -prec");
+            if (a.dtype == safetensors::dtype_of(type)) return type;
+        file_.refuse("a is " + a.dtype + ", which no kernel multiplies; convert it with -prec");
     }
 
     /// Rounded to `type`, and repeated if the tensor has no batches of its own.
@@ -141,8 +134,8 @@ private:
         for (std::size_t i = 0; i < result.size(); ++i) {
             const double value = given[i % given.size()];
             if (!is_in_range(type, value))
-                refuse("tensor '" + name + "' holds " + example::number_text(value) +
-                       ", beyond the range of " + name_of(type));
+                file_.refuse("tensor '" + name + "' holds " + example::number_text(value) +
+                             ", beyond the range of " + name_of(type));
             result[i] = static_cast<float>(round_to(type, value));
             changed |= result[i] != value && value == value;
         }
@@ -170,8 +163,7 @@ void save_tensors(const std::string& path, const Case& problem, const Harness& r
     const auto add = [&](const char* name, data_type type, Extents size, const auto& values) {
         Shape shape{size.rows, size.columns};
         if (problem.batch != 1) shape.insert(shape.begin(), problem.batch);
-        const bool is_fp8 = size_of(type) == 1 && type != data_type::int8;
-        tensors[name] = safetensors::Tensor::from_values(is_fp8 ? "F32" : dtype_of(type), shape,
+        tensors[name] = safetensors::Tensor::from_values(safetensors::saved_dtype_of(type), shape,
                                                          {values.begin(), values.end()});
     };
     const auto add_extra = [&](const char* name, extent shape, const std::vector<float>& values) {

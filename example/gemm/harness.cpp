@@ -11,8 +11,6 @@ namespace {
 
 using ck_tile::gemm_activation, ck_tile::reference::summation;
 
-constexpr std::size_t workspace_guard = 256;
-
 /// How the current device sums products of `input`.
 summation summation_of(data_type input) {
     if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
@@ -175,9 +173,11 @@ void Harness::reset_output() { c_.upload(inputs_.c); }
 void Harness::provide_workspace(ck_tile::GemmInstances instances) {
     const std::size_t bytes = gemm_workspace_bytes(args, instances);
     if (bytes <= args.workspace.bytes) return;
-    workspace_.Realloc(bytes + 2 * workspace_guard);
-    workspace_.SetBytes(0xff);
-    args.workspace = {workspace_.GetDeviceBuffer<std::byte>() + workspace_guard, bytes};
+    constexpr long_index_t guard = 64;
+    workspace_words_ = {0, static_cast<long_index_t>((bytes + 3) / 4)};
+    workspace_ = {data_type::fp32, {workspace_words_}, guard, guard};
+    workspace_.write({}, {});
+    args.workspace = {workspace_.data(), bytes};
 }
 
 ck_tile::status Harness::launch(ck_tile::GemmInstances instances,
@@ -211,11 +211,8 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     const Case& p = problem_;
     const auto [actual, intact] = c_.download();
     if (!intact) return {"bytes around C were overwritten"};
-    std::vector<unsigned char> workspace(workspace_.GetBufferSize());
-    workspace_.FromDevice(workspace.data());
-    for (std::size_t i = 0; i < workspace_guard && !workspace.empty(); ++i)
-        if (workspace[i] != 0xff || workspace[workspace.size() - 1 - i] != 0xff)
-            return {"bytes around the workspace were overwritten"};
+    if (!workspace_.is_intact_outside({&workspace_words_, 1}))
+        return {"bytes around the workspace were overwritten"};
 
     const auto as_multiplied = [&](std::vector<float> values) {
         if (p.input == data_type::tf32)

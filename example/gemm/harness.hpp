@@ -109,7 +109,8 @@ private:
     Inputs inputs_;
     DeviceMatrix a_, b_, c_;
     std::vector<DeviceMatrix> extras_;
-    ck_tile::DeviceMem workspace_;
+    example::GuardedTensor workspace_;
+    example::Line workspace_words_{};
 };
 
 } // namespace gemm_example

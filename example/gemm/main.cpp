@@ -1,4 +1,5 @@
 // tile_example_gemm_universal: runs, checks, times and tunes any GEMM through the host API.
+#include "common/json.hpp"
 #include "common/program.hpp"
 #include "gemm/files.hpp"
 #include "gemm/instances.hpp"
@@ -7,7 +8,6 @@
 #include "ck_tile/ops/gemm/api/tuning_table.hpp"
 
 #include <filesystem>
-#include <fstream>
 
 namespace gemm_example {
 namespace {
@@ -60,35 +60,28 @@ double gigabytes_per_second(const Case& p, double milliseconds) {
 }
 
 void write_json(const std::string& path, const Case& p, const Result& result) {
-    std::ofstream file(path);
-    const auto text = [&](const char* key, const std::string& value) {
-        file << ", \"" << key << "\": \"" << value << '"';
-    };
-    const auto number = [&](const char* key, auto value) {
-        file << ", \"" << key << "\": " << value;
-    };
-    file << R"({"name": "gemm")";
-    text("target", ck_tile::runtime::current_device().arch);
-    text("prec", name_of(p.input));
-    text("out_prec", name_of(p.output));
-    text("a_layout", name_of(p.a.layout));
-    text("b_layout", name_of(p.b.layout));
-    text("c_layout", name_of(p.c.layout));
-    number("m", p.m);
-    number("n", p.n);
-    number("k", p.k);
-    number("batch", p.batch);
-    text("config", result.config);
-    number("split_k", result.split_k);
-    text("verification", !result.verdict                   ? "skipped"
-                         : result.verdict->failure.empty() ? "pass"
-                                                           : "fail");
-    if (result.milliseconds) {
-        number("time_ms", *result.milliseconds);
-        number("tflops", teraflops(p, *result.milliseconds));
-        number("gb_per_s", gigabytes_per_second(p, *result.milliseconds));
+    example::JsonFields fields{{"name", "gemm"},
+                               {"target", std::string(ck_tile::runtime::current_device().arch)},
+                               {"prec", name_of(p.input)},
+                               {"out_prec", name_of(p.output)},
+                               {"a_layout", name_of(p.a.layout)},
+                               {"b_layout", name_of(p.b.layout)},
+                               {"c_layout", name_of(p.c.layout)},
+                               {"m", p.m},
+                               {"n", p.n},
+                               {"k", p.k},
+                               {"batch", p.batch},
+                               {"config", result.config},
+                               {"split_k", result.split_k},
+                               {"verification", !result.verdict                   ? "skipped"
+                                                : result.verdict->failure.empty() ? "pass"
+                                                                                  : "fail"}};
+    if (const auto time = result.milliseconds) {
+        fields.emplace_back("time_ms", *time);
+        fields.emplace_back("tflops", teraflops(p, *time));
+        fields.emplace_back("gb_per_s", gigabytes_per_second(p, *time));
     }
-    if (!(file << "}\n").flush()) throw std::runtime_error("-jsonfile: cannot write " + path);
+    example::write_json(path, fields);
 }
 
 void print(const Case& p, const Result& result) {

@@ -155,7 +155,7 @@ Case read_case(const ArgParser& flags) {
 }
 
 void require_host_memory(const Case& p) {
-    double bytes = 14.0 * (p.m + p.n) * p.k + 56.0 * p.m * p.n;
+    double bytes = 18.0 * (p.m + p.n) * p.k + 60.0 * p.m * p.n;
     for (const extent shape : {p.a_scale, p.b_scale, p.bias}) {
         const auto [rows, columns] = shape_of(shape, p);
         bytes += 12.0 * rows * columns;

@@ -1,21 +1,10 @@
 #include "fmha/harness/device_tensor.hpp"
 
-#include <cstring>
-
 namespace fmha_example {
 namespace {
 
-/// Calls `function` with `bytes` as a pointer to elements of `type`.
-template <class Function>
-void with_elements(ck_tile::data_type type, std::byte* bytes, Function function) {
-    using namespace ck_tile;
-    switch (type) {
-    case data_type::fp16: return function(reinterpret_cast<half_t*>(bytes));
-    case data_type::bf16: return function(reinterpret_cast<bf16_t*>(bytes));
-    case data_type::fp8_ocp: return function(reinterpret_cast<fp8_ocp_t*>(bytes));
-    case data_type::fp8_fnuz: return function(reinterpret_cast<fp8_fnuz_t*>(bytes));
-    default: return function(reinterpret_cast<float*>(bytes));
-    }
+double scale_of(const std::vector<double>& scales, std::size_t matrix) {
+    return scales.empty() ? 1 : scales[matrix % scales.size()];
 }
 
 } // namespace
@@ -27,77 +16,52 @@ DeviceTensor::DeviceTensor(const Layout& layout, Placement placement)
     const ck_tile::FmhaStrides& strides = layout.strides;
     const std::int64_t last =
         strides.offset(batches - 1, heads - 1, rows - 1) + (columns - 1) * strides.column;
-    image_.resize((layout.lead + last + 1 + layout.trail) * size_of(layout.type));
-    memory_.Realloc(image_.size());
+    tensor_ = {layout.type, {{0, last + 1}}, layout.lead, layout.trail};
 }
 
-void* DeviceTensor::data() const {
-    if (image_.empty()) return nullptr;
-    return memory_.GetDeviceBuffer<std::byte>() + layout_.lead * size_of(layout_.type);
+void DeviceTensor::add_lines(Lines& lines, int matrix, std::int64_t rows,
+                             std::int64_t columns) const {
+    for (std::int64_t row = 0; row < rows; ++row) {
+        const auto [entry, place] = placement_.locate(matrix / placement_.heads, row);
+        lines.push_back({layout_.strides.offset(entry, matrix % placement_.heads, place), columns,
+                         layout_.strides.column});
+    }
 }
 
-std::int64_t DeviceTensor::row_offset(int batch, int head, std::int64_t row) const {
-    const auto [entry, place] = placement_.locate(batch, row);
-    return layout_.lead + layout_.strides.offset(entry, head, place);
-}
-
-std::vector<std::byte> DeviceTensor::download() const {
-    std::vector<std::byte> bytes(image_.size());
-    memory_.FromDevice(bytes.data());
-    return bytes;
+DeviceTensor::Lines DeviceTensor::lines_in_use() const {
+    Lines lines;
+    for (int m = 0; m < placement_.batches * placement_.heads; ++m)
+        add_lines(lines, m, placement_.rows(m / placement_.heads),
+                  placement_.columns(m / placement_.heads));
+    return lines;
 }
 
 void DeviceTensor::write(const Heads& values, const std::vector<double>& scales) {
-    with_elements(layout_.type, image_.data(), [&]<class T>(T* elements) {
-        std::fill_n(elements, image_.size() / sizeof(T),
-                    static_cast<T>(static_cast<float>(layout_.filler)));
-        for (int m = 0; m < std::ssize(values); ++m) {
-            const double scale = scales.empty() ? 1 : scales[m % scales.size()];
-            for (std::int64_t i = 0; i < values[m].rows; ++i) {
-                const std::int64_t row = row_offset(m / placement_.heads, m % placement_.heads, i);
-                for (std::int64_t j = 0; j < values[m].columns; ++j)
-                    elements[row + j * layout_.strides.column] =
-                        static_cast<T>(static_cast<float>(values[m](i, j) / scale));
-            }
-        }
-    });
-    memory_.ToDevice(image_.data());
+    Lines lines;
+    std::vector<float> stored;
+    for (int m = 0; m < std::ssize(values); ++m) {
+        add_lines(lines, m, values[m].rows, values[m].columns);
+        const double scale = scale_of(scales, m);
+        for (const double x : values[m].values) stored.push_back(static_cast<float>(x / scale));
+    }
+    tensor_.write(lines, stored, layout_.filler);
 }
 
 Heads DeviceTensor::read(const std::vector<double>& scales) const {
-    std::vector<std::byte> bytes = download();
+    const std::vector<double> stored = tensor_.read(lines_in_use());
+    auto next = stored.begin();
     Heads values;
-    with_elements(layout_.type, bytes.data(), [&](const auto* elements) {
-        for (int m = 0; m < placement_.batches * placement_.heads; ++m) {
-            const int batch = m / placement_.heads;
-            const double scale = scales.empty() ? 1 : scales[m % scales.size()];
-            Matrix& matrix = values.emplace_back(placement_.rows(batch), placement_.columns(batch));
-            for (std::int64_t i = 0; i < matrix.rows; ++i) {
-                const std::int64_t row = row_offset(batch, m % placement_.heads, i);
-                for (std::int64_t j = 0; j < matrix.columns; ++j)
-                    matrix(i, j) =
-                        scale * static_cast<float>(elements[row + j * layout_.strides.column]);
-            }
-        }
-    });
+    for (int m = 0; m < placement_.batches * placement_.heads; ++m) {
+        const int batch = m / placement_.heads;
+        const double scale = scale_of(scales, m);
+        Matrix& matrix = values.emplace_back(placement_.rows(batch), placement_.columns(batch));
+        for (double& x : matrix.values) x = scale * *next++;
+    }
     return values;
 }
 
 bool DeviceTensor::was_damaged(bool elements_may_change) const {
-    std::vector<std::byte> bytes = download();
-    const std::size_t size = size_of(layout_.type);
-    for (int m = 0; elements_may_change && m < placement_.batches * placement_.heads; ++m) {
-        const int batch = m / placement_.heads;
-        const std::int64_t rows = placement_.rows(batch), columns = placement_.columns(batch);
-        for (std::int64_t i = 0; i < rows; ++i) {
-            const std::int64_t row = row_offset(batch, m % placement_.heads, i);
-            for (std::int64_t j = 0; j < columns; ++j) {
-                const std::size_t at = (row + j * layout_.strides.column) * size;
-                std::memcpy(&bytes[at], &image_[at], size);
-            }
-        }
-    }
-    return bytes != image_;
+    return !tensor_.is_intact_outside(elements_may_change ? lines_in_use() : Lines{});
 }
 
 } // namespace fmha_example

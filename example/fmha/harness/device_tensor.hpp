@@ -1,7 +1,7 @@
-// A tensor in device memory that notices writes outside its elements.
+// An attention tensor's sequences and heads, in a guarded tensor.
 #pragma once
 
-#include "ck_tile/host/device_memory.hpp"
+#include "common/guarded_tensor.hpp"
 #include "fmha/harness/inputs.hpp"
 
 #include <functional>
@@ -30,7 +30,7 @@ public:
     DeviceTensor(const Layout& layout, Placement placement);
 
     /// Null for a tensor without elements.
-    void* data() const;
+    void* data() const { return tensor_.data(); }
     ck_tile::FmhaInput input() const { return {data(), layout_.strides}; }
     ck_tile::FmhaOutput output() const { return {data(), layout_.strides}; }
     template <class Float>
@@ -47,13 +47,15 @@ public:
     bool was_damaged(bool elements_may_change) const;
 
 private:
-    std::int64_t row_offset(int batch, int head, std::int64_t row) const;
-    std::vector<std::byte> download() const;
+    using Lines = std::vector<example::Line>;
+
+    /// Adds a line for each row of matrix `batch * heads + head`.
+    void add_lines(Lines& lines, int matrix, std::int64_t rows, std::int64_t columns) const;
+    Lines lines_in_use() const;
 
     Layout layout_;
     Placement placement_;
-    std::vector<std::byte> image_;
-    ck_tile::DeviceMem memory_;
+    example::GuardedTensor tensor_;
 };
 
 } // namespace fmha_example

@@ -79,7 +79,7 @@ Form score_form(const Case& test) {
 
 void require(bool holds, const safetensors::Reader& file, const std::string& name,
              const std::string& rule) {
-    if (!holds) throw std::invalid_argument(file.path() + ": tensor '" + name + "' " + rule);
+    if (!holds) file.refuse("tensor '" + name + "' " + rule);
 }
 
 void require_shape(const safetensors::Reader& file, const std::string& name, const Shape& found,
@@ -205,10 +205,6 @@ Heads read_bias(const safetensors::Reader& file, const Case& test, int& bias_hea
     return gather(file, "bias", form, bias_values(file, bias, bias_type(test)), strides_of(shape));
 }
 
-const char* dtype_in_file(data_type type) {
-    return type == data_type::fp16 ? "F16" : type == data_type::bf16 ? "BF16" : "F32";
-}
-
 } // namespace
 
 OptionalInputs read_shape_from_file(Case& test, bool keep_type) {
@@ -306,7 +302,8 @@ void save(const std::string& path, const Case& test, const Inputs& inputs,
         form.for_each(strides_of(form.shape()), [&](int b, int h, int i, int j, std::int64_t at) {
             values[at] = heads[(b * form.heads + h) % heads.size()](i, j);
         });
-        tensors[name] = Tensor::from_values(dtype_in_file(type), form.shape(has_columns), values);
+        tensors[name] =
+            Tensor::from_values(safetensors::saved_dtype_of(type), form.shape(has_columns), values);
     };
     put("q", inputs.q, query_form(test, test.head_dim), test.type);
     put("k", inputs.k, key_form(test, test.head_dim), test.type);

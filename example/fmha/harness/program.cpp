@@ -1,10 +1,9 @@
 // The examples' flow: read the flags, run, time, verify, save and report.
 #include "common/program.hpp"
+#include "common/json.hpp"
 #include "common/timing.hpp"
 #include "fmha/harness/flags.hpp"
 #include "fmha/harness/run.hpp"
-
-#include <fstream>
 
 namespace fmha_example {
 namespace {
@@ -76,27 +75,26 @@ void describe(const Case& test) {
 }
 
 void write_json(const std::string& path, const Case& test, const std::string& kernel,
-                double milliseconds, const char* valid) {
-    std::ofstream file(path);
-    const auto array = [&](const char* name, const std::vector<int>& values) {
-        file << ", \"" << name << "\": [";
-        for (std::size_t i = 0; i < values.size(); ++i) file << (i > 0 ? ", " : "") << values[i];
-        file << "]";
-    };
-    file << "{\"arch\": \"" << runtime::current_device().arch << "\", \"kernel\": \"" << kernel
-         << "\", \"prec\": \"" << name_of(test.type) << "\", \"b\": " << test.batch
-         << ", \"h\": " << test.heads << ", \"h_k\": " << test.heads_k
-         << ", \"d\": " << test.head_dim << ", \"d_v\": " << test.head_dim_v;
-    array("s", test.queries.used);
-    array("s_k", test.keys.used);
-    array("window", {test.mask.left, test.mask.right});
-    file << ", \"p_drop\": " << test.dropout.probability;
-    if (milliseconds > 0)
-        file << ", \"ms\": " << milliseconds
-             << ", \"tflops\": " << flops_of(test) / milliseconds / 1e9
-             << ", \"gb_per_s\": " << bytes_of(test) / milliseconds / 1e6;
-    file << ", \"valid\": " << valid << "}\n";
-    if (!file.flush()) throw std::runtime_error("-jsonfile=" + path + ": it cannot be written");
+                double milliseconds, const example::JsonValue& valid) {
+    example::JsonFields fields{{"arch", std::string(runtime::current_device().arch)},
+                               {"kernel", kernel},
+                               {"prec", name_of(test.type)},
+                               {"b", test.batch},
+                               {"h", test.heads},
+                               {"h_k", test.heads_k},
+                               {"d", test.head_dim},
+                               {"d_v", test.head_dim_v},
+                               {"s", test.queries.used},
+                               {"s_k", test.keys.used},
+                               {"window", std::vector{test.mask.left, test.mask.right}},
+                               {"p_drop", test.dropout.probability}};
+    if (milliseconds > 0) {
+        fields.emplace_back("ms", milliseconds);
+        fields.emplace_back("tflops", flops_of(test) / milliseconds / 1e9);
+        fields.emplace_back("gb_per_s", bytes_of(test) / milliseconds / 1e6);
+    }
+    fields.emplace_back("valid", valid);
+    example::write_json(path, fields);
 }
 
 int run_example(Pass pass, const ArgParser& flags) {
@@ -128,9 +126,7 @@ int run_example(Pass pass, const ArgParser& flags) {
     if (verifies) std::printf("%svalid:%c\n", judgement.text.c_str(), judgement.ok ? 'y' : 'n');
     if (!json_path.empty())
         write_json(json_path, test, run.kernel_name(), milliseconds,
-                   !verifies      ? "null"
-                   : judgement.ok ? "true"
-                                  : "false");
+                   verifies ? judgement.ok : example::JsonValue{});
     return judgement.ok ? 0 : example::other_failure;
 }
 
