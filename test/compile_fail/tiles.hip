@@ -74,6 +74,15 @@ __global__ void kernel(float* data) {
     make_matrix_view(reinterpret_cast<tf32_t*>(data), 64, 64, 64);
 #elif defined(NO_SUCH_DIMENSION)
     block_tile_reduce<float>(tile, sequence<2>{}, [](float x, float y) { return x + y; }, 0);
+#elif defined(REDUCTION_WITHOUT_SCRATCH)
+    const auto add = [](float x, float y) { return x + y; };
+    auto column_sums = block_tile_reduce<float>(
+        make_static_distributed_tensor<float>(
+            tile_distribution_encoding_pattern_2d<
+                256, 32, 32, 4,
+                tile_distribution_pattern::block_raked>::make_2d_static_tile_distribution()),
+        sequence<0>{}, add, 0);
+    block_tile_reduce_sync(column_sums, add);
 #elif defined(TRANSPOSED_VECTOR)
     transposed(
         static_distributed_tensor<float, reduced_distribution<decltype(distribution()), 1>>{});

@@ -30,6 +30,12 @@ CK_TILE_HOST_DEVICE constexpr bool holds_parts(const digit& each) {
     return each.dim == partial || each.dim == replicated;
 }
 
+CK_TILE_HOST_DEVICE constexpr bool any_holds_parts(const digit_list& digits) {
+    for (const digit& each : digits)
+        if (holds_parts(each) && each.length > 1) return true;
+    return false;
+}
+
 CK_TILE_HOST_DEVICE constexpr index_t lane_bits_with_parts(const digit_list& lanes) {
     index_t mask = 0, place = 1;
     for (const digit& each : lanes) {
@@ -129,15 +135,29 @@ CK_TILE_DEVICE auto block_tile_reduce(const Tile& tile, sequence<Dims...> dims, 
     return result;
 }
 
-/// Combines the parts of a `block_tile_reduce` that the lanes of a warp hold. All get the result.
-/// Call it once, after the last dimension is folded: another call would add the copies again.
-template <register_tile Result, class Operation, bool Broadcast = true>
-CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation,
-                                           bool_constant<Broadcast> = {}) {
+/// Combines the parts of a `block_tile_reduce` that the lanes of a warp hold. Where several warps
+/// share a result, each is left with its own part of it.
+template <register_tile Result, class Operation>
+CK_TILE_DEVICE void block_tile_reduce_within_warp(Result& result, Operation operation) {
     constexpr index_t mask = detail::lane_bits_with_parts(Result::distribution::map().lanes);
     CK_TILE_UNROLL
     for (index_t slot = 0; slot < result.slot_count; ++slot)
         result.slots[slot] = detail::combine_lanes<mask>(result.slots[slot], operation);
+}
+
+/// Completes a `block_tile_reduce` whose results each lie within a warp. All its lanes get the
+/// result. Call it once, after the last dimension is folded: another call would add the copies
+/// again.
+template <register_tile Result, class Operation, bool Broadcast = true>
+CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation,
+                                           bool_constant<Broadcast> = {}) {
+    // The host pass may read a kernel with another warp size than its target's.
+    constexpr bool within_warps =
+        !detail::any_holds_parts(Result::distribution::map().warps) || !is_device_pass;
+    static_assert(within_warps,
+                  "ck_tile: this reduction spans warps; pass reduce_scratch_bytes_v bytes of "
+                  "scratch, or call block_tile_reduce_within_warp for each warp's part");
+    block_tile_reduce_within_warp(result, operation);
 }
 
 /// The scratch LDS for combining a reduction across warps: 0 if no two warps share a result.
@@ -153,7 +173,7 @@ template <register_tile Result, class Operation>
 CK_TILE_DEVICE void block_tile_reduce_sync(Result& result, Operation operation, void* scratch) {
     using held = detail::parts_distribution<typename Result::distribution, false>;
     using gathered = detail::parts_distribution<typename Result::distribution, true>;
-    block_tile_reduce_sync(result, operation);
+    block_tile_reduce_within_warp(result, operation);
     const auto parts = convert_layout<gathered>(
         static_distributed_tensor<typename Result::DataType, held>{result.slots}, scratch);
     CK_TILE_UNROLL
