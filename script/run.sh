@@ -36,6 +36,9 @@ build_file() {
     else
         read -ra flags <<<"${HIPFLAGS:-}"
         find_hip
+        # Checks add instructions, so a run that counts them goes without.
+        [[ $(native_target) == "$target" || ${CK_EMU_FLAGS:-} =~ --(summary|report|estimate) ]] ||
+            common+=(-DCK_TILE_CHECKS)
         # Line tables change no instruction, and let the emulator's findings name a source line.
         "$hip_compiler" "--offload-arch=$target" -gline-tables-only "${common[@]}" \
             "${flags[@]}" -x hip "$1" "-L$rocm/lib" -Xlinker "-rpath=$rocm/lib"

@@ -151,6 +151,8 @@ template <class Plan, class Lds, class Global>
 CK_TILE_DEVICE void copy_by_buffer(const Lds& lds, const Global& global) {
     using view = typename Global::view_type;
     constexpr index_t margin = global_buffer::direct_load_margin;
+    check_block_has_warps<distribution_of<Plan::piece_map()>::warp_count>();
+    check_vector_promise(global.view, global.origin);
     // A warp's write cannot be dropped in part, and a buffer spans 2 GiB.
     bool is_direct = true;
     if constexpr (any_window<Lds>)

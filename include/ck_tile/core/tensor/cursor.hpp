@@ -5,6 +5,7 @@
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/lds_view.hpp"
 #include "ck_tile/core/tensor/tile_window.hpp"
+#include "ck_tile/core/tensor/vector_promise.hpp"
 
 namespace ck_tile::detail {
 
@@ -163,6 +164,7 @@ private:
 template <class Distribution, any_window Window>
 CK_TILE_DEVICE auto make_cursor(const Window& window) {
     using view = typename Window::view_type;
+    check_vector_promise(window.view, window.origin);
     if constexpr (view::space == address_space_enum::global &&
                   strided<typename view::descriptor_type> &&
                   traits_of(compiling_target).has_buffers())
@@ -174,6 +176,7 @@ CK_TILE_DEVICE auto make_cursor(const Window& window) {
 
 template <class Distribution, any_view View>
 CK_TILE_DEVICE auto make_cursor(const View& view) {
+    check_vector_promise(view, {});
     if constexpr (swizzled<typename View::descriptor_type>)
         return swizzled_cursor<View, Distribution>(view);
     else

@@ -1,7 +1,7 @@
 // Which thread holds which element of a tile, in which register.
 #pragma once
 
-#include "ck_tile/core/arch/thread.hpp"
+#include "ck_tile/core/arch/checks.hpp"
 #include "ck_tile/core/container/tuple.hpp"
 #include "ck_tile/core/layout/digit_types.hpp"
 #include "ck_tile/core/layout/encoding.hpp"
@@ -76,6 +76,7 @@ struct tile_distribution {
     CK_TILE_DEVICE static multi_index<rank> calculate_index() {
         static_assert(lane_count == get_warp_size<compiling_target>() || !is_device_pass,
                       "ck_tile: a distribution's lane factors must multiply to the warp size");
+        detail::check_block_has_warps<warp_count>();
         // Not get_warp_id(): the compiler would not hoist its cross-lane read out of a loop.
         return element_of(static_cast<std::uint32_t>(get_thread_id()) / lane_count, get_lane_id());
     }

@@ -2,6 +2,7 @@
 // step.
 #pragma once
 
+#include "ck_tile/core/arch/checks.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/pipeline/source/loader_config.hpp"
 #include "ck_tile/core/pipeline/source/sources.hpp"
@@ -106,6 +107,7 @@ public:
     CK_TILE_DEVICE tile_stream(const Source& source, const tile_place& place, index_t margin = 0) {
         const multi_index<2> left{min(source.rows, place.row_end) - place.row,
                                   min(source.columns, place.column_end) - place.column};
+        check_block_has_warps<Config.warps>();
         origins_.start(source, place, margin);
         left_ = amd_wave_read_first_lane(left[along]);
         // A loop that starts several walks would otherwise hold every position in a register.
