@@ -3,7 +3,7 @@
 
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/ops/fmha/api/choose.hpp"
-#include "ck_tile/ops/fmha/kernel/append_kv.hpp"
+#include "ck_tile/ops/fmha/cache/append_kv.hpp"
 
 namespace ck_tile {
 namespace detail::fmha {

@@ -3,7 +3,7 @@
 
 #include "ck_tile/host/tile_source.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_producer_consumer.hpp"
+#include "ck_tile/ops/fmha/forward/producer_consumer.hpp"
 
 namespace ck_tile::detail::fmha {
 

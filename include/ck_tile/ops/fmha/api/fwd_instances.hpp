@@ -23,9 +23,14 @@ status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     return poison_unserved_outputs<Target>(args, stream);
 }
 
+} // namespace ck_tile::detail::fmha
+
+namespace ck_tile {
+
 /// One forward kernel with a configuration of the caller's choice.
 template <target Target, class Problem, FmhaFwdConfig Config>
 constexpr FmhaFwdInstance fmha_fwd_instance() {
+    using namespace detail::fmha;
     constexpr bool is_bulk = Config.method == load_method::bulk;
     FmhaFwdInstance instance{.name = is_bulk            ? "producer_consumer"
                                      : Config.ping_pong ? "ping_pong"
@@ -45,6 +50,10 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
         instance.launch = launch_fwd<Target, Problem, Config>;
     return instance;
 }
+
+} // namespace ck_tile
+
+namespace ck_tile::detail::fmha {
 
 struct fwd_list {
     FmhaFwdInstance items[3 * listed_targets::size];

@@ -5,7 +5,7 @@
 #include "ck_tile/ops/fmha/api/choose.hpp"
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/api/poison_launch.hpp"
-#include "ck_tile/ops/fmha/kernel/fwd_kernel.hpp"
+#include "ck_tile/ops/fmha/forward/kernel.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -3,7 +3,7 @@
 
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/ops/fmha/api/arguments.hpp"
-#include "ck_tile/ops/fmha/kernel/poison.hpp"
+#include "ck_tile/ops/fmha/poison.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -3,10 +3,10 @@
 
 #include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_bulk_values.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_config.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_steps.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_tour.hpp"
+#include "ck_tile/ops/fmha/forward/bulk_values.hpp"
+#include "ck_tile/ops/fmha/forward/config.hpp"
+#include "ck_tile/ops/fmha/forward/steps.hpp"
+#include "ck_tile/ops/fmha/forward/tour.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -4,8 +4,9 @@
 #include "ck_tile/ops/fmha/problem.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
+/// The tiles and the schedule of a forward kernel. Start from `fmha_fwd_config`.
 struct FmhaFwdConfig {
     index_t tile_q; ///< Rows in a block. The warps share them out, and never exchange results.
     index_t tile_k; ///< Keys in a step.
@@ -21,6 +22,8 @@ struct FmhaFwdConfig {
     /// K and V move element by element and wait in no register. Unaligned tensors always do.
     bool copies_elements = false;
     bool ping_pong = false; ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
+
+    friend constexpr bool operator==(const FmhaFwdConfig&, const FmhaFwdConfig&) = default;
 };
 
 /// A head dimension as the matrix instructions need it.
@@ -28,6 +31,8 @@ template <class Element>
 CK_TILE_HOST_DEVICE constexpr index_t padded_head_dim(index_t head_dim) {
     return integer_least_multiple(head_dim, sizeof(Element) == 1 ? 32 : 16);
 }
+
+namespace detail::fmha {
 
 /// What the default configurations depend on, and one for each kind of matrix unit.
 struct fwd_defaults {
@@ -142,22 +147,25 @@ struct fwd_defaults {
     }
 };
 
+} // namespace detail::fmha
+
 /// The default configuration: for long queries, or with `is_short` for a few of them.
 template <target Target, class Problem>
 CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     using Element = typename Problem::element_type;
     constexpr FmhaFeatures features = Problem::features;
-    return fwd_defaults{.traits = traits_of(Target),
-                        .bytes = sizeof(Element),
-                        .d = padded_head_dim<Element>(Problem::head_dim),
-                        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
-                        .is_long = !is_short && !features.unaligned,
-                        .has_matrix_instruction = has_matrix_instruction<Target, Element, Element>,
-                        .gathers = features.paged || features.unaligned,
-                        .edits_scores = features.bias || features.alibi || features.soft_cap,
-                        .drops = features.dropout,
-                        .v_column_major = features.v_column_major}
+    return detail::fmha::fwd_defaults{
+        .traits = traits_of(Target),
+        .bytes = sizeof(Element),
+        .d = padded_head_dim<Element>(Problem::head_dim),
+        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
+        .is_long = !is_short && !features.unaligned,
+        .has_matrix_instruction = detail::has_matrix_instruction<Target, Element, Element>,
+        .gathers = features.paged || features.unaligned,
+        .edits_scores = features.bias || features.alibi || features.soft_cap,
+        .drops = features.dropout,
+        .v_column_major = features.v_column_major}
         .choose();
 }
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

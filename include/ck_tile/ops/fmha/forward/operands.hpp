@@ -1,9 +1,9 @@
 // The two products of a forward kernel, and how Q, K and V reach them.
 #pragma once
 
-#include "ck_tile/ops/fmha/block/paged_loader.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_config.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_steps.hpp"
+#include "ck_tile/ops/fmha/cache/paged_loader.hpp"
+#include "ck_tile/ops/fmha/forward/config.hpp"
+#include "ck_tile/ops/fmha/forward/steps.hpp"
 
 namespace ck_tile::detail::fmha {
 

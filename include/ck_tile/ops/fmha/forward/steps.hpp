@@ -4,7 +4,7 @@
 #include "ck_tile/ops/fmha/block/dropout.hpp"
 #include "ck_tile/ops/fmha/block/scores.hpp"
 #include "ck_tile/ops/fmha/block/softmax.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_work.hpp"
+#include "ck_tile/ops/fmha/forward/work.hpp"
 
 namespace ck_tile::detail::fmha {
 

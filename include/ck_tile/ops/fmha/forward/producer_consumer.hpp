@@ -2,8 +2,8 @@
 // others multiply. What limits a warpgroup is the length of its own chain of instructions.
 #pragma once
 
-#include "ck_tile/ops/fmha/pipeline/fwd_8_bit_consumer.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_bulk_feed.hpp"
+#include "ck_tile/ops/fmha/forward/bulk_feed.hpp"
+#include "ck_tile/ops/fmha/forward/consumer_8_bit.hpp"
 
 namespace ck_tile::detail::fmha {
 

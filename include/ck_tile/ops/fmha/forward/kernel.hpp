@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ck_tile/core/arch/entry.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_multistage.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_ping_pong.hpp"
+#include "ck_tile/ops/fmha/forward/multistage.hpp"
+#include "ck_tile/ops/fmha/forward/ping_pong.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/block/softmax_guess.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_bulk_feed.hpp"
+#include "ck_tile/ops/fmha/forward/bulk_feed.hpp"
 
 namespace ck_tile::detail::fmha {
 

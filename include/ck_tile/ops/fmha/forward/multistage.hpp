@@ -4,7 +4,7 @@
 #include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/ops/fmha/block/prescale.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
+#include "ck_tile/ops/fmha/forward/operands.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/pipeline/fwd_operands.hpp"
+#include "ck_tile/ops/fmha/forward/operands.hpp"
 
 namespace ck_tile::detail::fmha {
 

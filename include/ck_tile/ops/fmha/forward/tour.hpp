@@ -7,7 +7,7 @@
 // longest first, to level what is left.
 #pragma once
 
-#include "ck_tile/ops/fmha/pipeline/fwd_work.hpp"
+#include "ck_tile/ops/fmha/forward/work.hpp"
 
 namespace ck_tile::detail::fmha {
 
