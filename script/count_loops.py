@@ -64,7 +64,6 @@ INSTANCES = {
     "Attention backward": '#include "ck_tile/ops/fmha/api/bwd_instances.hpp"\n'
     "using namespace ck_tile;\nusing P = FmhaProblem<bf16_t, 128>;\n"
     "auto one() { constexpr target t = compiling_target;\n"
-    "using namespace detail::fmha;\n"
     "return make_fmha_bwd_instance<t, P, fmha_bwd_fastest_schedule<P>(t)>(); }",
 }
 

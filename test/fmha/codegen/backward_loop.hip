@@ -2,7 +2,6 @@
 #include "ck_tile/ops/fmha/api/bwd_instances.hpp"
 
 using namespace ck_tile;
-using namespace ck_tile::detail::fmha;
 
 FmhaBwdInstance instance() {
     using Problem = FmhaProblem<bf16_t, 128>;

@@ -3,17 +3,9 @@
 
 #include "ck_tile/ops/fmha/api/bwd_launch.hpp"
 #include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/backward/default_config.hpp"
 
-namespace ck_tile::detail::fmha {
-
-/// The schedule of calls that need not be deterministic.
-template <class Problem>
-constexpr fmha_bwd_schedule fmha_bwd_fastest_schedule(target which) {
-    using enum fmha_bwd_schedule;
-    if (has_producer_consumer(fmha_bwd_default_config<Problem>(which))) return producer_consumer;
-    // Targets without matrix instructions have no atomic addition of floats either.
-    return traits_of(which).matrix == matrix_unit::none ? two_pass : multistage;
-}
+namespace ck_tile {
 
 /// One backward pass, for a list of your own.
 template <target Target, class Problem, fmha_bwd_schedule Schedule,
@@ -25,7 +17,7 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
                   "ck_tile: the attention backward pass takes float, half_t and bf16_t");
     static_assert(!Problem::features.paged && !Problem::features.v_column_major,
                   "ck_tile: the attention backward pass takes neither paged nor v_column_major");
-    using Pass = BwdPass<Target, Problem, Config, Schedule>;
+    using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule>;
     constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass"};
     return {.name = names[static_cast<int>(Schedule)],
             .arch = Target,
@@ -37,6 +29,8 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
             .workspace_bytes = Pass::workspace_bytes,
             .launch = Pass::launch};
 }
+
+namespace detail::fmha {
 
 template <class Problem, target... Targets>
 constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
@@ -55,9 +49,7 @@ constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
     return list;
 }
 
-} // namespace ck_tile::detail::fmha
-
-namespace ck_tile {
+} // namespace detail::fmha
 
 template <class Problem>
 FmhaBwdInstances fmha_bwd_instances() {

@@ -6,22 +6,11 @@
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/api/poison_launch.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_kernels.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_row_kernels.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_producer_consumer.hpp"
+#include "ck_tile/ops/fmha/backward/kernels.hpp"
+#include "ck_tile/ops/fmha/backward/producer_consumer.hpp"
+#include "ck_tile/ops/fmha/backward/row_kernels.hpp"
 
 namespace ck_tile::detail::fmha {
-
-enum class fmha_bwd_schedule {
-    multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
-    producer_consumer, ///< The same, with a warp that drives the copy engine.
-    two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
-};
-
-/// It needs the warpgroup instruction, aligned tensors, and LDS for a whole head dimension.
-constexpr bool has_producer_consumer(const FmhaBwdConfig& config) {
-    return config.instruction == 64 && config.method == load_method::direct && config.slices == 1;
-}
 
 template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule Schedule>
 class BwdPass {
@@ -132,7 +121,7 @@ public:
         } else {
             // Where a multistage instance exists, the two passes borrow its kernel.
             constexpr bool can_add =
-                sums_d_q || (has_atomic_add_v<float, Target> && !has_producer_consumer(Config));
+                sums_d_q || (has_atomic_add_v<float, Target> && !Config.allows_producer_consumer());
             CK_TILE_RETURN_IF_FAILED(run(FmhaBwdKeysKernel<Target, Problem, Config, can_add>{},
                                          keys.size(), keys, variant));
         }

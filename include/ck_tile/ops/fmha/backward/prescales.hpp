@@ -2,8 +2,8 @@
 // subnormals. Elsewhere all are 1, and cost nothing.
 #pragma once
 
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
 #include "ck_tile/ops/fmha/block/prescale.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -1,11 +1,11 @@
 // The small kernels before and after the main one of the backward pass.
 #pragma once
 
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
+#include "ck_tile/ops/fmha/backward/prescales.hpp"
+#include "ck_tile/ops/fmha/backward/tiles.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_prescales.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -1,60 +1,15 @@
-// How the backward pass is tiled, and each target's choice.
+// Each target's choice of configuration and schedule for the backward pass.
 #pragma once
 
-#include "ck_tile/core/arch/atomic.hpp"
-#include "ck_tile/core/arch/mma_types.hpp"
-#include "ck_tile/core/pipeline/source/tile_loader.hpp"
+#include "ck_tile/ops/fmha/backward/config.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
-namespace ck_tile::detail::fmha {
-
-/// Where a block keeps an operand that every step uses.
-enum class fmha_home { registers, lds, global };
-
-/// A block holds `tile_k` keys and steps through the queries. The kernel that computes dQ alone is
-/// its mirror image: it holds `tile_k` queries and steps through `tile_q` keys at a time.
-struct FmhaBwdConfig {
-    index_t head_dim = 0, head_dim_v = 0; ///< Padded to suit the matrix instructions.
-    index_t tile_q = 0, tile_k = 0;
-    index_t warps = 4; ///< That multiply. Each takes its share of the keys.
-    index_t stages = 2;
-    /// Where the gradients of a whole head dimension do not fit the registers, so many blocks take
-    /// a slice of it each. All of them recompute the scores.
-    index_t slices = 1;
-    index_t instruction = 16; ///< As in `BlockGemmConfig`.
-    mma_form form = mma_form::automatic;
-    load_method method = load_method::registers;
-    fmha_home k_home = fmha_home::lds, v_home = fmha_home::lds;
-    /// Bytes of a row that a lane reads at a time, where it must transpose them in registers. A
-    /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
-    index_t across_bytes = 16;
-    bool hoists_addresses = true; ///< Whether there are registers to spare for those of LDS.
-    bool holds_queries = false;   ///< It is that mirror image.
-};
-
-/// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
-struct d_q_warps {
-    index_t columns = 1, rows = 1;
-
-    CK_TILE_HOST_DEVICE constexpr explicit d_q_warps(const FmhaBwdConfig& config) {
-        const index_t atoms = config.head_dim / config.slices / config.instruction;
-        if (config.instruction == 64) {
-            columns = 4 * greatest_common_divisor(config.warps / 4, atoms);
-            rows = config.warps / columns;
-            return;
-        }
-        for (index_t across = 1; across <= config.warps; ++across) {
-            index_t down = config.tile_q / config.instruction;
-            while (across * down > config.warps) down /= 2;
-            if (atoms % across == 0 && across * down >= count()) columns = across, rows = down;
-        }
-    }
-    CK_TILE_HOST_DEVICE constexpr index_t count() const { return columns * rows; }
-};
+namespace ck_tile {
+namespace detail::fmha {
 
 constexpr void pad_head_dims(FmhaBwdConfig& config) {
     for (index_t* length : {&config.head_dim, &config.head_dim_v}) {
-        *length = integer_least_multiple(*length, config.instruction * config.slices);
+        *length = integer_least_multiple(*length, config.instruction_rows() * config.slices);
         while (config.slices > 1 && !is_power_of_two(*length)) *length += 16;
     }
 }
@@ -62,8 +17,8 @@ constexpr void pad_head_dims(FmhaBwdConfig& config) {
 /// At least what the multistage schedule needs.
 constexpr index_t multistage_lds_bytes(FmhaBwdConfig config, index_t element_bytes) {
     pad_head_dims(config);
-    const index_t held = (config.k_home == fmha_home::lds ? config.head_dim : 0) +
-                         (config.v_home == fmha_home::lds ? config.head_dim_v : 0);
+    const index_t held = (config.k_storage == operand_storage::lds ? config.head_dim : 0) +
+                         (config.v_storage == operand_storage::lds ? config.head_dim_v : 0);
     const index_t stage = config.tile_q * (config.head_dim + config.head_dim_v) * element_bytes +
                           max(1024, config.warps * 256);
     return config.tile_k * (held + 2 * config.tile_q) * element_bytes + config.stages * stage;
@@ -88,7 +43,7 @@ struct bwd_tuner : FmhaBwdConfig {
         const index_t most_held = is_heavy                                 ? 64
                                   : features.dropout || element_bytes == 2 ? 120
                                                                            : 160;
-        k_home = v_home = fmha_home::registers;
+        k_storage = v_storage = operand_storage::registers;
         warps = held <= most_held ? 8 : 4;
         tile_k = 16 * warps;
         tile_q = 32;
@@ -98,7 +53,7 @@ struct bwd_tuner : FmhaBwdConfig {
         if (!is_heavy && !features.dropout && element_bytes == 2 &&
             held <= (traits.has_transpose_load ? 112 : 56)) {
             tile_k = 256;
-            if (held > 56) k_home = fmha_home::lds;
+            if (held > 56) k_storage = operand_storage::lds;
         }
         if (!fits() || (features.unaligned && columns() > 256)) tile_q = 16;
         // Direct loads must give every thread as many words.
@@ -115,7 +70,7 @@ struct bwd_tuner : FmhaBwdConfig {
         warps = 8;
         tile_k = 128;
         tile_q = 32;
-        if (element_bytes == 2) instruction = 64;
+        if (element_bytes == 2) uses_warpgroups = true;
         pad_head_dims(*this);
         slices = columns() > (is_heavy ? 256 : 320) ? 2 : 1;
         if (element_bytes == 2) {
@@ -133,58 +88,59 @@ struct bwd_tuner : FmhaBwdConfig {
         const bool multiplies_by_fma = traits.matrix == matrix_unit::none || element_bytes == 4;
         if (multiplies_by_fma) form = mma_form::fma_shuffle;
         hoists_addresses = columns() <= 64;
-        across_bytes = multiplies_by_fma ? 16 : columns() <= 128 ? 8 : 4;
+        transpose_bytes = multiplies_by_fma ? 16 : columns() <= 128 ? 8 : 4;
         // Single elements need no registers in which to be transposed.
         if (!multiplies_by_fma && !is_heavy && columns() > (features.dropout ? 128 : 256))
-            across_bytes = 2;
+            transpose_bytes = 2;
         tile_k = 64;
         tile_q = columns() <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
         while (columns() > (is_heavy ? 128 : 256) * slices) slices *= 2;
         if (features.unaligned && columns() > 256) slices *= 2;
         if (!fits()) stages = 1;
-        if (!fits()) v_home = fmha_home::global;
+        if (!fits()) v_storage = operand_storage::global;
         if (!fits() || (features.unaligned && columns() > 128)) {
             // With LDS to spare, more warps share the loads and so need fewer registers for them.
-            k_home = v_home = fmha_home::global;
+            k_storage = v_storage = operand_storage::global;
             warps = features.unaligned && element_bytes == 2 ? 16 : 8;
             tile_k = 16 * warps;
         }
     }
 };
 
-CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig mirrored(FmhaBwdConfig config) {
-    config.holds_queries = true;
-    return config;
-}
-
-/// The kernel of dBias keeps no gradients and mostly waits for memory. With short steps on wgmma,
-/// the registers suffice for two blocks at a time.
-CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig bias_config(FmhaBwdConfig config) {
-    if (config.instruction == 64) config.tile_q = 32;
-    return config;
-}
+} // namespace detail::fmha
 
 /// The default configuration of `Problem` on `which`.
 template <class Problem>
 constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
     constexpr FmhaFeatures features = Problem::features;
     const target_traits traits = traits_of(which);
-    bwd_tuner config{{.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
-                     traits,
-                     sizeof(typename Problem::element_type),
-                     features,
-                     features.bias || features.alibi || features.soft_cap || features.unaligned ||
-                         !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
+    detail::fmha::bwd_tuner config{
+        {.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
+        traits,
+        sizeof(typename Problem::element_type),
+        features,
+        features.bias || features.alibi || features.soft_cap || features.unaligned ||
+            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
     if (traits.direct_load_bytes == 16 && !features.unaligned) config.method = load_method::direct;
-    pad_head_dims(config);
+    detail::fmha::pad_head_dims(config);
     if (traits.matrix == matrix_unit::mfma)
         config.tune_for_mfma();
     else if (traits.matrix == matrix_unit::wgmma)
         config.tune_for_wgmma();
     else
         config.tune_for_short_waves();
-    pad_head_dims(config);
+    detail::fmha::pad_head_dims(config);
     return static_cast<const FmhaBwdConfig&>(config);
 }
 
-} // namespace ck_tile::detail::fmha
+/// The schedule of calls that need not be deterministic.
+template <class Problem>
+constexpr fmha_bwd_schedule fmha_bwd_fastest_schedule(target which) {
+    using enum fmha_bwd_schedule;
+    if (fmha_bwd_default_config<Problem>(which).allows_producer_consumer())
+        return producer_consumer;
+    // Targets without matrix instructions have no atomic addition of floats either.
+    return traits_of(which).matrix == matrix_unit::none ? two_pass : multistage;
+}
+
+} // namespace ck_tile

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/source/bulk_run.hpp"
+#include "ck_tile/ops/fmha/backward/huge_rows.hpp"
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
+#include "ck_tile/ops/fmha/backward/tiles.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_huge_rows.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -1,11 +1,11 @@
 // The backward schedule for every target: all warps load, and all multiply.
 #pragma once
 
+#include "ck_tile/ops/fmha/backward/feed.hpp"
+#include "ck_tile/ops/fmha/backward/huge_rows.hpp"
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
+#include "ck_tile/ops/fmha/backward/prescales.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_feed.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_huge_rows.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_prescales.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -55,15 +55,15 @@ public:
         const DQGemm d_q_gemm;
         const FmhaBwdPrescales<Target, Problem> prescales(call, slice);
         const FmhaBlocks seen = BlockMask(call.mask, slice, variant).seen_keys();
-        const auto k_rows = hold_rows<Tiles, KLoader, Config.k_home>(
+        const auto k_rows = hold_rows<Tiles, KLoader, Config.k_storage>(
             slice.key_matrix<const T, vector>(call.k, shape.head_dim), key0, seen, lds);
-        const auto v_rows = hold_rows<Tiles, VLoader, Config.v_home>(
+        const auto v_rows = hold_rows<Tiles, VLoader, Config.v_storage>(
             slice.key_matrix<const T, vector>(call.v, shape.head_dim_v), key0, seen,
             lds + Feed::k_bytes);
-        const auto k = held_operand<ScoreGemm, Config.k_home>(k_rows, prescales.k);
-        const auto v = held_operand<DPGemm, Config.v_home>(v_rows, prescales.v);
+        const auto k = held_operand<ScoreGemm, Config.k_storage>(k_rows, prescales.k);
+        const auto v = held_operand<DPGemm, Config.v_storage>(v_rows, prescales.v);
         const auto k_across =
-            held_operand<DQGemm, Config.k_home>(across(k_rows, part), prescales.k);
+            held_operand<DQGemm, Config.k_storage>(across(k_rows, part), prescales.k);
 
         // Read once, for all heads.
         FmhaDropout dropout;
@@ -110,7 +110,7 @@ public:
                     const auto scoring = score_gemm.multiply(p, k, q);
                     softmax.start(step * tile_q, key0);
                     scoring.wait();
-                    wait_for_matrix_results<Config.instruction, T>();
+                    wait_for_matrix_results<Config.instruction_rows(), T>();
                     softmax.score(p, huge_rows.exist(), [&] {
                         huge_rows.template subtract_references<1>(p, call, slice, step * tile_q);
                     });
@@ -159,7 +159,7 @@ private:
     /// One slice of what `hold_rows` gave, transposed.
     template <class Rows>
     CK_TILE_DEVICE static auto across(const Rows& rows, index_t part) {
-        if constexpr (Config.k_home == fmha_home::lds)
+        if constexpr (Config.k_storage == operand_storage::lds)
             return Tiles::summed_over_rows(rows, part);
         else
             return make_tile_window(transposed(rows.view), sequence<Tiles::slice_dim, tile_k>{},

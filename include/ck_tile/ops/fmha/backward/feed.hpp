@@ -2,8 +2,8 @@
 // matrices, and walks through two others `tile_q` rows at a time.
 #pragma once
 
+#include "ck_tile/ops/fmha/backward/tiles.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_tiles.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -14,8 +14,10 @@ struct FmhaBwdFeed {
     using QLoader = typename Tiles::template QLoader<Config.method>;
     using DOLoader = typename Tiles::template DOLoader<Config.method>;
 
-    static constexpr index_t k_bytes = Config.k_home == fmha_home::lds ? KLoader::lds_bytes : 0;
-    static constexpr index_t v_bytes = Config.v_home == fmha_home::lds ? VLoader::lds_bytes : 0;
+    static constexpr index_t k_bytes =
+        Config.k_storage == operand_storage::lds ? KLoader::lds_bytes : 0;
+    static constexpr index_t v_bytes =
+        Config.v_storage == operand_storage::lds ? VLoader::lds_bytes : 0;
     static constexpr index_t ring_start = k_bytes + v_bytes;
 };
 
@@ -28,9 +30,9 @@ CK_TILE_DEVICE Loader walk_rows(const Matrix& matrix, FmhaBlocks rows) {
 
 /// The block's own rows of a matrix, with zeros for those outside `wanted`. A copy in LDS is
 /// published by the ring's first barrier.
-template <class Tiles, class Loader, fmha_home Home, class Matrix>
+template <class Tiles, class Loader, operand_storage Storage, class Matrix>
 CK_TILE_DEVICE auto hold_rows(const Matrix& matrix, index_t row0, FmhaBlocks wanted, char* lds) {
-    if constexpr (Home == fmha_home::lds) {
+    if constexpr (Storage == operand_storage::lds) {
         auto loader = walk_rows<Loader>(matrix, {row0, min(row0 + Tiles::tile_k, wanted.end)});
         if constexpr (Loader::config.method == load_method::direct) {
             loader.request(lds);
@@ -52,11 +54,11 @@ CK_TILE_DEVICE auto hold_rows(const Matrix& matrix, index_t row0, FmhaBlocks wan
 }
 
 /// What `hold_rows` gave, as the A of `Gemm`.
-template <class Gemm, fmha_home Home, class Rows, class Scale>
+template <class Gemm, operand_storage Storage, class Rows, class Scale>
 CK_TILE_DEVICE auto held_operand(const Rows& rows, [[maybe_unused]] const Scale& prescale) {
-    static_assert(Home == fmha_home::registers || !Scale::is_needed,
+    static_assert(Storage == operand_storage::registers || !Scale::is_needed,
                   "ck_tile: this target must hold fp16 operands in registers, to scale them");
-    if constexpr (Home == fmha_home::registers)
+    if constexpr (Storage == operand_storage::registers)
         return prescale.applied_to(load_tile(rows, typename Gemm::a_distribution{}));
     else
         return rows;

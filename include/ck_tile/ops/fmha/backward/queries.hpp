@@ -1,13 +1,13 @@
 // The backward schedules in which a block holds queries and steps through the keys.
 #pragma once
 
+#include "ck_tile/ops/fmha/backward/feed.hpp"
+#include "ck_tile/ops/fmha/backward/huge_rows.hpp"
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
+#include "ck_tile/ops/fmha/backward/prescales.hpp"
 #include "ck_tile/ops/fmha/block/row_means.hpp"
 #include "ck_tile/ops/fmha/block/softmax.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_feed.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_huge_rows.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_prescales.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -146,8 +146,8 @@ private:
                                           const Rows& shifts, char* lds, Use use) {
         const DPGemm d_p_gemm;
         const Prescales prescales(call, slice);
-        const auto d_o = held_operand<DPGemm, Config.v_home>(
-            hold_rows<Tiles, VLoader, Config.v_home>(
+        const auto d_o = held_operand<DPGemm, Config.v_storage>(
+            hold_rows<Tiles, VLoader, Config.v_storage>(
                 slice.query_matrix<const T, vector>(call.d_o, call.shape.head_dim_v), row0,
                 {0, slice.rows()}, lds + Feed::k_bytes),
             prescales.d_o);
@@ -177,8 +177,8 @@ private:
                  index_t row0, const Prescales& prescales, Softmax& softmax, char* lds, Use use) {
         const FmhaShape& shape = call.shape;
         const ScoreGemm score_gemm;
-        const auto q = held_operand<ScoreGemm, Config.k_home>(
-            hold_rows<Tiles, KLoader, Config.k_home>(
+        const auto q = held_operand<ScoreGemm, Config.k_storage>(
+            hold_rows<Tiles, KLoader, Config.k_storage>(
                 slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0,
                 {0, slice.rows()}, lds),
             prescales.q);
@@ -205,7 +205,7 @@ private:
                 const auto scoring = score_gemm.multiply(s, q, k);
                 softmax.start(row0, step * tile_q);
                 scoring.wait();
-                wait_for_matrix_results<Config.instruction, T>();
+                wait_for_matrix_results<Config.instruction_rows(), T>();
                 softmax.template score<true>(s);
                 softmax.fetch(row0, (step + 1) * tile_q);
                 use(s, k, v);

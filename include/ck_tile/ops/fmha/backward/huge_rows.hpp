@@ -5,8 +5,8 @@
 
 #include "ck_tile/core/arch/memory.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
-#include "ck_tile/ops/fmha/kernel/bwd_parameters.hpp"
 
 namespace ck_tile::detail::fmha {
 

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "ck_tile/core.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_config.hpp"
+#include "ck_tile/ops/fmha/backward/config.hpp"
+#include "ck_tile/ops/fmha/problem.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -27,12 +28,12 @@ private:
     static constexpr index_t across =
         has_transpose_load_v<T, Target>
             ? 1
-            : Config.across_bytes *
-                  (has_lean_wmma && Config.across_bytes > 2 && Config.slices == 1 ? 2 : 1) /
+            : Config.transpose_bytes *
+                  (has_lean_wmma && Config.transpose_bytes > 2 && Config.slices == 1 ? 2 : 1) /
                   sizeof(T);
 
     static constexpr BlockGemmConfig product(BlockGemmConfig config) {
-        config.instruction = Config.instruction;
+        config.instruction = Config.instruction_rows();
         config.form = Config.form;
         if (traits_of(Target).matrix == matrix_unit::wmma)
             config.fence = config.a_run * config.b_run > 1 ? 1 : 2;
@@ -68,7 +69,7 @@ private:
                         .warps_n = warps.rows,
                         .transpose_c = traits_of(Target).matrix == matrix_unit::wgmma,
                         .run = 0,
-                        .a_run = Config.k_home == fmha_home::lds ? across : vector});
+                        .a_run = Config.k_storage == operand_storage::lds ? across : vector});
     }
 
 public:

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ck_tile/core/arch/entry.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_multistage.hpp"
-#include "ck_tile/ops/fmha/pipeline/bwd_queries.hpp"
+#include "ck_tile/ops/fmha/backward/multistage.hpp"
+#include "ck_tile/ops/fmha/backward/queries.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -40,7 +40,7 @@ struct FmhaBwdQueriesKernel {
     static constexpr index_t kLdsBytes = Schedule::lds_bytes;
     static constexpr index_t kSlices = is_bias ? 1 : Config.slices;
     static constexpr index_t kBlocksPerCu =
-        is_bias && Config.instruction == 64 && 2 * kLdsBytes < traits_of(Target).lds_bytes ? 2 : 1;
+        is_bias && Config.uses_warpgroups && 2 * kLdsBytes < traits_of(Target).lds_bytes ? 2 : 1;
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdOrder& order,
                                    const typename Problem::variant_type& variant) const {

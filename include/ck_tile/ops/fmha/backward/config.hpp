@@ -1,0 +1,82 @@
+// How the backward pass is tiled and scheduled.
+#pragma once
+
+#include "ck_tile/core/arch/mma_types.hpp"
+#include "ck_tile/core/pipeline/source/loader_config.hpp"
+
+namespace ck_tile {
+
+enum class fmha_bwd_schedule {
+    multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
+    producer_consumer, ///< The same, with a warp that drives the copy engine.
+    two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
+};
+
+/// Where a block keeps an operand that every step uses.
+enum class operand_storage { registers, lds, global };
+
+/// A block holds `tile_k` keys and steps through the queries. In the kernel that computes dQ alone
+/// the two change places: it holds `tile_k` queries and steps through `tile_q` keys at a time.
+struct FmhaBwdConfig {
+    index_t head_dim = 0, head_dim_v = 0; ///< Padded to suit the matrix instructions.
+    index_t tile_q = 0, tile_k = 0;
+    index_t warps = 4; ///< The warps that multiply. Each takes its share of the keys.
+    index_t stages = 2;
+    /// Where the gradients of a whole head dimension do not fit the registers, this many blocks
+    /// take a slice of it each. All of them recompute the scores.
+    index_t slices = 1;
+    bool uses_warpgroups = false; ///< Four warps share each matrix instruction, as in wgmma.
+    mma_form form = mma_form::automatic;
+    load_method method = load_method::registers;
+    operand_storage k_storage = operand_storage::lds, v_storage = operand_storage::lds;
+    /// Bytes of a row that a lane reads at a time, where it must transpose them in registers. A
+    /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
+    index_t transpose_bytes = 16;
+    bool hoists_addresses = true; ///< Whether LDS addresses may stay in registers across the loop.
+    bool holds_queries = false;
+
+    CK_TILE_HOST_DEVICE constexpr index_t instruction_rows() const {
+        return uses_warpgroups ? 64 : 16;
+    }
+    /// That schedule needs warpgroups, aligned tensors, and LDS for a whole head dimension.
+    constexpr bool allows_producer_consumer() const {
+        return uses_warpgroups && method == load_method::direct && slices == 1;
+    }
+};
+
+namespace detail::fmha {
+
+/// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
+struct d_q_warps {
+    index_t columns = 1, rows = 1;
+
+    CK_TILE_HOST_DEVICE constexpr explicit d_q_warps(const FmhaBwdConfig& config) {
+        const index_t atoms = config.head_dim / config.slices / config.instruction_rows();
+        if (config.uses_warpgroups) {
+            columns = 4 * greatest_common_divisor(config.warps / 4, atoms);
+            rows = config.warps / columns;
+            return;
+        }
+        for (index_t across = 1; across <= config.warps; ++across) {
+            index_t down = config.tile_q / config.instruction_rows();
+            while (across * down > config.warps) down /= 2;
+            if (atoms % across == 0 && across * down >= count()) columns = across, rows = down;
+        }
+    }
+    CK_TILE_HOST_DEVICE constexpr index_t count() const { return columns * rows; }
+};
+
+CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig mirrored(FmhaBwdConfig config) {
+    config.holds_queries = true;
+    return config;
+}
+
+/// The kernel of dBias keeps no gradients and mostly waits for memory. With short steps on wgmma,
+/// the registers suffice for two blocks at a time.
+CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig bias_config(FmhaBwdConfig config) {
+    if (config.uses_warpgroups) config.tile_q = 32;
+    return config;
+}
+
+} // namespace detail::fmha
+} // namespace ck_tile
