@@ -105,7 +105,8 @@ inline double gemm_slack(const GemmResult& c, std::size_t i, summation kind) {
 /// step as if it were 2^-14. No factor is larger than `largest`.
 inline double gfx11_subnormal_slack(std::size_t k, double largest) {
     constexpr double least_normal = 0x1p-14;
-    return 3 * 0x1p-24 * static_cast<double>((k + 1) / 2) * least_normal *
+    const std::size_t steps = (k + 1) / 2;
+    return 3 * 0x1p-24 * static_cast<double>(steps) * least_normal *
            std::max(largest, least_normal);
 }
 

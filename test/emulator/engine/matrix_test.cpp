@@ -211,6 +211,9 @@ TEST(Gfx11Sums, AWmmaIsEightDotProductsInTheOrderOfK) {
                                        {"f32", "bf16"},
                                        {"f16", "f16"},
                                        {"bf16", "bf16"}}) {
+        const std::string wmma =
+            std::string("v_wmma_").append(result).append("_16x16x16").append(type);
+        const std::string dot = std::string("v_dot2_").append(result).append(type);
         for (const int exponent : {0, -14, -36, -62, 58}) {
             if (type == "f16" && std::abs(exponent) > 14) continue;
             const auto draw = [&](const std::string& as, int scale) {
@@ -224,7 +227,7 @@ TEST(Gfx11Sums, AWmmaIsEightDotProductsInTheOrderOfK) {
                     const u32 low = draw(type, exponent);
                     (*factor)[i] = (*factor)[256 + i] = low | draw(type, exponent) << 16;
                 }
-            const Words d = multiply("v_wmma_" + result + "_16x16x16" + type, a, b, c);
+            const Words d = multiply(wmma, a, b, c);
             // Word n of a lane is row 2 n + lane / 16 and column lane % 16.
             const int n = static_cast<int>(random() % 8);
             Words sum(c.size()), x(sum), y(sum);
@@ -234,7 +237,7 @@ TEST(Gfx11Sums, AWmmaIsEightDotProductsInTheOrderOfK) {
                     x[16 * lane] = a[16 * (2 * n + lane / 16) + pair];
                     y[16 * lane] = b[16 * lane + pair];
                 }
-                sum = multiply("v_dot2_" + result + type, x, y, sum);
+                sum = multiply(dot, x, y, sum);
             }
             for (int lane = 0; lane < 32; ++lane)
                 ASSERT_EQ(d[16 * lane + n], sum[16 * lane]) << result << type << " 2^" << exponent;
