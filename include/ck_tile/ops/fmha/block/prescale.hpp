@@ -18,10 +18,11 @@ struct Prescale {
     /// Makes the least subnormal normal.
     static constexpr float lift = 1024;
 
-    bool lifts = false; ///< The same in all lanes.
+    /// `is_small` is the same in all lanes.
+    CK_TILE_DEVICE Prescale(bool is_small = false) : lifts_(is_small ? 1 : 0) {}
 
-    CK_TILE_DEVICE float factor() const { return is_needed && lifts ? lift : 1; }
-    CK_TILE_DEVICE float inverse() const { return is_needed && lifts ? 1 / lift : 1; }
+    CK_TILE_DEVICE float factor() const { return is_needed && lifts_ != 0 ? lift : 1; }
+    CK_TILE_DEVICE float inverse() const { return is_needed && lifts_ != 0 ? 1 / lift : 1; }
 
     /// For a warp's own tile.
     template <class Tile>
@@ -73,7 +74,7 @@ struct Prescale {
     template <index_t Threads, class View>
     CK_TILE_DEVICE void apply_in_lds([[maybe_unused]] const View& tile) const {
         if constexpr (is_needed) {
-            if (__builtin_expect(!lifts, 1)) return;
+            if (__builtin_expect(lifts_ == 0, 1)) return;
             constexpr index_t vector = 4;
             CK_TILE_NO_UNROLL
             for (index_t i = vector * opaque(get_thread_id());
@@ -92,6 +93,8 @@ private:
     CK_TILE_DEVICE static bool is_ordinary(T x) {
         return __builtin_fabsf(type_convert<float>(x)) >= ordinary;
     }
+
+    index_t lifts_; ///< Not a `bool`: clang returns a struct of one `bool` through scratch memory.
 };
 
 } // namespace ck_tile::detail::fmha
