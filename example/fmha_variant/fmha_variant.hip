@@ -1,8 +1,7 @@
 // Attention with a score function and a mask of one's own. Each query sees a few leading keys and a
 // window before it, and scores fall with the logarithm of distance. Tiles in between are skipped.
 #include "ck_tile/ops/fmha/api/fwd_instances.hpp"
-#include "ck_tile/reference/fmha/accuracy.hpp"
-#include "common/small_example.hpp"
+#include "common/small_attention.hpp"
 
 using namespace ck_tile;
 
@@ -31,24 +30,16 @@ struct PrefixAndWindow {
 constexpr index_t head_dim = 64;
 using Problem = FmhaProblem<bf16_t, head_dim, head_dim, FmhaFeatures{}, PrefixAndWindow>;
 
-reference::Heads as_heads(const std::vector<bf16_t>& tensor, index_t heads, index_t length) {
-    reference::Heads result(heads, reference::Matrix(length, head_dim));
-    auto element = tensor.begin();
-    for (reference::Matrix& head : result)
-        for (double& value : head.values) value = static_cast<float>(*element++);
-    return result;
-}
-
 int run(const ArgParser& flags) {
     const index_t heads = example::read_integer(flags, "h", 1, 64);
     const index_t length = example::read_integer(flags, "s", 1, 32768);
     const PrefixAndWindow variant{example::read_integer(flags, "prefix", 0, 32768),
                                   example::read_integer(flags, "window", 1, 32768)};
 
-    std::vector<bf16_t> q(heads * length * head_dim), k(q), v(q), o(q);
-    FillNormalDistribution<bf16_t>{0, 1, 1}(q);
-    FillNormalDistribution<bf16_t>{0, 1, 2}(k);
-    FillNormalDistribution<bf16_t>{0, 1, 3}(v);
+    const auto random = [&](int seed) {
+        return example::normal_values(heads * length * head_dim, seed);
+    };
+    std::vector<bf16_t> q = random(1), k = random(2), v = random(3), o(q.size());
     const DeviceMem q_device(q), k_device(k), v_device(v), o_device(o);
 
     const auto strides = FmhaStrides::bhsd(heads, length, head_dim);
@@ -64,11 +55,6 @@ int run(const ArgParser& flags) {
     o_device.FromDevice(o.data());
 
     reference::Attention expected;
-    expected.heads = expected.heads_k = heads;
-    expected.q = as_heads(q, heads, length);
-    expected.k = as_heads(k, heads, length);
-    expected.v = as_heads(v, heads, length);
-    expected.scale = 1 / std::sqrt(head_dim);
     expected.score = [](double s, reference::ScorePosition at) {
         return s - std::log2(1 + std::abs(at.row - at.column)) / (4 + at.head);
     };
@@ -76,12 +62,7 @@ int run(const ArgParser& flags) {
         return at.column <= at.row &&
                (at.column < variant.prefix || at.column > at.row - variant.window);
     };
-    reference::AttentionResult actual;
-    actual.o = as_heads(o, heads, length);
-    const reference::Verdict verdict =
-        reference::check_attention(expected, actual, {reference::bf16_precision}).front();
-    std::printf("%s\n", verdict.to_string().c_str());
-    return example::report(verdict.ok(), 0, 0);
+    return example::report_attention(expected, heads, head_dim, q, k, v, o);
 }
 
 } // namespace

@@ -1,4 +1,5 @@
-foreach(example copy transpose softmax image_to_column tutorial_gemm tutorial_gathered_gemm)
+foreach(example copy transpose softmax image_to_column tutorial_gemm tutorial_gathered_gemm
+                tutorial_attention)
   ck_tile_add_program_test(test_ck_tile_example_${example} COMMAND tile_example_${example}
                            OUTPUT "valid:y")
 endforeach()

@@ -62,6 +62,18 @@ ck_tile_add_device_test(test_ck_tile_fmha_variant SOURCES variant.cpp variant.hi
 
 ck_tile_add_program_test(test_ck_tile_fmha_variant_example OUTPUT "^valid:y" COMMAND tile_example_fmha_variant -h=1)
 ck_tile_add_device_test(test_ck_tile_fmha_merge SOURCES merge.cpp merge.hip)
+ck_tile_add_device_test(test_ck_tile_fmha_steps SOURCES steps.cpp steps.hip)
+function(refuses mistake message)
+  string(TOLOWER ${mistake} name)
+  ck_tile_add_compile_fail_test(test_ck_tile_fmha_refuses_${name} SOURCE compile_fail/steps.hip
+    DEFINES ${mistake} MESSAGE "${message}" TARGETS gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1201)
+endfunction()
+refuses(MISSPELT_HOOK "check the spelling")
+refuses(MUTATING_MASK "mask must be a public bool is_visible")
+refuses(PRIVATE_MASK "mask must be a public bool is_visible")
+refuses(SCORE_WITHOUT_POSITION "score must be a public float score")
+refuses(DERIVATIVE_WITHOUT_SCORE "also needs score()")
+refuses(ROW_ACROSS_WARPS "each row of scores within one warp")
 ck_tile_add_device_test(test_ck_tile_fmha_own_gradient SOURCES own_gradient.cpp own_gradient.hip)
 ck_tile_add_codegen_test(test_ck_tile_fmha_forward_loop SOURCE codegen/forward_loop.hip)
 

@@ -139,7 +139,8 @@ struct FmhaMask {
     index_t right = -1; ///< -1 leaves this side open.
     fmha_corner corner = fmha_corner::bottom_right;
 
-    static constexpr FmhaMask causal(fmha_corner corner = fmha_corner::bottom_right) {
+    CK_TILE_HOST_DEVICE static constexpr FmhaMask
+    causal(fmha_corner corner = fmha_corner::bottom_right) {
         return {.right = 0, .corner = corner};
     }
 

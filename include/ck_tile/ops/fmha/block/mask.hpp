@@ -21,9 +21,6 @@ struct FmhaBlocks {
 /// or may not be.
 template <class Variant = FmhaStandardVariant, bool PacksHeads = false>
 class BlockMask {
-    static_assert(detail::fmha::has_mask<Variant> || !detail::fmha::has_regions<Variant>,
-                  "ck_tile: an attention variant that has visibility() also needs is_visible()");
-
 public:
     /// Whether `hides` can be true inside the ranges that `key_blocks` and `row_blocks` give.
     static constexpr bool has_holes = detail::fmha::has_regions<Variant>;

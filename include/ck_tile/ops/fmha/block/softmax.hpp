@@ -24,6 +24,9 @@ template <class Scores, class Probability, index_t QueryDim = 0>
 class OnlineSoftmax {
     static constexpr index_t key_dim = 1 - QueryDim;
     using ScoreTile = static_distributed_tensor<float, Scores>;
+    static_assert(Scores::map().warps.along(key_dim).size() == 1 || !is_device_pass,
+                  "ck_tile: OnlineSoftmax needs each row of scores within one warp; put all the "
+                  "product's warps along the queries");
 
 public:
     using row_distribution = reduced_distribution<Scores, key_dim>;
