@@ -36,6 +36,11 @@ CK_TILE_HOST_DEVICE constexpr bool is_built_in_this_pass() {
         return is_device_pass;
 }
 
+/// Asked of the types alone. If a `requires` names the kernel's own parameters, nvcc can copy them
+/// to the stack, where the copy engine cannot read a tensor map.
+template <class Kernel, class... Arguments>
+concept takes_constants = requires(const Arguments&... given) { Kernel{}(given...); };
+
 /// Calls a functor that may change its arguments.
 template <class Kernel, class... Arguments>
 CK_TILE_DEVICE void call_with_copies(Arguments... copies) {
@@ -62,7 +67,7 @@ __global__ void
     CK_TILE_ENTRY_BOUNDS entry([[maybe_unused]] CK_TILE_ENTRY_ARGUMENT Arguments... arguments) {
     if constexpr (is_built_in_this_pass<Kernel>()) {
         wait_for_previous_kernel<Kernel>();
-        if constexpr (requires { Kernel{}(arguments...); })
+        if constexpr (takes_constants<Kernel, Arguments...>)
             Kernel{}(arguments...);
         else
             call_with_copies<Kernel>(arguments...);
