@@ -95,6 +95,26 @@ class FindingTheGpu(unittest.TestCase):
         self.assertEqual(self.ask("emulated_target"), "gfx942")
         self.assertEqual(self.ask("emulated_target", ROCM_PATH=str(self.home)), "gfx950")
 
+    def test_the_first_run_goes_on_after_a_failure_and_writes_one_file(self):
+        for folder in ("script", "include/ck_tile/core/arch"):
+            shutil.copytree(ROOT / folder, self.home / folder)
+        with (self.home / "script/machine.sh").open("a") as machine:
+            machine.write(f"kfd_device={self.home}/kfd kfd_nodes={self.home}/nodes\n")
+        self.write("script/run.sh", '#!/bin/sh\necho "ran $*"\n[ "$2" != probes ]\n')
+        self.write("script/test.sh", '#!/bin/sh\necho "tested $GPU_TARGETS"\n')
+        self.write("bin/python3", "#!/bin/sh\nexit 1\n")
+        command = [self.home / "script/first_run.sh"]
+        path = {"PATH": f"{self.home}/bin:{os.environ['PATH']}"}
+        self.assertEqual(subprocess.run(command, env=path, capture_output=True).returncode, 1)
+        self.assertRegex(
+            (self.home / "build/first_run.txt").read_text(),
+            "(?s)MINOR=4.*ran gfx1151 probes.*tested gfx1151.*Skipped.*Failed: Probes\n$",
+        )
+        hidden = subprocess.run(
+            command, env=path | {"HIP_VISIBLE_DEVICES": "-1"}, capture_output=True
+        )
+        self.assertIn(b"needs an AMD GPU", hidden.stderr)
+
 
 class Checks(unittest.TestCase):
     def test_serialised_wgmma_fails_the_build(self):

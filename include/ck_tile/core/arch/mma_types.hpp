@@ -25,7 +25,8 @@ enum class mma_form {
 
 /// Whether the target's matrix unit reads subnormal values of `T` that matter in practice as zero.
 template <target Target, class T>
-inline constexpr bool flushes_subnormals_v = Target == target::gfx90a && std::is_same_v<T, half_t>;
+inline constexpr bool flushes_subnormals_v =
+    traits_of(Target).matrix_flushes_subnormals && std::is_same_v<T, half_t>;
 
 namespace detail {
 

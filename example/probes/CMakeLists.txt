@@ -1,0 +1,1 @@
+ck_tile_add_example(probes SOURCES probes.hip TARGETS "gfx.*")
