@@ -34,6 +34,7 @@ endif()
 
 include(cmake/languages.cmake)
 include(cmake/programs.cmake)
+add_subdirectory(instances)
 add_subdirectory(example)
 if(BUILD_TESTING)
   enable_testing()

@@ -147,7 +147,7 @@ def faults(root: Path) -> Iterator[tuple[Path, int, str]]:
         for number, included, code in lines_of(path):
             if fault := library_fault(header, layer, included, code):
                 yield path, number, fault
-    for path in sources(root / "example"):
+    for path in sources(root / "example") + sources(root / "instances"):
         for number, _, code in lines_of(path):
             if found := TARGET_SPECIFIC.search(code):
                 yield path, number, f"{found[0]} belongs in core/arch"

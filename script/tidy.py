@@ -17,7 +17,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 AMD_TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
-DEFAULT_FLAGS = ["-std=c++20", *(f"-I{ROOT / name}" for name in ("include", "example", "test"))]
+DEFAULT_FLAGS = [
+    "-std=c++20",
+    *(f"-I{ROOT / name}" for name in ("include", "instances", "example", "test")),
+]
 
 
 def tracked_sources() -> list[Path]:

@@ -1,5 +1,5 @@
 // The fp64 reference on the GPU, for problems that would keep the CPU busy for minutes.
-#include "gemm/instances.hpp"
+#include "gemm/device_reference.hpp"
 
 #include "ck_tile/host/device_memory.hpp"
 

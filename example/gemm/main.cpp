@@ -1,9 +1,10 @@
 // tile_example_gemm_universal: runs, checks, times and tunes any GEMM through the host API.
 #include "common/json.hpp"
 #include "common/program.hpp"
+#include "gemm/device_reference.hpp"
 #include "gemm/files.hpp"
-#include "gemm/instances.hpp"
 #include "gemm/timing.hpp"
+#include "prebuilt.hpp"
 
 #include "ck_tile/ops/gemm/api/tuning_table.hpp"
 
@@ -102,7 +103,7 @@ void print(const Case& p, const Result& result) {
 }
 
 int run_example(const ArgParser& flags) {
-    const GemmInstances instances = prebuilt_instances();
+    const GemmInstances instances = prebuilt::instances<ck_tile::GemmInstance>();
     const bool emulated = ck_tile::runtime::is_emulated(), tuning = flags.get_bool("tune");
     const std::string json_path = example::read_json_path(flags),
                       save_path = read_output_path(flags, "save");

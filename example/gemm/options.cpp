@@ -1,7 +1,7 @@
 #include "gemm/options.hpp"
 
 #include "common/program.hpp"
-#include "gemm/instances.hpp"
+#include "prebuilt.hpp"
 
 #include <algorithm>
 
@@ -15,9 +15,11 @@ using example::Choices, example::read_choice, example::read_integer;
 bool fp8_is_fnuz() {
     const ck_tile::target here = current_target();
     return traits_of(here).fp8 == ck_tile::fp8_format::fnuz ||
-           std::ranges::any_of(prebuilt_instances(), [&](const ck_tile::GemmInstance& instance) {
-               return instance.where == here && instance.input == data_type::fp8_fnuz;
-           });
+           std::ranges::any_of(prebuilt::instances<ck_tile::GemmInstance>(),
+                               [&](const ck_tile::GemmInstance& instance) {
+                                   return instance.where == here &&
+                                          instance.input == data_type::fp8_fnuz;
+                               });
 }
 
 Placement read_placement(const ArgParser& flags, const std::string& matrix) {

@@ -1,6 +1,6 @@
 #include "ck_tile/ops/fmha.hpp"
-#include "fmha/harness/kernels.hpp"
 #include "fmha/variant.hpp"
+#include "prebuilt.hpp"
 
 using namespace ck_tile;
 
@@ -24,6 +24,9 @@ struct Variant : VariantSettings {
 
 using Problem = FmhaProblem<bf16_t, 64, 64,
                             FmhaFeatures{.bias = true, .soft_cap = true, .dropout = true}, Variant>;
-const fmha_example::Linked linked{fmha_fwd_instances<Problem>(), fmha_bwd_instances<Problem>()};
+const prebuilt::Registration registration([] {
+    prebuilt::add(fmha_fwd_instances<Problem>());
+    prebuilt::add(fmha_bwd_instances<Problem>());
+});
 
 } // namespace fmha_test

@@ -29,7 +29,7 @@ ck_tile_add_compile_fail_test(test_ck_tile_gemm_unlike_inputs SOURCE compile_fai
   DEFINES UNLIKE_INPUTS MESSAGE "if A and B differ, one must be an 8-bit float")
 
 if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
-  ck_tile_add_test(test_ck_tile_gemm_no_scratch DEPENDS ck_tile_gemm_instances
+  ck_tile_add_test(test_ck_tile_gemm_no_scratch DEPENDS ck_tile_gemm_kernels
     COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION}
-            $<TARGET_FILE:ck_tile_gemm_instances>)
+            $<TARGET_FILE:ck_tile_gemm_kernels>)
 endif()

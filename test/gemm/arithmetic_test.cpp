@@ -37,14 +37,13 @@ TEST(Int8, TheLongestSumIsExactAndALongerOneIsRefused) {
     Case problem{.m = 1, .n = 1, .k = 131072, .input = data_type::int8};
     for (const data_type output : {data_type::fp32, data_type::int32}) {
         problem.output = output;
-        const std::string refusal =
-            gemm_plan(outline(problem), prebuilt_instances()).outcome.message();
+        const std::string refusal = gemm_plan(outline(problem), all_instances()).outcome.message();
         EXPECT_NE(refusal.find("at most 131071"), std::string::npos) << refusal;
     }
     problem.k -= 16;
     const std::vector<float> lowest(problem.k, -128);
     Harness run(problem, {lowest, lowest});
-    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    ASSERT_TRUE(run.launch(all_instances()).ok());
     EXPECT_EQ(run.output()[0], 16384.0 * problem.k);
 }
 

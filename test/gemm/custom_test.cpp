@@ -39,7 +39,7 @@ TEST(Functor, MustMatchTheKernel) {
     Harness run({.m = 8, .n = 8, .k = 8});
     EXPECT_EQ(run.launch(gated_instances()).code(), ck_tile::status_code::unsupported);
     run.args.epilogue.functor = gated_functor(1, {}, {});
-    EXPECT_EQ(run.launch(prebuilt_instances()).code(), ck_tile::status_code::unsupported);
+    EXPECT_EQ(run.launch(all_instances()).code(), ck_tile::status_code::unsupported);
     EXPECT_STREQ(run.launch(gated_instances()).message(),
                  "gemm: epilogue.functor.inputs[1] is fp32, but the functor takes bf16");
     run.args.epilogue.functor = gated_functor(1, {}, {.type = data_type::bf16});

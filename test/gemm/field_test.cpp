@@ -33,7 +33,7 @@ TEST(LargeOffsets, OffsetsAlongKPass4GiB) {
 
 TEST(LargeOffsets, ATileThatSpansGigabytesIsRightOrRefused) {
     const Case problem{.m = 257, .n = 64, .k = 64, .a = {.stride = 16 * mebi}};
-    const std::string refusal = gemm_plan(outline(problem), prebuilt_instances()).outcome.message();
+    const std::string refusal = gemm_plan(outline(problem), all_instances()).outcome.message();
     if (refusal.empty())
         on_every_pipeline(problem);
     else
@@ -86,7 +86,7 @@ class Streams : public testing::Test {
 protected:
     void SetUp() override {
         runtime::check(runtime::create_nonblocking_stream(&stream), "creating a stream");
-        run.provide_workspace(prebuilt_instances());
+        run.provide_workspace(all_instances());
         runtime::check(runtime::synchronize(), "setting up");
     }
     void TearDown() override { EXPECT_EQ(runtime::destroy(stream), runtime::success); }
@@ -108,7 +108,7 @@ protected:
 
 TEST_F(Streams, SplitKStaysOnTheCallersStream) {
     poison_slowly();
-    ASSERT_TRUE(gemm(run.args, prebuilt_instances(), stream).ok());
+    ASSERT_TRUE(gemm(run.args, all_instances(), stream).ok());
     ASSERT_EQ(runtime::synchronize(stream), runtime::success);
     EXPECT_EQ(run.verify().failure, "");
 }
@@ -118,7 +118,7 @@ TEST_F(Streams, SplitKCanBeCapturedAndReplayed) {
     runtime::graph_t graph = nullptr;
     runtime::graph_exec_t executable = nullptr;
     ASSERT_EQ(runtime::begin_capture(stream), runtime::success);
-    ASSERT_TRUE(gemm(run.args, prebuilt_instances(), stream).ok());
+    ASSERT_TRUE(gemm(run.args, all_instances(), stream).ok());
     ASSERT_EQ(runtime::end_capture(stream, &graph), runtime::success);
     ASSERT_EQ(runtime::instantiate(&executable, graph), runtime::success);
     for (int replay = 0; replay < 2; ++replay) {
@@ -138,7 +138,7 @@ TEST(Rounding, ABf16OutputRoundsToNearest) {
         inputs.a[row * 32 + 1] = 3.0F / 512;
     }
     Harness run({.m = 16, .n = 16, .k = 32}, inputs);
-    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    ASSERT_TRUE(run.launch(all_instances()).ok());
     EXPECT_EQ(run.output(), std::vector<double>(16 * 16, 1 + 1.0 / 128)); // 0x3F81
 }
 
@@ -153,7 +153,7 @@ TEST(Fp8, EachFp8FormatIsMultipliedAsItselfOrRefused) {
                      .output = data_type::fp32});
         for (const void* input : {run.args.a.data, run.args.b.data})
             runtime::check(runtime::memset(const_cast<void*>(input), 0x40, 32 * 64), "filling");
-        const ck_tile::status outcome = run.launch(prebuilt_instances());
+        const ck_tile::status outcome = run.launch(all_instances());
 
         if (native != ck_tile::fp8_format::none &&
             native != (fnuz ? ck_tile::fp8_format::fnuz : ck_tile::fp8_format::ocp)) {
@@ -202,7 +202,7 @@ TEST(Tf32, OperandsAreRoundedNotTruncated) {
     const float above_half = 1 + 0x1.8p-11F;
     Harness run(problem,
                 {std::vector<float>(256, above_half), std::vector<float>(256, above_half)});
-    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    ASSERT_TRUE(run.launch(all_instances()).ok());
     EXPECT_NEAR(run.output()[0], 16 * (1 + 0x1p-10) * (1 + 0x1p-10), 1e-5);
 }
 

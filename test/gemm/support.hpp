@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gemm/harness.hpp"
-#include "gemm/instances.hpp"
+#include "prebuilt.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,7 +10,9 @@ namespace gemm_example {
 
 using ck_tile::gemm_tile_class, ck_tile::GemmInstance, ck_tile::GemmInstances;
 
-inline std::vector<GemmInstance> instances_here(GemmInstances all = prebuilt_instances()) {
+inline GemmInstances all_instances() { return prebuilt::instances<GemmInstance>(); }
+
+inline std::vector<GemmInstance> instances_here(GemmInstances all = all_instances()) {
     std::vector<GemmInstance> here;
     for (const GemmInstance& instance : all)
         if (instance.where == current_target()) here.push_back(instance);
@@ -31,11 +33,11 @@ inline Case case_for(const GemmInstance& instance, long_index_t m, long_index_t 
 
 /// Whether this build has a kernel for the types, layouts and alignment.
 inline bool is_served(const Case& problem) {
-    return gemm_plan(outline(problem), prebuilt_instances()).outcome.ok();
+    return gemm_plan(outline(problem), all_instances()).outcome.ok();
 }
 
 inline testing::AssertionResult passes(Harness& run, const Case& problem,
-                                       GemmInstances instances = prebuilt_instances()) {
+                                       GemmInstances instances = all_instances()) {
     const ck_tile::status outcome = run.launch(instances);
     const std::string failure = outcome.ok() ? run.verify().failure : outcome.message();
     if (failure.empty()) return testing::AssertionSuccess();
@@ -43,7 +45,7 @@ inline testing::AssertionResult passes(Harness& run, const Case& problem,
 }
 
 inline testing::AssertionResult passes(const Case& problem,
-                                       GemmInstances instances = prebuilt_instances()) {
+                                       GemmInstances instances = all_instances()) {
     Harness run(problem);
     return passes(run, problem, instances);
 }

@@ -141,7 +141,7 @@ TEST(Persistent, BlocksTakeSeveralTiles) {
         // On a device with one compute unit.
         ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
         device.compute_units = 1;
-        const ck_tile::GemmPlan plan = gemm_plan(run.args, prebuilt_instances(), device);
+        const ck_tile::GemmPlan plan = gemm_plan(run.args, all_instances(), device);
         ASSERT_TRUE(plan.outcome.ok() && plan.instance->launch(plan, nullptr).ok());
         EXPECT_EQ(run.verify().failure, "") << describe(problem);
     }
@@ -154,7 +154,7 @@ std::vector<double> stream(const GemmInstance& instance, const Case& problem) {
     run.args.stream_k = true;
     ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
     device.compute_units = 3 * instance.config.cluster;
-    ck_tile::GemmPlan plan = gemm_plan(run.args, prebuilt_instances(), device);
+    ck_tile::GemmPlan plan = gemm_plan(run.args, all_instances(), device);
     EXPECT_TRUE(plan.outcome.ok() && plan.cut.tiles > 0) << describe(problem);
     if (!plan.outcome.ok()) return {};
     ck_tile::DeviceMem workspace(plan.workspace_bytes);
@@ -187,10 +187,10 @@ TEST(StreamK, IsReproducibleAndAppliesTheEpilogueOnce) {
 
 TEST(StreamK, IsRefusedWithoutItsWorkspace) {
     Harness run({.m = 8, .n = 16, .k = 8192, .stream_k = true});
-    const std::string refusal = gemm(run.args, prebuilt_instances()).message();
+    const std::string refusal = gemm(run.args, all_instances()).message();
     EXPECT_NE(refusal.find("workspace.bytes is 0, but stream_k needs"), std::string::npos)
         << refusal;
-    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    ASSERT_TRUE(run.launch(all_instances()).ok());
     EXPECT_EQ(run.verify().failure, "");
 }
 
@@ -222,13 +222,13 @@ TEST(SplitK, IsReproducibleAndRoundsOnce) {
 
 TEST(SplitK, NeedsAWorkspaceOnlyWhenDemanded) {
     Harness run({.m = 8, .n = 16, .k = 8192, .split_k = 4});
-    const std::string refusal = gemm(run.args, prebuilt_instances()).message();
+    const std::string refusal = gemm(run.args, all_instances()).message();
     EXPECT_NE(refusal.find("workspace.bytes is 0"), std::string::npos) << refusal;
     for (const double element : run.output()) ASSERT_TRUE(std::isnan(element));
 
     run.args.split_k = 0;
-    EXPECT_GT(gemm_workspace_bytes(run.args, prebuilt_instances()), 0U);
-    ASSERT_TRUE(gemm(run.args, prebuilt_instances()).ok());
+    EXPECT_GT(gemm_workspace_bytes(run.args, all_instances()), 0U);
+    ASSERT_TRUE(gemm(run.args, all_instances()).ok());
     EXPECT_EQ(run.verify().failure, "");
 }
 
@@ -236,17 +236,17 @@ TEST(Pointers, MustBePresentAndDistinct) {
     Harness run({.m = 8, .n = 8, .k = 8});
     for (const int bytes_in : {0, 16}) {
         run.args.a.data = static_cast<char*>(run.args.c.data) + bytes_in;
-        EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(),
+        EXPECT_STREQ(gemm(run.args, all_instances()).message(),
                      "gemm: c.data is also an input, but C must not overlap A or B");
     }
     run.args.b.data = nullptr;
-    EXPECT_STREQ(gemm(run.args, prebuilt_instances()).message(), "gemm: b.data is null");
+    EXPECT_STREQ(gemm(run.args, all_instances()).message(), "gemm: b.data is null");
 }
 
 TEST(Verification, NoticesAWrongResult) {
     Harness run({.m = 8, .n = 8, .k = 8});
     run.args.k = 0;
-    ASSERT_TRUE(run.launch(prebuilt_instances()).ok());
+    ASSERT_TRUE(run.launch(all_instances()).ok());
     EXPECT_NE(run.verify().failure, "");
 }
 

@@ -1,37 +1,25 @@
-// The attention kernels that a program was linked with.
+// The attention kernels among which a run chooses.
 #pragma once
 
 #include "ck_tile/ops/fmha/api/calls.hpp"
-
-#include <vector>
+#include "fmha/append_kv.hpp"
+#include "prebuilt.hpp"
 
 namespace fmha_example {
 
 struct Kernels {
     std::vector<ck_tile::FmhaFwdInstance> forward;
     std::vector<ck_tile::FmhaBwdInstance> backward;
-    ck_tile::status (*append_kv)(const ck_tile::FmhaAppendKvArgs&,
-                                 ck_tile::runtime::stream_t) = nullptr;
-
-    void add(ck_tile::FmhaFwdInstances more) {
-        forward.insert(forward.end(), more.begin(), more.end());
-    }
-    void add(ck_tile::FmhaBwdInstances more) {
-        backward.insert(backward.end(), more.begin(), more.end());
-    }
+    decltype(prebuilt::AppendKvInstance::launch) append_kv;
 };
 
-inline Kernels& linked_kernels() {
-    static Kernels kernels;
+/// All that are in the registry.
+inline const Kernels& linked_kernels() {
+    const auto appends = prebuilt::instances<prebuilt::AppendKvInstance>();
+    static const Kernels kernels{prebuilt::registry<ck_tile::FmhaFwdInstance>(),
+                                 prebuilt::registry<ck_tile::FmhaBwdInstance>(),
+                                 appends.empty() ? nullptr : appends[0].launch};
     return kernels;
 }
-
-/// An object of this type at namespace scope adds instance lists to `linked_kernels()`.
-struct Linked {
-    template <class... Lists>
-    explicit Linked(Lists... lists) {
-        (linked_kernels().add(lists), ...);
-    }
-};
 
 } // namespace fmha_example

@@ -1,9 +1,11 @@
 // The attention calls with C linkage, for ctypes. Each returns a `status_code`.
-#include "fmha/harness/kernels.hpp"
+#include "ck_tile/ops/fmha/api/calls.hpp"
+#include "fmha/append_kv.hpp"
+#include "prebuilt.hpp"
 #include "pytorch/native/unused_rows.hpp"
 
 using namespace ck_tile;
-using fmha_example::linked_kernels;
+using prebuilt::instances;
 
 namespace {
 
@@ -43,24 +45,24 @@ void ck_tile_fmha_argument_bytes(std::size_t bytes[3]) {
 }
 
 int ck_tile_fmha_fwd_workspace(const FmhaFwdArgs* args, std::size_t* bytes) {
-    return report_workspace(fmha_fwd_plan(*args, linked_kernels().forward), bytes);
+    return report_workspace(fmha_fwd_plan(*args, instances<FmhaFwdInstance>()), bytes);
 }
 
 int ck_tile_fmha_fwd(const FmhaFwdArgs* args, runtime::stream_t stream) {
     const status outcome = prepare_outputs(*args, stream);
-    return report(outcome.ok() ? fmha_fwd(*args, linked_kernels().forward, stream) : outcome);
+    return report(outcome.ok() ? fmha_fwd(*args, instances<FmhaFwdInstance>(), stream) : outcome);
 }
 
 int ck_tile_fmha_bwd_workspace(const FmhaBwdArgs* args, std::size_t* bytes) {
-    return report_workspace(fmha_bwd_plan(*args, linked_kernels().backward), bytes);
+    return report_workspace(fmha_bwd_plan(*args, instances<FmhaBwdInstance>()), bytes);
 }
 
 int ck_tile_fmha_bwd(const FmhaBwdArgs* args, runtime::stream_t stream) {
     const status outcome = prepare_outputs(*args, stream);
-    return report(outcome.ok() ? fmha_bwd(*args, linked_kernels().backward, stream) : outcome);
+    return report(outcome.ok() ? fmha_bwd(*args, instances<FmhaBwdInstance>(), stream) : outcome);
 }
 
 int ck_tile_fmha_append_kv(const FmhaAppendKvArgs* args, runtime::stream_t stream) {
-    return report(linked_kernels().append_kv(*args, stream));
+    return report(instances<prebuilt::AppendKvInstance>()[0].launch(*args, stream));
 }
 }

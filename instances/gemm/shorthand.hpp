@@ -1,11 +1,10 @@
 // Short names for the lists of prebuilt kernels.
 #pragma once
 
-#include "gemm/instances/groups.hpp"
-
 #include "ck_tile/ops/gemm.hpp"
+#include "prebuilt.hpp"
 
-namespace gemm_example {
+namespace prebuilt {
 
 using ck_tile::bf16_t, ck_tile::half_t, ck_tile::tf32_t;
 using ck_tile::gemm_pipeline, ck_tile::gemm_tile_class, ck_tile::GemmConfig;
@@ -18,31 +17,31 @@ inline constexpr GemmConfig large{gemm_tile_class::large}, medium{gemm_tile_clas
 
 /// Without `Configs`, the library's own choice.
 template <class Input, class Output, class A, class B, GemmConfig... Configs>
-void add(Collect collect) {
-    collect(ck_tile::gemm_instances<ck_tile::GemmProblem<Input, Output, A, B>, Configs...>());
+void add() {
+    add(ck_tile::gemm_instances<ck_tile::GemmProblem<Input, Output, A, B>, Configs...>());
 }
 
 /// Every pipeline that the target has. One of them is its default, and is compiled once.
 template <class Input, class Output, class A, class B>
-void add_pipelines(Collect collect) {
+void add_pipelines() {
     using enum gemm_pipeline;
     add<Input, Output, A, B, large, GemmConfig{.pipeline = compute}, GemmConfig{.pipeline = async},
-        GemmConfig{.pipeline = ping_pong}, GemmConfig{gemm_tile_class::skinny, memory}>(collect);
+        GemmConfig{.pipeline = ping_pong}, GemmConfig{gemm_tile_class::skinny, memory}>();
 }
 
 /// The large and the unaligned default for the layouts in which an operand is not K-contiguous.
 template <class Input, class Output>
-void add_other_layouts(Collect collect) {
-    add<Input, Output, R, R, large, unaligned>(collect);
-    add<Input, Output, C, C, large, unaligned>(collect);
-    add<Input, Output, C, R, large, unaligned>(collect);
+void add_other_layouts() {
+    add<Input, Output, R, R, large, unaligned>();
+    add<Input, Output, C, C, large, unaligned>();
+    add<Input, Output, C, R, large, unaligned>();
 }
 
 /// One default pipeline for each layout.
 template <class Input, class Output>
-void add_layouts(Collect collect) {
-    add<Input, Output, R, C, large, unaligned>(collect);
-    add_other_layouts<Input, Output>(collect);
+void add_layouts() {
+    add<Input, Output, R, C, large, unaligned>();
+    add_other_layouts<Input, Output>();
 }
 
-} // namespace gemm_example
+} // namespace prebuilt

@@ -1,7 +1,8 @@
-// The attention kernels of the examples and tests. CMake compiles this file for each pass, and for
-// each type too when it builds them all.
-#include "fmha/harness/kernels.hpp"
+// The attention kernels of the examples, the tests and the Python package. CMake compiles this file
+// for each pass, and for each type too when it builds them all.
+#include "fmha/append_kv.hpp"
 #include "fmha_selection.hpp"
+#include "prebuilt.hpp"
 
 #if FMHA_FORWARD
 #include "ck_tile/ops/fmha/api/append_kv.hpp"
@@ -48,9 +49,9 @@ struct Selection {
         if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim) && has_pass) {
             using Problem = FmhaProblem<T, HeadDim, HeadDimV, Features>;
             if constexpr (forward)
-                fmha_example::linked_kernels().add(fmha_fwd_instances<Problem>());
+                prebuilt::add(fmha_fwd_instances<Problem>());
             else
-                fmha_example::linked_kernels().add(fmha_bwd_instances<Problem>());
+                prebuilt::add(fmha_bwd_instances<Problem>());
         }
     }
 
@@ -77,7 +78,7 @@ struct Selection {
     }
 
     template <Set Which>
-    static bool add_set() {
+    static void add_set() {
         if constexpr (Which == Set::demo) {
             if constexpr (forward) add<bf16_t, plain, 128>();
             add<bf16_t, with_dropout, 128>();
@@ -93,12 +94,12 @@ struct Selection {
             (add_all<Types>(), ...);
         }
 #if FMHA_APPENDS
-        fmha_example::linked_kernels().append_kv = fmha_append_kv<>;
+        const prebuilt::AppendKvInstance append{fmha_append_kv<>};
+        prebuilt::add(std::span(&append, 1));
 #endif
-        return true;
     }
 };
 
-[[maybe_unused]] const bool added = Selection<FMHA_TYPES>::add_set<Set::FMHA_SET>();
+const prebuilt::Registration registration(Selection<FMHA_TYPES>::add_set<Set::FMHA_SET>);
 
 } // namespace
