@@ -197,6 +197,7 @@ class Layers(unittest.TestCase):
             ("ops/gemm/pipeline/a.hpp", "s_waitcnt<0>();", "leaves s_waitcnt to its ring"),
             ("ops/gemm/pipeline/a.hpp", "schedule_barrier();", "leaves schedule_barrier"),
             ("ops/gemm/pipeline/a.hpp", "namespace ck_tile::detail {", "only public names"),
+            ("ops/fmha/backward/a.hpp", "block_sync_lds();", "leaves block_sync_lds"),
             ("reference/a.hpp", '#include "ck_tile/ops/gemm.hpp"', "may not include an operator"),
             ("../../example/a.hip", 'asm volatile("");', "belongs in core/arch"),
             ("../../emulator/a.cpp", '#include "ck_tile/core.hpp"', "shares nothing"),

@@ -3,7 +3,7 @@
 
 #include "ck_tile/core/arch/thread.hpp"
 
-namespace ck_tile::detail {
+namespace ck_tile {
 
 /// A kernel's first argument, read from where the launch put it. On AMD its members are then loaded
 /// where they are used; otherwise all are loaded on entry, and a large one spills scalar registers.
@@ -16,6 +16,8 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
     return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
 #endif
 }
+
+namespace detail {
 
 /// A kernel that declares `kWaitsOnDevice` may be launched while the one before it winds down. It
 /// then waits here for that one's end, and for all that it wrote.
@@ -79,4 +81,5 @@ __global__ void
 #undef CK_TILE_ENTRY_BOUNDS
 #undef CK_TILE_ENTRY_ARGUMENT
 
-} // namespace ck_tile::detail
+} // namespace detail
+} // namespace ck_tile

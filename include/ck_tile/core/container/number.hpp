@@ -163,8 +163,6 @@ CK_TILE_MIXED_EXTREME(min)
 CK_TILE_MIXED_EXTREME(max)
 #undef CK_TILE_MIXED_EXTREME
 
-namespace detail {
-
 CK_TILE_HOST_DEVICE constexpr index_t largest_power_of_two_factor(index_t value) {
     return value & -value;
 }
@@ -182,5 +180,4 @@ CK_TILE_HOST_DEVICE constexpr index_t greatest_common_divisor(index_t left, inde
     return left;
 }
 
-} // namespace detail
 } // namespace ck_tile

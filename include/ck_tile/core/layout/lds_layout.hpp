@@ -52,7 +52,7 @@ struct lds_layout {
     CK_TILE_HOST_DEVICE constexpr index_t run_length() const {
         index_t bits = panel;
         for (std::uint64_t rest = swizzle; rest != 0; rest >>= 8) bits |= rest & 0xff;
-        return detail::largest_power_of_two_factor(bits);
+        return largest_power_of_two_factor(bits);
     }
 };
 
@@ -61,7 +61,7 @@ struct lds_layout {
 CK_TILE_HOST_DEVICE constexpr lds_layout
 make_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t line_bytes = 128) {
     lds_layout layout{rows, columns,
-                      min(detail::largest_power_of_two_factor(columns), 128 / element_bytes)};
+                      min(largest_power_of_two_factor(columns), 128 / element_bytes)};
     index_t bit = 0;
     while ((layout.panel * element_bytes << bit) < line_bytes) ++bit;
     for (index_t piece = 16 / element_bytes; piece < layout.panel; piece *= 2, ++bit)

@@ -82,7 +82,7 @@ private:
     CK_TILE_DEVICE void for_each_piece(long_index_t start, bool valid, Access access) const {
         static_assert(sizeof(Vector) % sizeof(T) == 0,
                       "ck_tile: a vector must be whole elements of its buffer");
-        constexpr index_t bytes = min(detail::largest_power_of_two_factor(sizeof(Vector)), 16);
+        constexpr index_t bytes = min(largest_power_of_two_factor(sizeof(Vector)), 16);
         if (!valid) return;
         if (start >= 0 && start + count<Vector> <= size) {
             CK_TILE_UNROLL

@@ -36,6 +36,12 @@ CK_TILE_HOST_DEVICE constexpr auto make_static_tile_distribution(Encoding) {
     return detail::distribution_of<usable>{};
 }
 
+/// A copy of a tile by `Warps` warps, whose neighbouring lanes cover a row first, in `Vector`s.
+/// Any size serves, because threads that find no work hold copies.
+template <target Target, index_t Rows, index_t Columns, index_t Vector, index_t Warps>
+using row_copy_distribution = detail::distribution_of<detail::plan_copy(
+    Rows, Columns, 1, Vector, get_warp_size<Target>(), Warps)>;
+
 /// The ready-made distribution for copying a `Rows` x `Columns` tile in vectors of `VectorSize`, or
 /// shorter ones if the tile is too small to give every thread one.
 template <index_t BlockSize, index_t Rows, index_t Columns, index_t VectorSize,

@@ -29,7 +29,7 @@ struct swizzled_descriptor {
     }
     CK_TILE_HOST_DEVICE static constexpr index_t vector_length(index_t dim) {
         return dim == contiguous_dim
-                   ? min(layout().run_length(), detail::largest_power_of_two_factor(Columns))
+                   ? min(layout().run_length(), largest_power_of_two_factor(Columns))
                    : 1;
     }
     CK_TILE_HOST_DEVICE static constexpr index_t line_of(const multi_index<2>& index) {

@@ -198,4 +198,12 @@ CK_TILE_DEVICE T block_all_reduce(T value, Operation operation, void* scratch) {
     return warp_uniform(value);
 }
 
+/// Gives all threads of the block the array of every thread's `value`, which lies in `scratch`.
+template <class T>
+CK_TILE_DEVICE const T* block_all_gather(T value, void* scratch) {
+    static_cast<T*>(scratch)[get_thread_id()] = value;
+    block_sync_lds();
+    return static_cast<T*>(scratch);
+}
+
 } // namespace ck_tile

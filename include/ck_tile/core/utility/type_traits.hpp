@@ -46,7 +46,7 @@ CK_TILE_HOST_DEVICE constexpr array<T, Size> to_array(const Container& values) {
 }
 
 CK_TILE_HOST_DEVICE constexpr bool is_power_of_two_integer(index_t value) {
-    return detail::is_power_of_two(value);
+    return is_power_of_two(value);
 }
 
 /// The position of the highest set bit of a positive `value`.

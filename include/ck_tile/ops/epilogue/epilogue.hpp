@@ -43,7 +43,7 @@ struct DirectEpilogue {
         using distribution = typename Tile::distribution;
         constexpr detail::digit first = distribution::map().slots.items[0];
         constexpr index_t width = first.dim == 1 && first.stride == 1
-                                      ? min(detail::largest_power_of_two_factor(first.length), 8)
+                                      ? min(largest_power_of_two_factor(first.length), 8)
                                       : 1;
         CK_TILE_NO_UNROLL
         for (index_t run = 0; run < Tile::slot_count / width; ++run) {

@@ -103,13 +103,6 @@ public:
         give_back(releasing_);
         releasing_ = storage::after(releasing_);
     }
-    /// The same for consumers whose lanes read the stage themselves, and so each arrive: race
-    /// checkers follow no other order. `initialize` then counts threads, not warps.
-    CK_TILE_DEVICE void release_by_lane() {
-        static_assert(cluster_size == 1, "ck_tile: with multicast, one lane releases for its warp");
-        landed_[Stages + releasing_].arrive();
-        releasing_ = storage::after(releasing_);
-    }
 
     /// Instead of `acquire` and `release`, for a warp that holds one stage at a time: `await` the
     /// oldest stage, use it as `front`, and `pop` it. `await<1>` waits for the next ahead of time.
@@ -143,6 +136,12 @@ public:
     }
     /// The barriers in the last KiB stay in use.
     CK_TILE_DEVICE void drain() { block_sync_lds(); }
+
+protected:
+    CK_TILE_DEVICE void release_by_lane() {
+        landed_[Stages + releasing_].arrive();
+        releasing_ = storage::after(releasing_);
+    }
 
 private:
     /// A `stage_ring` of mixed methods serves the other loaders itself.
@@ -184,6 +183,21 @@ private:
     position filling_, reading_;
     index_t releasing_ = 0;
     bool is_initialized_ = false;
+};
+
+/// A `bulk_ring` for consumers whose lanes read a stage themselves, and not only through wgmma.
+/// Every lane takes part in `release`, because race checkers follow no other order.
+template <index_t Stages, class... Loaders>
+struct lane_read_ring : bulk_ring<Stages, Loaders...> {
+    using ring = bulk_ring<Stages, Loaders...>;
+    static_assert(ring::cluster_size == 1,
+                  "ck_tile: with multicast, one lane releases for its warp");
+    using ring::ring;
+
+    CK_TILE_DEVICE void initialize(index_t consumer_warps) {
+        ring::initialize(32 * consumer_warps);
+    }
+    CK_TILE_DEVICE void release() { this->release_by_lane(); }
 };
 
 } // namespace ck_tile

@@ -138,7 +138,7 @@ private:
         if constexpr (Count % stages == 0) return stage_;
         if constexpr (stages == 2) return stage_ ^ 1;
         const std::uint32_t sum = stage_ + Count;
-        return detail::is_power_of_two(stages) ? sum % stages : min(sum, sum - stages);
+        return is_power_of_two(stages) ? sum % stages : min(sum, sum - stages);
     }
     /// Each loader's stages lie together, so that neighbouring loaders with tiles of one size share
     /// address registers within the 64 KiB that an LDS instruction's immediate can reach.

@@ -19,8 +19,17 @@ struct producer_consumer {
         if (get_thread_id() == 32 * ConsumerWarps) (prefetch(sources.map), ...);
     }
 
+    /// All consumers call this to change tiles that they have acquired. Each runs `write()`, and
+    /// then sees what the others wrote.
+    template <class Write>
+    CK_TILE_DEVICE static void modify(Write write) {
+        write();
+        publish_lds_writes();
+        group_barrier{1, 32 * ConsumerWarps}.arrive_and_wait();
+    }
+
     /// All threads call this once. It readies the rings, then calls `produce()` in one thread and
-    /// `consume()` in the consumers.
+    /// `consume()`, or `consume(warp)`, in the consumers.
     template <class Produce, class Consume, class... Rings>
     CK_TILE_DEVICE static void run(Produce produce, Consume consume, Rings&... rings) {
         constexpr bool is_cluster = ((Rings::cluster_size > 1) || ...);
@@ -40,7 +49,10 @@ struct producer_consumer {
             }
         } else {
             if constexpr (moves_registers) claim_registers<ConsumerRegisters>();
-            consume();
+            if constexpr (requires { consume(warp); })
+                consume(warp);
+            else
+                consume();
         }
     }
 };

@@ -11,22 +11,38 @@ struct tile_index {
     index_t m, n, slice;
 };
 
-/// A one-to-one map from the numbers below `size()` to tiles. It goes down the eight rows of a
-/// group and then across, so any run of it is a squarish patch.
+/// A one-to-one map from the numbers below `size()` to the tiles of one matrix. It goes down the
+/// rows of a group and then across.
+struct grouped_order {
+    index_t tiles_m, tiles_n, group_rows;
+
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return tiles_m * tiles_n; }
+
+    CK_TILE_HOST_DEVICE constexpr tile_index operator[](std::uint32_t position) const {
+        const std::uint32_t group_tiles = static_cast<std::uint32_t>(group_rows) * tiles_n;
+        const std::uint32_t first_row = position / group_tiles * group_rows;
+        const std::uint32_t rows = min<std::uint32_t>(tiles_m - first_row, group_rows);
+        const std::uint32_t in_group = position % group_tiles;
+        return {static_cast<index_t>(first_row + in_group % rows),
+                static_cast<index_t>(in_group / rows), 0};
+    }
+    CK_TILE_HOST_DEVICE constexpr index_t position_of(std::uint32_t m, std::uint32_t n) const {
+        const std::uint32_t first_row = m / group_rows * group_rows;
+        const std::uint32_t rows = min<std::uint32_t>(tiles_m - first_row, group_rows);
+        return static_cast<index_t>(first_row * tiles_n + n * rows + m - first_row);
+    }
+};
+
+/// The same for several matrices, in groups of eight rows, so that any run is a squarish patch.
 struct tile_order {
     index_t tiles_m, tiles_n, slices = 1;
 
     CK_TILE_HOST_DEVICE constexpr index_t size() const { return tiles_m * tiles_n * slices; }
 
     CK_TILE_HOST_DEVICE constexpr tile_index operator[](std::uint32_t position) const {
-        constexpr std::uint32_t group_rows = 8;
         const std::uint32_t per_slice = tiles_m * tiles_n, slice = position / per_slice;
-        const std::uint32_t in_slice = position - slice * per_slice;
-        const std::uint32_t first_row = in_slice / tiles_n / group_rows * group_rows;
-        const std::uint32_t rows = min<std::uint32_t>(tiles_m - first_row, group_rows);
-        const std::uint32_t in_group = in_slice - first_row * tiles_n;
-        return {static_cast<index_t>(first_row + in_group % rows),
-                static_cast<index_t>(in_group / rows), static_cast<index_t>(slice)};
+        const tile_index tile = grouped_order{tiles_m, tiles_n, 8}[position - slice * per_slice];
+        return {tile.m, tile.n, static_cast<index_t>(slice)};
     }
 };
 

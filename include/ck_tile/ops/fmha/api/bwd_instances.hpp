@@ -7,9 +7,10 @@
 
 namespace ck_tile {
 
-/// One backward pass, for a list of your own.
+/// One backward pass, for a list of your own. `OwnKernel` replaces the schedule's kernel that holds
+/// keys.
 template <target Target, class Problem, fmha_bwd_schedule Schedule,
-          FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target)>
+          FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target), class OwnKernel = void>
 constexpr FmhaBwdInstance make_fmha_bwd_instance() {
     using T = typename Problem::element_type;
     static_assert(std::is_same_v<T, float> || std::is_same_v<T, half_t> ||
@@ -17,7 +18,7 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
                   "ck_tile: the attention backward pass takes float, half_t and bf16_t");
     static_assert(!Problem::features.paged && !Problem::features.v_column_major,
                   "ck_tile: the attention backward pass takes neither paged nor v_column_major");
-    using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule>;
+    using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule, OwnKernel>;
     constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass"};
     return {.name = names[static_cast<int>(Schedule)],
             .arch = Target,

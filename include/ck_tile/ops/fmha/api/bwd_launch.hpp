@@ -6,19 +6,31 @@
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/api/poison_launch.hpp"
-#include "ck_tile/ops/fmha/backward/kernels.hpp"
+#include "ck_tile/ops/fmha/backward/finish_kernels.hpp"
+#include "ck_tile/ops/fmha/backward/multistage.hpp"
+#include "ck_tile/ops/fmha/backward/normalisers.hpp"
+#include "ck_tile/ops/fmha/backward/prepare_kernels.hpp"
 #include "ck_tile/ops/fmha/backward/producer_consumer.hpp"
-#include "ck_tile/ops/fmha/backward/row_kernels.hpp"
+#include "ck_tile/ops/fmha/backward/queries.hpp"
 
 namespace ck_tile::detail::fmha {
 
-template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule Schedule>
+template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule Schedule,
+          class OwnKernel>
 class BwdPass {
     using T = typename Problem::element_type;
     using Variant = typename Problem::variant_type;
     static constexpr bool sums_d_q = Schedule != fmha_bwd_schedule::two_pass;
     static constexpr bool is_prescaled = flushes_subnormals_v<Target, T>;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
+    /// Where a multistage instance exists, the two passes borrow its kernel.
+    static constexpr bool can_add =
+        sums_d_q || (has_atomic_add_v<float, Target> && !Config.allows_producer_consumer());
+    using KeysKernel =
+        std::conditional_t<!std::is_void_v<OwnKernel>, OwnKernel,
+                           std::conditional_t<Schedule == fmha_bwd_schedule::producer_consumer,
+                                              FmhaBwdProducerConsumer<Target, Problem, Config>,
+                                              FmhaBwdKeysKernel<Target, Problem, Config, can_add>>>;
 
 public:
     static status accepts(const FmhaBwdArgs& args) {
@@ -53,16 +65,18 @@ public:
         const auto variant = variant_of<Variant>(args.forward);
 
         const auto order = [&](index_t heads, index_t length, index_t tile, index_t slices) {
-            return FmhaBwdOrder{shape.batch * heads,
-                                static_cast<index_t>(blocks_of(length, tile)) * slices};
+            return grouped_order{shape.batch * heads,
+                                 static_cast<index_t>(blocks_of(length, tile)) * slices, 1};
         };
-        // Each chiplet keeps to its own heads. Under a mask, a section fills the device twice over.
-        const auto in_sections = [&](FmhaBwdOrder tiles) {
+        // A row of the order is one head of one sequence, and each chiplet keeps to its own heads.
+        // Under a mask, a group of heads fills the device twice over: its long tiles all start
+        // early, and its data stays in L2.
+        const auto in_groups = [&](grouped_order tiles) {
             const index_t wanted =
                 call.mask.enabled()
-                    ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles, 1))
+                    ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles_n, 1))
                     : 1;
-            tiles.section = min(integer_least_multiple(wanted, device.chiplets), tiles.strands);
+            tiles.group_rows = min(integer_least_multiple(wanted, device.chiplets), tiles.tiles_m);
             return tiles;
         };
         const auto run = [&]<index_t BlocksPerCu = 1, class Kernel>(Kernel kernel, index_t blocks,
@@ -73,19 +87,20 @@ public:
                 .enqueue(stream);
         };
 
-        [[maybe_unused]] const auto run_queries = [&]<query_result Result>(constant<Result>) {
-            using Kernel = FmhaBwdQueriesKernel<Target, Problem, Config, Result>;
-            const FmhaBwdOrder queries =
-                in_sections(order(shape.heads, shape.seqlen_q, tile_k, Kernel::kSlices));
-            return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(), queries,
-                                                                 variant);
-        };
+        [[maybe_unused]] const auto run_queries =
+            [&]<fmha_query_gradient Result>(constant<Result>) {
+                using Kernel = FmhaBwdQueriesKernel<Target, Problem, Config, Result>;
+                const grouped_order queries =
+                    in_groups(order(shape.heads, shape.seqlen_q, tile_k, Kernel::kSlices));
+                return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(),
+                                                                     queries, variant);
+            };
 
         [[maybe_unused]] FmhaBwdSources sources;
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
             CK_TILE_RETURN_IF_FAILED(describe(sources, args));
 
-        const FmhaBwdOrder rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
+        const grouped_order rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
         CK_TILE_RETURN_IF_FAILED(
             run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
         const index_t all_heads = shape.batch * shape.heads;
@@ -101,44 +116,36 @@ public:
                                      all_heads * parts, parts, variant));
         if constexpr (Problem::features.bias)
             if (call.d_bias.data != nullptr)
-                CK_TILE_RETURN_IF_FAILED(run_queries(constant<query_result::d_bias>{}));
+                CK_TILE_RETURN_IF_FAILED(run_queries(constant<fmha_query_gradient::d_bias>{}));
         if (call.d_sinks != nullptr)
-            CK_TILE_RETURN_IF_FAILED(make_kernel(FmhaBwdSinksKernel<Target>{}, shape.heads,
-                                                 FmhaBwdSinksKernel<Target>::kBlockSize, 0, call,
-                                                 tile_q)
-                                         .enqueue(stream));
+            CK_TILE_RETURN_IF_FAILED(run(FmhaBwdSinksKernel<Target>{}, shape.heads, tile_q));
 
-        const FmhaBwdOrder keys = in_sections(
+        const grouped_order keys = in_groups(
             order(shape.heads / call.heads_per_block, shape.seqlen_k, tile_k, Config.slices));
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
-            // Blocks that stay load their next keys early, but only equal work divides evenly.
+            // Persistent blocks load their next keys early, but they balance only equal items.
             const bool persists = !call.mask.enabled() && !call.queries.vary() &&
                                   !call.keys.vary() && !BlockMask<Variant>::has_holes;
             CK_TILE_RETURN_IF_FAILED(
-                run(FmhaBwdProducerConsumer<Target, Problem, Config>{},
-                    persists ? min(keys.size(), device.compute_units) : keys.size(), keys, variant,
-                    sources));
+                run(KeysKernel{}, persists ? min(keys.size(), device.compute_units) : keys.size(),
+                    keys, variant, sources));
         } else {
-            // Where a multistage instance exists, the two passes borrow its kernel.
-            constexpr bool can_add =
-                sums_d_q || (has_atomic_add_v<float, Target> && !Config.allows_producer_consumer());
-            CK_TILE_RETURN_IF_FAILED(run(FmhaBwdKeysKernel<Target, Problem, Config, can_add>{},
-                                         keys.size(), keys, variant));
+            CK_TILE_RETURN_IF_FAILED(run(KeysKernel{}, keys.size(), keys, variant));
         }
 
         if (call.heads_per_block < shape.group_size()) {
             using Gather =
                 FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
-            const FmhaBwdOrder sums = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
+            const grouped_order sums = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
             CK_TILE_RETURN_IF_FAILED(run(Gather{}, sums.size(), sums, args.d_k, args.d_v));
         }
 
         if constexpr (sums_d_q) {
-            const FmhaBwdOrder sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
+            const grouped_order sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
             CK_TILE_RETURN_IF_FAILED(
                 run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums));
         } else {
-            CK_TILE_RETURN_IF_FAILED(run_queries(constant<query_result::d_q>{}));
+            CK_TILE_RETURN_IF_FAILED(run_queries(constant<fmha_query_gradient::d_q>{}));
         }
         return poison_unserved_gradients<Target>(args, stream);
     }
@@ -170,7 +177,7 @@ private:
     /// Where each array after the row terms begins, in bytes.
     struct Division {
         std::size_t references, d_q_sums, d_k_parts, d_v_parts, huge_rows, sizes, end;
-        long_index_t key_rows; ///< In each head of those parts.
+        long_index_t key_rows; ///< The rows in each head of `d_k_parts` and `d_v_parts`.
     };
 
     static Division divide_workspace(const FmhaFwdArgs& forward,
@@ -236,16 +243,15 @@ private:
     }
 
     static status describe(FmhaBwdSources& sources, const FmhaBwdArgs& args) {
-        using Kernel = FmhaBwdProducerConsumer<Target, Problem, Config>;
         const FmhaFwdArgs& forward = args.forward;
         const index_t d = forward.shape.head_dim, d_v = forward.shape.head_dim_v;
-        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::QLoader>(
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename KeysKernel::QLoader>(
             sources.q, matrices_of<T>(forward.q, query_extents(forward, d))));
-        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::DOLoader>(
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename KeysKernel::DOLoader>(
             sources.d_o, matrices_of<T>(args.d_o, query_extents(forward, d_v))));
-        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::KLoader>(
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename KeysKernel::KLoader>(
             sources.k, matrices_of<T>(forward.k, key_extents(forward, d))));
-        return make_tile_source<typename Kernel::VLoader>(
+        return make_tile_source<typename KeysKernel::VLoader>(
             sources.v, matrices_of<T>(forward.v, key_extents(forward, d_v)));
     }
 };

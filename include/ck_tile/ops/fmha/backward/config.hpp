@@ -33,7 +33,6 @@ struct FmhaBwdConfig {
     /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
     index_t transpose_bytes = 16;
     bool hoists_addresses = true; ///< Whether LDS addresses may stay in registers across the loop.
-    bool holds_queries = false;
 
     CK_TILE_HOST_DEVICE constexpr index_t instruction_rows() const {
         return uses_warpgroups ? 64 : 16;
@@ -44,39 +43,4 @@ struct FmhaBwdConfig {
     }
 };
 
-namespace detail::fmha {
-
-/// How the warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
-struct d_q_warps {
-    index_t columns = 1, rows = 1;
-
-    CK_TILE_HOST_DEVICE constexpr explicit d_q_warps(const FmhaBwdConfig& config) {
-        const index_t atoms = config.head_dim / config.slices / config.instruction_rows();
-        if (config.uses_warpgroups) {
-            columns = 4 * greatest_common_divisor(config.warps / 4, atoms);
-            rows = config.warps / columns;
-            return;
-        }
-        for (index_t across = 1; across <= config.warps; ++across) {
-            index_t down = config.tile_q / config.instruction_rows();
-            while (across * down > config.warps) down /= 2;
-            if (atoms % across == 0 && across * down >= count()) columns = across, rows = down;
-        }
-    }
-    CK_TILE_HOST_DEVICE constexpr index_t count() const { return columns * rows; }
-};
-
-CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig mirrored(FmhaBwdConfig config) {
-    config.holds_queries = true;
-    return config;
-}
-
-/// The kernel of dBias keeps no gradients and mostly waits for memory. With short steps on wgmma,
-/// the registers suffice for two blocks at a time.
-CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig bias_config(FmhaBwdConfig config) {
-    if (config.uses_warpgroups) config.tile_q = 32;
-    return config;
-}
-
-} // namespace detail::fmha
 } // namespace ck_tile

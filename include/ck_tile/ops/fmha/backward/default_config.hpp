@@ -5,35 +5,48 @@
 #include "ck_tile/ops/fmha/problem.hpp"
 
 namespace ck_tile {
-namespace detail::fmha {
 
-constexpr void pad_head_dims(FmhaBwdConfig& config) {
-    for (index_t* length : {&config.head_dim, &config.head_dim_v}) {
-        *length = integer_least_multiple(*length, config.instruction_rows() * config.slices);
-        while (config.slices > 1 && !is_power_of_two(*length)) *length += 16;
+/// Works out the configuration for a target, an element size and a set of features.
+class FmhaBwdPlanner : FmhaBwdConfig {
+public:
+    constexpr FmhaBwdPlanner(target which, index_t dim, index_t dim_v, index_t bytes,
+                             FmhaFeatures wanted, bool has_variant)
+        : FmhaBwdConfig{dim, dim_v}, traits(traits_of(which)), element_bytes(bytes),
+          features(wanted), is_heavy(wanted.bias || wanted.alibi || wanted.soft_cap ||
+                                     wanted.unaligned || has_variant) {
+        if (traits.direct_load_bytes == 16 && !features.unaligned) method = load_method::direct;
+        pad_head_dims();
+        if (traits.matrix == matrix_unit::mfma)
+            tune_for_mfma();
+        else if (traits.matrix == matrix_unit::wgmma)
+            tune_for_wgmma();
+        else
+            tune_for_short_waves();
+        pad_head_dims();
     }
-}
+    constexpr FmhaBwdConfig config() const { return *this; }
 
-/// At least what the multistage schedule needs.
-constexpr index_t multistage_lds_bytes(FmhaBwdConfig config, index_t element_bytes) {
-    pad_head_dims(config);
-    const index_t held = (config.k_storage == operand_storage::lds ? config.head_dim : 0) +
-                         (config.v_storage == operand_storage::lds ? config.head_dim_v : 0);
-    const index_t stage = config.tile_q * (config.head_dim + config.head_dim_v) * element_bytes +
-                          max(1024, config.warps * 256);
-    return config.tile_k * (held + 2 * config.tile_q) * element_bytes + config.stages * stage;
-}
-
-/// A configuration in the making, with what it depends on.
-struct bwd_tuner : FmhaBwdConfig {
+private:
     target_traits traits;
     index_t element_bytes;
     FmhaFeatures features;
-    bool is_heavy; ///< It keeps more tiles of scores, or more addresses, in registers.
+    bool is_heavy; ///< The kernel keeps more tiles of scores, or more addresses, in registers.
 
     constexpr index_t columns() const { return head_dim + head_dim_v; }
+    constexpr index_t padded(index_t length) const {
+        length = integer_least_multiple(length, instruction_rows() * slices);
+        while (slices > 1 && !is_power_of_two(length)) length += 16;
+        return length;
+    }
+    constexpr void pad_head_dims() { head_dim = padded(head_dim), head_dim_v = padded(head_dim_v); }
+
+    /// Whether LDS is large enough for the multistage schedule. This may count too many bytes.
     constexpr bool fits() const {
-        return multistage_lds_bytes(*this, element_bytes) <= traits.lds_bytes;
+        const index_t dim = padded(head_dim), dim_v = padded(head_dim_v);
+        const index_t held = (k_storage == operand_storage::lds ? dim : 0) +
+                             (v_storage == operand_storage::lds ? dim_v : 0);
+        const index_t stage = tile_q * (dim + dim_v) * element_bytes + max(1024, warps * 256);
+        return tile_k * (held + 2 * tile_q) * element_bytes + stages * stage <= traits.lds_bytes;
     }
 
     /// Two waves on each SIMD hide each other's softmax and LDS reads, where 256 registers suffice.
@@ -56,7 +69,7 @@ struct bwd_tuner : FmhaBwdConfig {
             if (held > 56) k_storage = operand_storage::lds;
         }
         if (!fits() || (features.unaligned && columns() > 256)) tile_q = 16;
-        // Direct loads must give every thread as many words.
+        // Direct loads must give every thread the same number of words.
         const index_t row_bytes = greatest_common_divisor(head_dim, head_dim_v) * element_bytes;
         if (tile_q * row_bytes % (4 * warps * traits.warp_size) != 0) {
             method = load_method::registers;
@@ -71,7 +84,7 @@ struct bwd_tuner : FmhaBwdConfig {
         tile_k = 128;
         tile_q = 32;
         if (element_bytes == 2) uses_warpgroups = true;
-        pad_head_dims(*this);
+        pad_head_dims();
         slices = columns() > (is_heavy ? 256 : 320) ? 2 : 1;
         if (element_bytes == 2) {
             if (columns() <= 256 && !is_heavy) tile_q *= 2;
@@ -107,30 +120,13 @@ struct bwd_tuner : FmhaBwdConfig {
     }
 };
 
-} // namespace detail::fmha
-
 /// The default configuration of `Problem` on `which`.
 template <class Problem>
 constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
-    constexpr FmhaFeatures features = Problem::features;
-    const target_traits traits = traits_of(which);
-    detail::fmha::bwd_tuner config{
-        {.head_dim = Problem::head_dim, .head_dim_v = Problem::head_dim_v},
-        traits,
-        sizeof(typename Problem::element_type),
-        features,
-        features.bias || features.alibi || features.soft_cap || features.unaligned ||
-            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
-    if (traits.direct_load_bytes == 16 && !features.unaligned) config.method = load_method::direct;
-    detail::fmha::pad_head_dims(config);
-    if (traits.matrix == matrix_unit::mfma)
-        config.tune_for_mfma();
-    else if (traits.matrix == matrix_unit::wgmma)
-        config.tune_for_wgmma();
-    else
-        config.tune_for_short_waves();
-    detail::fmha::pad_head_dims(config);
-    return static_cast<const FmhaBwdConfig&>(config);
+    return FmhaBwdPlanner(which, Problem::head_dim, Problem::head_dim_v,
+                          sizeof(typename Problem::element_type), Problem::features,
+                          !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>)
+        .config();
 }
 
 /// The schedule of calls that need not be deterministic.

@@ -1,10 +1,11 @@
-// What all kernels of a backward pass are given, and how their blocks divide the work.
+// What all kernels of a backward pass are given.
 #pragma once
 
 #include "ck_tile/core/arch/math.hpp"
+#include "ck_tile/core/pipeline/source/bulk_loader.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// The largest norm of any row of one head's operands, and its largest shift.
 struct FmhaOperandSizes {
@@ -18,7 +19,7 @@ struct FmhaBwdWorkspace {
     float* references = nullptr; ///< What is subtracted from a row's scores, within `huge_rows`.
     float* d_q_sums = nullptr;   ///< In fp32. Null if dQ has a kernel of its own.
     FmhaBlocks* huge_rows = nullptr;   ///< Whole tiles of rows, outside which no LSE is huge.
-    FmhaOperandSizes* sizes = nullptr; ///< Only where operands are prescaled.
+    FmhaOperandSizes* sizes = nullptr; ///< Null unless operands are prescaled.
     long_index_t tiles_per_head = 0;
     index_t tiles_per_sequence = 0; ///< 0 where the sequences lie end to end.
 
@@ -38,25 +39,9 @@ struct FmhaBwdWorkspace {
     }
 };
 
-/// The order in which blocks take the tiles of each strand, a strand being one head of one
-/// sequence. A section's strands run side by side, so that its long tiles all start early while its
-/// data stays in L2.
-struct FmhaBwdOrder {
-    index_t strands = 0;
-    index_t tiles = 0;
-    index_t section = 1; ///< Strands.
-
-    struct Item {
-        index_t strand, tile;
-    };
-
-    CK_TILE_HOST_DEVICE constexpr index_t size() const { return strands * tiles; }
-    CK_TILE_DEVICE Item operator[](std::uint32_t number) const {
-        const std::uint32_t first = number / (section * tiles) * section;
-        const std::uint32_t rest = number - first * tiles;
-        const std::uint32_t width = min<index_t>(section, strands - first);
-        return {static_cast<index_t>(first + rest % width), static_cast<index_t>(rest / width)};
-    }
+/// The operands, as the copy engine reads them.
+struct FmhaBwdSources {
+    bulk_source q, k, v, d_o;
 };
 
 /// The members are those of `FmhaBwdArgs`.
@@ -71,7 +56,7 @@ struct FmhaBwdParameters {
     FmhaDropout dropout;
     FmhaLengths queries, keys;
     FmhaBwdWorkspace workspace;
-    float rescale; ///< Of `dropout`.
+    float rescale; ///< `dropout.rescale()`, computed once.
     /// Query heads that one block sums dK and dV over. If that is less than a group, `d_k` and
     /// `d_v` are in the workspace, and have a head for each such sum.
     index_t heads_per_block;
@@ -79,20 +64,26 @@ struct FmhaBwdParameters {
     CK_TILE_DEVICE FmhaSlice<> slice(index_t batch, index_t head) const {
         return FmhaSlice<>::locate(shape, queries, keys, batch, head);
     }
-    /// The place of a slice among the workspace's summaries.
+    /// Slices are numbered through the heads of each sequence in turn.
+    CK_TILE_DEVICE FmhaSlice<> slice(index_t number) const {
+        return slice(number / shape.heads, number % shape.heads);
+    }
     CK_TILE_DEVICE index_t number_of(const FmhaSlice<>& slice) const {
         return slice.batch * shape.heads + slice.head;
     }
-    /// The first slice of a strand of blocks that hold keys.
-    CK_TILE_DEVICE FmhaSlice<> key_slice(std::uint32_t strand) const {
-        const std::uint32_t first = strand * heads_per_block;
+    /// A block that holds keys sums over `heads_per_block` slices. This is the first of sum
+    /// `number`.
+    CK_TILE_DEVICE FmhaSlice<> key_slice(std::uint32_t number) const {
+        const std::uint32_t first = number * heads_per_block;
         return slice(static_cast<index_t>(first / shape.heads),
                      static_cast<index_t>(first % shape.heads));
     }
+    /// The head of `d_k` and `d_v` for the sum whose query heads end before `end`.
+    CK_TILE_DEVICE index_t head_of_sum(index_t end) const { return end / heads_per_block - 1; }
     CK_TILE_DEVICE float lse_gradient(const FmhaSlice<>& slice, index_t row) const {
         return d_lse.data != nullptr ? *slice.row_value(d_lse, row) : 0;
     }
-    /// In a row of `head` that has this LSE.
+    /// The sink's probability in a row of `head` that has this LSE.
     CK_TILE_DEVICE float sink_probability(index_t head, float row_lse) const {
         if (scores.sinks == nullptr || row_lse == -numeric<float>::infinity()) return 0;
         return fast_exp2((scores.sinks[head] - row_lse) * log2e_v<>);
@@ -102,4 +93,4 @@ struct FmhaBwdParameters {
     CK_TILE_DEVICE float d_k_factor() const { return rescale * scores.scale; }
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -4,10 +4,11 @@
 
 #include "ck_tile/ops/fmha/backward/parameters.hpp"
 #include "ck_tile/ops/fmha/block/prescale.hpp"
+#include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
-/// They are the same for all the heads of a group, whose gradients are summed.
+/// The factors are the same for all the heads of a group, whose gradients are summed.
 template <target Target, class Problem>
 class FmhaBwdPrescales {
     using Scale = Prescale<Target, typename Problem::element_type>;
@@ -28,13 +29,12 @@ public:
                         max(most.d_o, sizes.d_o), max(most.shift, sizes.shift)};
             }
             most = warp_uniform(most);
-            // Rows of this norm usually have an ordinary value among them.
+            // A row whose norm reaches this usually holds an ordinary value.
             constexpr float small = 4 * Scale::ordinary;
             q = {most.q < small}, k = {most.k < small}, v = {most.v < small};
             d_o = {most.d_o < small};
             p = 0x1p15F;
-            // No dS is larger than its dP and shift together, unless a variant's derivative is.
-            constexpr float room = has_score<typename Problem::variant_type> ? 0x1p8F : 0x1.fp15F;
+            constexpr float room = has_bounded_d_s_v<Problem> ? 0x1.fp15F : 0x1p8F;
             d_s = warp_uniform(power_of_two_below(room / (most.d_o * most.v + most.shift)));
         }
     }
@@ -63,4 +63,4 @@ private:
     }
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

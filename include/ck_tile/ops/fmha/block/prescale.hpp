@@ -7,7 +7,7 @@
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// The factor on one operand. Where nothing is flushed, it is 1 and costs nothing.
 template <target Target, class T>
@@ -80,10 +80,11 @@ struct Prescale {
             for (index_t i = vector * opaque(get_thread_id());
                  i < tile.descriptor.get_element_space_size(); i += vector * Threads) {
                 T* const at = tile.buffer.data + i;
-                auto run = bit_cast<array<T, vector>>(load_bits<8, address_space_enum::lds>(at));
+                auto run =
+                    bit_cast<array<T, vector>>(detail::load_bits<8, address_space_enum::lds>(at));
                 CK_TILE_UNROLL
                 for (index_t j = 0; j < vector; ++j) run[j] *= static_cast<T>(lift);
-                store_bits<8, address_space_enum::lds>(at, bit_cast<bits<8>>(run));
+                detail::store_bits<8, address_space_enum::lds>(at, bit_cast<detail::bits<8>>(run));
             }
             block_sync_lds();
         }
@@ -97,4 +98,4 @@ private:
     index_t lifts_; ///< Not a `bool`: clang returns a struct of one `bool` through scratch memory.
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

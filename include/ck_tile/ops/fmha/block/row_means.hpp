@@ -4,10 +4,10 @@
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// Sums over the keys of a row. Where one key leads, its dP and the mean nearly cancel, so that key
-/// is kept apart and the mean is given as a distance from it. An only key's distance is exactly 0.
+/// is kept apart and the mean is given as a distance from it. With a single key, that is exactly 0.
 struct RowSums {
     float weight;       ///< P, of all keys.
     float leader;       ///< The leading key's dP, or 0 if none leads.
@@ -23,7 +23,7 @@ struct RowSums {
         return total > 0 && __builtin_fabsf(total - 1) <= 0x1p-17F * (1 + __builtin_fabsf(lse));
     }
 
-    /// The mean less `leader`. A sink's dP is 0.
+    /// The mean minus `leader`. A sink's dP is 0.
     CK_TILE_DEVICE float distance(float sink_probability) const {
         return (rest_product - (rest_weight + sink_probability) * leader) *
                fast_reciprocal(weight + sink_probability);
@@ -72,4 +72,4 @@ private:
     Rows weights_{}, leaders_{}, rest_weights_{}, rest_products_{};
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -119,6 +119,13 @@ struct FmhaSlice {
                                         detail::fmha::row_stride<T>(tensor.strides));
     }
 
+    /// The same for head `which` of a tensor that has other heads than K.
+    template <class T, index_t Vector = 1, class Tensor>
+    CK_TILE_DEVICE auto key_matrix(const Tensor& tensor, index_t columns, index_t which) const {
+        return FmhaSlice{batch, head, which, packed_heads, queries, keys}
+            .template key_matrix<T, Vector>(tensor, columns);
+    }
+
     /// One row's element of a tensor like the LSE.
     template <class Float>
     CK_TILE_DEVICE Float* row_value(const FmhaRowValues<Float>& values, index_t row = 0) const {

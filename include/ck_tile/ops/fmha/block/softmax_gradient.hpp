@@ -13,7 +13,7 @@ struct SoftmaxRowTerms {
     float offset = -numeric<float>::infinity(); ///< Added to a score's exponent.
     float shift = 0;                            ///< Added to its dP.
 
-    /// `mean` is the row's sum of dO * O, less the gradient of its LSE.
+    /// `mean` is the row's sum of dO * O, minus the gradient of its LSE.
     CK_TILE_DEVICE static SoftmaxRowTerms of(float lse, float mean, const FmhaDropout& dropout) {
         if (lse == -numeric<float>::infinity()) return {};
         return {-lse * log2e_v<>, mean * (dropout.probability - 1)};
@@ -27,6 +27,10 @@ struct SoftmaxRowTerms {
         return size > (sizeof(T) == 4 ? 32 : 1024) && size != numeric<float>::infinity();
     }
 };
+
+/// Whether no dS is larger than its dP and shift together. A variant's derivative may make it so.
+template <class Problem>
+inline constexpr bool has_bounded_d_s_v = !detail::fmha::has_score<typename Problem::variant_type>;
 
 /// Recomputes the probabilities of one `FmhaSlice` and differentiates them, a tile at a time. Tiles
 /// have the distribution `Scores`, with queries along `QueryDim`. For each, call `start`, `score`,
@@ -74,10 +78,13 @@ public:
         scores_.template fetch<Scores, QueryDim>(bias_, row0, key0);
     }
 
-    /// Turns products q . k into masked scores. If `has_more`, it then calls `more()`, which costs
-    /// other calls no branch of their own.
-    template <bool IsFetched = false, class More>
-    CK_TILE_DEVICE void score(Tile& tile, bool has_more, More more) {
+    /// Turns products q . k into masked scores. It includes `subtract_references`, which then costs
+    /// ordinary rows no branch of its own.
+    template <bool IsFetched = false, class HugeRows = std::nullptr_t>
+    CK_TILE_DEVICE void score(Tile& tile, [[maybe_unused]] const HugeRows& huge_rows = {}) {
+        constexpr bool may_be_huge = !std::is_null_pointer_v<HugeRows>;
+        bool is_huge = false;
+        if constexpr (may_be_huge) is_huge = huge_rows.exist();
         if constexpr (ScoreSteps::has_steps) {
             Tile derivative;
             if constexpr (IsFetched && features.bias)
@@ -86,15 +93,29 @@ public:
                 scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
             if constexpr (ScoreSteps::has_derivative) derivative_ = derivative;
         }
-        const bool is_rare = has_more | (!ScoreSteps::has_steps && !scores_.only_scales());
+        const bool is_rare = is_huge | (!ScoreSteps::has_steps && !scores_.only_scales());
         if (__builtin_expect(!(is_rare | mask_.is_edge(row0_, rows, key0_, keys)), 1)) return;
         if constexpr (!ScoreSteps::has_steps) scores_.template apply<QueryDim>(tile, row0_, key0_);
         mask_.template apply<QueryDim>(tile, row0_, key0_);
-        if (has_more) more();
+        if constexpr (may_be_huge)
+            if (is_huge) subtract_references(tile, huge_rows);
     }
-    template <bool IsFetched = false>
-    CK_TILE_DEVICE void score(Tile& tile) {
-        score<IsFetched>(tile, false, [] {});
+
+    /// Subtracts from each row's scores its reference, if `huge_rows`, an `FmhaHugeRows`, has any.
+    template <class HugeRows>
+    CK_TILE_DEVICE void subtract_references(Tile& tile, const HugeRows& huge_rows) const {
+        // Without `opaque`, the loop around this would keep the addresses in registers.
+        huge_rows.with_references(opaque(slice_.head), row0_, [&](const float* stored) {
+            const index_t first = row0_ + Rows::distribution::calculate_index()[0];
+            Rows references;
+            for_each_element(references, [&](float& reference, const auto& at) {
+                // A block that holds queries may reach past the last record.
+                reference =
+                    stored[QueryDim == 0 ? min(first + at[0], slice_.rows() - 1) : first + at[0]];
+            });
+            tile_elementwise_inout([](float& s, float reference) { s = opaque(s - reference); },
+                                   tile, broadcast_tile<key_dim>(references, tile));
+        });
     }
 
     /// After `score`, an element times this is the score.

@@ -5,7 +5,7 @@
 #include "ck_tile/core/tensor/lds_view.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// Whether all the `rows` rows from `row0` on are among `kept`.
 CK_TILE_DEVICE bool covers(FmhaBlocks kept, index_t row0, index_t rows) {
@@ -38,7 +38,7 @@ CK_TILE_DEVICE void clear_rows_outside(const View& tile, index_t row0, FmhaBlock
         const auto row = static_cast<index_t>(i / pieces);
         const multi_index<2> at{row < first ? row : row + count,
                                 static_cast<index_t>(i % pieces * vector)};
-        store_bits<vector * element_bytes, address_space_enum::lds>(
+        detail::store_bits<vector * element_bytes, address_space_enum::lds>(
             tile.buffer.data + tile.descriptor.calculate_offset(at), {});
     }
 }
@@ -50,4 +50,4 @@ CK_TILE_DEVICE void block_clear_rows_outside(index_t row0, FmhaBlocks kept, cons
     block_sync_lds();
 }
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

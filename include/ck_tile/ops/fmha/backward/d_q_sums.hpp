@@ -1,0 +1,34 @@
+// The fp32 sums of dQ in the workspace. No user sees them, so they lie in the order of the
+// registers: each warp's together, and each instruction's side by side.
+#pragma once
+
+#include "ck_tile/ops/fmha/backward/products.hpp"
+
+namespace ck_tile {
+
+/// The sums of one tile of queries and one slice of the head dimension.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaDQSums {
+    using Products = FmhaBwdProducts<Target, Problem, Config>;
+    static constexpr index_t count = Products::slice_dim * Config.tile_q;
+    static constexpr index_t per_warp = count / Products::d_q_warps;
+    static constexpr index_t vector = traits_of(Target).atomic_bytes / 4;
+
+    using factors = sequence<Products::d_q_warps, per_warp / vector / Products::warp_size,
+                             Products::warp_size, vector>;
+    using encoding =
+        tile_distribution_encoding<sequence<>, tuple<factors>, tuple<sequence<1>, sequence<1>>,
+                                   tuple<sequence<0>, sequence<2>>, sequence<1, 1>, sequence<1, 3>>;
+    using tile =
+        static_distributed_tensor<float, decltype(make_static_tile_distribution(encoding{}))>;
+
+    CK_TILE_DEVICE static float* address(float* all, long_index_t record, index_t slice = 0) {
+        return all + (record * Config.slices + slice) * count;
+    }
+    CK_TILE_DEVICE static auto view(float* all, long_index_t record, index_t slice) {
+        return make_naive_tensor_view_packed<address_space_enum::global>(
+            address(all, record, slice), make_tuple(number<count>{}), number<vector>{});
+    }
+};
+
+} // namespace ck_tile

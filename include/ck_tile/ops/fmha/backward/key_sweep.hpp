@@ -1,0 +1,134 @@
+// The backward schedule in which a block holds queries and steps through the keys.
+#pragma once
+
+#include "ck_tile/ops/fmha/backward/held_operands.hpp"
+#include "ck_tile/ops/fmha/backward/huge_rows.hpp"
+#include "ck_tile/ops/fmha/backward/prescales.hpp"
+
+namespace ck_tile {
+
+/// Q and dO change places with K and V, so a block holds `Config.tile_k` queries and a step has
+/// `Config.tile_q` keys. A record of the workspace has `RecordRows` rows. After each sweep the LDS
+/// is free again.
+template <target Target, class Problem, FmhaBwdConfig Config, index_t RecordRows>
+struct FmhaBwdKeySweep {
+    using Products = FmhaBwdProducts<Target, Problem, Config, true>;
+    using T = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+    using ScoreGemm = typename Products::ScoreGemm;
+    using DPGemm = typename Products::DPGemm;
+    using Softmax = BlockSoftmaxGradient<Problem, typename Products::scores, 0>;
+    using Rows = typename Softmax::Rows;
+    using Prescales = FmhaBwdPrescales<Target, Problem>;
+    static constexpr index_t block_rows = Config.tile_k, step_keys = Config.tile_q;
+    static constexpr index_t vector = Products::vector;
+
+    using Queries =
+        FmhaHeldOperand<Products, typename Products::template HeldLoader<>, Config.k_storage>;
+    using OutputGradients =
+        FmhaHeldOperand<Products, typename Products::template HeldValueLoader<>, Config.v_storage>;
+    using KLoader = typename Products::template StepLoader<>;
+    using VLoader = typename Products::template StepValueLoader<>;
+    using KeyRing = stage_ring<Config.stages, KLoader, VLoader>;
+    static constexpr index_t ring_start = Queries::lds_bytes + OutputGradients::lds_bytes;
+    static constexpr index_t lds_bytes = ring_start + KeyRing::lds_bytes;
+
+    const FmhaBwdParameters& call;
+    const Variant& variant;
+    const FmhaSlice<>& slice;
+    index_t row0; ///< The block's first query.
+    char* lds;
+
+    CK_TILE_DEVICE FmhaBlocks steps() const {
+        return BlockMask(call.mask, slice, variant)
+            .template key_blocks<step_keys>(row0, block_rows);
+    }
+
+    /// Calls `use(softmax, p, d_p, k)` for each tile that is seen, with `shifts` added to dP.
+    template <class Use>
+    CK_TILE_DEVICE void for_each_d_p(const Rows& shifts, Use use) const {
+        const DPGemm d_p_gemm;
+        const Prescales prescales(call, slice);
+        const auto d_o = OutputGradients::template as_a<DPGemm>(
+            OutputGradients::load(
+                slice.query_matrix<const T, vector>(call.d_o, call.shape.head_dim_v), row0,
+                {0, slice.rows()}, lds + Queries::lds_bytes),
+            prescales.d_o);
+        const Rows offsets =
+            of_own_rows([&](index_t row) { return call.workspace.offset(slice, RecordRows, row); });
+        const FmhaHugeRows<RecordRows> huge_rows(call, slice);
+        Softmax softmax(call.scores, call.mask, call.dropout, slice, variant,
+                        prescales.score_unit());
+        for_each_score(prescales, softmax, [&](auto& p, const auto& k, const auto& v) {
+            if (__builtin_expect(huge_rows.exist(), 0)) softmax.subtract_references(p, huge_rows);
+            auto d_p = softmax.shifted(prescales.as_d_p(shifts));
+            const auto finding_d_p = d_p_gemm.mma(d_p, d_o, v);
+            softmax.exponentiate(p, offsets);
+            finding_d_p.wait();
+            prescales.restore(d_p);
+            use(softmax, p, d_p, k);
+        });
+    }
+
+    /// Calls `use(scores, k, v)` for each tile that is seen.
+    template <class Use>
+    CK_TILE_DEVICE void for_each_score(const Prescales& prescales, Softmax& softmax,
+                                       Use use) const {
+        const FmhaShape& shape = call.shape;
+        const ScoreGemm score_gemm;
+        const auto q = Queries::template as_a<ScoreGemm>(
+            Queries::load(slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0,
+                          {0, slice.rows()}, lds),
+            prescales.q);
+        const BlockMask mask(call.mask, slice, variant);
+        const FmhaBlocks steps = this->steps();
+        const FmhaBlocks seen = mask.seen_keys();
+        const FmhaBlocks rows{steps.first * step_keys, min(steps.end * step_keys, seen.end)};
+
+        auto keys =
+            make_row_loader<KLoader>(slice.key_matrix<const T>(call.k, shape.head_dim), rows);
+        auto values =
+            make_row_loader<VLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), rows);
+        KeyRing ring(lds + ring_start);
+        ring.prime(keys, values);
+        softmax.fetch(row0, steps.first * step_keys);
+        for (index_t step = steps.first; step < steps.end; ++step) {
+            const auto [k, v] = ring.acquire(keys, values);
+            ring.fill(keys, values);
+            if (__builtin_expect(step * step_keys < seen.first, 0))
+                block_clear_rows_outside<Products::threads>(step * step_keys, seen, k, v);
+            prescales.k.template apply_in_lds<Products::threads>(k);
+            prescales.v.template apply_in_lds<Products::threads>(v);
+            if (!mask.hides(row0, block_rows, step * step_keys, step_keys)) {
+                typename ScoreGemm::c_tile s;
+                const auto scoring = score_gemm.multiply(s, q, k);
+                softmax.start(row0, step * step_keys);
+                scoring.wait_before_branch();
+                softmax.template score<true>(s);
+                softmax.fetch(row0, (step + 1) * step_keys);
+                use(s, k, v);
+            } else {
+                softmax.fetch(row0, (step + 1) * step_keys);
+            }
+            ring.release();
+        }
+        ring.drain();
+    }
+
+    /// `value(row)` for a block's own queries. Those past the end repeat the last.
+    template <class Value>
+    CK_TILE_DEVICE Rows of_own_rows(Value value) const {
+        const index_t first = row0 + Rows::distribution::calculate_index()[0];
+        Rows rows;
+        for_each_element(rows, [&](float& term, const auto& at) {
+            term = value(min(first + at[0], slice.rows() - 1));
+        });
+        return rows;
+    }
+    CK_TILE_DEVICE Rows load_shifts() const {
+        return of_own_rows(
+            [&](index_t row) { return call.workspace.shift(slice, RecordRows, row); });
+    }
+};
+
+} // namespace ck_tile

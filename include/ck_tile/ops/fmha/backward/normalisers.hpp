@@ -1,0 +1,108 @@
+// The kernel that finds each head's huge rows, which are rare, and their references.
+#pragma once
+
+#include "ck_tile/core/arch/entry.hpp"
+#include "ck_tile/ops/fmha/backward/key_sweep.hpp"
+#include "ck_tile/ops/fmha/block/softmax.hpp"
+
+namespace ck_tile {
+
+/// Launch `parts` blocks for each head of each sequence. All of them look through its LSE, and they
+/// share the tiles that need work.
+template <target Target, class Problem, FmhaBwdConfig Config>
+class FmhaBwdNormalisersKernel {
+    using Sweep = FmhaBwdKeySweep<Target, Problem, Config, Config.tile_q>;
+    using Products = typename Sweep::Products;
+    using Softmax = typename Sweep::Softmax;
+    using Rows = typename Sweep::Rows;
+    using T = typename Problem::element_type;
+    using Variant = typename Problem::variant_type;
+
+public:
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Products::threads;
+    static constexpr index_t kLdsBytes = Sweep::lds_bytes;
+    static constexpr bool kWaitsOnDevice = true;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, index_t parts,
+                                   const Variant& variant) const {
+        const FmhaBwdParameters& call = first_argument_in_place(parameters);
+        const index_t number = get_block_id() / parts, part = get_block_id() % parts;
+        const auto slice = call.slice(number);
+        char* const lds = get_block_lds<kLdsBytes>();
+        const FmhaBlocks rows = find_huge_rows(call, slice, lds);
+        if (part == 0 && get_thread_id() == 0) call.workspace.huge_rows[number] = rows;
+        CK_TILE_NO_UNROLL
+        for (index_t row0 = rows.first + part * tile; row0 < rows.end; row0 += parts * tile)
+            find_references(call, variant, slice, row0, lds);
+    }
+
+private:
+    static constexpr index_t tile = Config.tile_k;
+    static_assert(tile % Config.tile_q == 0);
+
+    CK_TILE_DEVICE static FmhaBlocks find_huge_rows(const FmhaBwdParameters& call,
+                                                    const FmhaSlice<>& slice, char* lds) {
+        constexpr index_t batch = 8; // Loads that are in flight together.
+        const auto join = [](FmhaBlocks a, FmhaBlocks b) {
+            return FmhaBlocks{min(a.first, b.first), max(a.end, b.end)};
+        };
+        const float* const lse = slice.row_value(call.lse);
+        FmhaBlocks found{slice.rows(), 0};
+        CK_TILE_NO_UNROLL
+        for (index_t first = get_thread_id(); first < slice.rows(); first += batch * kBlockSize) {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < batch; ++i) {
+                const index_t row = min(first + i * kBlockSize, slice.rows() - 1);
+                if (SoftmaxRowTerms::is_huge<T>(lse[row])) found = join(found, {row, row + 1});
+            }
+        }
+        found = block_all_reduce<Config.warps>(found, join, lds);
+        return {found.first / tile * tile, integer_least_multiple(found.end, tile)};
+    }
+
+    /// Finds the references of the queries from `row0` on, and new offsets for the huge ones, from
+    /// the very scores that the other kernels will compute.
+    CK_TILE_DEVICE static void find_references(const FmhaBwdParameters& call,
+                                               const Variant& variant, const FmhaSlice<>& slice,
+                                               index_t row0, char* lds) {
+        const typename Sweep::Prescales prescales(call, slice);
+        Softmax softmax(call.scores, call.mask, {}, slice, variant, prescales.score_unit());
+        OnlineSoftmax<typename Products::scores, float> online(softmax.unit());
+        Rows no_output{};
+        Sweep{call, variant, slice, row0, lds}.for_each_score(
+            prescales, softmax,
+            [&](auto& s, const auto& /*k*/, const auto& /*v*/) { online.update(s, no_output); });
+
+        const auto totals = online.finish(no_output);
+        const Rows references = online.references();
+        const auto thread = Products::scores::calculate_index();
+        float* const stored = call.workspace.references_of(slice, Config.tile_q);
+        index_t slot = 0;
+        for_each_element(totals, [&](const SoftmaxDenominator& total, const auto& at) {
+            const index_t row = row0 + thread[0] + at[0];
+            const float reference = references.slots[slot++];
+            if (thread[1] != 0 || row >= integer_least_multiple(slice.rows(), Config.tile_q))
+                return;
+            const float lse = row < slice.rows() ? *slice.row_value(call.lse, row) : 0;
+            const bool is_huge = SoftmaxRowTerms::is_huge<T>(lse);
+            stored[row] = is_huge && total.sum > 0 ? reference : 0;
+            if (is_huge) call.workspace.offset(slice, Config.tile_q, row) = offset_of(total, lse);
+        });
+    }
+
+    /// The offset from a huge row's reference, given the `total` over the call's keys. If that is
+    /// the LSE but for rounding, the call has all the keys and the total is the normaliser.
+    CK_TILE_DEVICE static float offset_of(const SoftmaxDenominator& total, float lse) {
+        if (total.sum == 0) return -numeric<float>::infinity();
+        const float own_bits = fast_log2(total.sum);
+        const float missing_bits = (lse - total.base) * log2e_v<> - own_bits;
+        // The forward pass adds up its products in another order. Once that alone can move an
+        // exponent by 1, mistaking all the keys for a part is the worse error, so more is allowed.
+        const float size = __builtin_fabsf(lse);
+        const bool is_whole = missing_bits <= size * (size < 0x1p18F ? 0x1p-21F : 0x1p-17F);
+        return is_whole ? -own_bits : -own_bits - missing_bits;
+    }
+};
+
+} // namespace ck_tile

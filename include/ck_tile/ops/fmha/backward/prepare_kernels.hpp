@@ -1,0 +1,124 @@
+// The small kernels that run before the main one of the backward pass.
+#pragma once
+
+#include "ck_tile/ops/fmha/backward/d_q_sums.hpp"
+#include "ck_tile/ops/fmha/backward/parameters.hpp"
+#include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
+
+namespace ck_tile {
+
+/// A block finds the `SoftmaxRowTerms` of a tile of queries, and clears its sums of dQ.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdPrepareKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call,
+                                   const grouped_order& order) const {
+        using Products = FmhaBwdProducts<Target, Problem, Config>;
+        using T = typename Problem::element_type;
+        using Sums = FmhaDQSums<Target, Problem, Config>;
+        constexpr index_t tile_q = Config.tile_q;
+        const tile_index tile = order[get_block_id()];
+        const auto slice = call.slice(tile.m);
+        const index_t row0 = tile.n * tile_q;
+        if (row0 >= slice.rows()) return;
+
+        // With eight columns a lane, no row spans two warps.
+        using rows = row_copy_distribution<Target, tile_q, Config.head_dim_v, 8, Config.warps>;
+        const auto load = [&](const FmhaInput& tensor) {
+            return cast_tile<float>(load_tile(make_tile_window(
+                slice.query_matrix<const T, Products::vector>(tensor, call.shape.head_dim_v),
+                {row0, 0}, rows{})));
+        };
+        auto means =
+            block_tile_reduce<float>(tile_elementwise_in([](float o, float d_o) { return o * d_o; },
+                                                         load(call.o), load(call.d_o)),
+                                     sequence<1>{}, plus{}, 0.0F);
+        block_tile_reduce_sync(means, plus{});
+
+        const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile.n;
+        const auto thread = rows::calculate_index();
+        if (thread[1] == 0) {
+            float* const all = call.workspace.row_terms + record * 2 * tile_q + thread[0];
+            for_each_element(means, [&](float mean, const auto& at) {
+                SoftmaxRowTerms terms;
+                if (const index_t row = row0 + thread[0] + at[0]; row < slice.rows()) {
+                    mean -= call.lse_gradient(slice, row);
+                    terms =
+                        SoftmaxRowTerms::of(*slice.row_value(call.lse, row), mean, call.dropout);
+                }
+                all[at[0]] = terms.offset;
+                all[at[0] + tile_q] = terms.shift;
+            });
+        }
+        if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q()) return;
+        for (index_t part = 0; part < Config.slices; ++part)
+            store_tile(Sums::view(call.workspace.d_q_sums, record, part), typename Sums::tile{});
+    }
+};
+
+/// Where operands are prescaled: a block finds one of a head's `FmhaOperandSizes`.
+template <target Target, class Problem, FmhaBwdConfig Config>
+struct FmhaBwdSizesKernel {
+    static constexpr target kTarget = Target;
+    static constexpr index_t kWarps = 8, kBlockSize = kWarps * get_warp_size<Target>();
+    static constexpr index_t kLdsBytes = kWarps * sizeof(float), kBlocksPerHead = 5;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call) const {
+        const FmhaShape& shape = call.shape;
+        const index_t number = get_block_id() / kBlocksPerHead;
+        const index_t which = get_block_id() % kBlocksPerHead;
+        const auto slice = call.slice(number);
+        FmhaOperandSizes& sizes = call.workspace.sizes[number];
+        float most = 0;
+        float* result = &sizes.shift;
+        if (which < 2) {
+            const auto matrix = slice.query_matrix<const T, vector>(
+                which == 0 ? call.q : call.d_o, which == 0 ? shape.head_dim : shape.head_dim_v);
+            most = largest_norm(matrix, {0, slice.rows()});
+            result = which == 0 ? &sizes.q : &sizes.d_o;
+        } else if (which < 4) {
+            const auto matrix = slice.key_matrix<const T, vector>(
+                which == 2 ? call.k : call.v, which == 2 ? shape.head_dim : shape.head_dim_v);
+            most = largest_norm(matrix,
+                                BlockMask(call.mask, slice, FmhaStandardVariant{}).seen_keys());
+            result = which == 2 ? &sizes.k : &sizes.v;
+        } else {
+            for (index_t row = get_thread_id(); row < slice.rows(); row += kBlockSize)
+                most =
+                    larger(most, __builtin_fabsf(call.workspace.shift(slice, Config.tile_q, row)));
+        }
+        most = block_all_reduce<kWarps>(most, larger, get_block_lds<kLdsBytes>());
+        if (get_thread_id() == 0) *result = most;
+    }
+
+private:
+    using T = typename Problem::element_type;
+    static constexpr index_t vector = FmhaBwdProducts<Target, Problem, Config>::vector;
+
+    CK_TILE_DEVICE static float larger(float a, float b) { return __builtin_fmaxf(a, b); }
+
+    /// The largest norm among this thread's share of the `wanted` rows.
+    template <class Matrix>
+    CK_TILE_DEVICE static float largest_norm(const Matrix& matrix, FmhaBlocks wanted) {
+        // With eight columns a lane, no row spans two warps.
+        constexpr index_t tile_rows = 64, columns = 256;
+        using rows = row_copy_distribution<Target, tile_rows, columns, 8, kWarps>;
+        const auto part = rows_of<vector>(matrix, wanted);
+        float most = 0;
+        for (index_t row0 = 0; row0 < wanted.size(); row0 += tile_rows) {
+            const auto values =
+                cast_tile<float>(load_tile(make_tile_window(part, {row0, 0}, rows{})));
+            auto squares =
+                block_tile_reduce<float>(tile_elementwise_in([](float x) { return x * x; }, values),
+                                         sequence<1>{}, plus{}, 0.0F);
+            block_tile_reduce_sync(squares, plus{});
+            tile_elementwise_inout([&](float square) { most = larger(most, square); }, squares);
+        }
+        return sqrt(most);
+    }
+};
+
+} // namespace ck_tile
