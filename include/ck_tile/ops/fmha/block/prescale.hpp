@@ -5,6 +5,7 @@
 
 #include "ck_tile/core/arch/mma_types.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
+#include "ck_tile/core/utility/type_traits.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
 namespace ck_tile {

@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
+#include "ck_tile/core/utility/type_traits.hpp"
 
 namespace ck_tile {
 
