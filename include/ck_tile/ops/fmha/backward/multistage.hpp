@@ -119,7 +119,7 @@ public:
                 if (is_seen) {
                     typename ScoreGemm::c_tile p;
                     const auto scoring = score_gemm.multiply(p, k, q);
-                    softmax.start(step * tile_q, key0);
+                    softmax.start(step * tile_q, key0, Config.hoists_addresses);
                     scoring.wait_before_branch();
                     softmax.score(p, huge_rows);
 

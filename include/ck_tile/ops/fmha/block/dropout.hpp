@@ -7,6 +7,7 @@
 
 #include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/arch/math.hpp"
+#include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
 #include "ck_tile/ops/fmha/dropout_mask.hpp"
 
@@ -138,16 +139,17 @@ public:
     }
 
     /// The bits of the tile whose first query and first key, both multiples of 16, are given. They
-    /// need no scores, so this can run while the matrix unit computes those.
+    /// need no scores, so this can run while the matrix unit computes those. Unless `hoists`, a
+    /// loop keeps nothing of this in registers, at the cost of some instructions.
     template <class Distribution, index_t QueryDim = 0>
-    CK_TILE_DEVICE auto generate(index_t query0, index_t key0) const {
+    CK_TILE_DEVICE auto generate(index_t query0, index_t key0, bool hoists = true) const {
         constexpr bool whole_groups = detail::fmha::holds_whole_dropout_groups(Distribution::map());
         static_assert(whole_groups, "ck_tile: dropout needs a two-dimensional tile that is made "
                                     "of whole 16 x 16 blocks");
         using bits_type = DropoutBits<Distribution, QueryDim>;
         constexpr auto plan = bits_type::plan();
 
-        const index_t lane = get_lane_id();
+        const index_t lane = hoists ? get_lane_id() : opaque(get_lane_id());
         const auto first = Distribution::calculate_index();
         const index_t row = first[QueryDim], column = first[1 - QueryDim];
         index_t row_group = FmhaDropoutMask::group(row);
@@ -158,7 +160,7 @@ public:
             column_group += (lane & plan.lane_bit[i]) != 0 ? plan.share[i].column : 0;
         }
         row_group += query0 >> 2;
-        column_group += key0 >> 2;
+        column_group = (hoists ? column_group : opaque(column_group)) + (key0 >> 2);
 
         std::uint32_t drawn[plan.words_drawn()] = {};
         CK_TILE_UNROLL

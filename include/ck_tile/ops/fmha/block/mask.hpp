@@ -90,7 +90,8 @@ public:
         constexpr bool by_row = PacksHeads || distribution::map().slots.along(QueryDim).size() <=
                                                   distribution::map().slots.along(key_dim).size();
         const auto thread = distribution::calculate_index();
-        const index_t row = row0 + thread[QueryDim], key = opaque(key0 + thread[key_dim]);
+        // Without `opaque`, the loop around would hold these in registers for the rare edge.
+        const index_t row = opaque(row0 + thread[QueryDim]), key = opaque(key0 + thread[key_dim]);
         const auto hide_if = [&](auto is_hidden) {
             keep_branch();
             for_each_element(scores, [&](float& score, const auto& at) {

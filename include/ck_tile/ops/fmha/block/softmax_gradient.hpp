@@ -58,8 +58,8 @@ public:
           scores_(scores, mask, slice, variant, product_unit),
           dropout_(features.dropout ? dropout : FmhaDropout{}, slice.batch, slice.head) {}
 
-    /// Moves to the tile at this corner and draws its dropout mask.
-    CK_TILE_DEVICE void start(index_t row0, index_t key0) {
+    /// Moves to the tile at this corner and draws its dropout mask; see `BlockDropout::generate`.
+    CK_TILE_DEVICE void start(index_t row0, index_t key0, bool hoists = true) {
         row0_ = row0;
         key0_ = key0;
         if constexpr (features.dropout) {
@@ -68,7 +68,7 @@ public:
             if ((features.bias || features.alibi || features.soft_cap) && !dropout_.enabled())
                 __builtin_memset(&kept, 0xff, sizeof kept);
             else
-                kept = dropout_.generate<Scores, QueryDim>(row0, key0);
+                kept = dropout_.generate<Scores, QueryDim>(row0, key0, hoists);
             kept_ = kept;
         }
     }
