@@ -1,4 +1,4 @@
-ck_tile_add_host_test(test_ck_tile_fmha_host SOURCES api.cpp flags_and_files.cpp reference.cpp
+ck_tile_add_host_test(test_ck_tile_fmha_host SOURCES api.cpp flags_and_files.cpp reference.cpp tuning.cpp
                       LIBRARIES ck_tile_fmha_harness)
 
 # The cases are compiled once, and each program picks those of its type.

@@ -63,6 +63,27 @@ FMHA_TEST("fp16 bf16", Edges, NothingToAttendTo) {
     }
 }
 
+FMHA_TEST("bf16", Tuning, TheFastestCandidateIsTheOneThatRuns) {
+    Case test = case_of("-b=1 -h=1 -s=20 -s_k=300 -d=128");
+    test.splits = 0;
+    Run trial(test);
+    if (!started(trial)) return;
+    // Each candidate runs, and the second is declared the fastest.
+    int count = 0;
+    const ck_tile::FmhaTuningEntry entry = trial.tune([&](const auto& launch) {
+        launch();
+        return ++count == 2 ? 1.0 : 2.0;
+    });
+    EXPECT_TRUE(matches(trial));
+
+    Run run(test);
+    run.forward.tuning = run.backward.tuning = {&entry, 1};
+    ASSERT_TRUE(started(run));
+    const std::string splits = " in " + std::to_string(entry.splits) + " splits";
+    EXPECT_EQ(run.kernel_name(), entry.config + (entry.splits > 1 ? splits : ""));
+    EXPECT_TRUE(matches(run));
+}
+
 // PyTorch runs the backward pass on a thread that may never have touched the device.
 FMHA_TEST("bf16", Edges, FirstCallOnANewThread) {
     Run run(case_of("-b=1 -h=1 -s=200 -d=128"));

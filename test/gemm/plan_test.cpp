@@ -143,8 +143,8 @@ TEST(GemmPlan, StreamsKWhenTheLastRoundWouldIdleAndTheWorkspaceAllows) {
     const GemmPlan plan = gemm_plan(args, all, device);
     EXPECT_EQ(plan.cut.tiles, 112);
     EXPECT_EQ(plan.workspace_bytes, sizeof(float) * plan.cut.size() * 256 * 256);
-    GemmPlan without;
-    ASSERT_TRUE(detail::plan_gemm(args, all, device, 0, without).ok());
+    const GemmPlan without = detail::plan_gemm(args, all, &device, 0);
+    ASSERT_TRUE(without.outcome.ok());
     EXPECT_EQ(without.cut.tiles, 0);
     args.split_k = 1;
     EXPECT_EQ(gemm_plan(args, all, device).cut.tiles, 0);

@@ -72,6 +72,10 @@ ArgParser declare_flags(Pass pass) {
         .insert("load", "", "safetensors file that gives the inputs, their sizes and their type")
         .insert("save", "", "safetensors file to receive inputs and outputs")
         .insert("instance", "", "use only the kernels that have this in their name")
+        .insert("tune", "0",
+                "time every kernel that serves the call, and add the fastest to -table")
+        .insert("table", "",
+                "tuning table to use; with -tune, to update (attention.tuning if empty)")
         .insert("kname", "0", "print the kernel's name")
         .insert("warmup", "5", "runs before the timed ones")
         .insert("repeat", "20", "timed runs")

@@ -1,9 +1,12 @@
 // The examples' flow: read the flags, run, time, verify, save and report.
 #include "common/program.hpp"
+#include "ck_tile/ops/fmha/api/tuning_table.hpp"
 #include "common/json.hpp"
 #include "common/timing.hpp"
 #include "fmha/harness/flags.hpp"
 #include "fmha/harness/run.hpp"
+
+#include <filesystem>
 
 namespace fmha_example {
 namespace {
@@ -102,10 +105,36 @@ int run_example(Pass pass, const ArgParser& flags) {
     const example::Timing timing = example::read_timing(flags);
     const std::string json_path = example::read_json_path(flags);
     const std::string save_path = example::read_output_path(flags, "save");
-    const Case test = read_case(flags, pass);
+    Case test = read_case(flags, pass);
     note_unused_flags(flags, test);
 
+    const bool tunes = flags.get_bool("tune");
+    if (tunes && runtime::is_emulated())
+        throw std::invalid_argument("-tune=1 needs a GPU: time means nothing on the emulator");
+    std::string table_path =
+        tunes ? example::read_output_path(flags, "table") : flags.get_str("table");
+    if (tunes && table_path.empty()) table_path = "attention.tuning";
+    FmhaTuningTable table;
+    if (tunes ? std::filesystem::exists(table_path) : !table_path.empty())
+        throw_unless_ok(table.load(table_path));
+    for (const std::string& note : table.notes(linked_kernels().forward, linked_kernels().backward))
+        std::fprintf(stderr, "note: %s\n", note.c_str());
+
+    // A table has the splits too.
+    if (pass == Pass::forward && !table_path.empty() && !flags.was_set("num_splits"))
+        test.splits = 0;
+
+    if (tunes) {
+        Run trial(test);
+        throw_unless_ok(trial.prepare());
+        throw_unless_ok(trial.launch());
+        table.insert(trial.tune(
+            [&](const auto& launch) { return example::mean_milliseconds(timing, launch); }));
+        throw_unless_ok(table.save(table_path));
+        std::printf("wrote %s\n", table_path.c_str());
+    }
     Run run(test);
+    run.forward.tuning = run.backward.tuning = table.entries();
     throw_unless_ok(run.prepare());
     describe(test);
     if (names_kernel) std::printf("kernel: %s\n", run.kernel_name().c_str());

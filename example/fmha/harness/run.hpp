@@ -37,6 +37,11 @@ public:
     /// The forward pass and, if the case has one, the backward pass.
     ck_tile::status launch(ck_tile::runtime::stream_t stream = nullptr) const;
 
+    /// Gives the milliseconds that a function's launches take.
+    using Timer = std::function<double(const std::function<void()>&)>;
+    /// Times each kernel of the case's pass that serves it, after a `launch`. Returns the fastest.
+    ck_tile::FmhaTuningEntry tune(const Timer& timer) const;
+
     /// These wait for the device.
     AttentionResult results() const;
     Inputs attended() const; ///< The inputs as attention read them: appended and rotated.

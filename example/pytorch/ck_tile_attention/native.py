@@ -42,13 +42,16 @@ Rotary = structure(
     "Rotary", dim=c_int32, interleaved=c_bool, cos=c_void_p, sin=c_void_p, positions=c_int32,
     row_stride=c_int64)
 Workspace = structure("Workspace", data=c_void_p, bytes=c_size_t)
+Span = structure("Span", data=c_void_p, size=c_size_t)
 FwdArgs = structure(
     "FwdArgs", type=c_int32, output_type=c_int32, shape=Shape, q=Tensor, k=Tensor, v=Tensor,
     o=Tensor, lse=Values, mask=Mask, scores=Scores, dropout=Dropout, queries=Lengths, keys=Lengths,
-    cache=KvCache, scales=Scales, variant=c_void_p, splits=c_int32, workspace=Workspace)
+    cache=KvCache, scales=Scales, variant=c_void_p, splits=c_int32, workspace=Workspace,
+    config=c_void_p, tuning=Span)
 BwdArgs = structure(
     "BwdArgs", forward=FwdArgs, d_o=Tensor, d_lse=Values, d_q=Tensor, d_k=Tensor, d_v=Tensor,
-    d_bias=Tensor, d_sinks=c_void_p, deterministic=c_bool, workspace=Workspace)
+    d_bias=Tensor, d_sinks=c_void_p, deterministic=c_bool, workspace=Workspace,
+    config=c_void_p, tuning=Span)
 AppendKvArgs = structure(
     "AppendKvArgs", type=c_int32, shape=Shape, new_rows=c_int32, new_k=Tensor, new_v=Tensor,
     k=Tensor, v=Tensor, used=c_void_p, cache=KvCache, rotary=Rotary, q=Tensor, rotated_q=Tensor,

@@ -234,10 +234,4 @@ struct FmhaRotary {
     long_index_t row_stride = dim / 2;
 };
 
-/// Scratch memory, aligned to 16 bytes. Its contents do not matter, before or after a call.
-struct FmhaWorkspace {
-    void* data = nullptr;
-    std::size_t bytes = 0;
-};
-
 } // namespace ck_tile

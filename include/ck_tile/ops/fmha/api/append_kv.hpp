@@ -13,7 +13,7 @@ inline bool appends_in_vectors(FmhaAppendKvArgs& args) {
     const index_t d = shape.head_dim, d_v = shape.head_dim_v, pairs = args.rotary.dim / 2;
     const auto fits = [&](auto&& tensor, extents size) {
         return size.empty() ||
-               (tensor.strides.column == 1 && settle_tensor(tensor, size, args.type));
+               (tensor.strides.column == 1 && normalise_strides(tensor, size, args.type));
     };
     const extents queries{shape.batch, shape.heads, args.q.data ? shape.seqlen_q : 0, d};
     const extents angles{1, 1, args.rotary.positions, pairs};

@@ -1,10 +1,29 @@
 // The arguments of the attention calls. Plain C++, meant for designated initialisers.
 #pragma once
 
+#include "ck_tile/core/arch/target.hpp"
 #include "ck_tile/host/data_type.hpp"
+#include "ck_tile/host/workspace.hpp"
 #include "ck_tile/ops/fmha/parameters.hpp"
 
+#include <span>
+
 namespace ck_tile {
+
+using FmhaWorkspace = device_workspace;
+
+/// A measured choice for one call, used in place of the cost model. `fmha_tuning_entry` makes one.
+struct FmhaTuningEntry {
+    target where{};
+    char call[160] = {}; ///< The pass, the type, the mask and the features, as one word.
+    FmhaShape shape{};
+    index_t splits = 1;
+    char config[160] = {}; ///< An instance's `fmha_name`.
+
+    [[nodiscard]] bool selects(const auto& instance) const {
+        return where == instance.arch && __builtin_strcmp(config, fmha_name(instance).text) == 0;
+    }
+};
 
 /// O = dropout(softmax(mask(scores(Q K^T)))) V. A row that sees nothing gets O = 0 and LSE = -inf.
 struct FmhaFwdArgs {
@@ -28,12 +47,15 @@ struct FmhaFwdArgs {
     const void* variant = nullptr;
     /// Parts into which the keys are split. 0 lets the library choose, if there is a workspace.
     index_t splits = 0;
-    FmhaWorkspace workspace{}; ///< See `fmha_fwd_workspace_bytes`.
+    FmhaWorkspace workspace{};    ///< See `fmha_fwd_workspace_bytes`.
+    const char* config = nullptr; ///< Considers only the instance whose `fmha_name` this is.
+    std::span<const FmhaTuningEntry> tuning{};
 };
 
 /// The gradients of a forward call. All but `d_lse` and `d_sinks` have the type of Q.
 struct FmhaBwdArgs {
-    /// The call as it was made, with `o` and `lse` as it left them. Its workspace is not needed.
+    /// The call as it was made, with `o` and `lse` as it left them. Its `workspace`, `config` and
+    /// `tuning` are not used.
     FmhaFwdArgs forward{};
     FmhaInput d_o{};
     FmhaRowValues<const float> d_lse{}; ///< Optional.
@@ -42,9 +64,11 @@ struct FmhaBwdArgs {
     FmhaOutput d_v{};
     /// Optional: [batch, heads, seqlen_q, seqlen_k], even if the bias repeats. Hidden scores get 0.
     FmhaOutput d_bias{};
-    float* d_sinks = nullptr;   ///< Optional: [heads], summed over batches and rows.
-    bool deterministic = false; ///< The same bits on every run.
-    FmhaWorkspace workspace{};  ///< See `fmha_bwd_workspace_bytes`.
+    float* d_sinks = nullptr;     ///< Optional: [heads], summed over batches and rows.
+    bool deterministic = false;   ///< The same bits on every run.
+    FmhaWorkspace workspace{};    ///< See `fmha_bwd_workspace_bytes`.
+    const char* config = nullptr; ///< Considers only the instance whose `fmha_name` this is.
+    std::span<const FmhaTuningEntry> tuning{};
 };
 
 /// Writes new keys and values behind those that a cache holds, rotating keys and queries if asked.

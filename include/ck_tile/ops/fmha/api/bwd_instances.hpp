@@ -36,15 +36,12 @@ namespace detail::fmha {
 template <class Problem, target... Targets>
 constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
     constexpr auto two_pass = fmha_bwd_schedule::two_pass;
-    array<FmhaBwdInstance,
-          ((fmha_bwd_fastest_schedule<Problem>(Targets) == two_pass ? 1 : 2) + ...)>
-        list{};
-    index_t count = 0;
+    instance_list<FmhaBwdInstance, 2 * sizeof...(Targets)> list;
     const auto add = [&]<target Target>(constant<Target>) {
         constexpr fmha_bwd_schedule fastest = fmha_bwd_fastest_schedule<Problem>(Target);
-        list[count++] = make_fmha_bwd_instance<Target, Problem, fastest>();
+        list.push(make_fmha_bwd_instance<Target, Problem, fastest>());
         if constexpr (fastest != two_pass)
-            list[count++] = make_fmha_bwd_instance<Target, Problem, two_pass>();
+            list.push(make_fmha_bwd_instance<Target, Problem, two_pass>());
     };
     (add(constant<Targets>{}), ...);
     return list;
@@ -55,7 +52,7 @@ constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
 template <class Problem>
 FmhaBwdInstances fmha_bwd_instances() {
     static const auto list = detail::fmha::list_bwd_instances<Problem>(listed_targets{});
-    return {list.begin(), list.end()};
+    return list;
 }
 
 } // namespace ck_tile

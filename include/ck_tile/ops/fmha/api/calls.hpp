@@ -8,57 +8,16 @@ namespace ck_tile {
 
 /// What a call will do. A plan does not ask whether tensors overlap, so a workspace can be sized
 /// for a larger shape than the buffers in hand.
-template <class Args, class Instance>
-struct FmhaPlan {
-    status outcome;                     ///< If this is a refusal, the rest means nothing.
-    const Instance* instance = nullptr; ///< Null if there is nothing to compute.
-    Args args{};                        ///< With the scale and the number of splits filled in.
-    std::size_t workspace_bytes = 0;
-};
-
-using FmhaFwdPlan = FmhaPlan<FmhaFwdArgs, FmhaFwdInstance>;
-using FmhaBwdPlan = FmhaPlan<FmhaBwdArgs, FmhaBwdInstance>;
+using FmhaFwdPlan = operator_plan<FmhaFwdArgs, FmhaFwdInstance>;
+using FmhaBwdPlan = operator_plan<FmhaBwdArgs, FmhaBwdInstance>;
 
 namespace detail::fmha {
 
-inline status find_device(runtime::device_info& device) {
-    const runtime::error_t error = runtime::get_device_info(&device);
-    if (error == runtime::success) return {};
-    return {status_code::runtime_error, "%s", runtime::error_string(error)};
-}
-
-inline status fill(FmhaFwdPlan& plan, FmhaFwdInstances instances,
-                   const runtime::device_info& device) {
-    FmhaFwdArgs& args = plan.args;
-    const bool may_split = args.splits == 0;
-    if (may_split) args.splits = 1;
-    if (query_extents(args, 1).empty()) return {};
-    const FmhaCoverage needs = settle(args);
-    CK_TILE_RETURN_IF_FAILED(choose(plan.instance, instances, args, needs, device));
-    if (!may_split) return {};
-    args.splits = choose_splits(*plan.instance, args, device.compute_units);
-    if (plan.instance->accepts && !plan.instance->accepts(args).ok()) args.splits = 1;
-    return {};
-}
-
-inline status fill(FmhaBwdPlan& plan, FmhaBwdInstances instances,
-                   const runtime::device_info& device) {
-    const FmhaFwdArgs& forward = plan.args.forward;
-    const bool is_empty = query_extents(forward, 1).empty() && key_extents(forward, 1).empty();
-    if (is_empty && plan.args.d_sinks == nullptr) return {};
-    const FmhaCoverage needs = settle(plan.args);
-    return choose(plan.instance, instances, plan.args, needs, device);
-}
-
 template <class Args, class Instance>
-FmhaPlan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances,
-                                   const runtime::device_info* given) {
-    FmhaPlan<Args, Instance> plan{.outcome = check_arguments(args), .args = args};
-    runtime::device_info device = given != nullptr ? *given : runtime::device_info{};
-    if (plan.outcome.ok() && given == nullptr) plan.outcome = find_device(device);
-    if (plan.outcome.ok()) plan.outcome = fill(plan, instances, device);
-    if (plan.outcome.ok() && plan.instance != nullptr && plan.instance->workspace_bytes != nullptr)
-        plan.workspace_bytes = plan.instance->workspace_bytes(plan.args, device);
+operator_plan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances,
+                                        const runtime::device_info* device) {
+    operator_plan<Args, Instance> plan{.args = args};
+    plan.outcome = choose_instance(attention_call<Args, Instance>{plan}, plan, instances, device);
     return plan;
 }
 

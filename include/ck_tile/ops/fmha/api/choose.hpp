@@ -10,12 +10,12 @@ constexpr long_index_t blocks_of(long_index_t length, long_index_t tile) {
     return (length + tile - 1) / tile;
 }
 
-// ---- Settling: one spelling for calls that mean the same
+// ---- Normalising: one spelling for calls that mean the same
 
 /// Frameworks leave anything in the stride of a dimension of length 1. Returns whether the tensor
 /// can then be moved in 16-byte pieces.
 template <class Tensor>
-bool settle_tensor(Tensor& tensor, extents size, data_type type) {
+bool normalise_strides(Tensor& tensor, extents size, data_type type) {
     if (size.empty()) return true;
     const index_t vector = 16 / size_of(type);
     FmhaStrides& strides = tensor.strides;
@@ -25,12 +25,12 @@ bool settle_tensor(Tensor& tensor, extents size, data_type type) {
     if (by_rows && size.rows == 1) pitch = blocks_of(run, vector) * vector;
     if (size.heads == 1) strides.head = pitch;
     if (size.batch == 1) strides.batch = pitch;
-    return is_multiple(tensor.data, 16) && run % vector == 0 && pitch % vector == 0 &&
-           strides.head % vector == 0 && strides.batch % vector == 0;
+    return is_multiple(tensor.data, 16) &&
+           ((run | pitch | strides.head | strides.batch) & (vector - 1)) == 0;
 }
 
-/// Settles `args` and returns the least that a kernel must serve.
-inline FmhaCoverage settle(FmhaFwdArgs& args) {
+/// Normalises `args` and returns the least that a kernel must serve.
+inline FmhaCoverage normalise(FmhaFwdArgs& args) {
     const FmhaShape& shape = args.shape;
     if (args.scores.scale == 0)
         args.scores.scale = static_cast<float>(1 / __builtin_sqrt(shape.head_dim));
@@ -43,10 +43,10 @@ inline FmhaCoverage settle(FmhaFwdArgs& args) {
     const index_t d = shape.head_dim, d_v = shape.head_dim_v;
     const bool v_column_major = args.v.strides.column != 1;
     bool aligned = !(v_column_major && args.keys.vary());
-    aligned &= settle_tensor(args.q, query_extents(args, d), args.type);
-    aligned &= settle_tensor(args.k, key_extents(args, d), args.type);
-    aligned &= settle_tensor(args.v, key_extents(args, d_v), args.type);
-    aligned &= settle_tensor(args.o, query_extents(args, d_v), args.output_type);
+    aligned &= normalise_strides(args.q, query_extents(args, d), args.type);
+    aligned &= normalise_strides(args.k, key_extents(args, d), args.type);
+    aligned &= normalise_strides(args.v, key_extents(args, d_v), args.type);
+    aligned &= normalise_strides(args.o, query_extents(args, d_v), args.output_type);
     aligned &= !v_column_major || shape.seqlen_k * size_of(args.type) % 16 == 0;
     aligned &= d * size_of(args.type) % 16 == 0 && d_v * size_of(args.type) % 16 == 0;
     return {.type = args.type,
@@ -62,54 +62,73 @@ inline FmhaCoverage settle(FmhaFwdArgs& args) {
             .has_variant = args.variant != nullptr};
 }
 
-inline FmhaCoverage settle(FmhaBwdArgs& args) {
+inline FmhaCoverage normalise(FmhaBwdArgs& args) {
     FmhaFwdArgs& forward = args.forward;
-    FmhaCoverage needs = settle(forward);
+    FmhaCoverage needs = normalise(forward);
     const index_t d = forward.shape.head_dim, d_v = forward.shape.head_dim_v;
-    bool aligned = settle_tensor(args.d_o, query_extents(forward, d_v), forward.type);
-    aligned &= settle_tensor(args.d_q, query_extents(forward, d), forward.type);
-    aligned &= settle_tensor(args.d_k, key_extents(forward, d), forward.type);
-    aligned &= settle_tensor(args.d_v, key_extents(forward, d_v), forward.type);
+    bool aligned = normalise_strides(args.d_o, query_extents(forward, d_v), forward.type);
+    aligned &= normalise_strides(args.d_q, query_extents(forward, d), forward.type);
+    aligned &= normalise_strides(args.d_k, key_extents(forward, d), forward.type);
+    aligned &= normalise_strides(args.d_v, key_extents(forward, d_v), forward.type);
     needs.features.unaligned |= !aligned;
     return needs;
 }
 
 // ---- Matching
 
-/// The first need that an instance fails to meet. The instance that gets furthest explains a
-/// refusal.
-struct shortfall {
-    int rank = -1;
-    const char* argument = nullptr; ///< Null if it meets them all.
+/// The first test that an instance fails. Those of `feature_table` follow `feature`, in its order.
+enum class fmha_mismatch {
+    target,
+    type,
+    head_dim,
+    head_dim_v,
+    variant,
+    v_layout,
+    feature,
+    mode = feature + sizeof feature_table / sizeof(feature_entry),
+    config,
+    own_limit,
+    none,
 };
 
-inline shortfall find_shortfall(const FmhaCoverage& serves, const FmhaCoverage& needs) {
-    if (serves.type != needs.type) return {0, "type"};
-    if (serves.head_dim < needs.head_dim) return {1, "shape.head_dim"};
-    if (serves.head_dim_v < needs.head_dim_v) return {2, "shape.head_dim_v"};
-    if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return {3, "variant"};
-    if (serves.features.v_column_major != needs.features.v_column_major)
-        return {4, "the layout of v"};
-    int rank = 5;
-    for (const feature_entry& feature : feature_table) {
-        if (needs.features.*feature.member && !(serves.features.*feature.member))
-            return {rank, feature.argument};
-        ++rank;
-    }
-    return {rank, nullptr};
+inline fmha_mismatch find_mismatch(const FmhaCoverage& serves, const FmhaCoverage& needs) {
+    using enum fmha_mismatch;
+    if (serves.type != needs.type) return type;
+    if (serves.head_dim < needs.head_dim) return head_dim;
+    if (serves.head_dim_v < needs.head_dim_v) return head_dim_v;
+    if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return variant;
+    if (serves.features.v_column_major != needs.features.v_column_major) return v_layout;
+    for (const feature_entry& entry : feature_table)
+        if (needs.features.*entry.member && !(serves.features.*entry.member))
+            return static_cast<fmha_mismatch>(static_cast<int>(feature) + (&entry - feature_table));
+    return none;
 }
 
-inline const char* missing_mode(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
-    return args.splits > 1 && !instance.can_split ? "splits" : nullptr;
-}
+inline const FmhaFwdArgs& forward_of(const FmhaFwdArgs& args) { return args; }
+inline const FmhaFwdArgs& forward_of(const FmhaBwdArgs& args) { return args.forward; }
 
-inline const char* missing_mode(const FmhaBwdInstance& instance, const FmhaBwdArgs& args) {
-    return args.deterministic && !instance.is_deterministic ? "deterministic" : nullptr;
+/// All but the shape that a tuning entry is for, such as "fwd_bf16_dropout_mask-1,0".
+template <class Args>
+instance_name describe_call(const Args& args, const FmhaCoverage& needs) {
+    constexpr bool is_forward = std::is_same_v<Args, FmhaFwdArgs>;
+    const FmhaFwdArgs& forward = forward_of(args);
+    instance_name name;
+    name.append("%s_%s%s%s", is_forward ? "fwd" : "bwd", name_of(needs.type),
+                needs.has_variant ? "_variant" : "",
+                forward.queries.vary() || forward.keys.vary() ? "_varlen" : "");
+    for (const feature_entry& feature : feature_table)
+        if (needs.features.*feature.member) name.append("_%s", feature.name);
+    if constexpr (!is_forward)
+        if (args.deterministic) name.append("_deterministic");
+    if (const FmhaMask& mask = forward.mask; mask.enabled())
+        name.append("_mask%d,%d%s", mask.left, mask.right,
+                    mask.corner == fmha_corner::top_left ? "_top_left" : "");
+    return name;
 }
 
 inline status no_instance(const char* argument, const FmhaCoverage& needs, const char* arch) {
     const bool is_float = needs.type == data_type::fp32;
-    FmhaName problem;
+    instance_name problem;
     problem.append("%s%s, %d, %d, FmhaFeatures{", is_float ? "float" : name_of(needs.type),
                    is_float ? "" : "_t", (needs.head_dim + 15) / 16 * 16,
                    (needs.head_dim_v + 15) / 16 * 16);
@@ -155,51 +174,13 @@ inline double cost_of(const FmhaBwdInstance& instance, const FmhaBwdArgs& args) 
            (instance.tile_k + streaming_rows) * (instance.is_deterministic ? 2 : 1);
 }
 
-/// The cheapest instance that serves the settled `args` on `device`; the first, among equals.
-template <class Instance, class Args>
-status choose(const Instance*& chosen, std::span<const Instance> instances, const Args& args,
-              const FmhaCoverage& needs, const runtime::device_info& device) {
-    chosen = nullptr;
-    const chip_traits* const chip = device.chip();
-    if (chip == nullptr)
-        return {status_code::unsupported, "%s", runtime::explain_missing_code(device.arch)};
-    shortfall nearest;
-    status declined;
-    for (const Instance& instance : instances) {
-        if (instance.arch != chip->family) continue;
-        shortfall lack = find_shortfall(instance.serves, needs);
-        if (lack.argument == nullptr) lack.argument = missing_mode(instance, args);
-        if (lack.argument != nullptr) {
-            if (lack.rank > nearest.rank) nearest = lack;
-        } else if (const status own = instance.accepts ? instance.accepts(args) : status{};
-                   !own.ok()) {
-            declined = own;
-        } else if (chosen == nullptr || cost_of(instance, args) < cost_of(*chosen, args)) {
-            chosen = &instance;
-        }
-    }
-    if (chosen != nullptr) return {};
-    if (!declined.ok()) return declined;
-    if (is_fp8(needs.type)) {
-        const fp8_format format =
-            needs.type == data_type::fp8_ocp ? fp8_format::ocp : fp8_format::fnuz;
-        if (traits_of(chip->family).fp8 != format)
-            return {status_code::unsupported, "type is %s, a format that %s does not have",
-                    name_of(needs.type), device.arch};
-    }
-    if (nearest.argument != nullptr) return no_instance(nearest.argument, needs, device.arch);
-    return {status_code::unsupported,
-            "no instance was built for this device; add %s to GPU_TARGETS or CK_TILE_TARGETS",
-            device.arch};
-}
-
 /// The number of parts that finishes soonest. Splitting fills idle compute units, but each part
 /// pays for a prologue, and for writing a result that must be read again.
 inline index_t choose_splits(const FmhaFwdInstance& instance, const FmhaFwdArgs& args,
                              index_t compute_units) {
     const long_index_t blocks = block_count(instance, args.shape);
     const long_index_t resident = long_index_t{compute_units} * instance.blocks_per_compute_unit;
-    if (!instance.can_split || blocks >= 2 * resident) return 1;
+    if (blocks >= 2 * resident) return 1;
     long_index_t keys = args.shape.seqlen_k;
     if (args.mask.left >= 0 && (args.mask.right >= 0 || args.shape.seqlen_q == 1)) {
         const long_index_t band = args.mask.left + args.mask.right + 1 + instance.tile_q;
@@ -221,5 +202,111 @@ inline index_t choose_splits(const FmhaFwdInstance& instance, const FmhaFwdArgs&
     }
     return best;
 }
+
+/// Either pass as `choose_instance` sees it.
+template <class Args, class Instance>
+struct attention_call {
+    static constexpr const char* prefix = "";
+    static constexpr bool is_forward = std::is_same_v<Args, FmhaFwdArgs>;
+
+    operator_plan<Args, Instance>& plan;
+    Args& args = plan.args;
+    runtime::device_info device{};
+    target family{};
+    FmhaCoverage needs{};
+    bool may_split = false;
+
+    struct way {
+        double cost = __builtin_inf();
+        index_t splits = 0; ///< 0 leaves them to be chosen, for the best instance alone.
+    };
+
+    status validate() {
+        CK_TILE_RETURN_IF_FAILED(check_arguments(args));
+        if constexpr (is_forward) {
+            may_split = args.splits == 0;
+            if (may_split) args.splits = 1;
+        }
+        if (!is_empty()) needs = normalise(args);
+        return {};
+    }
+
+    [[nodiscard]] bool is_empty() const {
+        if (!query_extents(forward_of(args), 1).empty()) return false;
+        if constexpr (is_forward)
+            return true;
+        else
+            return key_extents(args.forward, 1).empty() && args.d_sinks == nullptr;
+    }
+
+    /// Most instances fail here, where a function call for each would be a sixth of a plan's time.
+    [[nodiscard, gnu::always_inline]] fmha_mismatch mismatch(const Instance& instance) const {
+        if (instance.arch != family) return fmha_mismatch::target;
+        const fmha_mismatch found = find_mismatch(instance.serves, needs);
+        return found != fmha_mismatch::none ? found : mismatch_beyond_coverage(instance);
+    }
+
+    [[nodiscard]] fmha_mismatch mismatch_beyond_coverage(const Instance& instance) const {
+        using enum fmha_mismatch;
+        if constexpr (is_forward) {
+            if (args.splits > 1 && !instance.can_split) return mode;
+        } else {
+            if (args.deterministic && !instance.is_deterministic) return mode;
+        }
+        if (args.config && __builtin_strcmp(fmha_name(instance).text, args.config) != 0)
+            return config;
+        return instance.accepts && !instance.accepts(args).ok() ? own_limit : none;
+    }
+
+    [[nodiscard]] bool is_measured_by(const FmhaTuningEntry& entry) const {
+        return __builtin_memcmp(&entry.shape, &forward_of(args).shape, sizeof entry.shape) == 0 &&
+               __builtin_strcmp(entry.call, describe_call(args, needs).text) == 0;
+    }
+
+    way cost(const Instance& instance, const FmhaTuningEntry* entry) const {
+        return {cost_of(instance, args), entry != nullptr ? entry->splits : 0};
+    }
+
+    status explain(fmha_mismatch mismatch, const Instance* nearest) const {
+        constexpr status_code code = status_code::unsupported;
+        if (mismatch == fmha_mismatch::own_limit) return nearest->accepts(args);
+        if (mismatch == fmha_mismatch::config)
+            return {code, "config '%.160s' names no %s instance that serves this call", args.config,
+                    device.arch};
+        const auto format = needs.type == data_type::fp8_ocp ? fp8_format::ocp : fp8_format::fnuz;
+        if (is_fp8(needs.type) && traits_of(family).fp8 != format)
+            return {code, "type is %s, a format that %s does not have", name_of(needs.type),
+                    device.arch};
+        if (nearest == nullptr)
+            return {
+                code,
+                "no instance was built for this device; add %s to GPU_TARGETS or CK_TILE_TARGETS",
+                device.arch};
+        if (mismatch >= fmha_mismatch::mode)
+            return no_instance(is_forward ? "splits" : "deterministic", needs, device.arch);
+        const char* const names[] = {
+            "", "type", "shape.head_dim", "shape.head_dim_v", "variant", "the layout of v"};
+        const int rank = static_cast<int>(mismatch),
+                  first = static_cast<int>(fmha_mismatch::feature);
+        return no_instance(rank < first ? names[rank] : feature_table[rank - first].argument, needs,
+                           device.arch);
+    }
+
+    status adopt([[maybe_unused]] const way& best) {
+        const Instance& instance = *plan.instance;
+        if constexpr (is_forward) {
+            if (may_split && instance.can_split) {
+                args.splits = best.splits > 0 ? best.splits
+                                              : choose_splits(instance, args, device.compute_units);
+                // A table may ask for more parts than a call may have.
+                if ((best.splits > 1 && !check_arguments(args).ok()) ||
+                    (instance.accepts && !instance.accepts(args).ok()))
+                    args.splits = 1;
+            }
+        }
+        if (instance.workspace_bytes) plan.workspace_bytes = instance.workspace_bytes(args, device);
+        return {};
+    }
+};
 
 } // namespace ck_tile::detail::fmha

@@ -55,12 +55,7 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
 
 namespace ck_tile::detail::fmha {
 
-struct fwd_list {
-    FmhaFwdInstance items[3 * listed_targets::size];
-    std::size_t count = 0;
-
-    constexpr void push(const FmhaFwdInstance& instance) { items[count++] = instance; }
-};
+using fwd_list = instance_list<FmhaFwdInstance, 3 * listed_targets::size>;
 
 template <target Target, class Problem>
 constexpr void add_fwd_instances(fwd_list& list) {
@@ -88,7 +83,7 @@ namespace ck_tile {
 template <class Problem>
 FmhaFwdInstances fmha_fwd_instances() {
     static const auto list = detail::fmha::list_fwd_instances<Problem>(listed_targets{});
-    return {list.items, list.count};
+    return list;
 }
 
 } // namespace ck_tile

@@ -1,13 +1,9 @@
 // A compiled attention kernel as a value, so that choosing one needs no template.
 #pragma once
 
-#include "ck_tile/core/arch/target.hpp"
-#include "ck_tile/host/runtime.hpp"
-#include "ck_tile/host/status.hpp"
+#include "ck_tile/host/operator.hpp"
 #include "ck_tile/ops/fmha/api/arguments.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
-
-#include <span>
 
 namespace ck_tile {
 
@@ -35,8 +31,8 @@ struct FmhaCoverage {
 /// One forward kernel for one target.
 ///
 /// Its functions get arguments that are valid, within `serves`, have a Q that is not empty, and
-/// are settled: `scores.scale` and `splits` are never 0, a side of the mask that can hide nothing
-/// is -1, and the stride of a dimension of length 1 is aligned.
+/// are normalised: `scores.scale` and `splits` are never 0, a side of the mask that can hide
+/// nothing is -1, and the stride of a dimension of length 1 is aligned.
 struct FmhaFwdInstance {
     const char* name = ""; ///< The schedule's. `fmha_name` adds the problem and the tile.
     target arch{};
@@ -91,24 +87,11 @@ inline constexpr feature_entry feature_table[] = {
 
 } // namespace detail::fmha
 
-/// A short text that needs no allocation.
-struct FmhaName {
-    char text[192] = {};
-
-    __attribute__((format(printf, 2, 3))) void append(const char* format, ...) {
-        const std::size_t length = __builtin_strlen(text);
-        va_list arguments;
-        va_start(arguments, format);
-        std::vsnprintf(text + length, sizeof text - length, format, arguments);
-        va_end(arguments);
-    }
-};
-
 /// An instance's full name, such as "multistage_bf16_d128x128_t256x64_dropout".
 template <class Instance>
-FmhaName fmha_name(const Instance& instance) {
+instance_name fmha_name(const Instance& instance) {
     const FmhaCoverage& serves = instance.serves;
-    FmhaName name;
+    instance_name name;
     name.append("%s_%s", instance.name, name_of(serves.type));
     name.append("_d%dx%d_t%dx%d", serves.head_dim, serves.head_dim_v, instance.tile_q,
                 instance.tile_k);

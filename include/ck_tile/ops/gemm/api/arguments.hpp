@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/host/data_type.hpp"
+#include "ck_tile/host/workspace.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
 #include "ck_tile/ops/gemm/config.hpp"
 
@@ -101,11 +102,7 @@ struct GemmEpilogueArgs {
     }
 };
 
-/// Device memory for partial sums, aligned to 16 bytes. It need not be cleared.
-struct GemmWorkspace {
-    void* data = nullptr;
-    std::size_t bytes = 0;
-};
+using GemmWorkspace = device_workspace; ///< For partial sums.
 
 /// A measured choice for one problem, used in place of the cost model.
 struct GemmTuningEntry {
@@ -113,6 +110,10 @@ struct GemmTuningEntry {
     long_index_t m, n, k, batch;
     index_t split_k;
     char config[96]; ///< An instance's name, which spells the types and layouts.
+
+    [[nodiscard]] bool selects(const auto& instance) const {
+        return where == instance.where && __builtin_strcmp(config, instance.name().text) == 0;
+    }
 };
 
 /// The largest `m`, `n`, `k` and `batch`.

@@ -7,15 +7,10 @@
 namespace ck_tile {
 namespace detail {
 
-inline GemmPlan plan_gemm_here(const GemmArgs& args, GemmInstances instances,
-                               double workspace_limit) {
-    GemmPlan plan;
-    runtime::device_info device;
-    const runtime::error_t error = runtime::get_device_info(&device);
-    plan.outcome =
-        error == runtime::success
-            ? plan_gemm(args, instances, device, workspace_limit, plan)
-            : status(status_code::runtime_error, "gemm: %s", runtime::error_string(error));
+inline GemmPlan plan_gemm(const GemmArgs& args, GemmInstances instances,
+                          const runtime::device_info* device, double workspace_limit) {
+    GemmPlan plan{{.args = args}};
+    plan.outcome = choose_instance(gemm_call{args, plan, workspace_limit}, plan, instances, device);
     return plan;
 }
 
@@ -39,15 +34,13 @@ inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stre
 /// What `gemm` will do on the current device, given the workspace that the plan asks for. Pointers
 /// may still be null, which counts as aligned.
 inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances) {
-    return detail::plan_gemm_here(args, instances, detail::gemm_max_span);
+    return detail::plan_gemm(args, instances, nullptr, detail::gemm_max_span);
 }
 
 /// The same for any device, present or not.
 inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances,
                           const runtime::device_info& device) {
-    GemmPlan plan;
-    plan.outcome = detail::plan_gemm(args, instances, device, detail::gemm_max_span, plan);
-    return plan;
+    return detail::plan_gemm(args, instances, &device, detail::gemm_max_span);
 }
 
 /// The workspace that `gemm` wants: none unless it splits K, or if it will refuse.
@@ -60,7 +53,7 @@ inline std::size_t gemm_workspace_bytes(const GemmArgs& args, GemmInstances inst
 /// a refusal nothing has been launched.
 inline status gemm(const GemmArgs& args, GemmInstances instances,
                    runtime::stream_t stream = nullptr) {
-    return detail::run_gemm(args, detail::plan_gemm_here(args, instances, args.workspace.bytes),
+    return detail::run_gemm(args, detail::plan_gemm(args, instances, nullptr, args.workspace.bytes),
                             stream);
 }
 

@@ -40,9 +40,9 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput
 }
 
 inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs& args,
-                                   const chip_traits& chip) {
+                                   ck_tile::target family) {
     using enum gemm_mismatch;
-    if (instance.where != chip.family) return target;
+    if (instance.where != family) return target;
     if (instance.input != args.a.type) return input_type;
     if (instance.b_input != args.b.type) return b_type;
     if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
@@ -116,104 +116,112 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
     }
 }
 
-/// Makes `plan` use `instance` and `splits` if they fit and beat what it has. With `most_pieces`,
-/// the last round is cut by stream-K.
-inline void consider_gemm_plan(GemmPlan& plan, const GemmInstance& instance, long_index_t splits,
-                               double workspace_limit, double discount = 1,
-                               index_t most_pieces = 0) {
-    GemmArgs& args = plan.args;
-    const long_index_t all_steps = gemm_parts(args.k, instance.config.tile.k);
-    const long_index_t steps = gemm_parts(all_steps, splits);
-    const index_t best_splits = args.split_k;
-    args.split_k = steps == 0 ? 1 : static_cast<index_t>(gemm_parts(all_steps, steps));
-    const GemmConfig& config = instance.config;
-    const double blocks = 1.0 * gemm_parts(args.m, config.tile.m) *
-                          gemm_parts(args.n, config.tile.n) * args.batch * args.split_k;
-    const index_t most_blocks = instance.can_persist ? gemm_max_size : gemm_max_blocks;
-    const index_t cluster = max(config.cluster, 1);
-    stream_k cut;
-    if (most_pieces > 0 && blocks <= most_blocks)
-        cut =
-            plan_stream_k(gemm_tile_order(args, config).size(), static_cast<index_t>(steps),
-                          max(plan.compute_units * config.blocks_per_cu / cluster, 1), most_pieces);
-    const double bytes =
-        args.split_k == 1 ? 4.0 * cut.size() * cluster * config.tile.m * config.tile.n
-                          : 4.0 * args.split_k * args.batch * args.m * gemm_partial_stride(args.n);
-    const double cycles =
-        discount * estimate_gemm_cycles(instance, args, steps, plan.compute_units, cut);
-    if (blocks + cut.size() > most_blocks || bytes > workspace_limit ||
-        (plan.instance && cycles >= plan.estimated_cycles)) {
-        args.split_k = best_splits;
-        return;
+/// A GEMM as `choose_instance` sees it.
+struct gemm_call {
+    static constexpr const char* prefix = "gemm: ";
+
+    const GemmArgs& given;
+    GemmPlan& plan;
+    double workspace_limit; ///< Bounds the splits that the library chooses, not those demanded.
+    runtime::device_info device{};
+    target family{};
+
+    struct way {
+        double cost = __builtin_inf(), bytes = 0;
+        index_t split_k = 1;
+        stream_k cut{};
+    };
+
+    status validate() {
+        CK_TILE_RETURN_IF_FAILED(resolve_gemm_args(plan.args));
+        if (is_computed_transposed(given)) plan.args = transposed(plan.args);
+        return {};
     }
-    plan.instance = &instance;
-    plan.cut = cut;
-    plan.workspace_bytes = static_cast<std::size_t>(bytes);
-    plan.estimated_cycles = cycles;
-}
+    static bool is_empty() { return false; }
+    [[nodiscard]] gemm_mismatch mismatch(const GemmInstance& instance) const {
+        return find_mismatch(instance, plan.args, family);
+    }
+    [[nodiscard]] bool is_measured_by(const GemmTuningEntry& entry) const {
+        return entry.m == given.m && entry.n == given.n && entry.k == given.k &&
+               entry.batch == given.batch && entry.split_k > 0 && !given.stream_k;
+    }
 
-inline bool is_entry_for(const GemmTuningEntry& entry, const GemmInstance& instance,
-                         const GemmArgs& args) {
-    return entry.where == instance.where && entry.m == args.m && entry.n == args.n &&
-           entry.k == args.k && entry.batch == args.batch &&
-           __builtin_strcmp(entry.config, instance.name().text) == 0;
-}
-
-/// `workspace_limit` bounds the splits that the library chooses, not those that `args` demands.
-inline status plan_gemm(const GemmArgs& args, GemmInstances instances,
-                        const runtime::device_info& device, double workspace_limit,
-                        GemmPlan& plan) {
-    plan.args = args;
-    plan.compute_units = device.compute_units;
-    CK_TILE_RETURN_IF_FAILED(resolve_gemm_args(plan.args));
-    if (is_computed_transposed(args)) plan.args = transposed(plan.args);
-
-    const chip_traits* const chip = device.chip();
-    if (chip == nullptr)
-        return {status_code::unsupported, "gemm: %s", runtime::explain_missing_code(device.arch)};
-    gemm_mismatch furthest = gemm_mismatch::target;
-    const GemmInstance* closest = nullptr;
-    for (const GemmInstance& instance : instances) {
-        const gemm_mismatch mismatch = find_mismatch(instance, plan.args, *chip);
-        if (mismatch > furthest) {
-            furthest = mismatch;
-            closest = &instance;
+    way cost(const GemmInstance& instance, const GemmTuningEntry* entry) {
+        way best;
+        if (!given.stream_k && (given.split_k > 0 || entry != nullptr)) {
+            consider(best, instance, given.split_k > 0 ? given.split_k : entry->split_k);
+            return best;
         }
-        if (mismatch != gemm_mismatch::none) continue;
-
-        // Unasked, stream-K must promise a twentieth more speed. It is not weighed against a copy
-        // engine's several tile widths, which fill the last turn without a second launch.
-        const bool may_stream = args.split_k == 0 && !traits_of(instance.where).has_bulk_copy;
-        for (index_t pieces = 2; (args.stream_k || may_stream) && pieces <= 64; pieces *= 2)
-            consider_gemm_plan(plan, instance, 1, args.stream_k ? gemm_max_span : workspace_limit,
-                               args.stream_k ? 1 : 1.05, pieces);
-        if (args.stream_k) continue;
-
-        if (args.split_k > 0) consider_gemm_plan(plan, instance, args.split_k, gemm_max_span);
-        // Splitting helps only while some compute unit would be idle in the last turn or two.
-        const double tiles = 1.0 * gemm_parts(plan.args.m, instance.config.tile.m) *
-                             gemm_parts(plan.args.n, instance.config.tile.n) * args.batch;
-        for (index_t splits = 1; args.split_k == 0 && splits <= 256; splits += 1 + splits / 4) {
-            consider_gemm_plan(plan, instance, splits, workspace_limit);
+        // A copy engine's several tile widths fill the last round without a second launch.
+        if (given.stream_k || !traits_of(family).has_bulk_copy)
+            for (index_t pieces = 2; pieces <= 64; pieces *= 2) consider(best, instance, 1, pieces);
+        // Splitting helps only while some compute unit would be idle in the last round or two.
+        const double tiles = tiles_of(instance.config);
+        for (index_t splits = 1; !given.stream_k && splits <= 256; splits += 1 + splits / 4) {
+            consider(best, instance, splits);
             if (tiles * splits >= 2 * device.compute_units) break;
         }
-        for (const GemmTuningEntry& entry : args.tuning)
-            if (entry.split_k > 0 && is_entry_for(entry, instance, args))
-                consider_gemm_plan(plan, instance, args.split_k > 0 ? args.split_k : entry.split_k,
-                                   args.split_k > 0 ? gemm_max_span : workspace_limit, 0);
+        return best;
     }
-    if (furthest != gemm_mismatch::none)
-        return explain_gemm_refusal(furthest, closest, args, device.arch);
-    CK_TILE_REQUIRE(plan.instance,
-                    "gemm: m, n, batch and split_k make more tiles than one launch can take");
 
-    for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {
-        const GemmTensor& input = args.epilogue.functor.inputs[i];
-        CK_TILE_REQUIRE(input.type == plan.instance->functor_inputs[i],
-                        "gemm: epilogue.functor.inputs[%d] is %s, but the functor takes %s", i,
-                        name_of(input.type), name_of(plan.instance->functor_inputs[i]));
+    status explain(gemm_mismatch mismatch, const GemmInstance* nearest) const {
+        CK_TILE_REQUIRE(mismatch != gemm_mismatch::none,
+                        "gemm: m, n, batch and split_k make more tiles than one launch can take");
+        return explain_gemm_refusal(mismatch, nearest, given, device.arch);
     }
-    return {};
-}
+
+    status adopt(const way& best) {
+        plan.args.split_k = best.split_k;
+        plan.workspace_bytes = static_cast<std::size_t>(best.bytes);
+        plan.compute_units = device.compute_units;
+        plan.estimated_cycles = best.cost;
+        plan.cut = best.cut;
+        for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {
+            const GemmTensor& input = given.epilogue.functor.inputs[i];
+            CK_TILE_REQUIRE(input.type == plan.instance->functor_inputs[i],
+                            "gemm: epilogue.functor.inputs[%d] is %s, but the functor takes %s", i,
+                            name_of(input.type), name_of(plan.instance->functor_inputs[i]));
+        }
+        return {};
+    }
+
+    [[nodiscard]] double tiles_of(const GemmConfig& config) const {
+        return 1.0 * gemm_parts(plan.args.m, config.tile.m) *
+               gemm_parts(plan.args.n, config.tile.n) * given.batch;
+    }
+
+    /// Makes `best` use `splits` if they fit and beat it. With `most_pieces`, the last round is cut
+    /// by stream-K.
+    void consider(way& best, const GemmInstance& instance, long_index_t splits,
+                  index_t most_pieces = 0) {
+        GemmArgs& args = plan.args;
+        const GemmConfig& config = instance.config;
+        const long_index_t all_steps = gemm_parts(args.k, config.tile.k);
+        const long_index_t steps = gemm_parts(all_steps, splits);
+        args.split_k = steps == 0 ? 1 : static_cast<index_t>(gemm_parts(all_steps, steps));
+        const double blocks = tiles_of(config) * args.split_k;
+        const index_t most_blocks = instance.can_persist ? gemm_max_size : gemm_max_blocks;
+        const index_t cluster = max(config.cluster, 1);
+        stream_k cut;
+        if (most_pieces > 0 && blocks <= most_blocks)
+            cut = plan_stream_k(gemm_tile_order(args, config).size(), static_cast<index_t>(steps),
+                                max(device.compute_units * config.blocks_per_cu / cluster, 1),
+                                most_pieces);
+        const double bytes =
+            args.split_k == 1
+                ? 4.0 * cut.size() * cluster * config.tile.m * config.tile.n
+                : 4.0 * args.split_k * args.batch * args.m * gemm_partial_stride(args.n);
+        const bool is_demanded = given.stream_k || given.split_k > 0;
+        // Unasked, stream-K must promise a twentieth more speed.
+        const double margin = most_pieces > 0 && !is_demanded ? 1.05 : 1;
+        const double cycles =
+            blocks == 0
+                ? 0
+                : margin * estimate_gemm_cycles(instance, args, steps, device.compute_units, cut);
+        if (blocks + cut.size() <= most_blocks && cycles < best.cost &&
+            bytes <= (is_demanded ? gemm_max_span : workspace_limit))
+            best = {cycles, bytes, args.split_k, cut};
+    }
+};
 
 } // namespace ck_tile::detail

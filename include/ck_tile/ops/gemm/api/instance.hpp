@@ -2,8 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
-#include "ck_tile/host/runtime.hpp"
-#include "ck_tile/host/status.hpp"
+#include "ck_tile/host/operator.hpp"
 #include "ck_tile/ops/gemm/api/arguments.hpp"
 
 namespace ck_tile {
@@ -27,39 +26,29 @@ struct GemmInstance {
     long_index_t max_stride_bytes; ///< Of A and B: offsets within a tile are 32-bit.
     status (*launch)(const GemmPlan&, runtime::stream_t);
 
-    struct Name {
-        char text[sizeof(GemmTuningEntry::config)];
-    };
-
     /// Such as "bf16_bf16_rc_ping_pong_256x256x64_w2x4_s2_direct": the input and output types, the
     /// layouts of A and B, then the configuration. Inputs that differ are written as
     /// "fp16xfp8_ocp".
-    [[nodiscard]] Name name() const {
-        Name name;
+    [[nodiscard]] instance_name name() const {
+        instance_name name;
         char cluster[16] = "";
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
         const bool is_mixed = b_input != input;
-        const int length = std::snprintf(
-            name.text, sizeof name.text, "%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s",
-            name_of(input), is_mixed ? "x" : "", is_mixed ? name_of(b_input) : "", name_of(output),
-            *name_of(a_layout), *name_of(b_layout), name_of(config.pipeline), config.tile.m,
-            config.tile.n, config.tile.k, config.warps.m, config.warps.n, config.stages, cluster,
-            name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
-            config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
-        return length < 0 ? Name{} : name;
+        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s", name_of(input),
+                    is_mixed ? "x" : "", is_mixed ? name_of(b_input) : "", name_of(output),
+                    *name_of(a_layout), *name_of(b_layout), name_of(config.pipeline), config.tile.m,
+                    config.tile.n, config.tile.k, config.warps.m, config.warps.n, config.stages,
+                    cluster, name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
+                    config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
+        return name;
     }
 };
 
 using GemmInstances = std::span<const GemmInstance>;
 
-/// What a call will launch.
-struct GemmPlan {
-    status outcome = {}; ///< If this is a refusal, the rest means nothing.
-    const GemmInstance* instance = nullptr;
-    /// The problem as the kernel sees it: strides spelled out, and transposed if that makes C row
-    /// major. Its `split_k` is the number of parts that are not empty.
-    GemmArgs args = {};
-    std::size_t workspace_bytes = 0;
+/// What a call will launch. Its `args` are transposed if that makes C row major, and their
+/// `split_k` is the number of parts that are not empty.
+struct GemmPlan : operator_plan<GemmArgs, GemmInstance> {
     index_t compute_units = 0;
     double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
     stream_k cut = {};           ///< The tiles that stream-K cuts, if any.

@@ -8,12 +8,6 @@
 namespace ck_tile {
 namespace detail {
 
-template <index_t Capacity>
-struct gemm_instance_list {
-    GemmInstance items[Capacity];
-    std::size_t count = 0;
-};
-
 template <target Target, class Input>
 constexpr bool target_takes_input() {
     // A target without 8-bit floats widens those that `fp8_t` and `bf8_t` stand for.
@@ -76,14 +70,10 @@ void add_gemm_instances(List& list) {
                       gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
                       (!Config.lane_shuffles ||
                        multiplies_on_vector_unit<Target, typename Input::A>)) {
-            const GemmInstance instance =
-                make_gemm_instance<Target, Problem,
-                                   resolve_gemm_config<Target, Input>(
-                                       Config, Problem::KernelALayout::value,
-                                       Problem::KernelBLayout::value)>();
-            for (std::size_t i = 0; i < list.count; ++i)
-                if (list.items[i].launch == instance.launch) return;
-            list.items[list.count++] = instance;
+            list.push(make_gemm_instance<Target, Problem,
+                                         resolve_gemm_config<Target, Input>(
+                                             Config, Problem::KernelALayout::value,
+                                             Problem::KernelBLayout::value)>());
         }
     };
     (add.template operator()<Configs>(), ...);
@@ -109,11 +99,11 @@ constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targe
 template <class Problem, GemmConfig... Configs, target... Targets>
 GemmInstances gemm_instances_for(target_list<Targets...>) {
     static const auto list = [] {
-        gemm_instance_list<sizeof...(Configs) * sizeof...(Targets)> made{};
+        instance_list<GemmInstance, sizeof...(Configs) * sizeof...(Targets)> made{};
         (add_gemm_instances<Targets, Problem, Configs...>(made), ...);
         return made;
     }();
-    return {list.items, list.count};
+    return list;
 }
 
 } // namespace detail
