@@ -48,11 +48,11 @@ FMHA_TEST("bf16 fp8", Pages, OutsideThePoolVoidTheirSequence) {
 }
 
 FMHA_TEST("bf16", PaddedBatch, NegativeSlotsAndLengthsAreEmptySequences) {
-    for (const std::string vacant : {" -vacant=length", " -vacant=slot"}) {
+    const std::string sizes = "-b=3 -h=2 -s=2 -s_k=40 -kv_eff_lens=0,33,0 -lse=1";
+    for (const char* vacant : {" -vacant=length", " -vacant=slot"}) {
         for (const char* flags :
              {"", " -s_knew=2", " -s_knew=2 -page_block_size=16 -rotary_dim=16"}) {
-            Run run(
-                narrow_case("-b=3 -h=2 -s=2 -s_k=40 -kv_eff_lens=0,33,0 -lse=1" + vacant + flags));
+            Run run(narrow_case(sizes + vacant + flags));
             if (!started(run)) return;
             EXPECT_TRUE(matches(run)) << vacant << flags;
         }
