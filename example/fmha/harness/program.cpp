@@ -128,8 +128,9 @@ int run_example(Pass pass, const ArgParser& flags) {
         Run trial(test);
         throw_unless_ok(trial.prepare());
         throw_unless_ok(trial.launch());
-        table.insert(trial.tune(
-            [&](const auto& launch) { return example::mean_milliseconds(timing, launch); }));
+        table.insert(trial.tune([&](const auto& launch) {
+            return example::mean_milliseconds(timing, std::ref(launch));
+        }));
         throw_unless_ok(table.save(table_path));
         std::printf("wrote %s\n", table_path.c_str());
     }

@@ -104,6 +104,7 @@ inline fmha_mismatch find_mismatch(const FmhaCoverage& serves, const FmhaCoverag
     return none;
 }
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
 inline const FmhaFwdArgs& forward_of(const FmhaFwdArgs& args) { return args; }
 inline const FmhaFwdArgs& forward_of(const FmhaBwdArgs& args) { return args.forward; }
 
