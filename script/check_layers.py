@@ -41,10 +41,22 @@ PARTS = {
         "kernel",
         "api",
     ],
+    "ops/fmha": [
+        "problem",
+        "parameters",
+        "dropout_mask",
+        "block",
+        "steps",
+        "poison",
+        "cache",
+        "forward",
+        "backward",
+        "api",
+    ],
 }
 
 # Schedules are written in the public API, so that a user can copy one and change it.
-SCHEDULES = ("ops/gemm/pipeline/", "ops/fmha/backward/")
+SCHEDULES = ("ops/gemm/pipeline/", "ops/fmha/forward/", "ops/fmha/backward/")
 RAW_CONTROL = re.compile(
     r"\b(?:s_waitcnt\w*|\w+_barrier|\w+_sync_lds\w*|__sync\w+|set_warp_priority|schedule_group"
     r"|wait_for_matrix_results|publish_lds_writes|wait_bulk_store_reads|give_up_registers|claim_registers"

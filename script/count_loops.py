@@ -36,12 +36,17 @@ GEMMS = [
     ]
 ]
 ATTENTIONS = [
-    Kernel(name + suffix, f"Attention {name}{note}", 2048, 1024, products * 2 * 2 * 128)
-    for name, products in [("forward", 2), ("backward", 5)]
-    for suffix, note in [("", ""), ("_dropout", ", dropout")]
+    Kernel(name, f"Attention {title}", 2048, 1024, products * 2 * 2 * 128)
+    for name, title, products in [
+        ("forward", "forward", 2),
+        ("forward_dropout", "forward, dropout", 2),
+        ("forward_paged", "forward, pages of 16", 2),
+        ("backward", "backward", 5),
+        ("backward_dropout", "backward, dropout", 5),
+    ]
 ]
 
-HEADLINES = [GEMMS[0], ATTENTIONS[0], ATTENTIONS[2]]
+HEADLINES = [GEMMS[0], ATTENTIONS[0], ATTENTIONS[3]]
 DETAILS = [
     "Other instructions per MFLOP",
     "Matrix work over useful",
@@ -59,7 +64,6 @@ INSTANCES = {
     "Attention forward": '#include "ck_tile/ops/fmha/api/fwd_instances.hpp"\n'
     "using namespace ck_tile;\nusing P = FmhaProblem<bf16_t, 128>;\n"
     "auto one() { constexpr target t = compiling_target;\n"
-    "using namespace detail::fmha;\n"
     "return fmha_fwd_instance<t, P, fmha_fwd_config<t, P>(false)>(); }",
     "Attention backward": '#include "ck_tile/ops/fmha/api/bwd_instances.hpp"\n'
     "using namespace ck_tile;\nusing P = FmhaProblem<bf16_t, 128>;\n"

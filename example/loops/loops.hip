@@ -70,6 +70,31 @@ status attend(index_t queries, index_t keys, bool differentiates) {
     return fmha_bwd<Problem>(backward);
 }
 
+/// The forward pass over a cache of pages of 16 keys, which lie in reverse order.
+status attend_to_pages(index_t queries, index_t keys) {
+    constexpr index_t heads = 2, head_dim = 128, page_size = 16;
+    const index_t pages = integer_divide_ceil(keys, page_size);
+    const auto tensor = [](index_t rows) { return random_tensor<bf16_t>(heads * rows * head_dim); };
+    const DeviceMem q = tensor(queries), o = tensor(queries);
+    const DeviceMem k = tensor(pages * page_size), v = tensor(pages * page_size);
+    std::vector<std::int32_t> order(pages);
+    for (index_t i = 0; i < pages; ++i) order[i] = pages - 1 - i;
+    const DeviceMem table(order);
+    const auto like_q = FmhaStrides::bhsd(heads, queries, head_dim),
+               like_k = FmhaStrides::bhsd(heads, page_size, head_dim);
+    return fmha_fwd<FmhaProblem<bf16_t, 128, 128, FmhaFeatures{.paged = true}>>(
+        {.shape = {.heads = heads, .seqlen_q = queries, .seqlen_k = keys, .head_dim = head_dim},
+         .q = {q.GetDeviceBuffer(), like_q},
+         .k = {k.GetDeviceBuffer(), like_k},
+         .v = {v.GetDeviceBuffer(), like_k},
+         .o = {o.GetDeviceBuffer(), like_q},
+         .cache = {.entries = pages,
+                   .page_table = table.GetDeviceBuffer<std::int32_t>(),
+                   .page_table_stride = pages,
+                   .page_size = page_size},
+         .splits = 1});
+}
+
 status run(const std::string& kernel, index_t width, index_t length) {
     CK_TILE_REQUIRE(min(width, length) > 0 && max(width, length) <= 16384,
                     "WIDTH and LENGTH must be from 1 to 16384");
@@ -80,6 +105,7 @@ status run(const std::string& kernel, index_t width, index_t length) {
     if (kernel == "gemm_fp8") return multiply<fp8_t, Rows, Columns>(width, length);
     if (kernel == "forward") return attend<false>(width, length, false);
     if (kernel == "forward_dropout") return attend<true>(width, length, false);
+    if (kernel == "forward_paged") return attend_to_pages(width, length);
     if (kernel == "backward") return attend<false>(length, width, true);
     if (kernel == "backward_dropout") return attend<true>(length, width, true);
     return {status_code::invalid_argument, "unknown KERNEL '%s'", kernel.c_str()};

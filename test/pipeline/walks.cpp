@@ -77,7 +77,7 @@ void expect_paged(ring through) {
         for (const int whole_rows : {32, 144, 496}) {
             Walk walk{};
             walk.stored_rows = 576, walk.stride = 72, walk.page_rows = page_rows;
-            walk.columns = 56, walk.first = 16;
+            walk.columns = 56, walk.first = 16, walk.begin = whole_rows == 144 ? 37 : 0;
             // The copy engine delivers the whole of a box that has begun.
             walk.rows = whole_rows - (through == ring::bulk_and_direct ? 0 : 5);
             const int pages = walk.stored_rows / page_rows;
@@ -88,7 +88,7 @@ void expect_paged(ring through) {
             expect_sums(
                 source::paged, through, walk, data, table, [&](int row, int column) -> float {
                     const int page = table[row / page_rows];
-                    if (page < 0 || page >= pages) return 0;
+                    if (page < 0 || page >= pages || row < walk.begin / 16 * 16) return 0;
                     return data[(page * page_rows + row % page_rows) * walk.stride + column];
                 });
         }
@@ -125,10 +125,10 @@ TEST(Sources, AreRefusedByTheRuleThatTheyBreak) {
     walk.indices = &index;
     EXPECT_STREQ(run(source::paged, ring::registers, walk).message(),
                  "paged rows: pool.rows is 24, but a page has a positive multiple of 16 rows");
-    walk.stored_rows = walk.page_rows = 1 << 20, walk.stride = 1024;
-    EXPECT_STREQ(
-        run(source::paged, ring::registers, walk).message(),
-        "paged rows: pool.inner_stride is 1073741824, but pages must be apart, by less than 2 GiB");
+    walk.stored_rows = walk.page_rows = 1 << 20;
+    EXPECT_STREQ(run(source::paged, ring::registers, walk).message(),
+                 "paged rows: pool.inner_stride is 0, but it must be positive");
+    walk.stride = 1024;
     EXPECT_STREQ(run(source::gathered, ring::registers, walk).message(),
                  "row stride 1024: it must not be negative, and a gathered matrix of 1048576 rows "
                  "must span less than 2 GiB");

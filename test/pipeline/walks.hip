@@ -50,7 +50,7 @@ struct WeightedSum {
         Ring stages(get_block_lds<kLdsBytes>());
         CK_TILE_NO_UNROLL
         for (index_t lap = 0; lap < 2; ++lap) {
-            Tiles tiles(tile_source, {.row = walk.first});
+            Tiles tiles(tile_source, {.row = walk.first, .row_begin = walk.begin});
             Weights weights(weight_source, {});
             if constexpr (Through == ring::ping_pong)
                 stages.prime(walk.steps, tiles, weights);

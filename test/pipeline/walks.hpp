@@ -28,6 +28,7 @@ struct Walk {
     const std::int32_t* indices;
     int rows, columns;
     int first; ///< The row of the first tile.
+    int begin; ///< Its `row_begin`.
     int steps;
     const float* weights; ///< [tile, steps]
     float*

@@ -197,6 +197,8 @@ class Layers(unittest.TestCase):
             ("ops/gemm/pipeline/a.hpp", "s_waitcnt<0>();", "leaves s_waitcnt to its ring"),
             ("ops/gemm/pipeline/a.hpp", "schedule_barrier();", "leaves schedule_barrier"),
             ("ops/gemm/pipeline/a.hpp", "namespace ck_tile::detail {", "only public names"),
+            ("ops/fmha/forward/a.hpp", "detail::pin_registers(o);", "nothing of detail"),
+            ("ops/fmha/block/a.hpp", '#include "ck_tile/ops/fmha/forward/b.hpp"', "above it"),
             ("ops/fmha/backward/a.hpp", "block_sync_lds();", "leaves block_sync_lds"),
             ("reference/a.hpp", '#include "ck_tile/ops/gemm.hpp"', "may not include an operator"),
             ("../../example/a.hip", 'asm volatile("");', "belongs in core/arch"),

@@ -89,13 +89,19 @@ status require_short_span(const char* what, long_index_t rows, long_index_t row_
 } // namespace detail
 
 /// Sets `source`, which must then be passed as a kernel argument, for a `Loader` that walks
-/// `matrix`.
+/// `matrix`. A loader of pages takes one too.
 template <class Loader, class T, class Source>
 status make_tile_source(Source& source, const matrix_batch<T>& matrix) {
     const matrix_batch<const T> readable{
         matrix.data,        matrix.rows,         matrix.columns,     matrix.row_stride,
         matrix.inner_count, matrix.inner_stride, matrix.outer_count, matrix.outer_stride};
-    if constexpr (Loader::method == load_method::bulk) {
+    if constexpr (detail::is_paged<Source>) {
+        source = {{}, nullptr, matrix.rows, 0, matrix.columns};
+        if constexpr (Loader::method == load_method::bulk)
+            return make_tile_source<typename Loader::dense>(source.pool, matrix);
+        else
+            return make_tile_source<Loader>(source.pool, matrix);
+    } else if constexpr (Loader::method == load_method::bulk) {
 #if defined(CK_TILE_RUNTIME_CUDA)
         return detail::encode_tensor_map<typename Loader::element>(
             source, readable, Loader::box_rows, Loader::box_columns);
@@ -127,14 +133,16 @@ status make_tile_source(typename Loader::source& source, const paged_rows<T>& ro
                     "paged rows: pool.rows is %d, but a page has a positive multiple of 16 rows",
                     rows.pool.rows);
     CK_TILE_REQUIRE(rows.columns <= rows.pool.columns, "paged rows: columns exceeds the pool's");
-    CK_TILE_REQUIRE(
-        rows.pool.inner_stride > 0 &&
-            rows.pool.inner_stride < (1LL << 31) / long_index_t{sizeof(T)},
-        "paged rows: pool.inner_stride is %lld, but pages must be apart, by less than 2 GiB",
-        static_cast<long long>(rows.pool.inner_stride));
-    CK_TILE_RETURN_IF_FAILED(
-        detail::require_short_span<T>("a page", rows.pool.rows, rows.pool.row_stride));
-    source = {{}, rows.table, rows.rows, rows.table_stride, rows.columns};
+    CK_TILE_REQUIRE(rows.pool.inner_stride > 0,
+                    "paged rows: pool.inner_stride is %lld, but it must be positive",
+                    static_cast<long long>(rows.pool.inner_stride));
+    CK_TILE_REQUIRE(rows.column_stride == 1 ||
+                        (Loader::config.by_element && rows.column_stride > 0 &&
+                         rows.column_stride < (1LL << 30) / max(rows.columns, 1)),
+                    "paged rows: column_stride is %lld; any but 1 needs by_element, and a row "
+                    "that spans under 2^30 elements",
+                    static_cast<long long>(rows.column_stride));
+    source = {{}, rows.table, rows.rows, rows.table_stride, rows.columns, rows.column_stride};
     matrix_batch<T> pool = rows.pool;
     pool.columns = rows.columns;
     return make_tile_source<Loader>(source.pool, pool);

@@ -2,7 +2,6 @@
 #include "ck_tile/ops/fmha/api/fwd_instances.hpp"
 
 using namespace ck_tile;
-using namespace ck_tile::detail::fmha;
 
 FmhaFwdInstance instance() {
     using Problem = FmhaProblem<bf16_t, 128>;
@@ -15,12 +14,16 @@ FmhaFwdInstance instance() {
 
 // The vector phase loads 16 bytes a lane straight to LDS, through scalar descriptors, and reads V
 // transposed. The counter never drains.
+// GFX950:          v_mfma
 // GFX950:          Inner Loop Header
 // GFX950-NOT:      {{vmcnt|v_mfma}}
-// GFX950:          s_barrier
+// GFX950:          s_cbranch
 // GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
 // GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen offset:{{.*}} lds
 // GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b}}
+// This branch passes over what only a negative scale needs.
+// GFX950:          s_cbranch
+// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b64}}
 // GFX950-COUNT-16: v_max3_f32
 // GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|permlane|ds_bpermute}}
 // GFX950-COUNT-32: ds_read_b64_tr_b16
@@ -31,8 +34,10 @@ FmhaFwdInstance instance() {
 // GFX950:          s_setprio 1
 // GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|s_cbranch}}
 // GFX950:          s_waitcnt lgkmcnt(0)
-// GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|ds_read}}
-// GFX950:          s_cbranch
+// GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|ds_read|s_cbranch}}
+// GFX950:          s_setprio 0
+// GFX950-NOT:      {{vmcnt|v_mfma|s_cbranch}}
+// GFX950:          s_barrier
 
 // Exponentials lie among the matrix instructions of P V, with the accumulators staying in place.
 // GFX942_APART:     {{v_exp_f32.*([[:space:]]+[vds][a-z0-9_]* .*){0,8}[[:space:]]+v_mfma_f32_32x32x8_bf16}}

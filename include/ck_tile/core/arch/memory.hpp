@@ -152,9 +152,9 @@ class global_buffer {
 public:
     static constexpr std::uint32_t outside = 0x80000000U;
 
-    /// Fast only if `base` is the same in all lanes.
-    CK_TILE_DEVICE explicit global_buffer(const void* base)
-        : base_(static_cast<char*>(const_cast<void*>(base))) {}
+    /// Fast only if both are the same in all lanes. Unless it `exists`, every offset is outside.
+    CK_TILE_DEVICE explicit global_buffer(const void* base, bool exists = true)
+        : base_(static_cast<char*>(const_cast<void*>(base))), size_(exists ? outside : 0) {}
 
     template <index_t Bytes>
     CK_TILE_DEVICE bits<Bytes> load(std::uint32_t offset) const {
@@ -171,8 +171,8 @@ public:
         else
             return __builtin_amdgcn_raw_buffer_load_b128(resource(), at, 0, 0);
 #else
-        return offset < outside ? load_bits<Bytes, address_space_enum::global>(base_ + offset)
-                                : bits<Bytes>{};
+        return offset < size_ ? load_bits<Bytes, address_space_enum::global>(base_ + offset)
+                              : bits<Bytes>{};
 #endif
     }
 
@@ -191,7 +191,7 @@ public:
         else
             __builtin_amdgcn_raw_buffer_store_b128(value, resource(), at, 0, 0);
 #else
-        if (offset < outside) store_bits<Bytes, address_space_enum::global>(base_ + offset, value);
+        if (offset < size_) store_bits<Bytes, address_space_enum::global>(base_ + offset, value);
 #endif
     }
 
@@ -207,7 +207,7 @@ public:
         const auto address = reinterpret_cast<std::uint64_t>(base_);
         const bits<16> descriptor = amd_wave_read_first_lane(
             bits<16>{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
-                     outside, format});
+                     size_, format});
         const std::uint32_t destination = amd_wave_read_first_lane(lds_address(lds) + skip_bytes);
         static_for<0, Count>{}([&](auto i) {
             constexpr index_t skew = direct_load_skew<Bytes>(decltype(i)::value);
@@ -218,7 +218,7 @@ public:
         const std::uint32_t destination = lds_address(lds) + skip_bytes + get_lane_id() * Bytes;
         CK_TILE_UNROLL
         for (index_t i = 0; i < Count; ++i) {
-            const bool inside = offsets[i] < outside;
+            const bool inside = offsets[i] < size_;
             copy_to_lds<Bytes>(destination + i * Bytes * get_warp_size(),
                                base_ + (inside ? offsets[i] : 0), inside);
         }
@@ -238,7 +238,7 @@ public:
     CK_TILE_DEVICE char* base() const { return base_; }
 #if defined(__HIP_DEVICE_COMPILE__)
     CK_TILE_DEVICE __amdgpu_buffer_rsrc_t resource() const {
-        return __builtin_amdgcn_make_buffer_rsrc(base_, 0, outside, format);
+        return __builtin_amdgcn_make_buffer_rsrc(base_, 0, size_, format);
     }
 #endif
 
@@ -269,6 +269,7 @@ private:
 #endif
 
     char* base_;
+    std::uint32_t size_;
 };
 
 } // namespace detail

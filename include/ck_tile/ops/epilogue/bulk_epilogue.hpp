@@ -4,7 +4,7 @@
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 
-namespace ck_tile::detail {
+namespace ck_tile {
 
 /// Each warp rounds its rows to `Output` a piece at a time, into two buffers of its own, so no warp
 /// waits for another.
@@ -12,7 +12,8 @@ template <class Output, class Tile>
 class BulkEpilogue {
     using distribution = typename Tile::distribution;
     /// 128 bytes of each of a warp's 16 rows, if the tile divides so.
-    using piece = distribution_of<leading_piece(distribution::map(), 64 / sizeof(Output))>;
+    using piece =
+        detail::distribution_of<detail::leading_piece(distribution::map(), 64 / sizeof(Output))>;
     static constexpr index_t pieces = Tile::slot_count / piece::slot_count;
 
 public:
@@ -46,8 +47,13 @@ public:
         }
     }
 
-    /// Before the block ends, or the LDS is put to another use.
+    /// Before the block ends.
     CK_TILE_DEVICE static void drain() { wait_bulk_store_reads(); }
+    /// All lanes of a warp call this before its LDS is put to another use.
+    CK_TILE_DEVICE static void release_lds() {
+        drain();
+        warp_sync_lds();
+    }
 };
 
-} // namespace ck_tile::detail
+} // namespace ck_tile

@@ -71,7 +71,26 @@ public:
 
     CK_TILE_DEVICE explicit ping_pong_ring(char* lds) : lds_(lds) {}
 
+    /// Before `prime`, this sets the first loader a tile ahead of the others. The view of that tile
+    /// holds from `prime` until the first `fill`.
+    template <class Loader>
+    CK_TILE_DEVICE auto run_ahead(Loader& first) const {
+        static_assert(lag == 2 && parts == 1,
+                      "ck_tile: only a ring of one part that reads while multiplying has a stage "
+                      "to spare for run_ahead");
+        char* const slot = lds_ + (stages - 1) * slot_bytes<Loader>;
+        first.request(slot);
+        first.advance();
+        return Loader::view(slot);
+    }
+
     CK_TILE_DEVICE void prime(index_t steps, detail::loader_of<Entries>&... loaders) {
+        prime_and([](const auto& /*views*/) {}, steps, loaders...);
+    }
+    /// `prime`, which gives the first step's views to `prepare` while all waves are still in step.
+    template <class Prepare>
+    CK_TILE_DEVICE void prime_and(Prepare prepare, index_t steps,
+                                  detail::loader_of<Entries>&... loaders) {
         steps_ = steps;
         stage_ = 0;
         is_behind_ = get_warp_id() >= 4;
@@ -79,14 +98,13 @@ public:
         for (index_t i = 0; i < stages * parts - lag; ++i)
             request(i % parts, i / parts, i >= parts, loaders...);
         block_sync_lds_direct_load<in_flight(parts - 1)>();
+        prepare(views());
         if (is_behind_) block_barrier();
     }
     CK_TILE_DEVICE auto acquire(detail::loader_of<Entries>&... loaders) {
         if (steps_ <= stages + 1) [[unlikely]] // Requests run up to `stages` steps ahead.
             (loaders.clip(), ...);
-        index_t end = 0;
-        return tuple<decltype(detail::loader_of<Entries>::view(lds_))...>{
-            detail::loader_of<Entries>::view(next_slot<Entries>(end, stage_))...};
+        return views();
     }
     /// Past the end this writes zeros and reads nothing, which keeps the counts even.
     template <index_t Part = 0>
@@ -123,6 +141,11 @@ public:
     }
 
 private:
+    CK_TILE_DEVICE auto views() const {
+        index_t end = 0;
+        return tuple<decltype(detail::loader_of<Entries>::view(lds_))...>{
+            detail::loader_of<Entries>::view(next_slot<Entries>(end, stage_))...};
+    }
     /// The loads that need not have landed when the part after `part` begins.
     CK_TILE_HOST_DEVICE static constexpr index_t in_flight(index_t part) {
         index_t loads = 0;

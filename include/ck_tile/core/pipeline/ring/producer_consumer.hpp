@@ -55,6 +55,50 @@ struct producer_consumer {
                 consume();
         }
     }
+
+    /// The same for rings that are initialised already, and a producer of four whole warps. Each
+    /// calls `produce(warp)` with its number among them, and consumers call `consume(warpgroup)`.
+    template <class Produce, class Consume>
+    CK_TILE_DEVICE static void run_warps(Produce produce, Consume consume) {
+        static_assert(moves_registers, "ck_tile: four producer warps need ConsumerRegisters");
+        block_barrier();
+        const index_t warp = get_uniform_warp_id();
+        if (warp < ConsumerWarps) {
+            claim_registers<ConsumerRegisters>();
+            consume(warp / 4);
+        } else {
+            give_up_registers<ProducerRegisters>();
+            produce(warp - ConsumerWarps);
+        }
+    }
 };
+
+/// Gives the matrix unit to the consumers' warpgroups one at a time, in rotation. Each has as many
+/// matrix phases as the others. It uses hardware barriers 1 to `Groups`.
+template <index_t Groups>
+class warpgroup_rotation {
+public:
+    CK_TILE_DEVICE explicit warpgroup_rotation(index_t group)
+        : own_{1 + group, 256}, next_{1 + (group + 1) % Groups, 256} {
+        if (group == Groups - 1) next_.arrive();
+    }
+
+    /// Calls `multiply`, which starts products, and returns its result.
+    template <class Multiply>
+    CK_TILE_DEVICE auto matrix_phase(Multiply multiply) const {
+        own_.arrive_and_wait();
+        const auto started = multiply();
+        next_.arrive();
+        return started;
+    }
+
+private:
+    group_barrier own_, next_;
+};
+
+/// Whether `condition` holds in any thread of warpgroup `group`, on hardware barrier 8 + `group`.
+CK_TILE_DEVICE bool warpgroup_any(index_t group, bool condition) {
+    return group_barrier{8 + group, 128}.any(condition);
+}
 
 } // namespace ck_tile

@@ -56,6 +56,9 @@ public:
             (request_staged(loaders), ...);
         }
     }
+    /// Waits for ordinary loads that followed `prime`. Left to the compiler, that wait would land
+    /// in the loop and empty the ring on every step.
+    CK_TILE_DEVICE static void await_other_loads() { s_waitcnt<0>(); }
     /// Its barrier also shows that every warp has finished with the previous stage.
     CK_TILE_DEVICE auto acquire(Loaders&... loaders) {
         if constexpr (Stages == 1) deliver(current_, loaders...);

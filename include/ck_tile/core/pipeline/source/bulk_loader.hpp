@@ -78,12 +78,12 @@ namespace detail {
 /// begun, and zeros for those past the end.
 template <target Target, class Element, loader_config Config>
 class paged_bulk_loader {
-    using dense = bulk_loader<Target, Element, Config>;
     static_assert(Config.along == 0 && Config.rows % page_granule == 0 && Config.multicast == 1,
                   "ck_tile: a walk goes down the rows of pages, a multiple of 16 at a time, and "
                   "without multicast");
 
 public:
+    using dense = bulk_loader<Target, Element, Config>;
     using source = paged_rows<const storage_t<Element>, bulk_source>;
     using element = Element;
     static constexpr loader_config config = Config;
@@ -95,34 +95,51 @@ public:
     CK_TILE_DEVICE paged_bulk_loader(const source& pages, const tile_place& place)
         : pages_(pages), place_(place) {
         place_.row_end = min(pages.rows, place.row_end);
+        advance(0);
     }
 
     CK_TILE_DEVICE static auto view(char* lds) { return dense::view(lds); }
     CK_TILE_DEVICE bool is_exhausted() const { return place_.row >= place_.row_end; }
 
     CK_TILE_DEVICE void request(char* lds, phase_barrier& landed) const {
-        const std::int32_t* const table = pages_.table_of(place_);
-        const std::uint32_t page_rows = pages_.pool.rows;
-        CK_TILE_UNROLL
+        if (pages_.table == nullptr) return dense(pages_.pool, place_).request(lds, landed);
+        box next = first_;
+        CK_TILE_NO_UNROLL
         for (index_t row = 0; row < Config.rows; row += box_rows) {
-            const index_t first = place_.row + row;
-            const index_t page =
-                first < place_.row_end ? load_constant(table + first / page_rows) : -1;
+            const box now = next;
+            const bool ends_page = now.row + box_rows == pages_.pool.rows;
+            next = look_up(place_.row + row + box_rows, now.entry + (ends_page ? 1 : 0),
+                           ends_page ? 0 : now.row + box_rows);
             CK_TILE_UNROLL
             for (index_t column = 0; column < Config.columns; column += box_columns)
-                bulk_load<Config.is_read_once>(
-                    lds + (column * Config.rows + row * box_columns) * sizeof(storage_t<Element>),
-                    pages_.pool.map,
-                    {place_.column + column, static_cast<index_t>(first % page_rows), page,
-                     place_.outer * pages_.pool.outer_step},
-                    landed);
+                bulk_load<Config.is_read_once>(lds + (column * Config.rows + row * box_columns) *
+                                                         sizeof(storage_t<Element>),
+                                               pages_.pool.map,
+                                               {place_.column + column, now.row, now.page,
+                                                place_.outer * pages_.pool.outer_step},
+                                               landed);
         }
     }
-    CK_TILE_DEVICE void advance(index_t tiles = 1) { place_.row += tiles * Config.rows; }
+    /// The next tile's first page is looked up here, before the ring waits for a free stage.
+    CK_TILE_DEVICE void advance(index_t tiles = 1) {
+        const std::uint32_t row = place_.row += tiles * Config.rows;
+        if (pages_.table != nullptr)
+            first_ = look_up(row, row / pages_.pool.rows, row % pages_.pool.rows);
+    }
 
 private:
+    struct box {
+        index_t entry, row, page; ///< In the table, in the page, and in the pool.
+    };
+
+    CK_TILE_DEVICE box look_up(index_t row, index_t entry, index_t row_in_page) const {
+        const bool is_read = row + box_rows > place_.row_begin && row < place_.row_end;
+        return {entry, row_in_page, is_read ? load_constant(pages_.table_of(place_) + entry) : -1};
+    }
+
     const source& pages_;
     tile_place place_;
+    box first_{};
 };
 
 } // namespace detail

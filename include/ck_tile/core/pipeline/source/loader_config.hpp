@@ -38,6 +38,9 @@ struct loader_config {
     /// `registers` alone, in a `register_ring`: each lane loads what it holds in the first reader's
     /// distribution, and keeps it.
     bool skips_lds = false;
+    /// `registers` alone, for `paged_rows`: copy element by element, a few at a time. This is slow,
+    /// but takes any alignment and column stride, and no tile waits in registers.
+    bool by_element = false;
 };
 
 } // namespace ck_tile

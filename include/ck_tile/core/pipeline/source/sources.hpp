@@ -18,6 +18,8 @@ struct tile_place {
     /// Ends before the matrix's own. A loader reads zeros from there on, except that the copy
     /// engine delivers the whole of a tile that has begun.
     index_t row_end = 0x7fffffff, column_end = 0x7fffffff;
+    /// For pages, a row no later than the first tile. Each 16 rows wholly before it read as zeros.
+    index_t row_begin = 0;
 };
 
 /// Dense row-major matrices, indexed [outer][inner][row][column]. Strides count elements.
@@ -75,10 +77,10 @@ struct gathered_rows {
 /// The rows of a page, and the row at which a walk over pages starts, are multiples of this.
 inline constexpr index_t page_granule = 16;
 
-/// Rows kept in pages, which are the inner matrices of `pool`. `table` lists the pages in order,
-/// and has at least one entry; a page that the pool lacks reads as zeros. A place's `inner` chooses
-/// among tables that are `table_stride` apart. A page, and the stride between two, must each be
-/// under 2 GiB. A walk goes down the rows.
+/// Rows kept in pages, which are the inner matrices of `pool`. `table` lists the pages in order; a
+/// page that the pool lacks reads as zeros. A place's `inner` chooses among tables that are
+/// `table_stride` apart. Without a table the pool is a dense batch, so that one kernel can serve
+/// both. A walk goes down the rows.
 template <class T, class Pool = matrix_batch<T>>
 struct paged_rows {
     using element = std::remove_const_t<T>;
@@ -88,9 +90,18 @@ struct paged_rows {
     index_t rows;
     long_index_t table_stride = 0;
     index_t columns = pool.columns; ///< At most the pool's.
+    long_index_t column_stride = 1; ///< Only a loader that goes `by_element` takes another.
 
     CK_TILE_DEVICE const std::int32_t* table_of(const tile_place& place) const {
         return table + place.inner * table_stride;
+    }
+    /// The start of a row, or null if its page is missing. `row` is the same in all lanes.
+    CK_TILE_DEVICE T* row_address(const tile_place& place, index_t row) const {
+        if (table == nullptr) return pool.origin({row, 0, place.inner, place.outer});
+        const auto entry = static_cast<index_t>(static_cast<std::uint32_t>(row) / pool.rows);
+        const index_t page = load_constant(table_of(place) + entry);
+        if (page < 0 || page >= pool.inner_count) return nullptr;
+        return pool.origin({row - entry * pool.rows, 0, page, place.outer});
     }
     /// Each `page_granule` rows have an origin of their own.
     CK_TILE_DEVICE std::uint32_t byte_offset(const tile_place& place,

@@ -7,6 +7,7 @@
 
 #include "ck_tile/core/pipeline/source/bulk_loader.hpp"
 #include "ck_tile/core/pipeline/source/direct_loader.hpp"
+#include "ck_tile/core/pipeline/source/element_loader.hpp"
 #include "ck_tile/core/pipeline/source/register_loader.hpp"
 
 namespace ck_tile {
@@ -20,13 +21,15 @@ struct loader_for {
              std::is_same_v<storage_t<T>, typename Source::element>),
         "ck_tile: the copy engine moves dense and paged rows to LDS, and does not convert "
         "them; see best_lane_load_method");
-    using type = std::conditional_t<
-        Config.method == load_method::bulk,
-        std::conditional_t<is_paged<Source>, paged_bulk_loader<Target, T, Config>,
-                           bulk_loader<Target, T, Config>>,
+    using by_lanes =
         std::conditional_t<Config.method == load_method::direct,
                            direct_loader<Target, storage_t<T>, Source, Config, Readers...>,
-                           register_loader<Target, T, Source, Config, Readers...>>>;
+                           register_loader<Target, T, Source, Config, Readers...>>;
+    using by_engine = std::conditional_t<is_paged<Source>, paged_bulk_loader<Target, T, Config>,
+                                         bulk_loader<Target, T, Config>>;
+    using type = std::conditional_t<
+        Config.by_element, element_loader<Target, T, Source, Config, Readers...>,
+        std::conditional_t<Config.method == load_method::bulk, by_engine, by_lanes>>;
 };
 
 } // namespace detail

@@ -21,8 +21,7 @@ public:
             source.stride(Config.along) * (step * index_t{sizeof(typename Source::element)});
     }
 
-    CK_TILE_DEVICE const char* base(index_t /*piece*/) const { return base_; }
-    CK_TILE_DEVICE static std::uint32_t missing(index_t /*piece*/) { return 0; }
+    CK_TILE_DEVICE global_buffer buffer(index_t /*piece*/) const { return global_buffer(base_); }
     CK_TILE_DEVICE void advance(index_t tiles) { base_ += tiles * step_bytes_; }
 
 private:
@@ -40,33 +39,39 @@ class paged_origins {
 
 public:
     CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
+        // Without a table, one page holds all the rows. An empty walk's table may have no entry.
+        static const std::int32_t only_page = 0;
+        const index_t end = min(source.rows, place.row_end);
+        const bool has_table = source.table != nullptr && end > 0;
         const auto* const first =
-            source.pool.origin({.column = place.column, .outer = place.outer});
-        base_ = reinterpret_cast<const char*>(first) - margin;
-        table_ = source.table_of(place);
-        page_rows_ = source.pool.rows;
+            source.pool.origin({0, place.column, has_table ? 0 : place.inner, place.outer});
+        base_ = amd_wave_read_first_lane(reinterpret_cast<const char*>(first) - margin);
+        table_ = has_table ? source.table_of(place) : &only_page;
+        page_rows_ = has_table ? source.pool.rows : 1U << 31;
         page_count_ = source.pool.inner_count;
-        page_bytes_ = static_cast<word>(source.pool.inner_stride) * element_bytes;
+        page_bytes_ = source.pool.inner_stride * element_bytes;
         row_bytes_ = static_cast<word>(source.pool.row_stride) * element_bytes;
-        last_entry_ = max(min(source.rows, place.row_end) - 1, 0) / page_rows_;
-        const index_t first_lane = get_warp_id() * get_warp_size();
+        last_entry_ = max(end - 1, 0) / page_rows_;
+        const index_t first_lane = get_uniform_warp_id() * get_warp_size();
         static_for<0, pieces>{}([&](auto i) {
-            const index_t row = Accesses::position(first_lane, i * Accesses::per_piece)[0];
-            move(pieces_[i], place.row + (row & -page_granule));
+            const index_t row =
+                place.row +
+                (Accesses::position(first_lane, i * Accesses::per_piece)[0] & -page_granule);
+            move(pieces_[i], row);
+            if (row + page_granule <= place.row_begin) pieces_[i].page = page_count_;
         });
     }
 
-    CK_TILE_DEVICE const char* base(index_t i) const {
-        return base_ + std::uint64_t{pieces_[i].page} * page_bytes_ +
-               word{pieces_[i].row * row_bytes_};
-    }
-    /// What to OR into the piece's offsets.
-    CK_TILE_DEVICE word missing(index_t i) const {
-        return pieces_[i].page < page_count_ ? 0 : global_buffer::outside;
+    CK_TILE_DEVICE global_buffer buffer(index_t i) const {
+        // Indexing the member itself can leave the whole object in scratch memory.
+        const array<piece, pieces> all = pieces_;
+        const piece& at = all[i];
+        return global_buffer(base_ + at.page * page_bytes_ + std::uint64_t{at.row} * row_bytes_,
+                             at.page < page_count_);
     }
     CK_TILE_DEVICE void advance(index_t tiles) {
         CK_TILE_UNROLL
-        for (piece& each : pieces_) move(each, tiles * Config.rows);
+        for (piece& each : pieces_.data) move(each, tiles * Config.rows);
     }
 
 private:
@@ -79,7 +84,7 @@ private:
     CK_TILE_DEVICE void move(piece& at, word rows) const {
         at.row += rows % page_rows_;
         const bool carries = at.row >= page_rows_;
-        at.row -= carries ? page_rows_ : 0;
+        at.row = min(at.row, at.row - page_rows_);
         at.entry = min(at.entry + rows / page_rows_ + word{carries}, last_entry_);
         at.page = load_constant(reinterpret_cast<const std::int32_t*>(
             reinterpret_cast<const char*>(table_) + word{4 * at.entry}));
@@ -87,8 +92,9 @@ private:
 
     const char* base_;
     const std::int32_t* table_;
-    word page_rows_, page_count_, page_bytes_, row_bytes_, last_entry_;
-    piece pieces_[pieces];
+    std::uint64_t page_bytes_;
+    word page_rows_, page_count_, row_bytes_, last_entry_;
+    array<piece, pieces> pieces_;
 };
 
 /// Each of a thread's `Accesses::count` accesses keeps one offset for the whole walk, and the
@@ -122,11 +128,9 @@ public:
     }
 
     CK_TILE_DEVICE global_buffer buffer(index_t access) const {
-        return global_buffer(origins_.base(access / Accesses::per_piece));
+        return origins_.buffer(access / Accesses::per_piece);
     }
-    CK_TILE_DEVICE std::uint32_t offset(index_t access) const {
-        return offsets_[access] | origins_.missing(access / Accesses::per_piece);
-    }
+    CK_TILE_DEVICE std::uint32_t offset(index_t access) const { return offsets_[access]; }
 
     /// Moves forward by `tiles`. An access that has left the matrix never comes back.
     CK_TILE_DEVICE void advance(index_t tiles = 1) {

@@ -9,39 +9,56 @@ namespace ck_tile::detail::fmha {
 
 inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
     if (key_extents(args, 1).empty() || args.q.strides.row == 0 || args.k.strides.row == 0 ||
-        args.v.strides.row == 0)
-        return {status_code::unsupported, "the copy engine needs keys, and row strides above 0"};
+        args.v.strides.row == 0 ||
+        (args.cache.paged() && (args.k.strides.batch == 0 || args.v.strides.batch == 0)))
+        return {status_code::unsupported,
+                "the copy engine needs keys, and rows and pages that lie apart"};
     return {};
 }
 
-template <target Target, class Problem, FmhaFwdConfig Config>
+/// K or V, with its batches, slots or pages as the inner matrices.
+template <class Loader, class T>
+status make_key_source(typename Loader::source& source, const FmhaInput& tensor, index_t columns,
+                       const FmhaFwdArgs& args) {
+    const matrix_batch<const T> by_head = matrices_of<T>(tensor, key_extents(args, columns));
+    const matrix_batch<const T> pool{by_head.data,        by_head.rows,        by_head.columns,
+                                     by_head.row_stride,  by_head.outer_count, by_head.outer_stride,
+                                     by_head.inner_count, by_head.inner_stride};
+    if constexpr (is_paged<typename Loader::source>)
+        if (args.cache.paged())
+            return make_tile_source<Loader>(
+                source, paged_rows<const T>{pool, args.cache.page_table, args.shape.seqlen_k,
+                                            args.cache.page_table_stride});
+    return make_tile_source<Loader>(source, pool);
+}
+
+template <target Target, class Problem, FmhaFwdConfig Config, class Kernel>
 status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
-    using Kernel = FwdProducerConsumer<Target, Problem, Config>;
-    using Feed = typename Kernel::Feed;
+    using Stages = typename Kernel::Stages;
     using T = typename Problem::element_type;
-    using Output = typename Feed::Output;
+    using Output = typename Kernel::Output::Stored;
     const index_t d = args.shape.head_dim, d_v = args.shape.head_dim_v;
-    typename Feed::Arguments arguments{
+    typename Stages::Arguments arguments{
         .params = make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, false)};
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::QueryLoader>(
+    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Stages::QueryLoader>(
         arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::KeyLoader>(
-        arguments.k, matrices_of<T>(args.k, key_extents(args, d))));
-    CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::ValueLoader>(
-        arguments.v, matrices_of<T>(args.v, key_extents(args, d_v))));
+    CK_TILE_RETURN_IF_FAILED(
+        (make_key_source<typename Stages::KeyLoader, T>(arguments.k, args.k, d, args)));
+    CK_TILE_RETURN_IF_FAILED(
+        (make_key_source<typename Stages::ValueLoader, T>(arguments.v, args.v, d_v, args)));
     if (args.output_type == data_type_of<Output>)
-        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Feed::Epilogue::Storer>(
+        CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Output::Epilogue::Storer>(
             arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));
 
     // Lengths in device memory, or a variant's holes, leave the cost of an item unknown.
-    FmhaFwdOrder& order = arguments.params.order;
+    grouped_order& order = arguments.params.order.tiles;
     index_t blocks = order.size();
     if (!args.queries.vary() && !args.keys.vary() && !has_regions<typename Problem::variant_type>) {
         blocks = min(blocks, runtime::current_device().compute_units);
-        order.section += (order.matrices - order.section) % 2;
+        order.group_rows += (order.tiles_m - order.group_rows) % 2;
     }
     if (blocks > 0) {
-        arguments.tour = {order, blocks};
+        arguments.work = {order, blocks};
         CK_TILE_RETURN_IF_FAILED(
             make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream));
     }

@@ -7,9 +7,8 @@
 
 namespace ck_tile::detail::fmha {
 
-template <target Target, class Problem, FmhaFwdConfig Config>
+template <target Target, class Problem, FmhaFwdConfig Config, class Kernel>
 status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
-    using Kernel = FmhaFwdKernel<Target, Problem, Config>;
     const auto params =
         make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, Config.packs_heads);
     if (params.order.size() > 0) {
@@ -28,7 +27,10 @@ status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
 namespace ck_tile {
 
 /// One forward kernel with a configuration of the caller's choice.
-template <target Target, class Problem, FmhaFwdConfig Config>
+template <target Target, class Problem, FmhaFwdConfig Config,
+          class Kernel = std::conditional_t<Config.method == load_method::bulk,
+                                            FmhaFwdProducerConsumer<Target, Problem, Config>,
+                                            FmhaFwdKernel<Target, Problem, Config>>>
 constexpr FmhaFwdInstance fmha_fwd_instance() {
     using namespace detail::fmha;
     constexpr bool is_bulk = Config.method == load_method::bulk;
@@ -45,9 +47,9 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
                              .workspace_bytes = fwd_workspace_bytes};
     if constexpr (is_bulk)
-        instance.launch = launch_bulk_fwd<Target, Problem, Config>;
+        instance.launch = launch_bulk_fwd<Target, Problem, Config, Kernel>;
     else
-        instance.launch = launch_fwd<Target, Problem, Config>;
+        instance.launch = launch_fwd<Target, Problem, Config, Kernel>;
     return instance;
 }
 

@@ -55,13 +55,14 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, index_t tile_q, bool packs
     constexpr long_index_t cached_bytes = 24 << 20;
     const long_index_t head_bytes =
         long_index_t{shape.seqlen_k} * (shape.head_dim + shape.head_dim_v) * size_of(args.type);
-    const long_index_t section =
+    const long_index_t group =
         max<long_index_t>(cached_bytes / max<long_index_t>(head_bytes, 1), 1) *
         (shape.group_size() / packed) * args.splits;
-    return {matrices,
-            static_cast<index_t>(
-                min<long_index_t>(integer_least_multiple(section, device.chiplets), matrices)),
-            static_cast<index_t>(blocks_of(shape.seqlen_q * packed, tile_q)), packed, args.splits};
+    return {{matrices, static_cast<index_t>(blocks_of(shape.seqlen_q * packed, tile_q)),
+             static_cast<index_t>(
+                 min<long_index_t>(integer_least_multiple(group, device.chiplets), matrices))},
+            packed,
+            args.splits};
 }
 
 template <class Variant>

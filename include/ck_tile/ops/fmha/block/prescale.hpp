@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/mma_types.hpp"
+#include "ck_tile/core/pipeline/source/sources.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/core/utility/type_traits.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
@@ -37,10 +38,10 @@ struct Prescale {
         }
     }
 
-    /// For some `keys` of `KeyRows` that have `columns` elements, at most `MostColumns`. All the
-    /// block's `Warps` call it, and stop at the first ordinary value, which is rarely far.
-    template <index_t Warps, index_t MostColumns, class Rows>
-    CK_TILE_DEVICE static Prescale of_keys(const Rows& rows, FmhaBlocks keys, index_t columns,
+    /// For some `keys` of a source of at most `MostColumns`. All the block's `Warps` call it, and
+    /// stop at the first ordinary value, which is rarely far.
+    template <index_t Warps, index_t MostColumns>
+    CK_TILE_DEVICE static Prescale of_keys(const paged_rows<const T>& rows, FmhaBlocks keys,
                                            char* lds) {
         if constexpr (!is_needed) return {};
         constexpr index_t batch = 8; // Rows whose loads are in flight together.
@@ -50,15 +51,16 @@ struct Prescale {
              key += batch * Warps) {
             CK_TILE_UNROLL
             for (index_t i = 0; i < batch; ++i) {
-                const T* const row = rows.address(min(key + i, keys.end - 1));
+                const T* row = rows.row_address({}, min(key + i, keys.end - 1));
+                if (row == nullptr) row = rows.pool.data; // A missing page voids the result anyway.
                 CK_TILE_UNROLL
                 for (index_t column = 0; column < MostColumns; column += get_warp_size())
                     found |= is_ordinary(
-                        row[min(column + get_lane_id(), columns - 1) * rows.strides().column]);
+                        row[min(column + get_lane_id(), rows.columns - 1) * rows.column_stride]);
             }
             found = warp_any(found);
         }
-        return {block_all_reduce<Warps>(found ? 1.0F : 0.0F, plus{}, lds) == 0};
+        return {block_all_reduce<Warps>(found ? 1.0F : 0.0F, detail::plus{}, lds) == 0};
     }
 
     template <class Tile>

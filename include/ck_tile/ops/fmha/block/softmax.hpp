@@ -1,17 +1,14 @@
 // The softmax of rows that arrive a block of keys at a time.
 #pragma once
 
-#include "ck_tile/core/arch/nvidia/wgmma.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
 
 namespace ck_tile {
 
-namespace detail::fmha {
 template <class Scores, class Probability>
 class GuessingSoftmax;
-}
 
 /// Exponentials are taken relative to a reference for each row. Any reference gives the same
 /// quotient, so it follows the row's maximum only when that gets too far ahead for `Probability`,
@@ -67,13 +64,6 @@ public:
         }
     }
 
-    /// Keeps the compiler from putting off the sums until after a branch that follows.
-    CK_TILE_DEVICE void pin() {
-        Rows<> sums = sum_;
-        detail::pin_registers(sums.slots.data);
-        sum_ = sums;
-    }
-
     /// The first half of `update`, which holds its only branch.
     template <register_tile Output>
     CK_TILE_DEVICE void follow_maximum(ScoreTile& scores, Output& output) {
@@ -88,8 +78,13 @@ public:
         sum_ = sums;
     }
 
-    /// Keeps the compiler from putting off the additions of `exponentiate` until after this point.
-    CK_TILE_DEVICE void pin_sums() { sum_ = opaque(sum_); }
+    /// Keeps the compiler from putting off the additions of `exponentiate`, and the computation of
+    /// any `tiles`, beyond a barrier or a branch that follows.
+    template <class... Tiles>
+    CK_TILE_DEVICE void pin(Tiles&... tiles) {
+        ((tiles = opaque(tiles)), ...);
+        sum_ = opaque(sum_);
+    }
 
     /// What each row's denominator is relative to, in the units of a score tile.
     CK_TILE_DEVICE Rows<> references() const { return reference_; }
@@ -124,7 +119,7 @@ public:
     }
 
 private:
-    friend detail::fmha::GuessingSoftmax<Scores, Probability>;
+    friend GuessingSoftmax<Scores, Probability>;
 
     // The reference's exponential is 2^floor_bits, and none is over 2^(floor_bits + slack_bits).
     // Types with few exponent bits start high, so that small values do not underflow. 8-bit floats
@@ -212,6 +207,9 @@ private:
             if (!leaves_range(most)) return;
             most = next_references(most);
         }
+        // On CDNA, the slack below would otherwise take a register throughout the loop.
+        constexpr bool is_cdna = traits_of(compiling_target).matrix == matrix_unit::mfma;
+        const float to_base2 = is_cdna && !is_8_bit ? opaque(to_base2_) : to_base2_;
         Rows<> factors, shifts, offsets, limits, references = reference_, sums = sum_;
         CK_TILE_UNROLL
         for (index_t row = 0; row < row_distribution::slot_count; ++row) {
@@ -221,8 +219,7 @@ private:
             const bool is_huge = !is_empty && __builtin_fabsf(to * to_base2_) > largest_offset;
             shifts.slots[row] = is_huge ? to : 0;
             offsets.slots[row] = floor_bits - (is_huge || is_empty ? 0 : to * to_base2_);
-            limits.slots[row] =
-                is_huge ? -infinity() : to + slack_bits * fast_reciprocal(to_base2_);
+            limits.slots[row] = is_huge ? -infinity() : to + slack_bits * fast_reciprocal(to_base2);
             factors.slots[row] = is_empty ? 1 : fast_exp2((from - to) * to_base2_);
             sums.slots[row] *= factors.slots[row];
         }
@@ -230,7 +227,7 @@ private:
         limit_ = limits;
         offset_ = offsets;
         sum_ = sums;
-        // Opaque, or the compiler pairs scores up for packed arithmetic and moves them all about.
+        // Without `opaque`, the compiler moves the scores into pairs for packed arithmetic.
         tile_elementwise_inout([](float& s, float shift) { s = opaque(s - shift); }, scores,
                                broadcast_tile<key_dim>(shifts, scores));
         rescale(factors);

@@ -4,7 +4,7 @@
 #include "ck_tile/core/tensor/slice.hpp"
 #include "ck_tile/ops/fmha/block/softmax.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// Bets that each row's reference may stay where it is, which saves a comparison for each score.
 /// The sums of the exponentials are needed anyway, and a sum of a few bounds each of them.
@@ -52,7 +52,7 @@ public:
             // As integers, floats above 0 compare three at a time.
             return bit_cast<float>(max(bit_cast<std::int32_t>(x), bit_cast<std::int32_t>(y)));
         });
-        block_tile_reduce(guess.sums, partial, sequence<1>{}, plus{});
+        block_tile_reduce(guess.sums, partial, sequence<1>{}, detail::plus{});
         return guess;
     }
 
@@ -127,4 +127,4 @@ private:
     Softmax& softmax_;
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -2,6 +2,7 @@
 // brings such keys into LDS beside others, they are cleared there.
 #pragma once
 
+#include "ck_tile/core/arch/nvidia/warp_roles.hpp"
 #include "ck_tile/core/tensor/lds_view.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
@@ -48,6 +49,14 @@ template <index_t Threads, class... Views>
 CK_TILE_DEVICE void block_clear_rows_outside(index_t row0, FmhaBlocks kept, const Views&... tiles) {
     (clear_rows_outside<Threads>(tiles, row0, kept), ...);
     block_sync_lds();
+}
+
+/// The same by one warpgroup on sm_90a, on the hardware barrier of `warpgroup_any`.
+template <class View>
+CK_TILE_DEVICE void warpgroup_clear_rows_outside(index_t row0, FmhaBlocks kept, const View& tile) {
+    clear_rows_outside<128>(tile, row0, kept);
+    publish_lds_writes();
+    group_barrier{8 + get_uniform_warp_id() / 4, 128}.arrive_and_wait();
 }
 
 } // namespace ck_tile

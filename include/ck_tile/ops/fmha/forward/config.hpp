@@ -11,7 +11,7 @@ struct FmhaFwdConfig {
     index_t tile_q; ///< Rows in a block. The warps share them out, and never exchange results.
     index_t tile_k; ///< Keys in a step.
     index_t warps;
-    index_t instruction = 16; ///< As in `BlockGemmConfig`: 16, 32 or 64.
+    index_t instruction = 16; ///< As in `BlockGemmConfig`. 0 leaves the choice to the product.
     mma_form form = mma_form::automatic;
     /// `bulk` means the producer and consumer schedule.
     load_method method = load_method::registers;
@@ -32,23 +32,30 @@ CK_TILE_HOST_DEVICE constexpr index_t padded_head_dim(index_t head_dim) {
     return integer_least_multiple(head_dim, sizeof(Element) == 1 ? 32 : 16);
 }
 
-namespace detail::fmha {
+/// Whether K or V can only move element by element. Pages hold too few keys of a column-major V for
+/// anything else.
+CK_TILE_HOST_DEVICE constexpr bool needs_element_copies(const FmhaFeatures& features) {
+    return features.unaligned || (features.paged && features.v_column_major);
+}
 
 /// What the default configurations depend on, and one for each kind of matrix unit.
-struct fwd_defaults {
+struct FmhaFwdDefaults {
     target_traits traits;
     index_t bytes, d, d_v;
     bool is_long;
     bool has_matrix_instruction;
-    bool gathers; ///< K and V may be paged or unaligned.
+    bool may_be_paged, needs_element_copies;
     bool edits_scores, drops, v_column_major;
 
+    /// Whether the addresses of K and V take more registers than a dense tensor's.
+    CK_TILE_HOST_DEVICE constexpr bool gathers() const {
+        return may_be_paged || needs_element_copies;
+    }
     CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
-        // The copy engine feeds producer and consumer warps. It cannot gather, and 8-bit V needs
-        // LDS to be turned in.
-        if (traits.has_bulk_copy && is_long && !gathers && !v_column_major &&
+        // The copy engine feeds producer and consumer warps. 8-bit V needs LDS to be transposed in.
+        if (traits.has_bulk_copy && is_long && !v_column_major &&
             (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
             return for_copy_engine();
         FmhaFwdConfig config = traits.matrix == matrix_unit::mfma    ? for_mfma()
@@ -56,7 +63,7 @@ struct fwd_defaults {
                                                                      : for_wave32();
         config.packs_heads = config.tile_q <= 64;
         // Wide gathered tiles need the registers that a second block would take.
-        if (config.warps <= 4 && !(gathers && d_v > 128) &&
+        if (config.warps <= 4 && !(gathers() && d_v > 128) &&
             2 * lds_bytes(config) <= traits.lds_bytes)
             config.blocks_per_compute_unit = 2;
         return config;
@@ -83,9 +90,10 @@ struct fwd_defaults {
             if (d_v % 32 == 0) config.instruction = 32;
             if (edits_scores && d > 64) config.tile_k = 32;
         }
-        if (traits.direct_load_bytes == 16 && !gathers) {
+        if (traits.direct_load_bytes == 16 && !needs_element_copies) {
             config.method = load_method::direct;
-            config.ping_pong = is_long;
+            // Ping-pong holds Q, O, and a tile of K or V in registers.
+            config.ping_pong = is_long && key_bytes() <= 1536;
             config.stages = is_long ? 4 : 2;
         } else if (!is_long) {
             config.stages = 1;
@@ -95,14 +103,15 @@ struct fwd_defaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_copy_engine() const {
         // Where the softmax takes longer than the products, a third warpgroup hides more of it.
-        const bool needs_registers = edits_scores || drops;
+        const bool needs_registers = edits_scores || drops || (may_be_paged && bytes == 1);
         const index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;
+        const index_t keys = key_bytes() <= 512 ? 128 : key_bytes() <= 640 && d_v <= 128 ? 96 : 64;
+        // A bias and dropout together leave registers for only half as many scores.
+        const bool halves_keys = edits_scores && drops && bytes == 2;
         return {.tile_q = 64 * groups,
-                .tile_k = key_bytes() <= 512                 ? 128
-                          : key_bytes() <= 640 && d_v <= 128 ? 96
-                                                             : 64,
+                .tile_k = halves_keys ? keys / 2 : keys,
                 .warps = 4 * groups,
-                .instruction = 64,
+                .instruction = 0,
                 .method = load_method::bulk,
                 .stages = key_bytes() <= 256 ? 3 : 2,
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
@@ -113,11 +122,11 @@ struct fwd_defaults {
         FmhaFwdConfig config = plain();
         // ptxas 13.0 may give P the registers of a Q that wgmma reads on every pass of the loop.
         config.q_in_lds = bytes >= 2 || d > 128;
-        if (bytes == 2) config.instruction = 64;
+        if (bytes == 2) config.instruction = 0;
         if (bytes == 4) config.form = mma_form::split_tf32;
-        if (gathers && (d_v > 128 || (bytes == 1 && edits_scores)))
+        if (gathers() && (d_v > 128 || (bytes == 1 && edits_scores)))
             config.tile_k = max(config.tile_k / 2, bytes == 1 ? 32 : 16);
-        if (bytes >= 2 && !gathers) {
+        if (bytes >= 2 && !needs_element_copies) {
             config.method = load_method::direct;
             config.stages = bytes == 2 ? 3 : 2;
         }
@@ -127,7 +136,7 @@ struct fwd_defaults {
     /// 32 lanes of 256 registers are half of what an MFMA warp has, and LDS ends at 64 KiB.
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wave32() const {
         const bool is_light =
-            is_long && key_bytes() <= 512 && d_v <= 128 && !gathers && !edits_scores;
+            is_long && key_bytes() <= 512 && d_v <= 128 && !gathers() && !edits_scores;
         FmhaFwdConfig config = plain();
         if (has_matrix_instruction) {
             // The WMMA that has no fp8 also keeps its operands twice.
@@ -147,24 +156,22 @@ struct fwd_defaults {
     }
 };
 
-} // namespace detail::fmha
-
 /// The default configuration: for long queries, or with `is_short` for a few of them.
 template <target Target, class Problem>
 CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     using Element = typename Problem::element_type;
     constexpr FmhaFeatures features = Problem::features;
-    return detail::fmha::fwd_defaults{
-        .traits = traits_of(Target),
-        .bytes = sizeof(Element),
-        .d = padded_head_dim<Element>(Problem::head_dim),
-        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
-        .is_long = !is_short && !features.unaligned,
-        .has_matrix_instruction = detail::has_matrix_instruction<Target, Element, Element>,
-        .gathers = features.paged || features.unaligned,
-        .edits_scores = features.bias || features.alibi || features.soft_cap,
-        .drops = features.dropout,
-        .v_column_major = features.v_column_major}
+    return FmhaFwdDefaults{.traits = traits_of(Target),
+                           .bytes = sizeof(Element),
+                           .d = padded_head_dim<Element>(Problem::head_dim),
+                           .d_v = padded_head_dim<Element>(Problem::head_dim_v),
+                           .is_long = !is_short && !features.unaligned,
+                           .has_matrix_instruction = !multiplies_on_vector_unit<Target, Element>,
+                           .may_be_paged = features.paged,
+                           .needs_element_copies = needs_element_copies(features),
+                           .edits_scores = features.bias || features.alibi || features.soft_cap,
+                           .drops = features.dropout,
+                           .v_column_major = features.v_column_major}
         .choose();
 }
 

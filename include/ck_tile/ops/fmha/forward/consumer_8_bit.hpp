@@ -6,26 +6,26 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/block/softmax_guess.hpp"
-#include "ck_tile/ops/fmha/forward/bulk_feed.hpp"
+#include "ck_tile/ops/fmha/block/transpose_values.hpp"
+#include "ck_tile/ops/fmha/forward/bulk_stages.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
-template <class Problem, FmhaFwdConfig Config, class Feed>
-CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
-    using Work = typename Feed::Work;
-    using Scores = typename Feed::ScoreGemm::c_distribution;
-    using ScoreTile = typename Feed::ScoreGemm::c_tile;
-    using ValueGemm = typename Feed::ValueGemm;
-    using OutputTile = typename Feed::OutputTile;
-    using Guessing = GuessingSoftmax<Scores, typename Problem::element_type>;
-    const typename Feed::ScoreGemm qk;
+template <FmhaFwdConfig Config, class Stages, class Output>
+CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output, index_t group) {
+    using Work = typename Stages::Work;
+    using Scores = typename Stages::ScoreGemm::c_distribution;
+    using ScoreTile = typename Stages::ScoreGemm::c_tile;
+    using ValueGemm = typename Stages::ValueGemm;
+    using OutputTile = typename ValueGemm::c_tile;
+    using Guessing = GuessingSoftmax<Scores, typename Stages::Element>;
+    const typename Stages::ScoreGemm qk;
     const ValueGemm pv;
-    const group_barrier warps{1 + group, 128};
-    auto& ring = feed.keys();
+    auto& ring = stages.keys;
 
-    feed.for_each_work([&](const Work& work) {
-        FmhaFwdSteps<Problem, Work, Scores> steps(feed.params(), work, work.row0);
-        const auto q = feed.acquire_queries();
+    stages.for_each_work([&](const Work& work) {
+        typename Stages::Steps steps(stages.arguments.params, work, work.row0);
+        const auto q = stages.acquire_queries();
         index_t block = work.blocks.first;
         OutputTile o;
         clear_tile(o);
@@ -48,14 +48,14 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
             const FmhaBlocks seen =
                 work.mask.template key_blocks<Config.tile_k>(work.row0 + group * rows, rows);
             if (block < seen.first || block >= seen.end) { // Only other groups see these keys.
-                feed.release_queries(work, block);
+                stages.release_queries(work, block);
                 ring.pop();
                 return;
             }
             const auto [k, v] = ring.front();
             ScoreTile s;
             qk.multiply(s, q, k).wait();
-            feed.release_queries(work, block);
+            stages.release_queries(work, block);
             steps.score(s, block * Config.tile_k);
             steps.softmax.update(s, o);
             const auto p = probabilities(s);
@@ -82,8 +82,8 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
                 }
                 OutputTile part;
                 const auto outputs = pv.multiply(part, p, v);
-                // A warp cannot multiply again on its own.
-                const bool is_lost = warps.any(guess.is_lost());
+                // A warp cannot repeat a wgmma alone, so the whole warpgroup gives up together.
+                const bool is_lost = warpgroup_any(group, guess.is_lost());
                 ring.template await<1>();
                 outputs.wait();
                 if (__builtin_expect(is_lost, 0)) break;
@@ -102,12 +102,12 @@ CK_TILE_DEVICE void consume_8_bit(Feed& feed, index_t group) {
             attend();
             block = work.next_block(block);
             if (block >= plain.first && block < plain_end &&
-                !warps.any(!Guessing::can_take_over(steps.softmax)))
+                !warpgroup_any(group, !Guessing::can_take_over(steps.softmax)))
                 attend_by_guessing(plain_end);
         } while (block < work.blocks.end);
         steps.finish(o);
-        feed.store(Feed::rows_of(work), o);
+        output.store(Output::rows_of(work), o);
     });
 }
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -5,13 +5,14 @@
 #include "ck_tile/ops/fmha/forward/multistage.hpp"
 #include "ck_tile/ops/fmha/forward/ping_pong.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
-/// Launch `params.order.size()` blocks.
-template <target Target, class Problem, FmhaFwdConfig Config>
+/// Launch `params.order.size()` blocks. Without a `Schedule`, `Config` picks the library's.
+template <target Target, class Problem, FmhaFwdConfig Config, class Schedule = void>
 struct FmhaFwdKernel {
-    using Pipeline = std::conditional_t<Config.ping_pong, FmhaFwdPingPong<Target, Problem, Config>,
-                                        FmhaFwdMultistage<Target, Problem, Config>>;
+    using Own = std::conditional_t<Config.ping_pong, FmhaFwdPingPong<Target, Problem, Config>,
+                                   FmhaFwdMultistage<Target, Problem, Config>>;
+    using Pipeline = std::conditional_t<std::is_void_v<Schedule>, Own, Schedule>;
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
     static constexpr index_t kLdsBytes = Pipeline::lds_bytes;
@@ -80,4 +81,4 @@ struct FmhaCombineKernel {
     }
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

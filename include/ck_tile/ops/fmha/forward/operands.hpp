@@ -1,11 +1,12 @@
 // The two products of a forward kernel, and how Q, K and V reach them.
 #pragma once
 
-#include "ck_tile/ops/fmha/cache/paged_loader.hpp"
+#include "ck_tile/core/tensor/distribution_patterns.hpp"
+#include "ck_tile/ops/fmha/cache/key_source.hpp"
 #include "ck_tile/ops/fmha/forward/config.hpp"
 #include "ck_tile/ops/fmha/forward/steps.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// Makes a loader pass over the blocks that a variant hides.
 template <class Loader, class Work>
@@ -36,7 +37,8 @@ struct FmhaFwdOperands {
     static constexpr index_t head_dim = padded_head_dim<Element>(Problem::head_dim);
     static constexpr index_t head_dim_v = padded_head_dim<Element>(Problem::head_dim_v);
     /// A group is the warps that one matrix instruction needs. Each has its own rows.
-    static constexpr index_t group_warps = Config.instruction == 64 ? 4 : 1;
+    static constexpr index_t group_warps =
+        warps_per_instruction<Target, Element, Element>(Config.instruction, Config.form);
     static constexpr index_t group_rows = Config.tile_q / Config.warps * group_warps;
 
     static_assert(Config.warps % group_warps == 0 && Config.tile_q % (16 * Config.warps) == 0 &&
@@ -83,45 +85,31 @@ public:
     /// O += P V.
     using ValueGemm =
         BlockGemm<Target, Element, Element, value_product(), typename ScoreGemm::c_distribution>;
-    using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
+    using Steps =
+        FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution, Config.instruction != 32>;
 
 private:
     static constexpr FmhaFeatures features = Problem::features;
-    static constexpr bool in_vectors = !features.unaligned && !Config.copies_elements;
-    static constexpr bool gathers = features.paged || !in_vectors;
+    static constexpr bool by_element = needs_element_copies(features) || Config.copies_elements;
+    static constexpr bool is_dense = !features.paged && !by_element;
 
 public:
     /// Whether V's tiles are [column, key], as the product takes them. Its loader then stops at the
     /// end of a vector of keys, which may be later than the last that is seen.
-    static constexpr bool v_is_operand = features.v_column_major && !gathers;
-    using Rows = KeyRows<Element, features.paged>;
+    static constexpr bool v_is_operand = features.v_column_major && is_dense;
 
 private:
     template <class Gemm, bool KContiguous, bool WalksK>
-    using StreamLoader = OperandLoader<Gemm, OperandLoaderConfig{.operand = gemm_operand::b,
-                                                                 .k_contiguous = KContiguous,
-                                                                 .walks_k = WalksK,
-                                                                 .method = Config.method,
-                                                                 .warps = Config.warps}>;
-    using GatheredKeys = PagedLoader<Target, Element,
-                                     PagedLoaderConfig{.keys = Config.tile_k,
-                                                       .columns = head_dim,
-                                                       .warps = Config.warps,
-                                                       .paged = features.paged,
-                                                       .in_vectors = in_vectors},
-                                     typename ScoreGemm::b_distribution>;
-    using GatheredValues =
-        PagedLoader<Target, Element,
-                    PagedLoaderConfig{.keys = Config.tile_k,
-                                      .columns = head_dim_v,
-                                      .warps = Config.warps,
-                                      .paged = features.paged,
-                                      .in_vectors = in_vectors && !features.v_column_major,
-                                      .keys_in_lines = !ValueGemm::reads_any_major},
-                    transposed_distribution<typename ValueGemm::b_distribution>>;
-    using Keys = std::conditional_t<gathers, GatheredKeys, StreamLoader<ScoreGemm, true, false>>;
-    using Values =
-        std::conditional_t<gathers, GatheredValues, StreamLoader<ValueGemm, v_is_operand, true>>;
+    using LoaderFor = OperandLoader<Gemm,
+                                    OperandLoaderConfig{.operand = gemm_operand::b,
+                                                        .k_contiguous = KContiguous,
+                                                        .walks_k = WalksK,
+                                                        .method = Config.method,
+                                                        .warps = Config.warps,
+                                                        .by_element = by_element},
+                                    std::conditional_t<is_dense, void, paged_rows<const Element>>>;
+    using Keys = LoaderFor<ScoreGemm, true, false>;
+    using Values = LoaderFor<ValueGemm, v_is_operand, true>;
 
     template <class Loader>
     using Skipping =
@@ -146,10 +134,9 @@ public:
             params.q, params.shape.head_dim);
         using reader = typename ScoreGemm::a_distribution;
         if constexpr (Config.q_in_lds) {
-            // In strips, so that a wide Q needs few registers on its way.
+            // Q moves in strips, so that a wide one needs few registers on its way.
             constexpr index_t strip = greatest_common_divisor(head_dim, 128 / sizeof(Element));
-            using copy = distribution_of<plan_copy(group_rows, strip, 1, vector,
-                                                   get_warp_size<Target>(), group_warps)>;
+            using copy = row_copy_distribution<Target, group_rows, strip, vector, group_warps>;
             const auto tile =
                 make_lds_view<Element,
                               lds_layout_for<Target, Element, group_rows, head_dim, void, reader>>(
@@ -161,6 +148,12 @@ public:
         } else {
             return load_tile(make_tile_window(q, {row0, 0}, reader{}));
         }
+    }
+
+    /// The work's part of K or V, whether it is paged or not.
+    CK_TILE_DEVICE static auto source(const FmhaInput& tensor, index_t columns,
+                                      const Params& params, const Work& work) {
+        return fmha_key_source<Element, features.paged>(tensor, columns, params.cache, work.slice);
     }
 
     CK_TILE_DEVICE static KeyLoader walk_keys(const Params& params, const Work& work) {
@@ -183,8 +176,9 @@ private:
         const index_t key0 = work.blocks.first * Config.tile_k, end = work.key_end();
         const auto start = [&] {
             const Element* const first = work.slice.template first_key<const Element>(tensor);
-            if constexpr (gathers)
-                return Loader(Rows(tensor, params.cache, work.slice), columns, key0, work.keys());
+            if constexpr (!is_dense)
+                return Loader(source(tensor, columns, params, work),
+                              {.row = key0, .row_end = end, .row_begin = work.keys().first});
             else if constexpr (KeysAreColumns)
                 return Loader({first, columns, end, tensor.strides.column}, {.column = key0});
             else
@@ -197,4 +191,4 @@ private:
     }
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

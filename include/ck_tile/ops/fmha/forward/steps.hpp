@@ -6,7 +6,7 @@
 #include "ck_tile/ops/fmha/block/softmax.hpp"
 #include "ck_tile/ops/fmha/forward/work.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// Stores O, whose type may be chosen at run time, by calling `store(T{})` with that type.
 template <class Element, class Store>
@@ -18,8 +18,8 @@ CK_TILE_DEVICE void visit_fmha_output(fmha_output type, Store store) {
 }
 
 /// The steps for the rows of a `FmhaFwdWork` that start at `row0` and fill one [row, key] tile of
-/// the distribution `Scores`.
-template <class Problem, class Work, class Scores>
+/// the distribution `Scores`. For `HoistsDropout`, see `BlockDropout::generate`.
+template <class Problem, class Work, class Scores, bool HoistsDropout = true>
 class FmhaFwdSteps {
     using Element = typename Problem::element_type;
     using Params = FmhaFwdParams<typename Problem::variant_type>;
@@ -75,7 +75,7 @@ public:
     CK_TILE_DEVICE auto probabilities(ScoreTile& s, [[maybe_unused]] index_t key0,
                                       Arrange arrange) const {
         if constexpr (has_dropout)
-            if (dropout_.enabled()) dropout_.apply(s, row0_, key0);
+            if (dropout_.enabled()) dropout_.generate<Scores>(row0_, key0, HoistsDropout).apply(s);
         return cast_tile<Element, value_range::moderate>(arrange(s));
     }
 
@@ -162,4 +162,4 @@ private:
     BlockDropout dropout_;
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -1,10 +1,11 @@
 // What a forward kernel is given, and how that is cut into items of work. No schedule is implied.
 #pragma once
 
+#include "ck_tile/core/pipeline/work/tile_order.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
 /// The type in which O is stored.
 enum class fmha_output { input_type, bf16, fp32 };
@@ -24,16 +25,16 @@ struct FmhaFwdPartials {
     long_index_t rows; ///< In one part, over all batches and heads.
 };
 
-/// The order of the work. A section is as many matrices as can keep their keys in the L2 cache.
-/// Within one, last rows come first, because a causal mask leaves them the most keys.
+/// The order of the work.
 struct FmhaFwdOrder {
-    index_t matrices; ///< Batches, times heads or packed groups of them, times splits.
-    index_t section;
-    index_t row_tiles;
+    /// It has a row for each batch, head or packed group of heads, and split. A group is as many as
+    /// can keep their keys in the L2 cache. The columns are the tiles of queries from last to
+    /// first, because a causal mask leaves the last the most keys.
+    grouped_order tiles;
     index_t packed_heads; ///< Heads in one matrix.
     index_t splits;
 
-    CK_TILE_HOST_DEVICE constexpr index_t size() const { return matrices * row_tiles; }
+    CK_TILE_HOST_DEVICE constexpr index_t size() const { return tiles.size(); }
 };
 
 /// The arguments of a forward kernel. See `FmhaFwdArgs`.
@@ -69,11 +70,8 @@ struct FmhaFwdWork {
     /// Item `number`, which is below `params.order.size()`.
     CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params, index_t number) {
         const FmhaFwdOrder& order = params.order;
-        const std::uint32_t item = number, section_items = order.section * order.row_tiles;
-        const std::uint32_t first = item / section_items * order.section,
-                            rest = item % section_items;
-        const std::uint32_t width = min<std::uint32_t>(order.section, order.matrices - first);
-        const std::uint32_t part = first + rest % width, matrix = part / order.splits;
+        const tile_index tile = order.tiles[number];
+        const std::uint32_t part = tile.m, matrix = part / order.splits;
         const std::uint32_t head = matrix * order.packed_heads, heads = params.shape.heads;
 
         auto slice = FmhaSlice<PacksHeads>::locate(params.shape, params.queries, params.keys,
@@ -83,7 +81,7 @@ struct FmhaFwdWork {
         slice.packed_heads = order.packed_heads;
         FmhaFwdWork work{slice,
                          mask_type(params.mask, slice, params.variant),
-                         static_cast<index_t>(order.row_tiles - 1 - rest / width) * TileQ,
+                         (order.tiles.tiles_n - 1 - tile.n) * TileQ,
                          static_cast<index_t>(part % order.splits),
                          {}};
         FmhaBlocks& blocks = work.blocks = work.mask.template key_blocks<TileK>(work.row0, TileQ);
@@ -121,4 +119,4 @@ struct FmhaFwdWork {
     }
 };
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

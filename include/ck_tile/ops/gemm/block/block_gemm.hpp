@@ -7,15 +7,24 @@
 
 namespace ck_tile {
 
+/// The warps that issue one instruction together, for these settings of a `BlockGemmConfig`: four
+/// with wgmma, and otherwise one.
+template <target Target, class A, class B>
+CK_TILE_HOST_DEVICE constexpr index_t warps_per_instruction(index_t instruction, mma_form form) {
+    return traits_of(Target).matrix == matrix_unit::wgmma && detail::has_tensor_core_types<A, B> &&
+                   form == mma_form::automatic && (instruction == 0 || instruction == 64)
+               ? 4
+               : 1;
+}
+
 /// c[m, n] += a[m, k] * transpose(b[n, k]), as `gemm.mma(c, a, b).wait()`, for a `BlockGemmConfig`.
 /// If A will be the result of another product, pass that one's `c_distribution` as `Source`: this
 /// product then takes its order of k from it, and the result needs no rearranging.
 template <target Target, class A, class B, auto Config, class Source = void>
-using BlockGemm = std::conditional_t<
-    traits_of(Target).matrix == matrix_unit::wgmma && detail::has_tensor_core_types<A, B> &&
-        Config.form == mma_form::automatic && (Config.instruction == 0 || Config.instruction == 64),
-    detail::WarpgroupBlockGemm<Target, A, B, Config>,
-    detail::WarpBlockGemm<Target, A, B, Config, Source>>;
+using BlockGemm =
+    std::conditional_t<warps_per_instruction<Target, A, B>(Config.instruction, Config.form) == 4,
+                       detail::WarpgroupBlockGemm<Target, A, B, Config>,
+                       detail::WarpBlockGemm<Target, A, B, Config, Source>>;
 
 /// Whether `Target` has no matrix instruction for `T`, nor for a type that `T` widens to.
 template <target Target, class T>
@@ -35,7 +44,7 @@ using computed_t = std::conditional_t<
 /// A side of a product.
 enum class gemm_operand { a, b };
 
-/// Which operand an `OperandLoader` fetches, and how. The last six are as in `loader_config`.
+/// Which operand an `OperandLoader` fetches, and how. The last seven are as in `loader_config`.
 struct OperandLoaderConfig {
     gemm_operand operand;
     bool k_contiguous = true; ///< In global memory.
@@ -46,6 +55,7 @@ struct OperandLoaderConfig {
     index_t multicast = 1;
     bool is_read_once = false;
     bool skips_lds = false;
+    bool by_element = false;
 };
 
 namespace detail {
@@ -73,7 +83,8 @@ struct operand_loader_for {
                                    Config.method == load_method::registers,
                       .multicast = Config.multicast,
                       .is_read_once = Config.is_read_once,
-                      .skips_lds = Config.skips_lds},
+                      .skips_lds = Config.skips_lds,
+                      .by_element = Config.by_element},
         std::conditional_t<Config.k_contiguous, reader, transposed_distribution<reader>>>;
 };
 

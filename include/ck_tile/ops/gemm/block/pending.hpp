@@ -2,6 +2,7 @@
 // before the result is used.
 #pragma once
 
+#include "ck_tile/core/arch/mma.hpp"
 #include "ck_tile/core/arch/nvidia/wgmma.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 
@@ -63,6 +64,44 @@ struct [[nodiscard]] pending {
         }
         schedule_barrier();
         wait();
+    }
+
+    /// `interleave` for reads that the very next product needs. They end a quarter before this one
+    /// does, so that a single wait serves them all.
+    template <auto Work>
+    CK_TILE_DEVICE void interleave_and_await() const {
+        constexpr index_t groups = min(+Gemm::atom_count, 8), reads = Work.operand_bytes / 16;
+        schedule_group<instruction::lds_read, reads / 4>();
+        static_for<0, groups>{}([](auto) {
+            schedule_group<instruction::matrix, Gemm::atom_count / groups>();
+            schedule_group<instruction::lds_read, integer_divide_ceil(+reads, +groups)>();
+        });
+        schedule_barrier();
+        s_waitcnt<no_wait, no_wait, 0>();
+        schedule_barrier();
+        wait();
+    }
+
+    /// Keeps the product's own LDS reads a little ahead of the instructions that need them: far
+    /// enough to hide their latency, and near enough to need few registers. B is in LDS.
+    template <bool ReadsA, bool TransposesB = false>
+    CK_TILE_DEVICE pending read_ahead() const {
+        if constexpr (!Gemm::is_asynchronous &&
+                      detail::has_matrix_instruction<Gemm::kTarget, typename Gemm::a_type,
+                                                     typename Gemm::b_type>) {
+            constexpr index_t bytes =
+                sizeof(typename Gemm::b_tile) + (ReadsA ? sizeof(typename Gemm::a_tile) : 0);
+            constexpr index_t vectors = bytes / 16;
+            constexpr index_t finest = greatest_common_divisor(Gemm::atom_count, max(+vectors, 1));
+            constexpr index_t groups = finest == vectors && finest % 2 == 0 ? finest / 2 : finest;
+            constexpr index_t reads = bytes / groups / (TransposesB ? 8 : 16);
+            schedule_group<instruction::lds_read, reads>();
+            static_for<0, groups>{}([](auto) {
+                schedule_group<instruction::lds_read, reads>();
+                schedule_group<instruction::matrix, Gemm::atom_count / groups>();
+            });
+        }
+        return *this;
     }
 };
 

@@ -65,6 +65,18 @@ public:
         return read<b_tile>(b);
     }
 
+    /// A computed tile as the A of this product. The vector unit finishes it first, or the compiler
+    /// would fetch B meanwhile, into more registers than there are.
+    template <register_tile Tile>
+    CK_TILE_DEVICE static a_tile pack_a(const Tile& a) {
+        a_tile packed = convert_layout<a_distribution>(a);
+        if constexpr (Config.form == mma_form::fma_shuffle) {
+            packed = opaque(packed);
+            schedule_barrier();
+        }
+        return packed;
+    }
+
     /// c += a * transpose(b). Each operand is a register tile, a swizzled LDS view or, where LDS
     /// is too small, a window on global memory.
     template <class OperandA, class OperandB>

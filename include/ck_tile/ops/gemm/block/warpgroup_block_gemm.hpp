@@ -78,6 +78,13 @@ public:
         return packed;
     }
 
+    /// Clears `c` within a loop. After `clear_tile`, the compiler would keep the zeros in separate
+    /// registers.
+    CK_TILE_DEVICE static void clear(c_tile& c) {
+        clear_tile(c);
+        pin_registers(c.slots.data);
+    }
+
     /// Starts c += a * transpose(b), or c = a * transpose(b) unless `accumulate`. B is a swizzled
     /// LDS view, and A one, a register tile or a `packed_a`.
     template <class OperandA, any_view OperandB>

@@ -1,13 +1,12 @@
-// Turning 8-bit V for wgmma.
+// Transposes 8-bit V for wgmma.
 #pragma once
 
 #include "ck_tile/core/arch/lane_exchange.hpp"
-#include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
-namespace ck_tile::detail::fmha {
+namespace ck_tile {
 
-// wgmma reads 8-bit operands only with k contiguous, so V must be turned. And a lane's scores are
+// wgmma reads 8-bit operands only with k contiguous, so V must be transposed. A lane's scores are
 // keys 2c, 2c + 1, 2c + 8 and 2c + 9 of each 16, where an operand's are 4c to 4c + 3. The
 // transposing read happens to deal V's keys in the scores' order, so both are renumbered and
 // neither is shuffled.
@@ -15,6 +14,7 @@ namespace ck_tile::detail::fmha {
 /// A [row, key] tile of scores with its keys so renumbered.
 template <register_tile Tile>
 CK_TILE_DEVICE auto with_keys_renumbered(const Tile& scores) {
+    using namespace detail;
     constexpr digit_list order =
         make_digits(digit{1, 2, 1}, digit{1, 2, 8}, digit{1, 2, 2}, digit{1, 2, 4});
     constexpr digit_map map = Tile::distribution::map();
@@ -23,11 +23,12 @@ CK_TILE_DEVICE auto with_keys_renumbered(const Tile& scores) {
     return static_distributed_tensor<typename Tile::DataType, renumbered>{scores.slots};
 }
 
-/// The four warps of a warpgroup turn an 8-bit [key, column] tile into [column, renumbered key]. It
-/// reads pairs of columns and writes fours of keys, so that no single byte is ever a value of its
-/// own.
+/// The four warps of a warpgroup transpose an 8-bit [key, column] tile into [column, renumbered
+/// key]. It reads pairs of columns and writes fours of keys, so that no single byte is ever a value
+/// of its own.
 template <class To, class From>
-CK_TILE_DEVICE void turn_values(const To& to, const From& from) {
+CK_TILE_DEVICE void transpose_values(const To& to, const From& from) {
+    using namespace detail;
     constexpr index_t keys = From::descriptor_type::lengths::at(0);
     constexpr index_t columns = From::descriptor_type::lengths::at(1), strip = 32;
     constexpr index_t warps = 4, band = 32 * warps;
@@ -47,17 +48,17 @@ CK_TILE_DEVICE void turn_values(const To& to, const From& from) {
     for (index_t piece = 0; piece < keys / band * (columns / strip); ++piece) {
         const index_t i = piece % (columns / strip), j = piece / (columns / strip);
         const auto part = load_tile(subtile<band, strip / 2>(pairs, j, i), read{});
-        static_distributed_tensor<uint32_t, written> turned;
+        static_distributed_tensor<uint32_t, written> moved;
         CK_TILE_UNROLL
-        for (index_t slot = 0; slot < turned.slot_count; ++slot) {
+        for (index_t slot = 0; slot < moved.slot_count; ++slot) {
             // Two words hold a pair of columns for four keys.
             const index_t column = slot % 2, picks[] = {column, column + 2, column + 4, column + 6};
             const uint16_t* const words = &part.slots[slot / 2 * 4];
-            turned.slots[slot] =
+            moved.slots[slot] =
                 permute_bytes(pack<uint32_t>(words), pack<uint32_t>(words + 2), picks);
         }
-        store_tile(subtile<strip, band / 4>(fours, i, j), turned);
+        store_tile(subtile<strip, band / 4>(fours, i, j), moved);
     }
 }
 
-} // namespace ck_tile::detail::fmha
+} // namespace ck_tile

@@ -1,0 +1,91 @@
+// The transport for rows of any alignment and column stride, in kernels that lack the registers to
+// stage a tile with an element in each.
+#pragma once
+
+#include "ck_tile/core/pipeline/source/tile_stream.hpp"
+#include "ck_tile/core/tensor/lds_view.hpp"
+#include "ck_tile/core/tensor/tile_distribution.hpp"
+
+namespace ck_tile::detail {
+
+/// Reads a tile only when it delivers it. Each warp copies pieces that never cross a page.
+template <target Target, class T, class Source, loader_config Config, class... Readers>
+class element_loader {
+    static constexpr index_t warp_size = get_warp_size<Target>();
+    static constexpr index_t warp_rows = Config.rows / Config.warps;
+    static constexpr index_t piece_rows = min(+warp_rows, +page_granule);
+    static constexpr index_t count = piece_rows * Config.columns;
+    static_assert(is_paged<Source> && std::is_same_v<T, typename Source::element> &&
+                      Config.method == load_method::registers && Config.along == 0 &&
+                      !Config.skips_lds && Config.rows % Config.warps == 0 &&
+                      is_power_of_two(warp_rows) && count % warp_size == 0,
+                  "ck_tile: by_element walks down paged_rows, unconverted, through registers to "
+                  "LDS; each warp needs a power of two of rows, and an element for each lane");
+
+public:
+    using source = Source;
+    static constexpr loader_config config = Config;
+    static constexpr load_method method = load_method::registers;
+    static constexpr index_t lds_bytes = Config.rows * Config.columns * sizeof(T), load_count = 0;
+
+    CK_TILE_DEVICE element_loader(const source& pages, const tile_place& place)
+        : pages_(pages), place_(place), warp_(get_warp_id() % Config.warps) {}
+
+    CK_TILE_DEVICE static auto view(char* lds) {
+        if constexpr (Config.transpose)
+            return transposed(
+                make_lds_view<T, lds_layout_for<Target, T, Config.columns, Config.rows, void,
+                                                transposed_distribution<Readers>...>>(lds));
+        else
+            return make_lds_view<
+                T, lds_layout_for<Target, T, Config.rows, Config.columns, void, Readers...>>(lds);
+    }
+
+    CK_TILE_DEVICE void request() { requested_ = place_.row; }
+    CK_TILE_DEVICE void deliver(char* lds) const {
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < warp_rows / piece_rows; ++i) {
+            const index_t piece = warp_ * (warp_rows / piece_rows) + i;
+            copy(subtile<piece_rows, Config.columns>(view(lds), piece, 0),
+                 requested_ + piece * piece_rows);
+        }
+    }
+    CK_TILE_DEVICE void advance(index_t tiles = 1) { place_.row += tiles * Config.rows; }
+
+private:
+    template <class View>
+    CK_TILE_DEVICE void copy(const View& piece, index_t row) const {
+        constexpr index_t batch = greatest_common_divisor(count / warp_size, 8);
+        const index_t end = min(pages_.rows, place_.row_end);
+        const bool is_read = row < end && (row | (page_granule - 1)) >= place_.row_begin;
+        const T* const first = is_read ? pages_.row_address(place_, row) : nullptr;
+        const index_t rows = first != nullptr ? end - row : 0;
+        const index_t columns = min(pages_.columns, place_.column_end) - place_.column;
+        const auto row_stride = static_cast<index_t>(pages_.pool.row_stride);
+        const auto column_stride = static_cast<index_t>(pages_.column_stride);
+        // Neighbouring lanes read neighbouring addresses.
+        const auto position = [&](std::uint32_t i) {
+            return column_stride == 1 ? make_multi_index(i / Config.columns, i % Config.columns)
+                                      : make_multi_index(i % piece_rows, i / piece_rows);
+        };
+        CK_TILE_NO_UNROLL
+        for (index_t i = opaque(get_lane_id()); i < count; i += batch * warp_size) {
+            T elements[batch] = {};
+            CK_TILE_UNROLL
+            for (index_t j = 0; j < batch; ++j)
+                if (const auto at = position(i + j * warp_size); at[0] < rows && at[1] < columns)
+                    elements[j] =
+                        first[at[0] * row_stride + (place_.column + at[1]) * column_stride];
+            CK_TILE_UNROLL
+            for (index_t j = 0; j < batch; ++j)
+                piece.buffer.data[piece.descriptor.calculate_offset(position(i + j * warp_size))] =
+                    elements[j];
+        }
+    }
+
+    source pages_;
+    tile_place place_;
+    index_t warp_, requested_ = 0;
+};
+
+} // namespace ck_tile::detail

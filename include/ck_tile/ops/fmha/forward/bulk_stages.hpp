@@ -1,0 +1,118 @@
+// What the producer and the consumers of a persistent forward kernel share: the products, the rings
+// between them, and the order of the work.
+#pragma once
+
+#include "ck_tile/core/pipeline/ring/producer_consumer.hpp"
+#include "ck_tile/core/pipeline/work/paired_work.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
+#include "ck_tile/ops/fmha/forward/config.hpp"
+#include "ck_tile/ops/fmha/forward/steps.hpp"
+
+namespace ck_tile {
+
+/// Every thread of the block makes one.
+template <target Target, class Problem, FmhaFwdConfig Config>
+struct FmhaFwdBulkStages {
+    using Element = typename Problem::element_type;
+    using Params = FmhaFwdParams<typename Problem::variant_type>;
+    using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k>;
+    static constexpr index_t head_dim = padded_head_dim<Element>(Problem::head_dim);
+    static constexpr index_t head_dim_v = padded_head_dim<Element>(Problem::head_dim_v);
+    static constexpr bool transposes_values = sizeof(Element) == 1;
+    static constexpr bool may_be_paged = Problem::features.paged;
+
+    using ScoreGemm =
+        BlockGemm<Target, Element, Element,
+                  BlockGemmConfig{Config.tile_q, Config.tile_k, head_dim, Config.warps}>;
+    using ValueGemm =
+        BlockGemm<Target, Element, Element,
+                  BlockGemmConfig{Config.tile_q, head_dim_v, Config.tile_k, Config.warps}>;
+    using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
+
+    template <index_t Rows, index_t Columns, bool IsPaged = false>
+    using Loader = source_loader<
+        Target, Element,
+        std::conditional_t<IsPaged, paged_rows<const Element>, matrix_batch<const Element>>,
+        loader_config{Rows, Columns, 0, 1, load_method::bulk}>;
+    using QueryLoader = Loader<Config.tile_q, head_dim>;
+    using KeyLoader = Loader<Config.tile_k, head_dim, may_be_paged>;
+    using ValueLoader = Loader<Config.tile_k, head_dim_v, may_be_paged>;
+    using TransposedValues = written_tile<Loader<head_dim_v, Config.tile_k>>;
+
+    using QueryRing = bulk_ring<1, QueryLoader>;
+    /// Transposed V shares K's stage, so that a block costs its consumers one wait and one release.
+    using KeyRing =
+        std::conditional_t<transposes_values, bulk_ring<Config.stages, KeyLoader, TransposedValues>,
+                           bulk_ring<Config.stages, KeyLoader>>;
+    using ValueRing = bulk_ring<Config.stages, ValueLoader>;
+    static constexpr index_t lds_bytes =
+        QueryRing::lds_bytes + KeyRing::lds_bytes + ValueRing::lds_bytes;
+
+    struct Arguments {
+        /// Q and O have heads as their inner matrices. K and V have batches, slots or pages.
+        bulk_source q, o;
+        typename KeyLoader::source k, v;
+        Params params;
+        paired_work work;
+    };
+
+    const Arguments& arguments;
+    QueryRing queries;
+    KeyRing keys;
+    ValueRing values;
+
+    CK_TILE_DEVICE FmhaFwdBulkStages(const Arguments& given, char* lds)
+        : arguments(given), queries(lds), keys(lds + QueryRing::lds_bytes),
+          values(lds + QueryRing::lds_bytes + KeyRing::lds_bytes) {
+        queries.initialize(Config.warps);
+        keys.initialize(Config.warps, transposes_values ? 1 + 4 : 1);
+        values.initialize(transposes_values ? 4 : Config.warps);
+    }
+
+    /// An item that sees no key takes one block all the same, which its mask then hides.
+    template <class Visit>
+    CK_TILE_DEVICE void for_each_work(Visit visit) const {
+        arguments.work.for_each(get_block_id(), [&](index_t item) {
+            Work work = Work::locate(arguments.params, item);
+            if (work.blocks.size() <= 0) work.blocks = {0, 1};
+            if (work.has_rows()) visit(work);
+        });
+    }
+
+    /// Q as the first product takes it.
+    CK_TILE_DEVICE auto acquire_queries() {
+        const auto view = queries.acquire()[number<0>{}];
+        if constexpr (Config.q_in_lds) {
+            return view;
+        } else {
+            const auto q = ScoreGemm::pack_a(ScoreGemm::load_a(view));
+            queries.release();
+            return q;
+        }
+    }
+
+    /// Call this after the first product of `block`, which may have been the last to read Q.
+    CK_TILE_DEVICE void release_queries(const Work& work, index_t block) {
+        if (Config.q_in_lds && work.next_block(block) >= work.blocks.end) queries.release();
+    }
+
+    /// The keys that need no clearing, counted from a block's first. Past the end of a tensor that
+    /// is not paged, the copy engine gives zeros.
+    CK_TILE_DEVICE FmhaBlocks seen_in(const Work& work, index_t block) const {
+        const Params& params = arguments.params;
+        const FmhaBlocks seen = work.mask.seen_keys();
+        const index_t key0 = block * Config.tile_k;
+        const bool ends_tensor = !params.keys.vary() && seen.end == params.shape.seqlen_k &&
+                                 !(may_be_paged && params.cache.paged());
+        return {seen.first - key0, ends_tensor ? Config.tile_k : max(seen.end - key0, 0)};
+    }
+
+    /// Each warpgroup that reads V first clears the keys that are not `seen`.
+    CK_TILE_DEVICE auto acquire_values(FmhaBlocks seen) {
+        const auto v = values.acquire()[number<0>{}];
+        if (!covers(seen, 0, Config.tile_k)) warpgroup_clear_rows_outside(0, seen, v);
+        return v;
+    }
+};
+
+} // namespace ck_tile

@@ -1,0 +1,82 @@
+// What the producer's warpgroup of the producer and consumer forward kernel does.
+#pragma once
+
+#include "ck_tile/ops/fmha/block/transpose_values.hpp"
+#include "ck_tile/ops/fmha/forward/bulk_stages.hpp"
+
+namespace ck_tile {
+
+/// Drives the copy engine, and transposes 8-bit V. `warp` counts within the warpgroup.
+template <class Stages>
+CK_TILE_DEVICE void fmha_fwd_produce(Stages& stages, index_t warp) {
+    using Work = typename Stages::Work;
+    using KeyLoader = typename Stages::KeyLoader;
+
+    // Calls `visit(place, block)` with where each of an item's blocks lies in K and V.
+    const auto for_each_place = [](const Work& work, auto visit) {
+        const FmhaSequence& keys = work.slice.keys;
+        tile_place place{.inner = keys.batch, .outer = work.slice.head_k};
+        if constexpr (Stages::may_be_paged) { // Pages start at row 0, and only they heed these.
+            place.row_begin = work.mask.seen_keys().first;
+            place.row_end = work.mask.seen_keys().end;
+        }
+        for_each_step(
+            work.blocks.first, work.blocks.end,
+            [&](index_t block) { return work.next_block(block); },
+            [&](index_t block) {
+                place.row = keys.first_row + block * KeyLoader::config.rows;
+                visit(place, block);
+            });
+    };
+    const auto request_queries = [&](const Work& work) {
+        const FmhaSequence& queries = work.slice.queries;
+        typename Stages::QueryLoader q(
+            stages.arguments.q, {queries.first_row + work.row0, 0, work.slice.head, queries.batch});
+        stages.queries.produce_by_warp(q);
+    };
+    const auto request_values = [&](const tile_place& place, index_t /*block*/) {
+        typename Stages::ValueLoader v(stages.arguments.v, place);
+        stages.values.produce_by_warp(v);
+    };
+
+    if constexpr (Stages::transposes_values) {
+        // Each warp shares its scheduler with one warp of every consumer group, and a group is as
+        // slow as its slowest. So all four transpose V, a block behind the copies that they start.
+        auto behind = stages.keys;
+        FmhaBlocks seen{0, -1}; // In the block that is not yet transposed.
+        const auto transpose_previous = [&] {
+            if (seen.end < 0) return;
+            const auto v = stages.acquire_values(seen);
+            transpose_values(behind.claim()[number<1>{}], v);
+            behind.publish();
+            stages.values.release();
+        };
+        stages.for_each_work([&](const Work& work) {
+            for_each_place(work, [&](const tile_place& place, index_t block) {
+                if (warp == 0) request_values(place, block);
+                transpose_previous();
+                seen = stages.seen_in(work, block);
+                // These wait for consumers, which may be waiting for that V.
+                if (warp == 1) {
+                    KeyLoader k(stages.arguments.k, place);
+                    typename Stages::TransposedValues room;
+                    stages.keys.produce_by_warp(k, room);
+                }
+                if (warp == 2 && block == work.blocks.first) request_queries(work);
+            });
+        });
+        transpose_previous();
+    } else if (warp == 0) {
+        stages.for_each_work([&](const Work& work) {
+            request_queries(work);
+            for_each_place(work, [&](const tile_place& place, index_t /*block*/) {
+                KeyLoader k(stages.arguments.k, place);
+                stages.keys.produce_by_warp(k);
+            });
+        });
+    } else if (warp == 1) {
+        stages.for_each_work([&](const Work& work) { for_each_place(work, request_values); });
+    }
+}
+
+} // namespace ck_tile
