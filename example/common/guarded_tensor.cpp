@@ -68,8 +68,8 @@ void GuardedTensor::for_each_element(std::span<const Line> lines, Visit visit) c
     for (const auto& [offset, count, stride] : lines) {
         if (count == 0) continue;
         const std::int64_t begin = origin_ + offset * size;
-        const Segment& segment =
-            std::ranges::upper_bound(segments_, begin, {}, &Segment::begin)[-1];
+        const auto next = std::ranges::upper_bound(segments_, begin, {}, &Segment::begin);
+        const Segment& segment = next[-1];
         const std::int64_t first = segment.in_image + begin - segment.begin;
         for (std::int64_t i = 0; i < count; ++i) visit(first + i * stride * size);
     }

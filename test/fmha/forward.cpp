@@ -182,6 +182,20 @@ FMHA_TEST("fp8", Sink, LeavesItsTailWithinFivePercent) {
     }
 }
 
+// Beside the sink's 32, each key would be 4.24, which e4m3 rounds down by 5.7%.
+FMHA_TEST("fp8", Sink, LeavesATailOfEqualScoresExact) {
+    if (!device_has_type()) return;
+    const Case test = narrow_case("-b=1 -h=1 -s=16 -s_k=8300 -qscale=n -scale_s=2.021");
+    Inputs inputs = make_inputs(test);
+    fill(inputs.q, 1);
+    fill(inputs.k, 0);
+    fill(inputs.v, 1);
+    inputs.k[0](0, 0) = 1;
+    on_every_instance(test, inputs, [](const Run& run) {
+        EXPECT_TRUE(all_near(run.results().o, 1, 0x1p-7)) << run.kernel_name();
+    });
+}
+
 FMHA_TEST("bf16", Overlap, IsRefusedWithNothingWritten) {
     Run run(case_of("-b=1 -h=1 -s=64 -s_k=300 -d=64 -num_splits=2"));
     ASSERT_TRUE(succeeded(run.prepare()));

@@ -185,13 +185,18 @@ private:
     /// The references for a block of 8-bit probabilities whose rows have these largest scores.
     CK_TILE_DEVICE Rows<> next_references(const Rows<>& most) const {
         return tile_elementwise_in(
-            [&](float largest, float reference, float sum) {
+            [&](float largest, float reference, float limit, float sum) {
                 const float bits = (reference - largest) * to_base2_;
-                const bool descends = bits > depth_bits && sum * fast_exp2(bits) < largest_sum;
-                return descends ? largest + margin_bits * fast_reciprocal(to_base2_)
-                                : __builtin_fmaxf(largest, reference);
+                const float bit = fast_reciprocal(to_base2_);
+                if (bits > depth_bits)
+                    return sum * fast_exp2(bits) < largest_sum ? largest + margin_bits * bit
+                                                               : reference;
+                // Equal scores round alike, and their errors add up. So the block after a jump puts
+                // its largest on a power of two, which makes a flat tail exact.
+                if (bits > 0 && limit == -infinity()) return largest + __builtin_floorf(bits) * bit;
+                return __builtin_fmaxf(largest, reference);
             },
-            most, Rows<>(reference_), row_sums());
+            most, Rows<>(reference_), Rows<>(limit_), row_sums());
     }
 
     template <class Rescale>
@@ -219,7 +224,9 @@ private:
             const bool is_huge = !is_empty && __builtin_fabsf(to * to_base2_) > largest_offset;
             shifts.slots[row] = is_huge ? to : 0;
             offsets.slots[row] = floor_bits - (is_huge || is_empty ? 0 : to * to_base2_);
-            limits.slots[row] = is_huge ? -infinity() : to + slack_bits * fast_reciprocal(to_base2);
+            const bool jumps = is_8_bit && (to - from) * to_base2_ > slack_bits;
+            limits.slots[row] =
+                is_huge || jumps ? -infinity() : to + slack_bits * fast_reciprocal(to_base2);
             factors.slots[row] = is_empty ? 1 : fast_exp2((from - to) * to_base2_);
             sums.slots[row] *= factors.slots[row];
         }
@@ -237,7 +244,7 @@ private:
     // memory until the compiler has unrolled them, which is too late for its other optimisations.
     float unit_, to_base2_;
     Rows<> reference_; ///< In the units of a score tile, as `limit_` is.
-    Rows<> limit_;     ///< A score above this moves the reference.
+    Rows<> limit_;     ///< A score above this moves the reference. At -inf, any block does.
     Rows<> offset_{};  ///< Added to the base-2 exponent.
     Rows<> sum_{};     ///< Of this lane's exponentials.
 };
