@@ -154,9 +154,9 @@ int run_example(Pass pass, const ArgParser& flags) {
     if (!save_path.empty()) save(save_path, test, run.attended(), run.results());
     const Judgement judgement = verifies ? run.judge() : Judgement{};
     if (verifies) std::printf("%svalid:%c\n", judgement.text.c_str(), judgement.ok ? 'y' : 'n');
-    if (!json_path.empty())
-        write_json(json_path, test, run.kernel_name(), milliseconds,
-                   verifies ? judgement.ok : example::JsonValue{});
+    example::JsonValue valid;
+    if (verifies) valid = judgement.ok;
+    if (!json_path.empty()) write_json(json_path, test, run.kernel_name(), milliseconds, valid);
     return judgement.ok ? 0 : example::other_failure;
 }
 
