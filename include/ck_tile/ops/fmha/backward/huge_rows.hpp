@@ -14,24 +14,21 @@ template <index_t RecordRows>
 class FmhaHugeRows {
 public:
     CK_TILE_DEVICE FmhaHugeRows(const FmhaBwdParameters& call, const FmhaSlice<>& slice)
-        : call_(call), slice_(slice),
+        : call_(call),
           has_any_(load_constant(&call.workspace.huge_rows[call.number_of(slice)].end) > 0) {}
 
     CK_TILE_DEVICE bool exist() const { return has_any_; }
 
     /// If the tile from `row0` on has references, this calls `use` with those of all the slice's
-    /// rows. `head` is the slice's.
+    /// rows.
     template <class Use>
-    CK_TILE_DEVICE void with_references(index_t head, index_t row0, Use use) const {
-        FmhaSlice<> slice = slice_;
-        slice.head = head;
+    CK_TILE_DEVICE void with_references(const FmhaSlice<>& slice, index_t row0, Use use) const {
         const FmhaBlocks rows = warp_uniform(call_.workspace.huge_rows[call_.number_of(slice)]);
         if (covers(rows, row0, 1)) use(call_.workspace.references_of(slice, RecordRows));
     }
 
 private:
     const FmhaBwdParameters& call_;
-    FmhaSlice<> slice_;
     bool has_any_;
 };
 

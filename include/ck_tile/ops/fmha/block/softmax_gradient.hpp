@@ -105,8 +105,8 @@ public:
     template <class HugeRows>
     CK_TILE_DEVICE void subtract_references(Tile& tile, const HugeRows& huge_rows) const {
         // Without `opaque`, the loop around this would keep the addresses in registers.
-        huge_rows.with_references(opaque(slice_.head), row0_, [&](const float* stored) {
-            const index_t first = row0_ + Rows::distribution::calculate_index()[0];
+        huge_rows.with_references(opaque(slice_), row0_, [&](const float* stored) {
+            const index_t first = opaque(row0_) + Rows::distribution::calculate_index()[0];
             Rows references;
             for_each_element(references, [&](float& reference, const auto& at) {
                 // A block that holds queries may reach past the last record.
