@@ -121,8 +121,12 @@ std::vector<Levels> factors_of(const Subject& subject) {
     return factors;
 }
 
+/// Under a soft cap, a huge score has a gradient only where its terms cancel to less than their
+/// rounding errors, so no result there is the right one.
 bool excludes(const std::string& a, const std::string& b) {
-    return ((a == "packed" || a == "padded") && b.starts_with("-s_knew")) ||
+    return (pass == Pass::backward && a == "-values=huge_scores" &&
+            b.starts_with("-logits_soft_cap")) ||
+           ((a == "packed" || a == "padded") && b.starts_with("-s_knew")) ||
            (a == "-values=left_padded" && b.starts_with("-bias") && !b.starts_with("-bias=e"));
 }
 
