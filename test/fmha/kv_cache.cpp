@@ -61,7 +61,7 @@ FMHA_TEST("bf16", PaddedBatch, NegativeSlotsAndLengthsAreEmptySequences) {
 
 FMHA_TEST("bf16", Append, WritesNothingOutsideTheCache) {
     const std::string flags = "-b=2 -h=1 -s=4 -s_k=32 -s_knew=4 -lse=1 ";
-    for (const std::string paging : {"", " -page_block_size=16"}) {
+    for (const char* paging : {"", " -page_block_size=16"}) {
         Run run(narrow_case(flags + "-cache_batch_idx=1" + paging));
         if (!started(run)) return;
         overwrite(run.forward.cache.batch_index, 4); // The harness has two spare slots.

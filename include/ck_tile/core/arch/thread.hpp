@@ -16,7 +16,7 @@ CK_TILE_DEVICE T map_words(T value, Function function) {
     static_assert(std::is_trivially_copyable_v<T>,
                   "ck_tile: only a trivially copyable value can move between lanes");
     std::uint32_t words[(sizeof(T) + 3) / 4] = {};
-    __builtin_memcpy(words, &value, sizeof(T));
+    __builtin_memcpy(words, static_cast<const void*>(&value), sizeof(T));
     CK_TILE_UNROLL
     for (std::uint32_t& word : words) word = function(word);
     __builtin_memcpy(static_cast<void*>(&value), words, sizeof(T));
