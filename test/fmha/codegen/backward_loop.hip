@@ -14,7 +14,7 @@ FmhaBwdInstance instance() {
 
 // Q and dO go straight to LDS and are read both ways. The counter never drains, the accumulators
 // stay in place, and exponentials lie among the matrix instructions.
-// GFX950:          Inner Loop Header
+// GFX950:          Inner Loop Header: Depth=2
 // GFX950-NOT:      {{vmcnt|v_readfirstlane|v_mfma}}
 // GFX950-COUNT-2:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen{{.*}} lds
 // GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr}}

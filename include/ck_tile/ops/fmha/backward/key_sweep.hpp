@@ -91,6 +91,9 @@ struct FmhaBwdKeySweep {
             make_row_loader<VLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), rows);
         KeyRing ring(lds + ring_start);
         ring.prime(keys, values);
+        if constexpr (Config.method == load_method::direct &&
+                      Config.v_storage == operand_storage::registers)
+            ring.await_other_loads();
         softmax.fetch(row0, steps.first * step_keys);
         for (index_t step = steps.first; step < steps.end; ++step) {
             const auto [k, v] = ring.acquire(keys, values);

@@ -105,6 +105,9 @@ public:
                              {.row = steps.first});
             QueryRing ring(lds + ring_start);
             ring.prime(queries, d_outputs, terms);
+            if constexpr (Config.method == load_method::direct &&
+                          Config.v_storage == operand_storage::registers)
+                ring.await_other_loads();
             ring.acquire(queries, d_outputs, terms);
             for (index_t step = steps.first; step < steps.end; ++step) {
                 const auto [q_stage, d_o_stage, row_terms] = ring.acquired();
