@@ -130,7 +130,7 @@ CK_TILE_HOST_DEVICE constexpr conversion_step plan_step(const digit_map& now, co
     return {};
 }
 
-/// The cheapest way between two settled maps of one shape. A map that spans fewer warps than the
+/// The cheapest way between two normalised maps of one shape. A map that spans fewer warps than the
 /// other counts as copied in each group of warps.
 CK_TILE_HOST_DEVICE constexpr layout_conversion plan_conversion(const digit_map& from,
                                                                 const digit_map& to) {

@@ -192,7 +192,7 @@ struct digit_map {
     }
 
     /// The canonical form with parts of a reduction taken as copies, for comparing who holds what.
-    CK_TILE_HOST_DEVICE constexpr digit_map settled() const {
+    CK_TILE_HOST_DEVICE constexpr digit_map normalised() const {
         digit_map result = *this;
         for (digit& each : result.lanes) each.dim = max(each.dim, replicated + 0);
         for (digit& each : result.warps) each.dim = max(each.dim, replicated + 0);

@@ -138,7 +138,7 @@ lists_of(tile_distribution_encoding<Rs, tuple<Hs...>, tuple<PMajor...>, tuple<PM
 
 /// The shortest encoding of a map.
 CK_TILE_HOST_DEVICE constexpr encoding_lists lists_of(const digit_map& any) {
-    const digit_map map = any.settled();
+    const digit_map map = any.normalised();
     encoding_lists lists;
     lists.rank = map.rank;
     digit_list sorted[max_tile_rank];

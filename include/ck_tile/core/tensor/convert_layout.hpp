@@ -11,7 +11,7 @@ namespace ck_tile {
 /// The way that `convert_layout` takes between two distributions.
 template <class From, class To>
 inline constexpr layout_conversion layout_conversion_v =
-    detail::plan_conversion(From::map().settled(), To::map().settled());
+    detail::plan_conversion(From::map().normalised(), To::map().normalised());
 
 /// The scratch LDS that `convert_layout` needs for a tile of `T`: 0 unless the way is `lds`.
 template <class T, class From, class To>
@@ -96,7 +96,7 @@ CK_TILE_DEVICE void convert_in_warp(T* result, const T* slots) {
 /// Whether the calling warp is the first of those that hold copies of the same elements.
 template <class Distribution>
 CK_TILE_DEVICE bool is_first_warp_copy() {
-    constexpr digit_list warps = Distribution::map().settled().warps;
+    constexpr digit_list warps = Distribution::map().normalised().warps;
     if constexpr (warps.along(replicated).count == 0) {
         return true;
     } else {
@@ -150,8 +150,8 @@ CK_TILE_DEVICE auto convert_layout(const Tile& tile) {
         static_assert(needs_no_lds, "ck_tile: this layout conversion goes through LDS; pass "
                                     "conversion_scratch_bytes_v bytes of scratch");
         if constexpr (needs_no_lds)
-            detail::convert_in_warp<from::map().settled(), To::map().settled()>(result.slots.data,
-                                                                                tile.slots.data);
+            detail::convert_in_warp<from::map().normalised(), To::map().normalised()>(
+                result.slots.data, tile.slots.data);
     }
     return result;
 }

@@ -88,8 +88,8 @@ using reduced_distribution = detail::distribution_of<Distribution::map().reduced
 template <index_t Dim, register_tile Values, register_tile Like>
 CK_TILE_DEVICE auto broadcast_tile(const Values& values, const Like& /*like*/) {
     using to = typename Like::distribution;
-    constexpr auto from = Values::distribution::map().settled();
-    constexpr auto needed = to::map().reduced(Dim).settled();
+    constexpr auto from = Values::distribution::map().normalised();
+    constexpr auto needed = to::map().reduced(Dim).normalised();
     constexpr bool threads_hold_their_values = from.lanes == needed.lanes &&
                                                from.warps == needed.warps &&
                                                from.slots.size() == needed.slots.size();

@@ -74,7 +74,7 @@ CK_TILE_HOST_DEVICE constexpr digit_map with_warp_parts(digit_map map, bool gath
         count *= each.length;
     }
     if (gathered) map.slots.push({dim, count, 1});
-    return map.settled();
+    return map.normalised();
 }
 
 template <class Distribution, bool Gathered>
@@ -88,8 +88,8 @@ CK_TILE_DEVICE void block_tile_reduce(Result& result, const Tile& tile, sequence
                                       Operation operation) {
     constexpr bool dimensions_exist = ((Dims >= 0 && Dims < Tile::distribution::rank) && ...);
     static_assert(dimensions_exist, "ck_tile: a reduction names a dimension that its tile lacks");
-    constexpr auto from = Tile::distribution::map(), to = Result::distribution::map().settled();
-    constexpr auto needed = detail::reduce_map<Dims...>(from).settled();
+    constexpr auto from = Tile::distribution::map(), to = Result::distribution::map().normalised();
+    constexpr auto needed = detail::reduce_map<Dims...>(from).normalised();
     constexpr bool result_fits = to.lanes == needed.lanes && to.warps == needed.warps &&
                                  to.slots.size() == needed.slots.size();
     static_assert(result_fits, "ck_tile: the result of a reduction must be distributed like the "

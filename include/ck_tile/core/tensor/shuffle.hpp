@@ -10,8 +10,8 @@ namespace ck_tile {
 template <register_tile Out, register_tile In>
 CK_TILE_DEVICE void shuffle_tile(Out& out, const In& in) {
     using T = typename Out::DataType;
-    constexpr auto to = Out::distribution::map().settled(),
-                   from = In::distribution::map().settled();
+    constexpr auto to = Out::distribution::map().normalised(),
+                   from = In::distribution::map().normalised();
     constexpr bool threads_keep_their_elements =
         std::is_same_v<typename Out::distribution::lengths, typename In::distribution::lengths> &&
         to.lanes == from.lanes && to.warps == from.warps;

@@ -100,7 +100,8 @@ CK_TILE_DEVICE void set_slice_tile(Tile& tile, const Slice& slice, sequence<Begi
     using plan =
         detail::slice_plan<typename Tile::distribution, sequence<Begins...>, sequence<Ends...>>;
     plan::check();
-    constexpr auto given = Slice::distribution::map().settled(), needed = plan::map().settled();
+    constexpr auto given = Slice::distribution::map().normalised(),
+                   needed = plan::map().normalised();
     constexpr bool slice_fits =
         std::is_same_v<typename Slice::distribution::lengths, sequence<(Ends - Begins)...>> &&
         std::is_same_v<typename Slice::DataType, typename Tile::DataType> &&

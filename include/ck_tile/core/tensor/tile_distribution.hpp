@@ -123,7 +123,7 @@ inline constexpr bool is_distribution<tile_distribution<Parts...>> = true;
 
 /// Whether two tiles keep each element in the same register.
 template <class Left, class Right>
-inline constexpr bool same_placement = Left::map().settled() == Right::map().settled();
+inline constexpr bool same_placement = Left::map().normalised() == Right::map().normalised();
 template <class Same>
 inline constexpr bool same_placement<Same, Same> = true;
 
