@@ -28,17 +28,17 @@ CK_TILE_DEVICE void widen_to_halves(half_t (&out)[4], uint32_t codes) {
         const uint32_t nans = codes & ~(magnitudes + 0x7f * ones) & signs;
         fields = __builtin_amdgcn_perm(0, fields, nans | 0x03020100);
     }
+    using halves = pair_of<_Float16>; // half_t may be a class.
     CK_TILE_UNROLL
     for (int i = 0; i < 4; i += 2) {
         // Bytes i and i + 1 of the first word go above those of the second.
         const auto interleaved = [i](uint32_t high, uint32_t low) {
             return __builtin_amdgcn_perm(high, low, 0x05010400 + i * ones);
         };
-        auto pair = is_e4m3 ? bit_cast<pair_of<half_t>>(
+        auto pair = is_e4m3 ? bit_cast<halves>(
                                   bit_cast<pair_of<uint16_t>>(interleaved(codes >> 7, fields)) << 7)
-                            : bit_cast<pair_of<half_t>>(interleaved(fields, 0));
-        if constexpr (is_e4m3 || is_fnuz_v<T>)
-            pair *= bit_cast<pair_of<half_t>>(interleaved(factors, 0));
+                            : bit_cast<halves>(interleaved(fields, 0));
+        if constexpr (is_e4m3 || is_fnuz_v<T>) pair *= bit_cast<halves>(interleaved(factors, 0));
         __builtin_memcpy(out + i, &pair, sizeof pair);
     }
 }
