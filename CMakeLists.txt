@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22...3.25)
 project(ck_tile VERSION 0.1.0 LANGUAGES NONE
         DESCRIPTION "Tile programming for AMD GPUs, with an sm_90a back end")
 

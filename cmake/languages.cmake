@@ -32,6 +32,9 @@ add_library(ck_tile_options INTERFACE)
 target_link_libraries(ck_tile_options INTERFACE ck_tile::ck_tile)
 target_compile_options(ck_tile_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX,HIP>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(CK_TILE_WERROR AND CMAKE_VERSION VERSION_LESS 3.24)
+  message(FATAL_ERROR "CK_TILE_WERROR needs CMake 3.24 or later, which `pip install cmake` gives")
+endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${CK_TILE_WERROR})
 
 if(CK_TILE_TARGETS STREQUAL "sm_90a")

@@ -26,17 +26,17 @@ locked() {
 
 # configure SOURCE TREE [OPTION...]: runs CMake, unless it last succeeded with the same options.
 configure() {
-    local source=$1 tree=$2 stamp=$2/configured fresh=()
+    local source=$1 tree=$2 stamp=$2/configured
     shift 2
     [[ ! -f $stamp || $(<"$stamp") != "$source $*" ]] || return 0
     say "Configuring ${tree#"$root"/}"
     # A cache is of no use if its first run was interrupted, or if the checkout has moved since.
     [[ -f $tree/build.ninja ]] && grep -qsFx "CMAKE_HOME_DIRECTORY:INTERNAL=$source" "$tree/CMakeCache.txt" ||
-        fresh=(--fresh)
+        rm -rf "$tree"/{CMakeCache.txt,CMakeFiles}
     rm -f "$stamp"
     mkdir -p "$tree"
     env CMAKE_{CXX,HIP,CUDA}_COMPILER_LAUNCHER="$root/script/cached.sh" \
-        cmake -S "$source" -B "$tree" -G Ninja "${fresh[@]}" "$@" >"$tree/configure.log" 2>&1 ||
+        cmake -S "$source" -B "$tree" -G Ninja "$@" >"$tree/configure.log" 2>&1 ||
         { cat "$tree/configure.log" >&2; die "CMake failed"; }
     echo "$source $*" >"$stamp"
 }

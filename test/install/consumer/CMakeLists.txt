@@ -1,5 +1,5 @@
 # A user's project. It finds an installed ck_tile, or fetches the repository named by CK_TILE_GIT.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES ${LANGUAGE})
 
 if(CK_TILE_GIT)
