@@ -1,5 +1,22 @@
 # Tests of every chip and generic target, whichever this tree is built for.
 ck_tile_add_host_test(test_ck_tile_chips SOURCES table.cpp)
+
+if(gfx950 IN_LIST CK_TILE_TARGETS)
+  set(scan python3 "${CMAKE_CURRENT_SOURCE_DIR}/faulty_fma.py")
+  get_property(libraries GLOBAL PROPERTY CK_TILE_PREBUILT_LIBRARIES)
+  list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
+  ck_tile_add_test(test_ck_tile_chips_no_faulty_fma TARGET gfx950 DEPENDS ${libraries}
+                   COMMAND ${scan} ${files})
+
+  add_custom_command(OUTPUT faulty_fma.o DEPENDS faulty_fma.s VERBATIM
+    COMMAND "${CMAKE_HIP_COMPILER}" --target=amdgcn-amd-amdhsa -mcpu=gfx950 -nogpulib
+            -Wno-unused-command-line-argument -c "${CMAKE_CURRENT_SOURCE_DIR}/faulty_fma.s" -o faulty_fma.o)
+  add_custom_target(chips_faulty_fma DEPENDS faulty_fma.o)
+  ck_tile_add_test(test_ck_tile_chips_faulty_fma_is_found TARGET gfx950 DEPENDS chips_faulty_fma
+    COMMAND "${PROJECT_SOURCE_DIR}/test/support/expect.sh" --status=1 "--output=: 1 of 2 .* faulty$"
+            ${scan} faulty_fma.o)
+endif()
+
 if(NOT CK_TILE_GPU_LANGUAGE STREQUAL "HIP" OR NOT CK_TILE_HOST_TESTS)
   return()
 endif()

@@ -81,6 +81,8 @@ struct target_traits {
     // Faults of the hardware or the compiler.
     bool must_await_transcendentals = false; ///< No interlock guards their results.
     bool may_ignore_trap = false;
+    /// `v_pk_fma_f32 op_sel:[0,1,0]` is reported to lose its low lane's product now and then.
+    bool has_faulty_packed_fma = false;
 
     CK_TILE_HOST_DEVICE constexpr bool has_buffers() const { return buffer_format != 0; }
 };
@@ -115,6 +117,7 @@ CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
         t.buffer_format = 0x00020000;
         t.atomic_add = {.fp32 = true, .fp16 = true, .bf16 = true, .bf16_in_buffer = true};
         t.has_transpose_load = t.has_double_depth_mfma = true;
+        t.has_faulty_packed_fma = true;
         break;
     case target::gfx1030:
         t = {"gfx1030", 32,  64 * kib,  32,  256,  4,    1,   none,  no_fp8};

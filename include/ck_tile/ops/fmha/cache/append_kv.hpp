@@ -1,6 +1,7 @@
 // Copies new keys and values into a cache, and rotates keys and queries on the way.
 #pragma once
 
+#include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/layout/encoding.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
@@ -91,6 +92,12 @@ struct append_kernel {
     }
 
 private:
+    /// Where packed FMAs are at fault, keeps the compiler from computing `value` as one of a pair.
+    CK_TILE_DEVICE static float unpacked(float value) {
+        constexpr bool is_needed = traits_of(compiling_target).has_faulty_packed_fma;
+        return is_needed ? opaque(value) : value;
+    }
+
     template <bool MayRotate>
     CK_TILE_DEVICE static void move(const append_parameters& p, const token_copy& copy,
                                     index_t batch, index_t block) {
@@ -146,8 +153,8 @@ private:
                     return i < Vector ? low.slots[i] : high.slots[i - Vector];
                 };
                 const auto rotate = [&](float& x, float& y, index_t i) {
-                    const float rotated_x = x * cos.slots[i] - y * sin.slots[i];
-                    y = x * sin.slots[i] + y * cos.slots[i];
+                    const float rotated_x = unpacked(x * cos.slots[i] - unpacked(y * sin.slots[i]));
+                    y = unpacked(x * sin.slots[i] + unpacked(y * cos.slots[i]));
                     x = rotated_x;
                 };
                 if (interleaved)
