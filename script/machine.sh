@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The targets, and which GPU and compiler this machine has. common.sh reads this file.
+# The targets, and which system, GPU and compiler this machine has. common.sh reads this file.
 
 # Every chip and generic target with its family, from the library's table; and the AMD families.
 declare -A family_of=()
@@ -17,6 +17,17 @@ default_rocm=/opt/rocm
 
 is_target() { [[ -n $1 && -n ${family_of[$1]:-} ]]; }
 require_target() { is_target "$1" || die "unknown target '$1'; the targets are ${known_targets[*]}"; }
+
+release_name() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# Prints the mirror that this machine gets Debian from. If apt has no lists yet to tell it by, that is
+# the first source of the suite.
+debian_mirror() {
+    {
+        apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $(release_name)"
+        apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(release_name)" 'Component: main'
+    } | sed -n 1p
+}
 
 # Prints a line "CHIP UUID" for each AMD GPU, in the driver's order.
 amd_gpus() {
@@ -67,21 +78,27 @@ has_sm_90a() {
     have nvidia-smi && [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader) == 9.0* ]]
 }
 
-# Prints the path of a ROCm root's compiler, or nothing.
+# Prints the path of a ROCm root's compiler, or nothing. A distribution keeps it outside of the root's
+# usual places, and its hipconfig knows where.
 compiler_of() {
     local compiler
     for compiler in "$1"/{,lib/}llvm/bin/clang++; do
         if [[ -x $compiler ]]; then echo "$compiler" && return; fi
     done
+    compiler=$("$1/bin/hipconfig" --hipclangpath 2>/dev/null)/clang++ || return 0
+    [[ ! -x $compiler ]] || echo "$compiler"
 }
 
-# Prints the root of an installed ROCm 6.4 or later, or nothing. pip's ROCm knows its own root.
+# Prints the root of an installed ROCm 6.4 or later, or nothing. pip's ROCm knows its own root, and
+# so does a distribution's.
 installed_rocm() {
     local rocm=${ROCM_PATH:-$default_rocm} major minor
     if [[ -z ${ROCM_PATH:-} ]] && have rocm-sdk; then
         rocm=$(rocm-sdk path --root 2>/dev/null) || rocm=$default_rocm
+    elif [[ -z ${ROCM_PATH:-} && ! -r $rocm/share/hip/version ]] && have hipconfig; then
+        rocm=$(hipconfig --rocmpath 2>/dev/null) || rocm=$default_rocm
     fi
-    [[ -n $(compiler_of "$rocm") && -r $rocm/share/hip/version ]] || return 0
+    [[ -r $rocm/share/hip/version && -n $(compiler_of "$rocm") ]] || return 0
     major=$(sed -n 's/^HIP_VERSION_MAJOR=//p' "$rocm/share/hip/version")
     minor=$(sed -n 's/^HIP_VERSION_MINOR=//p' "$rocm/share/hip/version")
     if ((major * 100 + minor >= 604)); then echo "$rocm"; fi

@@ -12,8 +12,6 @@ packages=()
 need() { [[ $2 == /* && -e $2 ]] || have "$2" || packages+=("$1"); }
 need_header() { [[ -e /usr/local/include/$2 ]] || need "$1" "/usr/include/$2"; }
 
-is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
-
 install_packages() {
     local stamp=$build/installing as_root=()
     # After an interruption a package's files can be there although dpkg has not finished with it.
@@ -30,58 +28,17 @@ install_packages() {
     [[ ! -f $stamp ]] || "${as_root[@]}" dpkg --configure -a || true
     "${as_root[@]}" apt-get update -qq || say "apt-get update failed for some source; going on"
     apt-get install --simulate --fix-broken "${packages[@]}" >/dev/null ||
-        die "apt cannot install these; LLVM 22 is in Debian 12's security suite and at apt.llvm.org. Missing: ${packages[*]}"
+        die "apt cannot install these; LLVM 22 is in Debian 13, in Debian 12's security suite and at apt.llvm.org. Missing: ${packages[*]}"
     printf '%s\n' "${packages[@]}" >"$stamp"
     "${as_root[@]}" apt-get install -y -q --fix-broken --no-install-recommends "${packages[@]}"
     rm "$stamp"
 }
 
-# Prints the mirror that this machine gets Debian 12 from. If apt has no lists yet to tell it by, that
-# is the first source of the suite.
-debian_mirror() {
-    {
-        apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm'
-        apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' 'Component: main'
-    } | sed -n 1p
-}
-
-# Debian 12's HIP is too old, so the headers and device libraries come from the next suite. They are
-# fetched with an apt state of their own and unpacked, which leaves the system as it was.
-assemble_rocm() {
-    local work=$build/rocm.partial suite=forky mirror device_libraries
-    say "Unpacking the HIP headers and device libraries of Debian $suite into build/rocm"
-    rm -rf "$work"
-    mkdir -p "$work"/{lists/partial,cache,sources,unpacked,root/{include,share/hip,amdgcn,llvm/bin,lib/cmake/hip-lang}}
-    mirror=$(debian_mirror)
-    [[ -n $mirror ]] || die "apt knows no Debian mirror; run apt-get update and try again"
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
-    local apt=(-qq "-oDir::Etc::SourceList=$work/sources.list" "-oDir::Etc::SourceParts=$work/sources"
-        "-oDir::State::Lists=$work/lists" "-oDir::Cache=$work/cache" -oAcquire::Languages=none
-        -oAcquire::Retries=3 "-oAPT::Sandbox::User=$(id -un)")
-    apt-get "${apt[@]}" update --error-on=any ||
-        die "apt cannot use $suite from $mirror. If its Release file is expired or not yet valid, that mirror is stale or this machine's clock is wrong. Mend that, or install ROCm"
-    # Their name carries the LLVM version they were built by, and clang 22 reads none newer.
-    device_libraries=$(apt-cache "${apt[@]:1}" pkgnames rocm-device-libs- |
-        awk -F- '$4 + 0 > 0 && $4 <= 22' | sort -V | tail -n 1)
-    [[ -n $device_libraries ]] || die "Debian $suite has no rocm-device-libs for clang 22; install ROCm"
-    (cd "$work" && apt-get "${apt[@]}" download libamdhip64-dev "$device_libraries")
-    for package in "$work"/*.deb; do dpkg -x "$package" "$work/unpacked"; done
-
-    mv "$work/unpacked/usr/include/hip" "$work/root/include/"
-    cp "$(find "$work/unpacked" -path '*/hip/version' -print -quit)" "$work/root/share/hip/"
-    mv "$(dirname "$(find "$work/unpacked" -name ockl.bc -type f -print -quit)")" "$work/root/amdgcn/bitcode"
-    cat "$root/script/rocm/wavefront_size.h" >>"$work/root/include/hip/hip_version.h"
-    cp "$root/script/rocm/hip-lang-config.cmake" "$work/root/lib/cmake/hip-lang/"
-    cp "$root/script/rocm/clang++" "$work/root/llvm/bin/"
-    ln -s ../../emulator/lib/libamdhip64.so{,.6} "$work/root/lib/"
-    mv "$work/root" "$build/rocm"
-    rm -rf "$work"
-}
-
+# As a FILEPATH, a compiler that the user gives by name would be looked for in the current folder.
 write_toolchain_file() {
     local text="# Written by script/setup.sh. Other projects can use it too: cmake --toolchain FILE.
-set(CMAKE_CXX_COMPILER [[$hip_compiler]] CACHE FILEPATH \"C++ compiler\")
-set(CMAKE_HIP_COMPILER [[$hip_compiler]] CACHE FILEPATH \"HIP compiler\")"
+set(CMAKE_CXX_COMPILER [[$hip_compiler]] CACHE STRING \"C++ compiler\")
+set(CMAKE_HIP_COMPILER [[$hip_compiler]] CACHE STRING \"HIP compiler\")"
     [[ -f $build/toolchain.cmake && $(<"$build/toolchain.cmake") == "$text" ]] ||
         echo "$text" >"$build/toolchain.cmake"
 }
@@ -130,7 +87,8 @@ main() {
     need g++ g++
     need_header nlohmann-json3-dev nlohmann/json.hpp
     if ((amd)) && [[ $rocm == "$build/rocm" ]]; then
-        is_debian_12 || die "install ROCm 6.4 or later (in /opt/rocm, or set ROCM_PATH); only on Debian 12 can this script do without it"
+        [[ $(release_name) =~ ^(bookworm|trixie)$ ]] ||
+            die "install ROCm 6.4 or later (AMD's, or your system's hipcc and HIP headers; ROCM_PATH names its root). Only on Debian 12 and 13 can this script do without it"
         need lld-22 ld.lld-22
         need clang-tools-22 clang-offload-bundler-22
     fi
@@ -154,7 +112,7 @@ main() {
     install_packages
 
     if ((amd)); then
-        [[ -d $rocm ]] || assemble_rocm
+        [[ -d $rocm ]] || "$root/script/rocm/assemble.sh" "$rocm"
         write_toolchain_file
     fi
     ((!emulator)) || build_emulator

@@ -95,6 +95,19 @@ class FindingTheGpu(unittest.TestCase):
         self.assertEqual(self.ask("emulated_target"), "gfx942")
         self.assertEqual(self.ask("emulated_target", ROCM_PATH=str(self.home)), "gfx950")
 
+    def test_a_distributions_hip_is_found_through_hipconfig(self):
+        self.write("usr/lib/llvm-21/bin/clang++", "")
+        answer = f'printf {self.home}/usr; [ "$1" = --rocmpath ] || printf /lib/llvm-21/bin'
+        self.write("usr/bin/hipconfig", f"#!/bin/sh\n{answer}\n")
+        (self.home / "bin/rocm-sdk").unlink()
+        (self.home / "bin/hipconfig").symlink_to(self.home / "usr/bin/hipconfig")
+        if shutil.which("rocm-sdk"):
+            self.skipTest("this machine's ROCm, from pip, comes first")
+        for major, compiler in [(6, "usr/lib/llvm-21/bin"), (5, "build/rocm/llvm/bin")]:
+            self.write("usr/share/hip/version", f"HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR=7\n")
+            found = self.ask('build=$2/build; find_hip; echo "$hip_compiler"')
+            self.assertEqual(found, f"{self.home}/{compiler}/clang++")
+
     def test_the_first_run_goes_on_after_a_failure_and_writes_one_file(self):
         for folder in ("script", "include/ck_tile/core/arch"):
             shutil.copytree(ROOT / folder, self.home / folder)
