@@ -1,5 +1,1 @@
-if(SKBUILD) # `pip install example/pytorch`, which needs the attention kernels and no program
-  add_subdirectory(pytorch)
-else()
-  ck_tile_add_subdirectories()
-endif()
+ck_tile_add_subdirectories()

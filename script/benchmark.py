@@ -9,7 +9,6 @@ for the backward pass.
 import argparse
 import csv
 import ctypes
-import os
 import re
 import statistics
 import sys
@@ -22,14 +21,9 @@ from xml.sax.saxutils import escape
 
 import torch
 import torch.nn.functional as F
+from benchmark_checks import attention_checks, fp8_attention_check, gemm_check
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "example/pytorch"))
-
-from benchmark_checks import attention_checks, fp8_attention_check, gemm_check  # noqa: E402
-from ck_tile_attention import flash_attn_func, flash_attn_with_kvcache, native, ops  # noqa: E402
 
 LARGE_GEMMS = "4096x4096x4096,8192x8192x8192,2048x14336x4096,3840x4096x2048"
 SMALL_GEMMS = "1024x1024x1024,16x8192x8192"
@@ -61,19 +55,17 @@ def gemm(library: Path, kind: str, m: int, n: int, k: int) -> Contest:
     if kind == "tf32":  # exact in tf32, so that neither side's rounding matters
         a, b = ((x.view(torch.int32) & ~0x1FFF).view(dtype) for x in (a, b))
     c = torch.empty(m, n, device=DEVICE, dtype=dtype if kind == "tf32" else torch.bfloat16)
-    types = [native.DATA_TYPES["tf32" if kind == "tf32" else ops.TYPES[dtype]]]
-    types.append(native.DATA_TYPES[ops.TYPES[c.dtype]])
     function = ctypes.CDLL(str(library)).ck_tile_gemm
     function.restype = ctypes.c_char_p
     pointers = [ctypes.c_void_p(x.data_ptr()) for x in (a, b, c)]
-    call = partial(function, *pointers, *types, *map(ctypes.c_int64, (m, n, k)))
+    call = partial(function, str(dtype).encode(), *pointers, *map(ctypes.c_int64, (m, n, k)))
     wanted = ctypes.c_size_t()
-    call(native.Workspace(), ctypes.byref(wanted), None)
+    call(None, wanted, ctypes.byref(wanted), None)
     workspace = torch.empty(wanted.value, dtype=torch.uint8, device=DEVICE)
 
     def ours() -> Tensor:
         stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-        if failure := call(native.Workspace(workspace.data_ptr(), wanted), None, stream):
+        if failure := call(ctypes.c_void_p(workspace.data_ptr()), wanted, None, stream):
             raise RuntimeError(failure.decode())
         return c
 
@@ -111,6 +103,8 @@ def heads_first(b: int, h: int, s: int, d: int, dtype: torch.dtype = torch.bfloa
 def attention(
     backward: bool, dtype: torch.dtype, dropout: float, causal: bool, *shape: int
 ) -> Contest:
+    from ck_tile._attention import Attention
+
     b, h, h_k, s, d = shape
     torch.backends.cuda.matmul.allow_tf32 = False
     tensors = [heads_first(b, n, s, d, dtype).requires_grad_(backward) for n in (h, h_k, h_k)]
@@ -118,8 +112,9 @@ def attention(
     state = torch.randint(2**62, (2,), device=DEVICE) if dropout else None
 
     def ours(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        scores = (0.0, -1, 0 if causal else -1, 0.0, dropout, state, None)
-        return ops.attention(q, k, v, *scores, None, None, s, s, False)[0]
+        # Unlike `flash_attn_func`, this takes the dropout state that the check needs.
+        right = 0 if causal else -1
+        return Attention(q=q, k=k, v=v, right=right, dropout_p=dropout, dropout_state=state)()[0]
 
     def contender(attend: Callable[..., Tensor]) -> Callable[[], Any]:
         outs: list[Tensor] = []
@@ -143,6 +138,8 @@ def attention(
 
 
 def decode(b: int, h: int, h_k: int, s: int, d: int) -> Contest:
+    from ck_tile_attention import flash_attn_with_kvcache
+
     q, k, v = heads_first(b, h, 1, d), heads_first(b, h_k, s, d), heads_first(b, h_k, s, d)
     functions = {OURS: flash_attn_with_kvcache, **peer_attentions(q.dtype)}
     check = attention_checks(q, k, v, None, False, 0.0, None)
@@ -151,6 +148,8 @@ def decode(b: int, h: int, h_k: int, s: int, d: int) -> Contest:
 
 
 def fp8_attention(causal: bool, b: int, h: int, h_k: int, s: int, d: int) -> Contest:
+    from ck_tile_attention import flash_attn_func
+
     narrow = [heads_first(b, heads, s, d, fp8()) for heads in (h, h_k, h_k)]
     q, k, v = (x.bfloat16() for x in narrow)
     contenders: Any = {
@@ -291,8 +290,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", type=Path, default=Path("benchmark"), help="gets .csv and .svg")
     options = parser.parse_args()
     options.build = options.build.resolve()
-    if not (options.build / "lib").is_dir():
-        parser.error(f"{options.build} has no lib: run cmake --build {options.build} -t benchmark")
+    if not (options.build / "lib/libck_tile_gemm.so").is_file():
+        parser.error(f"first run cmake --build {options.build} -t benchmark")
     if not torch.cuda.is_available():
         parser.error("PyTorch sees no GPU, and the emulator gives no times")
     return options
@@ -300,7 +299,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    os.environ["CK_TILE_ATTENTION_LIBRARY"] = str(options.build / "lib/libck_tile_attention.so")
+    sys.path.insert(0, str(options.build / "python"))  # The contests import the package from there.
     chosen = [c for c in contests(options) if re.search(options.only, f"{c[0]} {c[1]}")]
     if not chosen:
         sys.exit(f"--only '{options.only}' matches no row")

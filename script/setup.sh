@@ -108,6 +108,7 @@ main() {
         need clang-format-22 clang-format-22
         need clang-tidy-22 clang-tidy-22
         python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+        need python3-dev "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
     fi
     install_packages
 

@@ -6,6 +6,7 @@ holds the kernels too. What only a device pass sees is read through core.hpp, on
 """
 
 import argparse
+import functools
 import json
 import os
 import shlex
@@ -44,6 +45,15 @@ def recorded_flags(trees: list[Path]) -> dict[Path, list[str]]:
     return flags
 
 
+@functools.cache
+def binding_flags() -> list[str]:
+    """Where the headers of Python, and of the linters' copy of nanobind, are."""
+    code = "import nanobind, sysconfig\n"
+    code += "print(nanobind.include_dir())\nprint(sysconfig.get_path('include'))"
+    folders = subprocess.check_output([ROOT / "build/lint/bin/python", "-c", code], text=True)
+    return [f"-isystem{folder}" for folder in folders.splitlines()]
+
+
 def tidy(job: tuple[Path, list[str]]) -> bool:
     source, flags = job
     command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source)]
@@ -66,6 +76,8 @@ def main() -> int:
     jobs = []
     for source in [path.resolve() for path in args.sources] or tracked_sources():
         language = [*hip, "--cuda-host-only"] if source.suffix == ".hip" else headers
+        if source.is_relative_to(ROOT / "python/native"):
+            language = [*language, *binding_flags()]
         jobs.append((source, [*recorded.get(source, DEFAULT_FLAGS), *language]))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         core = Path(folder) / "core.hip"

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import ck_tile
 import torch
 import torch.distributed as dist
 from ck_tile_attention import flash_attn_backward, flash_attn_func
@@ -107,8 +108,9 @@ def main() -> int:
         parser.error("--rows must be positive")
     if "LOCAL_RANK" not in os.environ:
         parser.error("run this with torchrun --standalone --nproc-per-node=2")
-    device = torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    torch.cuda.set_device(device)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    device = ck_tile.default_device()
     dist.init_process_group(options.backend)
     verdicts = [agrees_with_one_device(options.rows, causal, device) for causal in (False, True)]
     dist.destroy_process_group()

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import ck_tile
 import torch
 import torch.nn.functional as F
 from ck_tile_attention import flash_attn_func
@@ -94,17 +95,20 @@ def main() -> int:
     if min(options.steps, options.batch, options.length) < 1 or not 0 <= options.dropout < 1:
         parser.error("--steps, --batch and --length must be positive, and --dropout in [0, 1)")
 
+    device = ck_tile.default_device()
     headers = sorted((Path(__file__).resolve().parents[2] / "include").rglob("*.hpp"))
-    text = torch.tensor(list(b"".join(path.read_bytes() for path in headers)), device="cuda")
+    text = torch.tensor(list(b"".join(path.read_bytes() for path in headers)), device=device)
     if options.length >= len(text):
         parser.error(f"--length must be under the {len(text)} bytes of the text")
     our_losses, our_time = train(ours, text, options)
     their_losses, their_time = train(pytorchs, text, options)
 
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\nstep  ck_tile  PyTorch")
+    name = torch.cuda.get_device_name() if text.is_cuda else "ck-emu"
+    print(f"{name}, torch {torch.__version__}\nstep  ck_tile  PyTorch")
     for i in [*range(0, options.steps - 1, max(options.steps // 8, 1)), options.steps - 1]:
         print(f"{i:4}  {our_losses[i]:7.4f}  {their_losses[i]:7.4f}")
-    print(f"  ms  {our_time * 1e3:7.2f}  {their_time * 1e3:7.2f}")
+    if text.is_cuda:
+        print(f"  ms  {our_time * 1e3:7.2f}  {their_time * 1e3:7.2f}")
     ratio = statistics.mean(our_losses[-20:]) / statistics.mean(their_losses[-20:])
     print(f"ratio of the last losses: {ratio:.4f}")
     return 0 if abs(ratio - 1) < 0.01 else 1

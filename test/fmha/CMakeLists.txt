@@ -43,11 +43,6 @@ if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
   list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
   ck_tile_add_test(test_ck_tile_fmha_no_scratch DEPENDS ${libraries}
     COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION} ${files})
-
-  list(GET CK_TILE_TARGETS 0 target)
-  ck_tile_add_test(test_ck_tile_fmha_entry_points TARGET ${target} DEPENDS ck_tile_attention
-    COMMAND "${CK_TILE_ON_TARGET}" ${target} python3 "${CMAKE_CURRENT_SOURCE_DIR}/entry_points.py"
-            $<TARGET_FILE:ck_tile_attention>)
 endif()
 
 foreach(pass fwd bwd)

@@ -1,10 +1,10 @@
-#include "pytorch/native/unused_rows.hpp"
+#include "attention_kernels.hpp"
 
 #include "ck_tile/core/container/array.hpp"
 #include "ck_tile/host/launch.hpp"
+#include "ck_tile/ops/fmha/dropout_mask.hpp"
 
-using namespace ck_tile;
-
+namespace ck_tile::python {
 namespace {
 
 /// An output whose sequences lie end to end.
@@ -58,6 +58,52 @@ status enqueue(const array<Output, 3>& outputs, index_t batch, runtime::stream_t
         .enqueue(stream);
 }
 
+/// A thread for each of the caller's sequences.
+struct LocateKeys {
+    static constexpr index_t kBlockSize = 256;
+
+    CK_TILE_DEVICE void operator()(const KeyRanges& ranges) const {
+        const index_t batch = blockIdx.x * kBlockSize + threadIdx.x, rows = ranges.shape.seqlen_k;
+        if (batch >= ranges.shape.batch) return;
+        const index_t slot = ranges.slots.slot(batch), first = ranges.first[batch];
+        const index_t skipped = min(max(first, 0), rows);
+        index_t length = slot < 0 ? 0 : max(ranges.ends.sequence(batch, rows).length - skipped, 0);
+        const bool has_slot = slot >= 0 && slot < ranges.slots.entries;
+        // A length past the longest makes the attention call fill the sequence with NaN.
+        if (slot >= 0 &&
+            (!ranges.ends.fits(batch, rows) || (length > 0 && (first < 0 || !has_slot))))
+            length = rows + 1;
+
+        const index_t at = ranges.has_spacers() ? 2 * batch : batch;
+        ranges.key_starts()[at] = has_slot ? slot * ranges.rows_apart + skipped : 0;
+        ranges.key_counts()[at] = length;
+        if (batch == 0) ranges.key_starts()[ranges.sequences()] = ranges.total_rows;
+        if (!ranges.has_spacers()) return;
+        ranges.key_starts()[at + 1] = ranges.total_rows;
+        ranges.key_counts()[at + 1] = 0;
+        if (batch == 0) ranges.query_starts()[0] = 0;
+        ranges.query_starts()[at + 1] = (batch + 1) * ranges.shape.seqlen_q;
+        ranges.query_starts()[at + 2] = (batch + 1) * ranges.shape.seqlen_q;
+    }
+};
+
+/// A block takes rows in turn.
+struct WriteDropoutMask {
+    static constexpr index_t kBlockSize = 256;
+
+    CK_TILE_DEVICE void operator()(const FmhaDropout& dropout, const FmhaShape& shape,
+                                   long_index_t rows, bool* kept) const {
+        for (long_index_t row = blockIdx.x; row < rows; row += gridDim.x) {
+            const long_index_t matrix = row / shape.seqlen_q;
+            const FmhaDropoutMask mask(dropout.threshold(), dropout.load_seed(),
+                                       dropout.load_offset(), matrix / shape.heads,
+                                       matrix % shape.heads);
+            for (index_t key = threadIdx.x; key < shape.seqlen_k; key += kBlockSize)
+                kept[row * shape.seqlen_k + key] = mask.keeps(row % shape.seqlen_q, key);
+        }
+    }
+};
+
 } // namespace
 
 status fill_unused_rows(const FmhaFwdArgs& args, runtime::stream_t stream) {
@@ -79,3 +125,23 @@ status fill_unused_rows(const FmhaBwdArgs& args, runtime::stream_t stream) {
                     Output{args.d_v, forward.keys, shape.heads_k, shape.head_dim_v, bytes}},
                    shape.batch, stream);
 }
+
+status locate_keys(const KeyRanges& ranges, runtime::stream_t stream) {
+    const FmhaShape& shape = ranges.shape;
+    CK_TILE_REQUIRE(long_index_t{shape.batch} * max(shape.seqlen_q, 1) < 1 << 29,
+                    "with left padding, batch * seqlen_q must be under 2^29");
+    constexpr index_t threads = LocateKeys::kBlockSize;
+    return make_kernel(LocateKeys{}, (shape.batch + threads - 1) / threads, threads, 0, ranges)
+        .enqueue(stream);
+}
+
+status write_dropout_mask(const FmhaDropout& dropout, const FmhaShape& shape, bool* kept,
+                          runtime::stream_t stream) {
+    if (kept == nullptr) return {};
+    const long_index_t rows = long_index_t{shape.batch} * shape.heads * shape.seqlen_q;
+    return make_kernel(WriteDropoutMask{}, static_cast<index_t>(min<long_index_t>(rows, 1 << 16)),
+                       WriteDropoutMask::kBlockSize, 0, dropout, shape, rows, kept)
+        .enqueue(stream);
+}
+
+} // namespace ck_tile::python

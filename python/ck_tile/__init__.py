@@ -1,0 +1,10 @@
+"""ck_tile's operators, in PyTorch's own terms. flash-attention's are in `ck_tile_attention`."""
+
+from . import _runtime  # noqa: I001  It goes first, to explain a PyTorch that is missing or unfit.
+from ._linear import linear
+from ._sdpa import scaled_dot_product_attention
+from ._transformers import register_transformers
+
+__all__ = ["default_device", "linear", "register_transformers", "scaled_dot_product_attention"]
+
+default_device = _runtime.default_device

@@ -1,0 +1,250 @@
+"""The attention operators, which every attention function of both packages ends in.
+
+Tensors are [batch, rows, heads, columns], or [rows, heads, columns] with `cu_seqlens`. The members
+mean what docs/attention.md says of the C++ call. native/attention.cpp checks them.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ._operator import Gradients, Operator, autocast, register
+
+#: The least size of a scale. The library takes 0 for the default, and this gives the same softmax.
+LEAST_SCALE = 1e-30
+
+
+def scale_of(scale: float | None) -> float:
+    return 0.0 if scale is None else LEAST_SCALE if abs(scale) < LEAST_SCALE else scale
+
+
+def lse_shape(q: Tensor) -> tuple[int, ...]:
+    shape = q.shape
+    return (shape[0], shape[2], shape[1]) if len(shape) == 4 else (shape[1], shape[0])
+
+
+def output_type(q: Tensor) -> torch.dtype:
+    return torch.bfloat16 if q.element_size() == 1 else q.dtype
+
+
+def draw_dropout_state(q: Tensor, dropout_p: float) -> Tensor | None:
+    """Draws seed and offset on the device, so whatever replays PyTorch's generator replays them."""
+    if not 0 <= dropout_p < 1:
+        raise ValueError(f"dropout_p is {dropout_p}; it must be at least 0 and under 1")
+    return torch.randint(2**62, (2,), device=q.device) if dropout_p > 0 else None
+
+
+@dataclass(kw_only=True)
+class Scores(Operator):
+    """The arguments of every attention operator."""
+
+    q: Tensor
+    sinks: Tensor | None = None
+    alibi_slopes: Tensor | None = None
+    cu_seqlens_q: Tensor | None = None
+    max_seqlen_q: int = 0  # with cu_seqlens_q
+    max_seqlen_k: int = -1  # with cu_seqlens_k or block_table
+    scale: float = 0.0
+    softcap: float = 0.0
+    left: int = -1
+    right: int = -1
+
+
+@dataclass(kw_only=True)
+class Problem(Scores):
+    """The arguments of both passes."""
+
+    k: Tensor
+    v: Tensor
+    bias: Tensor | None = None  # [batch or 1, heads or 1, queries or 1, keys]
+    cu_seqlens_k: Tensor | None = None
+    # Each is [batch]. A sequence has queries [0, query_end) and keys [key_start, key_end).
+    query_ends: Tensor | None = None
+    key_starts: Tensor | None = None
+    key_ends: Tensor | None = None
+    dropout_state: Tensor | None = None
+    dropout_p: float = 0.0
+    top_left: bool = False
+    deterministic: bool = False
+    heads_first: bool = False  # results lie in memory as [batch, heads, rows, columns]
+
+    def allocate(self, shape: Sequence[int], dtype: torch.dtype, has_gaps: bool) -> Tensor:
+        """A tensor like Q. The kernels do not write the rows in its gaps."""
+        if self.heads_first and self.key_starts is None:
+            _, rows, heads, columns = shape
+            strides = (heads * rows * columns, columns, rows * columns, 1)
+            x = self.q.new_empty_strided(shape, strides, dtype=dtype)
+        else:
+            x = self.q.new_empty(shape, dtype=dtype)
+        return x.zero_() if has_gaps else x
+
+    def batched(self) -> Sequence[str]:
+        # The dropout mask depends on the place in the batch.
+        if self.cu_seqlens_q is not None or self.dropout_state is not None:
+            return []
+        names = ["q", "k", "v", "bias", "query_ends", "key_starts", "key_ends"]
+        has_batch = self.alibi_slopes is not None and self.alibi_slopes.dim() == 2
+        return [*names, "alibi_slopes"] if has_batch else names
+
+
+@register("attention")
+@dataclass(kw_only=True)
+class Attention(Problem):
+    """O and LSE, both differentiable."""
+
+    saves_outputs = True
+
+    def outputs(self) -> tuple[Tensor, Tensor]:
+        q, has_gaps = self.q, self.query_ends is not None
+        out = self.allocate((*q.shape[:-1], self.v.shape[-1]), output_type(q), has_gaps)
+        lse = q.new_empty(lse_shape(q), dtype=torch.float32)
+        return out, lse.fill_(-torch.inf) if has_gaps else lse
+
+    def gradients(
+        self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
+    ) -> Gradients:
+        if "alibi_slopes" in wanted:
+            raise NotImplementedError("alibi_slopes has no gradient; detach it")
+        (out, lse), (d_out, d_lse) = outputs, d_outputs
+        d_q, d_k, d_v, *rest = AttentionBackward(
+            **vars(self),
+            out=out,
+            lse=lse,
+            d_out=torch.zeros_like(out) if d_out is None else d_out,
+            d_lse=d_lse,
+            wants_d_bias="bias" in wanted,
+            wants_d_sinks="sinks" in wanted,
+        )()
+        found: Gradients = {"q": d_q, "k": d_k, "v": d_v}
+        if self.bias is not None and "bias" in wanted:
+            found["bias"] = rest[0].sum_to_size(self.bias.shape)
+        if "sinks" in wanted:
+            found["sinks"] = rest[-1]
+        return found
+
+
+@register("attention_backward")
+@dataclass(kw_only=True)
+class AttentionBackward(Problem):
+    """dQ, dK and dV, and then dBias and dSinks if they are wanted."""
+
+    out: Tensor
+    lse: Tensor
+    d_out: Tensor
+    d_lse: Tensor | None = None
+    wants_d_bias: bool = False
+    wants_d_sinks: bool = False
+
+    no_gradient = "there is no gradient of attention's gradients"
+
+    def outputs(self) -> list[Tensor]:
+        q, k, v = self.q, self.k, self.v
+        has_gaps = self.query_ends is not None
+        keys_have_gaps = self.key_starts is not None or self.key_ends is not None
+        gradients = [self.allocate(q.shape, q.dtype, has_gaps)]
+        gradients += [self.allocate(x.shape, q.dtype, keys_have_gaps) for x in (k, v)]
+        if self.wants_d_bias:
+            if self.cu_seqlens_q is not None or self.bias is None:
+                raise ValueError("a bias's gradient needs a bias, and no cu_seqlens")
+            d_bias = q.new_empty((*lse_shape(q), self.bias.shape[-1]))
+            gradients.append(d_bias.zero_() if has_gaps or keys_have_gaps else d_bias)
+        if self.wants_d_sinks:
+            gradients.append(q.new_empty(q.shape[-2], dtype=torch.float32))
+        return gradients
+
+    def batched(self) -> Sequence[str]:
+        names = super().batched()
+        # dSinks is summed over the batch.
+        return [*names, "out", "lse", "d_out", "d_lse"] if names and not self.wants_d_sinks else []
+
+
+@register("dropout_mask")
+@dataclass(kw_only=True)
+class DropoutMask(Operator):
+    """Whether each probability is kept by the `Attention` with this state."""
+
+    dropout_state: Tensor
+    dropout_p: float
+    shape: list[int]  # [batch, heads, queries, keys]
+
+    def outputs(self) -> tuple[Tensor]:
+        return (self.dropout_state.new_empty(self.shape, dtype=torch.bool),)
+
+
+@register("cached_attention")
+@dataclass(kw_only=True)
+class CachedAttention(Scores):
+    """O and LSE over a KV cache."""
+
+    k_cache: Tensor
+    v_cache: Tensor
+    cache_seqlens: Tensor | None = None
+    cache_batch_idx: Tensor | None = None
+    cache_leftpad: Tensor | None = None
+    block_table: Tensor | None = None
+    num_splits: int = 0
+
+    no_gradient = "there is no gradient through a KV cache"
+
+    def outputs(self) -> tuple[Tensor, Tensor]:
+        q, shape = self.q, lse_shape(self.q)
+        out = q.new_empty((*q.shape[:-1], self.v_cache.shape[-1]), dtype=output_type(q))
+        if self.cache_leftpad is None or self.cache_batch_idx is None:
+            return out, q.new_empty(shape, dtype=torch.float32)
+        # The binding then lays the queries end to end, as in [heads, batch * rows].
+        batch, _, rows = shape
+        return out, q.new_empty_strided(shape, (rows, batch * rows, 1), dtype=torch.float32)
+
+
+@register("append_and_attend")
+@dataclass(kw_only=True)
+class AppendAndAttend(CachedAttention):
+    """The same after k and v have been written behind each sequence's rows."""
+
+    k: Tensor
+    v: Tensor
+    rotary_cos: Tensor | None = None
+    rotary_sin: Tensor | None = None
+    rotary_interleaved: bool = True
+
+    mutates = ("k_cache", "v_cache")
+
+
+def as_bias(mask: Tensor, q: Tensor) -> Tensor:
+    """A boolean mask, which is true for the scores that take part, or a float one, as a bias."""
+    dtype = torch.float32 if q.element_size() == 1 else q.dtype
+    if mask.dtype == dtype:
+        return mask
+    if mask.dtype == torch.bool:
+        return torch.full_like(mask, -torch.inf, dtype=dtype).masked_fill_(mask, 0)
+    if not mask.is_floating_point():
+        raise ValueError(f"attn_mask is {mask.dtype}; it must be boolean or floating-point")
+    # A row of the lowest fp32 values has a uniform softmax, which a row of -inf would not.
+    limits = torch.finfo(dtype)
+    if limits.max < torch.finfo(mask.dtype).max:
+        mask = torch.where(mask.isinf(), mask, mask.clamp(limits.min, limits.max))
+    return mask.to(dtype)
+
+
+def attend(call: Attention) -> tuple[Tensor, Tensor]:
+    """Makes the call under autocast, with any mask as its bias and sinks of any type."""
+    call.q, call.k, call.v = autocast(call.q, call.k, call.v)
+    if call.bias is not None:
+        call.bias = as_bias(call.bias, call.q)
+    if call.sinks is not None:
+        call.sinks = call.sinks.float()
+
+    # Rows of whole 16-byte vectors take the fast kernels, which soon repays padding them.
+    vector, columns, columns_v = 16 // call.q.element_size(), call.q.shape[-1], call.v.shape[-1]
+    if columns % vector != 0 and columns == call.k.shape[-1]:
+        call.scale = call.scale or columns**-0.5
+        call.q, call.k = (F.pad(x, (0, -columns % vector)) for x in (call.q, call.k))
+    if columns_v % vector == 0:
+        return call()
+    call.v = F.pad(call.v, (0, -columns_v % vector))
+    out, lse = call()
+    return out[..., :columns_v].clone(), lse

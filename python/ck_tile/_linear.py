@@ -1,0 +1,78 @@
+"""`linear`, on the GEMM kernels."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._operator import AUTOCAST, Gradients, Operator, autocast, register
+
+
+@register("linear")
+@dataclass(kw_only=True)
+class Linear(Operator):
+    """x @ weight.T + bias, for matrices of any strides."""
+
+    x: Tensor
+    weight: Tensor
+    bias: Tensor | None = None
+
+    @property
+    def uses_tf32(self) -> bool:
+        if self.x.dtype != torch.float32:
+            return False
+        matmul = torch.backends.cuda.matmul
+        # Once a program has set the newer of these, PyTorch may refuse to read the older.
+        precision = getattr(matmul, "fp32_precision", None)
+        return matmul.allow_tf32 if precision is None else precision == "tf32"
+
+    def outputs(self) -> tuple[Tensor]:
+        return (self.x.new_empty((self.x.shape[0], self.weight.shape[0])),)
+
+    def gradients(
+        self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
+    ) -> Gradients:
+        (d_out,) = d_outputs
+        found: Gradients = {}
+        if "x" in wanted:
+            (found["x"],) = Linear(x=d_out, weight=self.weight.T)()
+        if "weight" in wanted:
+            (found["weight"],) = Linear(x=d_out.T, weight=self.x.T)()
+        if "bias" in wanted:
+            found["bias"] = d_out.sum(0)
+        return found
+
+    def unneeded(self, wanted: Collection[str]) -> Collection[str]:
+        partners = {"x": "weight", "weight": "x"}
+        return ["bias", *(name for name, other in partners.items() if other not in wanted)]
+
+    def batched(self) -> Sequence[str]:
+        return ["x"]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear` in fp32, fp16 or bf16, with gradients of any order.
+
+    Sums are in fp32 and are rounded once. fp32 operands are rounded to tf32 if PyTorch's are.
+    """
+    x, weight, bias = autocast(x, weight, bias)
+    if x.dtype not in AUTOCAST:
+        raise ValueError(f"x is {x.dtype}; it must be one of {', '.join(map(str, AUTOCAST))}")
+    if x.dim() == 0 or weight.dim() not in (1, 2) or weight.shape[-1] != x.shape[-1]:
+        raise ValueError(
+            f"x has shape {list(x.shape)} and weight {list(weight.shape)}; they must be "
+            "[..., in_features], and [out_features, in_features] or [in_features]"
+        )
+    if weight.dim() == 1:
+        return linear(x, weight[None], bias).squeeze(-1)
+    if bias is not None and bias.shape != weight.shape[:1]:
+        if bias.numel() != 1:
+            return linear(x, weight) + bias.expand(*x.shape[:-1], weight.shape[0])
+        bias = bias.reshape(1).expand(weight.shape[0])
+    if x.dim() == 2:
+        return Linear(x=x, weight=weight, bias=bias)()[0]
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return Linear(x=rows, weight=weight, bias=bias)()[0].view(*x.shape[:-1], weight.shape[0])

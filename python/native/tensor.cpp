@@ -1,0 +1,83 @@
+#include "tensor.hpp"
+
+namespace ck_tile::python {
+namespace {
+
+Dimensions read_dimensions(const char* name, nb::handle tuple) {
+    const Py_ssize_t rank = PyTuple_Size(tuple.ptr());
+    if (rank < 0) throw nb::python_error();
+    if (rank > Dimensions::most)
+        raise(PyExc_ValueError, "%s has %zd dimensions; it may have %d", name, rank,
+              Dimensions::most);
+    Dimensions read;
+    for (; read.rank < rank; ++read.rank)
+        read.values[read.rank] = PyLong_AsLongLong(PyTuple_GetItem(tuple.ptr(), read.rank));
+    return read;
+}
+
+nb::list to_list(const Dimensions& dimensions) {
+    nb::list list;
+    for (int i = 0; i < dimensions.rank; ++i) list.append(dimensions[i]);
+    return list;
+}
+
+} // namespace
+
+nb::object torch(Name name) {
+    static const nb::handle module = nb::module_::import_("torch").release();
+    return attribute(module, name);
+}
+
+Tensor::Tensor(const char* name, nb::object given) : name(name) {
+    if (given.is_none()) return;
+    // A view can negate its elements lazily, as the imaginary part of a conjugate does.
+    const bool is_negated = call_method(given, "is_neg"_name).ptr() == Py_True;
+    object = is_negated ? call_method(given, "resolve_neg"_name) : std::move(given);
+    dtype = attribute(object, "dtype"_name);
+    shape = read_dimensions(name, attribute(object, "shape"_name));
+    strides = read_dimensions(name, call_method(object, "stride"_name));
+    for (int i = 0; i < shape.rank; ++i)
+        if (shape[i] == 0) return;
+    data = PyLong_AsVoidPtr(call_method(object, "data_ptr"_name).ptr());
+}
+
+data_type Tensor::type() const {
+    using enum data_type;
+    static const std::pair<nb::handle, data_type> types[] = {
+        {torch("bfloat16"_name).release(), bf16},
+        {torch("float16"_name).release(), fp16},
+        {torch("float32"_name).release(), fp32},
+        {torch("float8_e4m3fn"_name).release(), fp8_ocp},
+        {torch("float8_e4m3fnuz"_name).release(), fp8_fnuz},
+        {torch("float8_e5m2"_name).release(), bf8_ocp},
+        {torch("float8_e5m2fnuz"_name).release(), bf8_fnuz},
+        {torch("int8"_name).release(), int8},
+        {torch("int32"_name).release(), int32}};
+    for (const auto& [theirs, ours] : types)
+        if (dtype.is(theirs)) return ours;
+    raise(PyExc_ValueError, "%s is %S, for which there are no kernels", name, dtype.ptr());
+}
+
+index_t Tensor::size(int dimension) const {
+    const long long length = shape[dimension];
+    if (length > 0x7fffffff)
+        raise(PyExc_ValueError, "%s has a dimension of %lld; it must be under 2^31", name, length);
+    return static_cast<index_t>(length);
+}
+
+void Tensor::require(const Dimensions& wanted_shape, nb::handle wanted_dtype) const {
+    if (!*this) return;
+    if (shape != wanted_shape)
+        raise(PyExc_ValueError, "%s has shape %S; it must have %S", name, to_list(shape).ptr(),
+              to_list(wanted_shape).ptr());
+    if (!dtype.is(wanted_dtype))
+        raise(PyExc_ValueError, "%s is %S; it must be %S", name, dtype.ptr(), wanted_dtype.ptr());
+}
+
+void Tensor::require_rank(int wanted, const char* layout) const {
+    if (*this && rank() != wanted)
+        raise(PyExc_ValueError, "%s has shape %S; it must be %s", name, to_list(shape).ptr(),
+              layout);
+}
+
+} // namespace ck_tile::python

@@ -1,0 +1,162 @@
+"""flash-attention's functions over a KV cache."""
+
+import pytest
+import torch
+from ck_tile_attention import flash_attn_varlen_func, flash_attn_with_kvcache
+from support import DEVICE, assert_accurate, assert_equal, inputs, ints, randn, unfused
+
+
+def rotated(x, cos, sin, first):
+    cos, sin = (t[first : first + x.shape[0], None].float() for t in (cos, sin))
+    a, b, rest = x.float().split([16, 16, 32], -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos, rest], -1).to(x.dtype)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("paged", [False, True])
+def test_cache(paged):
+    torch.manual_seed(0)
+    q, k, v, used = randn(2, 3, 4, 64), randn(2, 3, 2, 64), randn(2, 3, 2, 64), [15, 70]
+    angles = torch.rand(96, 16, device=DEVICE) * 6
+    cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+    where = ints([[7, 0, 3, 9, 5, 1], [2, 11, 4, 8, 6, 10]] if paged else [2, 0])
+    caches = [randn(*((12, 16) if paged else (3, 96)), 2, 64) for _ in "kv"]
+    options = {"block_table" if paged else "cache_batch_idx": where, "rotary_interleaved": False}
+    out = flash_attn_with_kvcache(q, *caches, k, v, cos, sin, ints(used), causal=True, **options)
+    for b, old in enumerate(used):
+        keys, values = (x[where[b].long()].reshape(96, 2, 64)[: old + 3] for x in caches)
+        torch.testing.assert_close(keys[old:], rotated(k[b], cos, sin, old))
+        assert torch.equal(values[old:], v[b])
+        seen = [x[None] for x in (rotated(q[b], cos, sin, old), keys, values)]
+        assert_accurate(lambda *_, b=b: out[b], lambda *x: unfused(*x, True)[0][0], seen, False)
+
+
+@torch.no_grad()
+def test_variable_lengths_over_pages():
+    q, k, v = inputs(1, 20, 64)
+    pools = [x.view(4, 16, 2, 64).flip(0) for x in (k, v)]
+    lengths, table = (ints([0, 20]), ints([0, 60]), 20, 60), ints([[3, 2, 1, 0]])
+    out = flash_attn_varlen_func(q[0], *pools, *lengths, block_table=table)
+    assert_accurate(
+        lambda *_: out[None], lambda *x: unfused(*x)[0], [q, k[:, :60], v[:, :60]], False
+    )
+
+
+def test_a_refused_call_leaves_the_cache_alone():
+    q, k, v = (x.detach() for x in inputs())
+    new, before = torch.ones_like(k[:, :1]), k.clone()
+    for bad in ({"alibi_slopes": torch.ones(1, device=q.device)}, {"num_splits": 1000}):
+        with pytest.raises(ValueError, match="alibi_slopes|splits"):
+            flash_attn_with_kvcache(q, k, v, new, new, cache_seqlens=5, **bad)
+        assert torch.equal(k, before)
+
+
+LAYOUTS = {
+    "rows first": lambda x: x,
+    "heads first": lambda x: x.transpose(1, 2).contiguous().transpose(1, 2),
+    "slots last": lambda x: x.transpose(0, 1).contiguous().transpose(0, 1),
+}
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("slots", [None, [3, 0, 3]])
+@pytest.mark.parametrize(
+    "layout, splits", [("rows first", 2), ("heads first", 0), ("slots last", 1)]
+)
+def test_left_padding_is_not_seen(slots, layout, splits):
+    q, first, used = randn(3, 2, 4, 64), [70, 0, 5], [140, 9, 150]
+    caches = [LAYOUTS[layout](randn(4 if slots else 3, 150, 2, 64)) for _ in "kv"]
+    for x in caches:
+        x[3 if slots else 2, :5] = x[0 if slots else 1, 9:] = torch.nan
+    slopes, sinks = torch.rand(3, 4, device=DEVICE) / 8, randn(4)
+    out, lse = flash_attn_with_kvcache(
+        q,
+        *caches,
+        cache_seqlens=ints(used),
+        cache_leftpad=ints(first),
+        cache_batch_idx=slots and ints(slots),
+        causal=True,
+        alibi_slopes=slopes,
+        sinks=sinks,
+        num_splits=splits,
+        return_softmax_lse=True,
+    )
+    for b, slot in enumerate(slots or range(3)):
+        seen = [q[b, None], *(x[slot, None, first[b] : used[b]] for x in caches), sinks]
+
+        def plain(q, k, v, sinks, b=b):
+            return unfused(q, k, v, True, alibi_slopes=slopes[b], sinks=sinks)
+
+        assert_accurate(lambda *_, b=b: out[b, None], lambda *x: plain(*x)[0], seen, False)
+        torch.testing.assert_close(
+            lse[b], plain(*(x.float() for x in seen))[1][0], rtol=2e-3, atol=2e-3
+        )
+
+
+@torch.no_grad()
+def test_appending_behind_left_padding_with_fp32_rotary_tables():
+    q, k, v, first, used = (
+        randn(2, 1, 4, 64),
+        randn(2, 1, 2, 64),
+        randn(2, 1, 2, 64),
+        [4, 20],
+        [15, 20],
+    )
+    angles = torch.rand(32, 16, device=DEVICE) * 6
+    caches = [randn(2, 32, 2, 64) for _ in "kv"]
+    out = flash_attn_with_kvcache(
+        q,
+        *caches,
+        k,
+        v,
+        angles.cos(),
+        angles.sin(),
+        ints(used),
+        None,
+        ints(first),
+        rotary_interleaved=False,
+    )
+    cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+    for b, old in enumerate(used):
+        keys, values = (x[b, first[b] : old + 1] for x in caches)
+        torch.testing.assert_close(keys[-1:], rotated(k[b], cos, sin, old))
+        seen = [x[None] for x in (rotated(q[b], cos, sin, old), keys, values)]
+        assert_accurate(lambda *_, b=b: out[b], lambda *x: unfused(*x)[0][0], seen, False)
+
+
+@torch.no_grad()
+def test_bad_left_padding_gives_an_empty_or_a_void_sequence():
+    # Each row is a slot, a first key, an end, and what O must be.
+    rows = [(0, 2, 8, 1), (1, 9, 5, 0), (-1, 0, 5, 0), (1, 0, -1, 0), (1, 99, 16, 0)]
+    rows += [(2, 0, 5, torch.nan), (1, -1, 5, torch.nan), (1, 3, 17, torch.nan)]
+    slots, first, used, expected = zip(*rows, strict=True)
+    k = randn(2, 16, 1, 64)
+    lengths = ints(used), ints(slots), ints(first)
+    out = flash_attn_with_kvcache(
+        randn(len(rows), 1, 1, 64) * 0, k, k * 0 + 1, *[None] * 4, *lengths
+    )
+    wanted = out.new_tensor(expected)[:, None, None, None].expand_as(out)
+    torch.testing.assert_close(out, wanted, equal_nan=True)
+
+
+@torch.no_grad()
+def test_slots_choose_rows_of_the_block_table():
+    q, pools, table = (
+        randn(2, 1, 2, 64),
+        [randn(4, 16, 1, 64) for _ in "kv"],
+        ints([[0, 1], [3, 2], [2, 0]]),
+    )
+    slots, used = ints([2, 1]), ints([20, 32])
+    chosen = flash_attn_with_kvcache(q, *pools, cache_seqlens=used, block_table=table[slots])
+    indirect = flash_attn_with_kvcache(
+        q, *pools, cache_seqlens=used, cache_batch_idx=slots, block_table=table
+    )
+    assert_equal([indirect], [chosen])
+
+
+def test_autograd_notices_an_append():
+    q, k, v = (x.detach() for x in inputs(2, 1, 16))
+    product = (randn(64).requires_grad_() * k).sum()
+    flash_attn_with_kvcache(q, k, v, k[:, :1].clone(), v[:, :1].clone(), cache_seqlens=3)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
