@@ -132,6 +132,21 @@ TEST(LdsLayouts, GemmOperandsAreReadWithoutConflicts) {
     }
 }
 
+// Rows of 64 bytes that are reached two apart all start in the same half of the banks.
+TEST(LdsLayouts, NarrowRowsAreJoinedToReachAllBanks) {
+    const lds_access every_other_row{.bytes = 16, .count = 3, .row = {2, 4, 8}};
+    const lds_layout layout =
+        search_lds_layout(48, 96, 2, 128, 16, array<lds_access, 1>{every_other_row});
+    std::set<int> pieces;
+    for (int row = 0; row < 16; row += 2) pieces.insert(layout.offset(row, 0) / 8 % 8);
+    EXPECT_EQ(pieces.size(), 8U);
+    for (int offset = 0; offset < 48 * 96; ++offset) {
+        const auto element = layout.element_at(offset);
+        ASSERT_TRUE(element[0] < 48 && element[1] < 96);
+        ASSERT_EQ(layout.offset(element[0], element[1]), offset);
+    }
+}
+
 TEST(LdsLayouts, TheRankTestAgreesWithSimulation) {
     std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): the test must repeat
     for (LdsTile tile : lds_tiles()) {

@@ -13,6 +13,9 @@ struct lds_layout {
     index_t panel; ///< A power of two that divides `columns`.
     /// Byte `b` is what bit `b` of the row XORs into the column.
     std::uint64_t swizzle = 0;
+    /// So many rows of a panel count as one, so the swizzle can exchange them too. It is a power of
+    /// two that divides `rows`, and the bits of a row within such a group XOR nothing.
+    index_t joined_rows = 1;
 
     /// What `row` XORs into its columns.
     CK_TILE_HOST_DEVICE constexpr index_t flip(index_t row) const {
@@ -25,11 +28,11 @@ struct lds_layout {
 
     /// The start of the panel row that holds an element.
     CK_TILE_HOST_DEVICE constexpr index_t line(index_t row, index_t column) const {
-        return (column & -panel) * rows + row * panel;
+        return (column & -panel) * rows + (row & -joined_rows) * panel;
     }
     /// The element's place in that panel row.
     CK_TILE_HOST_DEVICE constexpr index_t place(index_t row, index_t column) const {
-        return (column & (panel - 1)) ^ flip(row);
+        return ((row & (joined_rows - 1)) * panel + (column & (panel - 1))) ^ flip(row);
     }
     /// In elements from the start of the tile.
     CK_TILE_HOST_DEVICE constexpr index_t offset(index_t row, index_t column) const {
@@ -39,6 +42,9 @@ struct lds_layout {
     /// The inverse of `offset`: a row and a column.
     CK_TILE_HOST_DEVICE constexpr multi_index<2> element_at(std::uint32_t offset) const {
         const std::uint32_t line = offset / panel, row = line % rows;
+        if (joined_rows > 1)
+            return make_multi_index(row ^ flip(row) / panel,
+                                    line / rows * panel + (offset ^ flip(row)) % panel);
         return make_multi_index(row, line / rows * panel + (offset % panel ^ flip(row)));
     }
 
@@ -46,7 +52,7 @@ struct lds_layout {
     CK_TILE_HOST_DEVICE constexpr index_t period() const {
         index_t result = 1;
         for (std::uint64_t rest = swizzle; rest != 0; rest >>= 8) result *= 2;
-        return result;
+        return max(result, joined_rows);
     }
     /// The longest aligned run of a row that stays together.
     CK_TILE_HOST_DEVICE constexpr index_t run_length() const {
@@ -121,7 +127,8 @@ CK_TILE_HOST_DEVICE constexpr index_t conflict_ways(const lds_layout& layout, in
 }
 
 /// The layout with the fewest conflicts over `accesses` among the usual one and a short fixed
-/// sequence of other swizzles, which keep runs of `run_bytes` together.
+/// sequence of other swizzles, which keep runs of `run_bytes` together. Rows are joined only if
+/// that removes more conflicts.
 template <index_t Count>
 CK_TILE_HOST_DEVICE constexpr lds_layout
 search_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t line_bytes,
@@ -139,21 +146,29 @@ search_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t 
         for (index_t i = 0; i < access.count; ++i) row_bits |= access.row[i];
     }
     lds_layout best = make_lds_layout(rows, columns, element_bytes, line_bytes), candidate = best;
-    const index_t column_bits = (best.panel - 1) & -max(max(run_bytes, 4) / element_bytes, 1);
-    std::uint64_t allowed = 0;
-    for (index_t bit = 0; bit < 8; ++bit)
-        if (row_bits >> bit & 1) allowed |= static_cast<std::uint64_t>(column_bits) << 8 * bit;
-
     index_t fewest = conflicts(best, 1 << 20);
-    std::uint64_t state = 1;
-    for (index_t attempt = 0; attempt < 48 && fewest > 0 && allowed != 0; ++attempt) {
-        state = state * 6364136223846793005ULL + 1442695040888963407ULL; // Knuth's generator
-        candidate.swizzle = (state ^ state >> 37) & allowed;
-        if (const index_t found = conflicts(candidate, fewest); found < fewest) {
-            fewest = found;
-            best = candidate;
+    const auto search = [&](index_t joined_rows) {
+        candidate.joined_rows = joined_rows;
+        const index_t column_bits =
+            (joined_rows * best.panel - 1) & -max(max(run_bytes, 4) / element_bytes, 1);
+        std::uint64_t allowed = 0, state = 1;
+        for (index_t bit = 0; bit < 8; ++bit)
+            if ((row_bits & -joined_rows) >> bit & 1)
+                allowed |= static_cast<std::uint64_t>(column_bits) << 8 * bit;
+        for (index_t attempt = 0; attempt < 48 && fewest > 0 && allowed != 0; ++attempt) {
+            state = state * 6364136223846793005ULL + 1442695040888963407ULL; // Knuth's generator
+            candidate.swizzle = (state ^ state >> 37) & allowed;
+            if (const index_t found = conflicts(candidate, fewest); found < fewest) {
+                fewest = found;
+                best = candidate;
+            }
         }
-    }
+    };
+    search(1);
+    // Within a panel that is narrower than the banks, a swizzle reaches only some of them.
+    const index_t rows_in_line = line_bytes / (best.panel * element_bytes);
+    if (const index_t joined = greatest_common_divisor(rows, rows_in_line); joined > 1)
+        search(joined);
     return best;
 }
 

@@ -112,7 +112,8 @@ CK_TILE_HOST_DEVICE constexpr index_t varying_place_bits(const digit_map& map,
     if ((thread_bits[dim] & slot_bits[dim] & (layout.panel - 1)) != 0 ||
         (thread_bits[1 - dim] & slot_bits[1 - dim] & (layout.period() - 1)) != 0)
         return -1;
-    index_t varying = thread_bits[dim] & (layout.panel - 1);
+    index_t varying = (thread_bits[dim] & (layout.panel - 1)) |
+                      (thread_bits[1 - dim] & (layout.joined_rows - 1)) * layout.panel;
     for (index_t bit = 1; bit < layout.period(); bit *= 2)
         varying |= layout.flip(thread_bits[1 - dim] & bit);
     return varying;

@@ -139,9 +139,12 @@ CK_TILE_HOST_DEVICE void print(const Descriptor& descriptor) {
     for (index_t dim = 0; dim < Descriptor::rank; ++dim)
         numbers[dim] = Descriptor::vector_length(dim);
     detail::print_field(", vectors: ", numbers);
-    if constexpr (detail::swizzled<Descriptor>)
+    if constexpr (detail::swizzled<Descriptor>) {
         printf(", panel: %d, swizzle: 0x%llx", Descriptor::layout().panel,
                static_cast<unsigned long long>(Descriptor::layout().swizzle));
+        if (Descriptor::layout().joined_rows > 1)
+            printf(", joined rows: %d", Descriptor::layout().joined_rows);
+    }
     if constexpr (requires { descriptor.base; }) detail::print_field(", of: ", descriptor.base);
     print("}");
 }

@@ -19,8 +19,13 @@ class register_loader {
     static_assert(std::is_same_v<T, Stored> ||
                       (is_8bit_float_v<Stored> && is_small_float<T> && sizeof(T) == 2),
                   "ck_tile: a loader converts only 8-bit floats, to half_t or bf16_t");
-    // The warps copy a tile together, but each has rows of its own in a paged one.
-    static constexpr index_t piece_warps = is_paged<Source> ? 1 : Config.warps;
+    // The warps copy a tile together, but each has rows of its own in a paged one. On AMD a few
+    // share theirs if they would transpose under 16 bytes of a column, which no swizzle can spread.
+    static constexpr index_t piece_warps =
+        !is_paged<Source> ? Config.warps
+        : Config.transpose && !traits_of(Target).has_matrix_transfer
+            ? max(16 * Config.warps / (Config.rows * index_t{sizeof(T)}), 1)
+            : 1;
     static constexpr index_t warp_rows = Config.rows * piece_warps / Config.warps;
     static constexpr index_t piece_rows =
         is_paged<Source> ? min(+warp_rows, +page_granule) : Config.rows;
@@ -36,9 +41,11 @@ class register_loader {
         } else {
             const index_t share = max(piece_rows * Config.columns / (piece_warps * warp_size), 1);
             // To transpose, a thread takes a few rows, so that it can write 8 bytes at a time.
-            const index_t run = greatest_common_divisor(
+            index_t run = greatest_common_divisor(
                 greatest_common_divisor(Config.transpose ? 8 / index_t{sizeof(T)} : 1, piece_rows),
                 share);
+            // Loads of less than a word are packed, and so waited for, as soon as they are issued.
+            if (traits_of(Target).matrix == matrix_unit::mfma && run == 8 && share == 16) run = 4;
             const index_t vector = greatest_common_divisor(
                 greatest_common_divisor(widest, Config.columns), share / run);
             digit_map map =
