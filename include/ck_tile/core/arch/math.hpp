@@ -44,6 +44,22 @@ CK_TILE_DEVICE float rounded_product(float left, float right) {
 #endif
 }
 
+#if defined(__GFX9__)
+namespace detail {
+__device__ float arithmetic_fence(float) __asm("llvm.arithmetic.fence.f32");
+}
+#endif
+
+/// Keeps the compiler from computing `x` and a neighbour by one packed instruction. On CDNA those
+/// wait until the matrix unit is idle, while plain ones run beside it. It costs no instruction.
+CK_TILE_DEVICE float unpacked(float x) {
+#if defined(__GFX9__)
+    return detail::arithmetic_fence(x);
+#else
+    return x;
+#endif
+}
+
 CK_TILE_DEVICE float fast_reciprocal(float x) {
 #if defined(__HIP__)
     return __builtin_amdgcn_rcpf(x);

@@ -7,6 +7,8 @@
 #include "ck_tile/core/numeric/types.hpp"
 
 #ifdef __HIP_DEVICE_COMPILE__
+#include "ck_tile/core/arch/math.hpp"
+
 namespace ck_tile::detail {
 
 template <class T>
@@ -49,11 +51,12 @@ struct converter<bf16_t> {
         } else if constexpr (bf16_rounds_to_even && Range == value_range::moderate) {
 #pragma clang fp reassociate(off)
             // The last place of 65536x is that of x as bf16. So 65536x - x rounds x there, to even,
-            // and taking 65536x away again is exact. CDNA does each step for a pair at once.
-            const pair_of<float> shifted = x * 65535.0F;
-            const auto rounded = bit_cast<pair_of<uint32_t>>(
-                __builtin_elementwise_fma(x, pair_of<float>{65536.0F, 65536.0F}, -shifted));
-            return upper_halves(rounded.x, rounded.y);
+            // and taking 65536x away again is exact. Packed instructions would take half as many
+            // steps, but they cannot run while the matrix unit does.
+            const auto rounded = [](float y) {
+                return bit_cast<uint32_t>(unpacked(__builtin_fmaf(y, 65536.0F, -(y * 65535.0F))));
+            };
+            return upper_halves(rounded(in[0]), rounded(in[1]));
         } else {
             return upper_halves(round_to_upper_half(x.x), round_to_upper_half(x.y));
         }
