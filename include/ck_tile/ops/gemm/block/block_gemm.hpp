@@ -64,8 +64,14 @@ template <class Gemm, OperandLoaderConfig Config, class Source>
 struct operand_loader_for {
     static constexpr bool is_a = Config.operand == gemm_operand::a;
     static constexpr index_t length = is_a ? Gemm::config.m : Gemm::config.n, k = Gemm::config.k;
-    using reader =
-        std::conditional_t<is_a, typename Gemm::a_distribution, typename Gemm::b_distribution>;
+    CK_TILE_HOST_DEVICE static constexpr auto choose_reader() {
+        if constexpr (Gemm::is_asynchronous || Config.skips_lds)
+            return std::conditional_t<is_a, typename Gemm::a_distribution,
+                                      typename Gemm::b_distribution>{};
+        else
+            return typename Gemm::template read_distribution<is_a ? 0 : 1>{};
+    }
+    using reader = decltype(choose_reader());
     using T = std::conditional_t<is_a, typename Gemm::a_type, typename Gemm::b_type>;
     static_assert(Config.k_contiguous || !Config.skips_lds,
                   "ck_tile: an operand that skips LDS must be K-contiguous");

@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/load_transpose.hpp"
+#include "ck_tile/core/tensor/slice.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm_config.hpp"
 #include "ck_tile/ops/gemm/block/pending.hpp"
 #include "ck_tile/ops/gemm/warp/product_plan.hpp"
@@ -37,6 +38,9 @@ class WarpBlockGemm {
     static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
     using a_chunk = static_distributed_tensor<storage_t<A>, distribution_of<plan.chunk[0]>>;
     using b_chunk = static_distributed_tensor<storage_t<B>, distribution_of<plan.chunk[1]>>;
+    /// The fewest consecutive rows of B that are whole registers.
+    static constexpr index_t part_rows = thread_period(plan.chunk[1], 0);
+    static constexpr index_t chunk_parts = Config.n / part_rows;
 
 public:
     using a_type = A;
@@ -47,6 +51,12 @@ public:
     using a_tile = static_distributed_tensor<storage_t<A>, a_distribution>;
     using b_tile = static_distributed_tensor<storage_t<B>, b_distribution>;
     using c_tile = static_distributed_tensor<accumulator_t<A>, c_distribution>;
+    /// What one read of an operand takes. On the vector unit, no read spans two chunks.
+    template <index_t Side>
+    using read_distribution =
+        distribution_of<atom::k == fma_depth<A> && !has_matrix_instruction<Target, A, B>
+                            ? plan.chunk[Side]
+                            : plan.whole[Side]>;
     static constexpr target kTarget = Target;
     static constexpr BlockGemmConfig config = Config;
     static constexpr bool is_asynchronous = false;
@@ -109,6 +119,27 @@ public:
                                                    const OperandB& b) const {
         clear_tile(c);
         return mma(c, a, b);
+    }
+
+    /// For `streamed_operand`: a product is the sum over the parts of B, each a few rows by one
+    /// read of K.
+    static constexpr index_t b_parts = chunks * chunk_parts;
+    template <any_view View>
+    CK_TILE_DEVICE static auto load_b_part(const View& b, index_t part) {
+        using rows = slice_plan<typename b_chunk::distribution, sequence<0, 0>,
+                                sequence<part_rows, chunk_k>>;
+        return read<static_distributed_tensor<storage_t<B>, distribution_of<rows::map()>>>(
+            subtile<part_rows, chunk_k>(b, part % chunk_parts, part / chunk_parts));
+    }
+    template <register_tile Part>
+    CK_TILE_DEVICE static void add_part(c_tile& c, const a_tile& a, const Part& b, index_t part) {
+        constexpr index_t sums = c_tile::slot_count / repeats_m;
+        const auto left = chunk_of<a_chunk>(a, part / chunk_parts);
+        CK_TILE_UNROLL
+        for (index_t m = 0; m < repeats_m; ++m)
+            multiply_chunk<atom, 1, repeats_n / chunk_parts, steps>(
+                c.slots.data + m * sums + part % chunk_parts * (sums / chunk_parts),
+                left.slots.data + m * (a_chunk::slot_count / repeats_m), b.slots.data);
     }
 
 private:
