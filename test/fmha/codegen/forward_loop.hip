@@ -12,54 +12,52 @@ FmhaFwdInstance instance() {
 // clang-format off
 // AMD-LABEL: {{^_ZN.*entry.*FmhaFwdKernel.*}}:
 
-// The vector phase loads 16 bytes a lane straight to LDS, through scalar descriptors, and reads V
-// transposed. The counter never drains.
+// The vector phase has no copy, no exchange between lanes and no packed arithmetic, which would wait
+// for the partner's matrix instructions. It ends with the first reads of V, which stay in flight.
 // GFX950:          v_mfma
 // GFX950:          Inner Loop Header
-// GFX950-NOT:      {{vmcnt|v_mfma}}
-// GFX950:          s_cbranch
-// GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
-// GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen offset:{{.*}} lds
 // GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b}}
-// This branch passes over what only a negative scale needs.
-// GFX950:          s_cbranch
-// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b64}}
 // GFX950-COUNT-16: v_max3_f32
-// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|permlane|ds_bpermute}}
-// GFX950-COUNT-32: ds_read_b64_tr_b16
-// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b}}
-// GFX950:          s_waitcnt vmcnt(4) lgkmcnt(0)
+// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|v_pk_|permlane|ds_bpermute}}
+// GFX950-COUNT-8:  ds_read_b64_tr_b16
+// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|ds_read}}
+// GFX950:          s_waitcnt vmcnt(4) lgkmcnt(14)
 // GFX950-NEXT:     {{;|s_barrier}}
-// The matrix phase has no softmax work, no copy and one wait.
+// The matrix phase adds up the exponentials, and always has reads in flight.
 // GFX950:          s_setprio 1
-// GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|s_cbranch}}
-// GFX950:          s_waitcnt lgkmcnt(0)
-// GFX950-NOT:      {{v_exp|v_cvt|v_add_f32|v_mul|v_mov_b|v_bfi|s_waitcnt|ds_read|s_cbranch}}
+// GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
+// GFX950-COUNT-32: v_add_f32
+// GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
+// GFX950-COUNT-16: ds_read_b128
+// GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|ds_read|s_cbranch}}
 // GFX950:          s_setprio 0
 // GFX950-NOT:      {{vmcnt|v_mfma|s_cbranch}}
 // GFX950:          s_barrier
+// Loads go straight to LDS, 16 bytes a lane, through scalar descriptors.
+// GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
+// GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen offset:{{.*}} lds
 
-// Exponentials lie among the matrix instructions of P V, with the accumulators staying in place.
-// GFX942_APART:     {{v_exp_f32.*([[:space:]]+[vds][a-z0-9_]* .*){0,8}[[:space:]]+v_mfma_f32_32x32x8_bf16}}
-// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
-// GFX942_APART:     v_exp_f32
-// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
-// GFX942_APART:     v_mfma_f32_32x32x8_bf16
-// GFX942_APART-NOT: {{v_mov_b64|v_accvgpr|s_cbranch|vmcnt}}
-// GFX942_APART:     v_exp_f32
-
-// GFX942:          This Loop Header
+// The same phases with tiles that pass through registers. The last matrix instructions follow the
+// barrier, and cover the partner's first reads.
+// GFX942:          v_mfma
+// GFX942:          Inner Loop Header
+// GFX942-COUNT-16: v_max3_f32
+// GFX942-NOT:      {{vmcnt|v_mfma|v_mov_b|v_pk_|v_accvgpr|ds_bpermute}}
+// GFX942:          s_setprio 1
+// GFX942-NOT:      {{vmcnt|v_exp|v_mov_b|v_pk_|v_accvgpr|lgkmcnt\(0\)|s_cbranch}}
+// GFX942:          s_setprio 2
 // GFX942:          s_barrier
+// GFX942-COUNT-4:  v_mfma_f32_32x32x8_bf16
+// GFX942-NOT:      v_mfma
+// GFX942:          s_setprio 0
 // GFX942:          ds_write_b128
-// GFX942:          buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
 // GFX942-NOT:      {{v_readfirstlane|s_cbranch_exec}}
-// GFX942-COUNT-4:  ds_read_b128
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr}}
-// GFX942-COUNT-32: v_mfma_f32_32x32x8_bf16
-// GFX942:          s_nop 11
+// GFX942:          buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
 
-// GFX90A:          Loop: Header
-// GFX90A-COUNT-64: v_mfma_f32_32x32x8bf16_1k
+// GFX90A:          s_setprio 1
+// GFX90A-COUNT-60: v_mfma_f32_32x32x8bf16_1k
+// GFX90A-NOT:      v_mfma
+// GFX90A:          s_setprio 2
 
 // GFX1100:          Loop: Header
 // GFX1100-COUNT-32: v_wmma_f32_16x16x16_bf16

@@ -21,7 +21,8 @@ namespace ck_tile {
 
 struct ping_pong_config {
     index_t stages = 2;
-    /// Whether matrix phases read LDS too. A slot is then refilled later, which takes a stage more.
+    /// Whether matrix phases read LDS too. `fill` then follows `matrix_phase`, and the loaders may
+    /// stage their tiles in registers.
     bool reads_while_multiplying = false;
 };
 
@@ -54,15 +55,19 @@ template <auto Config, class... Entries>
 class ping_pong_ring {
     static constexpr index_t stages = Config.stages;
     static constexpr index_t parts = 1 + (detail::ping_pong_entry<Entries>::part | ...);
-    /// A slot is refilled this many parts after it was read, when both halves have finished with
-    /// it.
-    static constexpr index_t lag = Config.reads_while_multiplying ? 2 : 1;
-    static_assert(((detail::loader_of<Entries>::method == load_method::direct &&
-                    detail::loader_of<Entries>::config.warps == 8) &&
-                   ...) &&
-                      stages >= 2 && stages * parts > lag,
-                  "ck_tile: a ping_pong_ring takes direct loads by eight warps, and two stages, or "
-                  "three if it reads while multiplying");
+    static constexpr bool fills_late = Config.reads_while_multiplying;
+    template <load_method Method>
+    static constexpr bool all_by = ((detail::loader_of<Entries>::method == Method) && ...);
+    static constexpr bool is_staged = all_by<load_method::registers>;
+    static_assert(((detail::loader_of<Entries>::config.warps == 8) && ...),
+                  "ck_tile: a ping_pong_ring takes loads by eight warps");
+    static_assert(fills_late
+                      ? parts == 1 &&
+                            (is_staged ? stages == 2 : all_by<load_method::direct> && stages >= 3)
+                      : all_by<load_method::direct> && stages >= 2,
+                  "ck_tile: a ping_pong_ring takes direct loads and at least two stages. If it "
+                  "reads while multiplying it has one part, and takes direct loads and at least "
+                  "three stages, or loads through registers and two");
     template <class Entry>
     static constexpr index_t slot_bytes = detail::slot_bytes<detail::loader_of<Entry>>;
 
@@ -72,14 +77,18 @@ public:
     CK_TILE_DEVICE explicit ping_pong_ring(char* lds) : lds_(lds) {}
 
     /// Before `prime`, this sets the first loader a tile ahead of the others. The view of that tile
-    /// holds from `prime` until the first `fill`.
+    /// holds while `prime_and` prepares.
     template <class Loader>
     CK_TILE_DEVICE auto run_ahead(Loader& first) const {
-        static_assert(lag == 2 && parts == 1,
-                      "ck_tile: only a ring of one part that reads while multiplying has a stage "
-                      "to spare for run_ahead");
+        static_assert(fills_late, "ck_tile: only a ring that reads while multiplying has a stage "
+                                  "to spare for run_ahead");
         char* const slot = lds_ + (stages - 1) * slot_bytes<Loader>;
-        first.request(slot);
+        if constexpr (is_staged) {
+            first.request();
+            first.deliver(slot);
+        } else {
+            first.request(slot);
+        }
         first.advance();
         return Loader::view(slot);
     }
@@ -93,41 +102,72 @@ public:
                                   detail::loader_of<Entries>&... loaders) {
         steps_ = steps;
         stage_ = 0;
-        is_behind_ = get_warp_id() >= 4;
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < stages * parts - lag; ++i)
-            request(i % parts, i / parts, i >= parts, loaders...);
-        block_sync_lds_direct_load<in_flight(parts - 1)>();
+        half_ = get_warp_id() / 4;
+        if constexpr (is_staged) {
+            (loaders.request(), ...);
+            restage(0, loaders...);
+            block_sync_lds();
+        } else {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < stages * parts - 1; ++i)
+                request(i % parts, i / parts, i >= parts, loaders...);
+            block_sync_lds_direct_load<in_flight(parts - 1, 0)>();
+        }
         prepare(views());
-        if (is_behind_) block_barrier();
+        if (half_ != 0) {
+            block_sync_lds();
+            // The first four waves would need these tiles before this half's first `fill`, so it
+            // stays a step ahead of them.
+            if constexpr (is_staged) restage(1, loaders...);
+        }
     }
     CK_TILE_DEVICE auto acquire(detail::loader_of<Entries>&... loaders) {
-        if (steps_ <= stages + 1) [[unlikely]] // Requests run up to `stages` steps ahead.
-            (loaders.clip(), ...);
+        if constexpr (!is_staged)
+            if (steps_ <= stages + 1) [[unlikely]] // Requests run up to `stages` steps ahead.
+                (loaders.clip(), ...);
         return views();
     }
     /// Past the end this writes zeros and reads nothing, which keeps the counts even.
     template <index_t Part = 0>
     CK_TILE_DEVICE void fill(detail::loader_of<Entries>&... loaders) {
-        constexpr index_t freed = (Part + 2 * parts - lag) % parts;
-        request(freed, ahead<stages - (freed + lag) / parts>(), false, loaders...);
+        constexpr index_t freed = (Part + parts - 1) % parts;
+        if constexpr (is_staged)
+            restage(ahead<1>() ^ half_, loaders...);
+        else
+            request(freed, ahead<stages - (freed + 1) / parts>(), false, loaders...);
     }
     /// Calls `multiply` at raised priority, while the other four waves are between such phases.
     /// It returns the `pending` of its last product.
     template <index_t Part = 0, class Multiply>
     CK_TILE_DEVICE void matrix_phase(Multiply multiply) const {
-        static_assert(Part >= 0 && Part < parts, "ck_tile: the ring's steps have no such part");
-        block_sync_lds_direct_load<in_flight(Part)>();
-        schedule_barrier();
-        set_warp_priority<1>();
+        begin_phase<Part>();
         multiply().pin();
         set_warp_priority<0>();
-        schedule_barrier();
-        if constexpr (Config.reads_while_multiplying)
-            block_sync_lds();
-        else
-            block_barrier();
-        schedule_barrier();
+        end_phase();
+    }
+    /// The same in three pieces, so that the matrix unit changes hands without a gap. `start` reads
+    /// the first operands, and `finish` has the last few instructions and reads no LDS. One of them
+    /// runs during the other four waves' phase.
+    template <class Start, class Multiply, class Finish>
+    CK_TILE_DEVICE void matrix_phase(Start start, Multiply multiply, Finish finish) const {
+        // Two stages leave no time to read one early.
+        if constexpr (is_staged) {
+            begin_phase<0>();
+            start();
+            multiply().pin();
+            set_warp_priority<2>(); // Or `finish` could wait for the whole of the next phase.
+            end_phase();
+            finish().pin();
+            set_warp_priority<0>();
+            schedule_barrier();
+        } else {
+            start();
+            begin_phase<0>();
+            multiply().pin();
+            finish().pin();
+            set_warp_priority<0>();
+            end_phase();
+        }
     }
     CK_TILE_DEVICE void release() {
         stage_ = ahead<1>();
@@ -136,21 +176,43 @@ public:
     CK_TILE_DEVICE bool has_steps() const { return steps_ > 0; }
     /// After this the waves are in step again, and the LDS is free for other uses.
     CK_TILE_DEVICE void drain() const {
-        if (!is_behind_) block_barrier();
+        if (half_ == 0) block_barrier();
         block_sync_lds_direct_load();
     }
 
 private:
+    template <index_t Part>
+    CK_TILE_DEVICE static void begin_phase() {
+        static_assert(Part >= 0 && Part < parts, "ck_tile: the ring's steps have no such part");
+        if constexpr (is_staged)
+            block_sync_lds();
+        else if constexpr (fills_late)
+            // Reads stay in flight. The compiler would take the largest count for a real wait.
+            s_waitcnt_barrier<in_flight(Part, 1), no_wait, detail::max_lgkmcnt - 1>();
+        else
+            block_sync_lds_direct_load<in_flight(Part, 0)>();
+        schedule_barrier();
+        set_warp_priority<1>();
+    }
+    CK_TILE_DEVICE static void end_phase() {
+        schedule_barrier();
+        if constexpr (fills_late)
+            block_sync_lds();
+        else
+            block_barrier();
+        schedule_barrier();
+    }
     CK_TILE_DEVICE auto views() const {
         index_t end = 0;
         return tuple<decltype(detail::loader_of<Entries>::view(lds_))...>{
             detail::loader_of<Entries>::view(next_slot<Entries>(end, stage_))...};
     }
-    /// The loads that need not have landed when the part after `part` begins.
-    CK_TILE_HOST_DEVICE static constexpr index_t in_flight(index_t part) {
+    /// The loads that need not have landed when the part after `part` begins, with `owed` calls
+    /// of `fill` still to come.
+    CK_TILE_HOST_DEVICE static constexpr index_t in_flight(index_t part, index_t owed) {
         index_t loads = 0;
-        for (index_t back = 0; back < stages * parts - lag - 1; ++back)
-            loads += (((detail::ping_pong_entry<Entries>::part + lag + back) % parts == part
+        for (index_t back = 0; back < stages * parts - 2 - owed; ++back)
+            loads += (((detail::ping_pong_entry<Entries>::part + 1 + back) % parts == part
                            ? detail::loader_of<Entries>::load_count
                            : 0) +
                       ...);
@@ -183,10 +245,18 @@ private:
                      next_slot<Entries>(end, stage)),
          ...);
     }
+    CK_TILE_DEVICE void restage(index_t stage, detail::loader_of<Entries>&... loaders) const {
+        index_t end = 0;
+        (loaders.deliver(next_slot<Entries>(end, stage)), ...);
+        (loaders.advance(), ...);
+        (loaders.request(), ...);
+        // Without this, the compiler sinks the loads to where their data is needed.
+        schedule_barrier();
+    }
 
     char* lds_;
     index_t stage_ = 0, steps_ = 0;
-    bool is_behind_ = false;
+    index_t half_ = 0; ///< 1 in the waves that run behind.
 };
 
 } // namespace ck_tile

@@ -121,6 +121,29 @@ struct DropoutBits {
                                    ? tile.slots[slot]
                                    : instead.slots[slot];
     }
+
+    /// The same for 16-bit elements, a pair at a time and without comparisons.
+    template <register_tile Tile>
+    CK_TILE_DEVICE void apply_to_pairs(Tile& tile) const {
+        static_assert(detail::same_placement<Distribution, typename Tile::distribution> &&
+                          sizeof(typename Tile::DataType) == 2,
+                      "ck_tile: apply_to_pairs takes 16-bit elements in the bits' distribution");
+        constexpr auto where = plan();
+        constexpr index_t halves[] = {0, 3};
+        const auto kept = words;
+        auto pairs = bit_cast<array<std::uint32_t, Tile::slot_count / 2>>(tile);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < pairs.size(); ++i) {
+            const auto mask = [&](index_t slot) -> std::uint32_t {
+                return static_cast<std::int32_t>(kept[where.word[slot]]
+                                                 << (31 - where.bit[slot])) >>
+                       31;
+            };
+            const std::uint32_t masks[] = {mask(2 * i), mask(2 * i + 1)};
+            pairs[i] &= detail::gather_word<2>(masks, halves);
+        }
+        tile = bit_cast<Tile>(pairs);
+    }
 };
 
 /// Dropout for one query head of one sequence. Its state stays in scalar registers.

@@ -15,6 +15,10 @@ struct FmhaBlocks {
     index_t end;
 
     CK_TILE_HOST_DEVICE constexpr index_t size() const { return end - first; }
+    /// In one comparison. `end` must not be less than `first`.
+    CK_TILE_HOST_DEVICE constexpr bool contains(index_t block) const {
+        return static_cast<std::uint32_t>(block - first) < static_cast<std::uint32_t>(size());
+    }
 };
 
 /// The mask of one `FmhaSlice`. Keys past the end of the sequence are hidden. Rows past its end may

@@ -11,6 +11,27 @@
 
 namespace ck_tile {
 
+/// A loader through registers that applies a `Prescale` on the way.
+template <class Loader, class Scale>
+class prescaling_loader : public Loader {
+public:
+    CK_TILE_DEVICE prescaling_loader(const Loader& loader, Scale scale)
+        : Loader(loader), scale_(scale) {}
+
+    CK_TILE_DEVICE void request() { Loader::request(tile_); }
+    CK_TILE_DEVICE void deliver(char* lds) {
+        if (__builtin_expect(scale_.factor() != 1, 0)) {
+            keep_branch();
+            tile_ = scale_.applied_to(tile_);
+        }
+        Loader::deliver(lds, tile_);
+    }
+
+private:
+    Scale scale_;
+    typename Loader::staging tile_;
+};
+
 /// The factor on one operand. Where nothing is flushed, it is 1 and costs nothing.
 template <target Target, class T>
 struct Prescale {
@@ -70,6 +91,17 @@ struct Prescale {
             tile_elementwise_inout([&](T& x) { x *= multiplier; }, tile);
         }
         return tile;
+    }
+
+    /// A loader through registers, made to scale its tiles.
+    template <class Loader>
+    using loader = std::conditional_t<is_needed, prescaling_loader<Loader, Prescale>, Loader>;
+    template <class Loader>
+    CK_TILE_DEVICE loader<Loader> applied_by(const Loader& plain) const {
+        if constexpr (is_needed)
+            return {plain, *this};
+        else
+            return plain;
     }
 
     /// Scales a whole tile in LDS. All the block's `Threads` call it, and it ends with a barrier if

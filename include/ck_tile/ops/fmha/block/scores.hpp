@@ -59,12 +59,13 @@ public:
     CK_TILE_DEVICE float unit() const { return only_scales() ? scale_ : 1; }
 
     /// Turns a tile of products into scores. Its dimension `QueryDim` runs along the rows from
-    /// `row0`, and the other along the keys from `key0`.
-    template <index_t QueryDim = 0, register_tile Tile>
+    /// `row0`, and the other along the keys from `key0`. With `IsCoarse`, a soft cap takes half
+    /// the work, and may be off by 4e-5: a tenth of the rounding of an fp16 probability.
+    template <index_t QueryDim = 0, bool IsCoarse = false, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0) const {
         Tile unused;
-        run<QueryDim, false>(tile, row0, key0, unused,
-                             [&] { add_bias<QueryDim>(tile, row0, key0); });
+        run<QueryDim, false, IsCoarse>(tile, row0, key0, unused,
+                                       [&] { add_bias<QueryDim>(tile, row0, key0); });
     }
 
     /// The same. If `has_derivative`, it also sets `derivative`.
@@ -108,14 +109,16 @@ private:
         return features.alibi && scores_.alibi_slopes.data != nullptr;
     }
 
-    template <index_t QueryDim, bool Derives, class Tile, class AddBias>
+    template <index_t QueryDim, bool Derives, bool IsCoarse = false, class Tile, class AddBias>
     CK_TILE_DEVICE void run(Tile& tile, index_t row0, index_t key0, Tile& derivative,
                             [[maybe_unused]] AddBias add_its_bias) const {
         if (only_scales()) return;
         if constexpr (!has_steps) keep_branch();
         // Every kernel must round a score alike, or the backward pass could not find a huge one
         // equal to its row's maximum. So no step leaves it to the compiler whether to fuse.
-        if (caps())
+        if (IsCoarse && caps() && scores_.soft_cap <= 128)
+            cap_coarsely(tile);
+        else if (caps())
             cap<Derives>(tile, derivative);
         else
             tile_elementwise_inout([&](float& s) { s = rounded_product(s, scale_); }, tile);
@@ -140,6 +143,18 @@ private:
                 if constexpr (Derives) slope = 1 - t * t;
             },
             tile, derivative);
+    }
+
+    /// The far form of `fast_tanh` alone, whose error is up to 3e-7 of the cap.
+    template <class Tile>
+    CK_TILE_DEVICE void cap_coarsely(Tile& tile) const {
+        const float cap = scores_.soft_cap, ratio = scale_ / cap * (2 * log2e_v<>);
+        tile_elementwise_inout(
+            [&](float& s) {
+                const float logistic = fast_reciprocal(fast_exp2(s * ratio) + 1);
+                s = unpacked(__builtin_fmaf(logistic, -2 * cap, cap));
+            },
+            tile);
     }
 
     template <index_t QueryDim, bool Derives, class Tile>

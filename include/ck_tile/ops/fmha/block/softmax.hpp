@@ -78,6 +78,39 @@ public:
         sum_ = sums;
     }
 
+    /// `exponentiate` without its additions. Call `add_up` for each share of them instead.
+    CK_TILE_DEVICE void take_exponentials(ScoreTile& scores) const {
+        tile_elementwise_inout(
+            [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2_, offset)); },
+            scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
+    }
+
+    /// Adds share number `share` of `shares` of the exponentials to the denominators, here
+    /// and no later.
+    CK_TILE_DEVICE void add_up(const ScoreTile& exponentials, index_t share = 0,
+                               index_t shares = 1) {
+        constexpr auto row_of = detail::reduction_slots<ScoreTile::slot_count, key_dim>(
+            Scores::map(), row_distribution::map().normalised());
+        Rows<> sums = sum_;
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < ScoreTile::slot_count; ++slot)
+            if (slot * shares / ScoreTile::slot_count == share)
+                sums.slots[row_of[slot]] += exponentials.slots[slot];
+        sum_ = opaque(sums);
+    }
+
+    /// Asks for `Others` vector instructions between the exponentials that were just taken. Each
+    /// then ends within the matrix instruction of another warp that it began in.
+    template <index_t Others>
+    CK_TILE_DEVICE static void spread_exponentials() {
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < ScoreTile::slot_count; ++i) {
+            schedule_group<instruction::valu, Others>();
+            schedule_group<instruction::transcendental, 1>();
+        }
+        schedule_barrier();
+    }
+
     /// Keeps the compiler from putting off the additions of `exponentiate`, and the computation of
     /// any `tiles`, beyond a barrier or a branch that follows.
     template <class... Tiles>
@@ -158,12 +191,6 @@ private:
             tile_elementwise_inout(scale, output, factors);
         else
             tile_elementwise_inout(scale, output, broadcast_tile<key_dim>(factors, output));
-    }
-
-    CK_TILE_DEVICE void take_exponentials(ScoreTile& scores) const {
-        tile_elementwise_inout(
-            [&](float& s, float offset) { s = fast_exp2(__builtin_fmaf(s, to_base2_, offset)); },
-            scores, broadcast_tile<key_dim>(Rows<>(offset_), scores));
     }
 
     /// Whether, in any lane, a block's largest scores call for other references.

@@ -85,19 +85,23 @@ struct FmhaFwdDefaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_mfma() const {
         FmhaFwdConfig config = plain();
-        if (is_long && bytes <= 2 && d <= 192 && d_v <= 128) { // Q and O of 32 rows fit.
-            config.tile_q *= 2;
-            if (d_v % 32 == 0) config.instruction = 32;
-            if (edits_scores && d > 64) config.tile_k = 32;
-        }
-        if (traits.direct_load_bytes == 16 && !needs_element_copies) {
-            config.method = load_method::direct;
-            // Ping-pong holds Q, O, and a tile of K or V in registers.
-            config.ping_pong = is_long && key_bytes() <= 1536;
-            config.stages = is_long ? 4 : 2;
-        } else if (!is_long) {
-            config.stages = 1;
-        }
+        const bool loads_directly = traits.direct_load_bytes == 16 && !needs_element_copies;
+        if (loads_directly) config.method = load_method::direct;
+        config.stages = (is_long ? 2 : 1) * (loads_directly ? 2 : 1);
+        if (!is_long) return config;
+
+        config.ping_pong = !needs_element_copies;
+        const bool is_plain = !edits_scores && !drops && !gathers() && !v_column_major;
+        // Q and O of 32 rows must leave room for the scores, and for tiles on their way to LDS.
+        const index_t held_bytes = d * bytes + 4 * d_v;
+        if (bytes > 2 || held_bytes > (!is_plain ? 896 : loads_directly ? 1536 : 1152))
+            return config;
+        config.tile_q *= 2;
+        if (d_v % 32 == 0) config.instruction = 32;
+        if (edits_scores && d > 64 && !loads_directly) config.tile_k = 32;
+        if (held_bytes > 896) config.tile_k = 32;
+        // Where the softmax is the longer phase, longer steps spread what each one costs.
+        if (key_bytes() <= 256 && !edits_scores && !drops && config.ping_pong) config.tile_k = 128;
         return config;
     }
 

@@ -67,7 +67,10 @@ private:
     }
     CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig value_product() {
         BlockGemmConfig config = product(head_dim_v, Config.tile_k);
-        if (sizeof(Element) == 1 && has_transpose_load_v<Element, Target>) config.run = 0;
+        // In another order, transposing reads would be too narrow, or use only half of the banks.
+        if (has_transpose_load_v<Element, Target> &&
+            (sizeof(Element) == 1 || Config.instruction == 16))
+            config.run = 0;
         if (Config.form == mma_form::fma_shuffle) config.read_bytes = head_dim_v > 128 ? 4 : 8;
         // Direct loads leave V as it lies, so a lane reads along its rows.
         if (sizeof(Element) == 4 && Config.method == load_method::direct &&

@@ -1,5 +1,5 @@
-// The forward schedule for two warps on each SIMD and direct loads. A step has two phases, and the
-// block's halves are always in different ones:
+// The forward schedule for two warps on each SIMD of CDNA. A step has two phases, and the block's
+// halves are always in different ones:
 //
 //   first half    softmax j          P V j, Q K j+1     softmax j+1
 //   second half   P V j-1, Q K j     softmax j          P V j, Q K j+1
@@ -8,8 +8,10 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/ring/ping_pong_ring.hpp"
+#include "ck_tile/ops/fmha/block/prescale.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/forward/operands.hpp"
+#include "ck_tile/ops/gemm/block/streamed_operand.hpp"
 
 namespace ck_tile {
 
@@ -18,76 +20,115 @@ struct FmhaFwdPingPong {
     using Operands = FmhaFwdOperands<Target, Problem, Config>;
     using Params = typename Operands::Params;
     using Work = typename Operands::Work;
+    using Scale = Prescale<Target, typename Operands::Element>;
     /// A stage holds what one matrix phase needs: V of a block and K of the next.
-    using Ring = ping_pong_ring<ping_pong_config{Config.stages, true}, typename Operands::KeyLoader,
-                                typename Operands::ValueLoader>;
+    using Ring = ping_pong_ring<ping_pong_config{Config.stages, true},
+                                typename Scale::template loader<typename Operands::KeyLoader>,
+                                typename Scale::template loader<typename Operands::ValueLoader>>;
     static_assert(!Config.q_in_lds, "ck_tile: ping-pong attention keeps Q in registers");
 
     static constexpr index_t lds_bytes = Ring::lds_bytes;
 
     CK_TILE_DEVICE static void run(const Params& params, const Work& work, char* lds) {
+        const Scale k_scale = Scale::template of_keys<Config.warps, Operands::head_dim>(
+            Operands::source(params.k, params.shape.head_dim, params, work), work.keys(), lds);
+        const Scale v_scale = Scale::template of_keys<Config.warps, Operands::head_dim_v>(
+            Operands::source(params.v, params.shape.head_dim_v, params, work), work.keys(), lds);
         const index_t row0 = work.row0 + Operands::group() * Operands::group_rows;
         const auto q = Operands::load_q(params, work, row0, nullptr);
-        typename Operands::Steps steps(params, work, row0);
-        typename Operands::ValueGemm::c_tile o{};
-        if (work.blocks.size() > 0) attend(params, work, lds, q, steps, o);
-        steps.finish(o);
+        const Scale q_scale = Scale::of_tile(q);
+        Steps steps(params, work, row0, q_scale.inverse() * k_scale.inverse());
+        Output o{};
+        if (work.blocks.size() > 0)
+            attend(work, Ring(lds), q_scale.applied_to(q),
+                   k_scale.applied_by(Operands::walk_keys(params, work)),
+                   v_scale.applied_by(Operands::walk_values(params, work)), steps, o);
+        steps.finish(o, v_scale.inverse());
         steps.store(o);
     }
 
 private:
-    template <class Q, class Output>
-    CK_TILE_DEVICE static void attend(const Params& params, const Work& work, char* lds, const Q& q,
-                                      typename Operands::Steps& steps, Output& o) {
-        using ScoreGemm = typename Operands::ScoreGemm;
-        const ScoreGemm qk;
-        const typename Operands::ValueGemm pv;
-        auto keys = Operands::walk_keys(params, work);
-        auto values = Operands::walk_values(params, work);
-        index_t key0 = work.blocks.first * Config.tile_k;
+    using Steps = typename Operands::Steps;
+    using ScoreGemm = typename Operands::ScoreGemm;
+    using ValueGemm = typename Operands::ValueGemm;
+    using Queries = typename ScoreGemm::a_tile;
+    using Output = typename ValueGemm::c_tile;
 
-        Ring ring(lds);
-        const auto first_k = ring.run_ahead(keys);
-        const auto clear_unseen_keys = [&](const auto& views) {
+    /// Whether Q and O take over half of a lane's registers.
+    static constexpr bool is_crowded = sizeof(Queries) + sizeof(Output) > 512;
+    /// About four parts of K or V, or three.
+    static constexpr index_t ahead_bytes =
+        (is_crowded ? 48 : 64) * 32 / max(Config.instruction, 16);
+    /// A vector phase begins with requests for tiles, which leave the vector unit to the partner.
+    /// So a matrix phase begins by adding up the exponentials, if they can be kept until then.
+    static constexpr bool adds_late = !is_crowded && Steps::keeps_exponentials;
+
+    template <class Keys, class Values>
+    CK_TILE_DEVICE static void attend(const Work& work, Ring ring, const Queries& q, Keys keys,
+                                      Values values, Steps& steps, Output& o) {
+        index_t key0 = work.blocks.first * Config.tile_k;
+        typename ScoreGemm::c_tile s{};
+        auto first_k = stream_operand<ahead_bytes>(ScoreGemm{}, ring.run_ahead(keys));
+        typename Steps::Kept kept = steps.draw(key0);
+        const auto first_scores = [&](const auto& views) {
             if (key0 < work.keys().first)
                 block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
                     key0, work.keys(), transposed(Operands::as_values(views[number<1>{}])));
+            first_k.start();
+            first_k.mma(s, q).wait_before_branch();
         };
-        ring.prime_and(clear_unseen_keys, work.blocks.size(), keys, values);
-        typename ScoreGemm::c_tile s;
-        qk.multiply(s, q, first_k).wait_before_branch();
+        ring.prime_and(first_scores, work.blocks.size(), keys, values);
 
-        // V is read here too, so that the matrix unit changes hands without a gap.
+        const FmhaBlocks plain = steps.template plain_keys<Config.tile_k>();
         const auto vector_phase = [&] {
-            const auto [next_k, v] = ring.acquire(keys, values);
-            ring.fill(keys, values);
-            steps.score(s, key0);
-            steps.softmax.update(s, o);
-            auto p = steps.probabilities(s, key0);
-            steps.softmax.pin(p);
-            return make_tuple(p, pv.load_b(Operands::as_values(v)), next_k);
+            if (__builtin_expect(!plain.contains(key0), Steps::edits_scores)) steps.score(s, key0);
+            steps.softmax.follow_maximum(s, o);
+            steps.softmax.take_exponentials(s);
+            if constexpr (!adds_late) steps.softmax.add_up(s);
+            return ValueGemm::pack_a(steps.probabilities_beside_partner(s, kept));
+        };
+        const auto add_up = [&](index_t share, index_t shares) {
+            if constexpr (adds_late) steps.softmax.add_up(s, share, max(shares / 2, 1));
         };
         for (index_t next; (next = work.next_key(key0)) < work.key_end(); key0 = next) {
-            const auto [p, v, next_k] = vector_phase();
-            ring.matrix_phase([&] {
-                const auto k = qk.load_b(next_k); // Into the registers that V leaves.
-                pv.mma(o, p, v).template interleave_and_await<overlap{sizeof k}>();
-                return qk.multiply(s, q, k);
-            });
+            const auto [k_tile, v_tile] = ring.acquire(keys, values);
+            const auto p = vector_phase();
+            auto v = stream_operand<ahead_bytes>(ValueGemm{}, Operands::as_values(v_tile));
+            auto k = stream_operand<ahead_bytes>(ScoreGemm{}, k_tile);
+            ring.matrix_phase([&] { v.start(); },
+                              [&] {
+                                  kept = steps.draw(next);
+                                  v.mma(o, p, k, add_up).pin();
+                                  clear_tile(s);
+                                  return k.begin_mma(s, q);
+                              },
+                              [&] { return k.finish_mma(s, q); });
+            ring.fill(keys, values);
             ring.release();
         }
-        auto [p, v, unused_k] = vector_phase();
-        if constexpr (Operands::v_is_operand) clear_keys_from(work.key_end() - key0, v);
-        ring.matrix_phase([&] { return pv.mma(o, p, v); });
-        pending<typename Operands::ValueGemm>{o}.wait_before_branch();
+        const auto v_tile = Operands::as_values(ring.acquire(keys, values)[number<1>{}]);
+        const auto p = vector_phase();
+        add_up(0, 1);
+        ring.matrix_phase([&] { return last_product(o, p, v_tile, work.key_end() - key0); });
+        pending<ValueGemm>{o}.wait_before_branch();
         ring.drain();
     }
 
-    /// The two halves never meet with a stage to spare, so the last keys are cleared in registers.
-    template <class Tile>
-    CK_TILE_DEVICE static void clear_keys_from(index_t first, Tile& v) {
-        first -= Tile::distribution::calculate_index()[1];
-        for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < first ? x : T{}; });
+    /// The two halves never meet with a stage to spare, so keys past the end are cleared in
+    /// registers.
+    template <class View>
+    CK_TILE_DEVICE static auto last_product(Output& o, const typename ValueGemm::a_tile& p,
+                                            const View& values, [[maybe_unused]] index_t keys) {
+        if constexpr (Operands::v_is_operand) {
+            auto v = ValueGemm::load_b(values);
+            keys -= ValueGemm::b_distribution::calculate_index()[1];
+            for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < keys ? x : T{}; });
+            return ValueGemm{}.mma(o, p, v);
+        } else {
+            auto v = stream_operand<ahead_bytes>(ValueGemm{}, values);
+            v.start();
+            return v.mma(o, p);
+        }
     }
 };
 

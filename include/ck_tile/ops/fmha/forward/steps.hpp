@@ -26,8 +26,17 @@ class FmhaFwdSteps {
     using ScoreTile = static_distributed_tensor<float, Scores>;
     using Softmax = OnlineSoftmax<Scores, Element>;
     static constexpr bool is_fp8 = sizeof(Element) == 1, has_dropout = Problem::features.dropout;
+    static constexpr target_traits traits = traits_of(compiling_target);
+    static constexpr bool is_cdna = traits.matrix == matrix_unit::mfma;
 
 public:
+    /// Whether `score` may have work to do in every block.
+    static constexpr bool edits_scores = BlockScores<Problem, Work::packs_heads>::has_steps;
+    /// Whether `probabilities_beside_partner` needs no copy to leave its argument as it is.
+    static constexpr bool keeps_exponentials = !has_dropout || sizeof(Element) == 2;
+    /// Which probabilities of a block dropout keeps.
+    using Kept = DropoutBits<Scores, 0>;
+
     Softmax softmax;
 
     /// The products q . k are multiplied by `product_unit`.
@@ -57,7 +66,17 @@ public:
                 x *= params_.scales.q.value_or(1, slice().batch, slice().head_of(row + at[0]));
             });
         }
-        scores_.apply(s, row0_, key0);
+        scores_.template apply<0, is_cdna && sizeof(Element) < 4>(s, row0_, key0);
+    }
+
+    /// The keys of the blocks of `Keys` for which `score` has nothing to do.
+    template <index_t Keys>
+    CK_TILE_DEVICE FmhaBlocks plain_keys() const {
+        const FmhaBlocks blocks =
+            work_.mask.template unmasked_blocks<Keys>(row0_, Scores::lengths::at(0));
+        const index_t first = max(blocks.first, 0);
+        const index_t end = products_are_scores() ? max(blocks.end, first) : first;
+        return warp_uniform(FmhaBlocks{first * Keys, end * Keys});
     }
 
     /// Whether `score_unmasked` has nothing to do.
@@ -77,6 +96,29 @@ public:
         if constexpr (has_dropout)
             if (dropout_.enabled()) dropout_.generate<Scores>(row0_, key0, HoistsDropout).apply(s);
         return cast_tile<Element, value_range::moderate>(arrange(s));
+    }
+
+    /// The first half of `probabilities`, which needs no scores.
+    CK_TILE_DEVICE Kept draw([[maybe_unused]] index_t key0) const {
+        if constexpr (has_dropout)
+            if (dropout_.enabled()) return dropout_.generate<Scores>(row0_, key0, HoistsDropout);
+        return {};
+    }
+
+    /// The second half, straight after `softmax.take_exponentials`, for a warp that shares its SIMD
+    /// with one that is multiplying. All of it is done here.
+    CK_TILE_DEVICE auto probabilities_beside_partner(ScoreTile s, const Kept& kept) {
+        if constexpr (!keeps_exponentials)
+            if (dropout_.enabled()) kept.apply(s);
+        auto p = cast_tile<Element, value_range::moderate>(s);
+        softmax.pin(p);
+        // Before CDNA4, an exponential takes half of a matrix instruction, and so do three of the
+        // steps that round to 16 bits.
+        if constexpr (sizeof(Element) == 2 && !traits.has_double_depth_mfma)
+            softmax.template spread_exponentials<3>();
+        if constexpr (has_dropout && keeps_exponentials)
+            if (dropout_.enabled()) kept.apply_to_pairs(p);
+        return p;
     }
 
     /// Gives `o` its final values, multiplied by `gain`, and stores each row's LSE.
