@@ -22,8 +22,9 @@ CK_TILE_DEVICE void convert(Four<To>* out, const Four<float>* in) {
 }
 
 // AMD-LABEL: probabilities_to_bf16:
-// GFX942-COUNT-2: v_pk_fma_f32
-// GFX942-NOT: v_cndmask
+// GFX942-NOT: {{v_pk_|v_cndmask}}
+// GFX942-COUNT-4: v_fma
+// GFX942-NOT: {{v_pk_|v_cndmask}}
 // GFX950-COUNT-2: v_cvt_pk_bf16_f32
 // AMD: s_endpgm
 // PTX-LABEL: .entry probabilities_to_bf16

@@ -101,6 +101,7 @@ TEST(Pages, ArriveThroughRegisters) { expect_paged(ring::registers); }
 TEST(Pages, ArriveDirectly) { expect_paged(ring::direct); }
 TEST(Pages, ArriveByTheCopyEngineBesideADirectLoad) { expect_paged(ring::bulk_and_direct); }
 TEST(Pages, MayBeReadInAPingPongMatrixPhase) { expect_paged(ring::ping_pong); }
+TEST(Pages, MayReachAPingPongThroughRegisters) { expect_paged(ring::ping_pong_registers); }
 
 // GEMM's own tests take them through registers.
 TEST(PreshuffledRows, ArriveDirectly) {

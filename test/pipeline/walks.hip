@@ -9,7 +9,8 @@ namespace walks {
 using namespace ck_tile;
 
 constexpr load_method method_of(ring through, bool is_side) {
-    if (through == ring::registers || (through == ring::direct_and_registers && is_side))
+    if (through == ring::registers || through == ring::ping_pong_registers ||
+        (through == ring::direct_and_registers && is_side))
         return load_method::registers;
     return through == ring::bulk_and_direct && !is_side ? load_method::bulk : load_method::direct;
 }
@@ -26,9 +27,11 @@ struct WeightedSum {
                       loader_config{tile, tile, is_paged ? 0 : 1, 8, method_of(Through, false)}>;
     using Weights =
         tile_loader<Target, float, loader_config{tile, 1, 1, 8, method_of(Through, true), 4}>;
-    using Ring = std::conditional_t<Through == ring::ping_pong,
-                                    ping_pong_ring<ping_pong_config{4, true}, Tiles, Weights>,
-                                    stage_ring<Through == ring::registers ? 2 : 3, Tiles, Weights>>;
+    static constexpr bool has_phases = Through >= ring::ping_pong;
+    using Ring = std::conditional_t<
+        has_phases,
+        ping_pong_ring<ping_pong_config{Through == ring::ping_pong ? 4 : 2, true}, Tiles, Weights>,
+        stage_ring<Through == ring::registers ? 2 : 3, Tiles, Weights>>;
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = 8 * get_warp_size<Target>(), kLdsBytes = Ring::lds_bytes;
 
@@ -52,18 +55,16 @@ struct WeightedSum {
         for (index_t lap = 0; lap < 2; ++lap) {
             Tiles tiles(tile_source, {.row = walk.first, .row_begin = walk.begin});
             Weights weights(weight_source, {});
-            if constexpr (Through == ring::ping_pong)
+            if constexpr (has_phases)
                 stages.prime(walk.steps, tiles, weights);
             else
                 stages.prime(tiles, weights);
             CK_TILE_NO_UNROLL
             for (index_t step = 0; step < walk.steps; ++step) {
                 const auto views = stages.acquire(tiles, weights);
+                if constexpr (has_phases) stages.matrix_phase([&] { return add(views); });
                 stages.fill(tiles, weights);
-                if constexpr (Through == ring::ping_pong)
-                    stages.matrix_phase([&] { return add(views); });
-                else
-                    add(views);
+                if constexpr (!has_phases) add(views);
                 stages.release();
             }
             stages.drain();
@@ -80,7 +81,7 @@ status launch(const Source& rows, const Walk& walk) {
     constexpr target_traits traits = traits_of(Target);
     if constexpr ((Through != ring::registers && traits.direct_load_bytes == 0) ||
                   (Through == ring::bulk_and_direct && !traits.has_bulk_copy) ||
-                  (Through == ring::ping_pong && traits.matrix != matrix_unit::mfma)) {
+                  (Through >= ring::ping_pong && traits.matrix != matrix_unit::mfma)) {
         return {status_code::unsupported, "%s lacks this transport", traits.name};
     } else {
         using Kernel = WeightedSum<Target, Source, Through>;
@@ -124,7 +125,8 @@ status run(source from, ring through, const Walk& walk) {
                                walk.stride,
                                walk.stored_rows / walk.page_rows,
                                long_index_t{walk.page_rows} * walk.stride};
-    return launch_among<ring::registers, ring::direct, ring::bulk_and_direct, ring::ping_pong>(
+    return launch_among<ring::registers, ring::direct, ring::bulk_and_direct, ring::ping_pong,
+                        ring::ping_pong_registers>(
         through, paged_rows<T>{pool, walk.indices, walk.rows}, walk);
 }
 

@@ -17,6 +17,7 @@ enum class ring {
     direct_and_registers,
     bulk_and_direct,
     ping_pong, ///< It reads its tiles in the matrix phase.
+    ping_pong_registers,
 };
 
 /// All pointers are to device memory.
