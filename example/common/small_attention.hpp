@@ -40,4 +40,29 @@ inline std::vector<ck_tile::bf16_t> normal_values(int count, std::uint32_t seed)
     return values;
 }
 
+/// The whole of a program that checks `attend(queries, keys, q, k, v, o)`: one causal head of 128
+/// columns, on random data.
+template <class Attend>
+int run_causal_head(int argc, char** argv, Attend attend) {
+    const auto body = [&](const ArgParser& flags) {
+        const int m = read_integer(flags, "s", 1, 8192), n = read_integer(flags, "s_k", 1, 8192);
+        auto q = normal_values(m * 128, 1), k = normal_values(n * 128, 2),
+             v = normal_values(n * 128, 3), o = q;
+        const ck_tile::DeviceMem on_q(q), on_k(k), on_v(v), on_o(o);
+        const auto at = [](const ck_tile::DeviceMem& memory) {
+            return memory.GetDeviceBuffer<ck_tile::bf16_t>();
+        };
+        const ck_tile::status outcome = attend(m, n, at(on_q), at(on_k), at(on_v), at(on_o));
+        if (!outcome.ok()) throw std::runtime_error(outcome.message());
+        on_o.FromDevice(o.data());
+        ck_tile::reference::Attention causal;
+        causal.is_visible = [&](ck_tile::reference::ScorePosition s) {
+            return s.column <= s.row + n - m;
+        };
+        return report_attention(causal, 1, 128, q, k, v, o);
+    };
+    return run(ArgParser().insert("s", "270", "queries").insert("s_k", "330", "keys"), argc, argv,
+               body);
+}
+
 } // namespace example

@@ -127,6 +127,7 @@ public:
         block_sync_lds();
         for (index_t stage = 0; stage < Stages - 1; ++stage) fill(loaders...);
     }
+    CK_TILE_DEVICE static void await_other_loads() {}
     CK_TILE_DEVICE auto acquire(Loaders&... /*loaders*/) { return acquire(); }
     CK_TILE_DEVICE void fill(Loaders&... loaders) {
         bool is_exhausted = true;
