@@ -11,17 +11,6 @@ namespace {
 
 using ck_tile::gemm_activation, ck_tile::reference::summation;
 
-/// How the current device sums products of `input`.
-summation summation_of(data_type input) {
-    if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
-    const ck_tile::target_traits traits = ck_tile::runtime::current_device().traits();
-    if (traits.matrix == ck_tile::matrix_unit::wgmma)
-        return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
-    // gfx11 multiplies tf32 as fp32, on the vector unit.
-    return traits.has_inexact_products && input != data_type::tf32 ? summation::gfx11
-                                                                   : summation::rounded;
-}
-
 data_type bias_type(const Case& problem) {
     return problem.fp32_bias ? data_type::fp32 : problem.output;
 }
@@ -78,6 +67,27 @@ float largest(const std::vector<float>& values) {
 
 } // namespace
 
+summation summation_of(data_type input) {
+    if (input == data_type::fp32 || input == data_type::int8) return summation::rounded;
+    const ck_tile::target_traits traits = ck_tile::runtime::current_device().traits();
+    if (traits.matrix == ck_tile::matrix_unit::wgmma)
+        return size_of(input) == 1 ? summation::sm_90a_fp8 : summation::sm_90a;
+    // gfx11 multiplies tf32 as fp32, on the vector unit.
+    return traits.has_inexact_products && input != data_type::tf32 ? summation::gfx11
+                                                                   : summation::rounded;
+}
+
+void require(const ck_tile::status& outcome) {
+    if (outcome.code() == ck_tile::status_code::runtime_error)
+        throw std::runtime_error(outcome.message());
+    if (!outcome.ok()) throw std::invalid_argument(outcome.message());
+}
+
+std::vector<float> make_values(std::size_t count, fill init, data_type type, std::uint32_t seed) {
+    std::mt19937 random(seed);
+    return make_values(count, init, type, random);
+}
+
 Extents shape_of(extent shape, const Case& problem) {
     if (shape == extent::none) return {0, 0};
     return {shape == extent::row || shape == extent::element ? problem.m : 1,
@@ -97,6 +107,7 @@ std::string describe(const Case& p) {
          << static_cast<int>(p.activation) << ", split_k " << p.split_k
          << (p.stream_k ? " stream_k" : "") << (p.persistent ? " persistent " : " ")
          << name_of(p.pipeline) << ' ' << p.config;
+    for (const std::int32_t end : p.group_ends) text << ' ' << end;
     return text.str();
 }
 
@@ -113,7 +124,8 @@ ck_tile::GemmArgs outline(const Case& p) {
             .pipeline = p.pipeline,
             .config = p.config.empty() ? nullptr : p.config.c_str(),
             .persistent = p.persistent,
-            .stream_k = p.stream_k};
+            .stream_k = p.stream_k,
+            .groups = {p.grouping}};
 }
 
 ck_tile::target current_target() {
@@ -128,25 +140,27 @@ Inputs make_inputs(const Case& p) {
         const auto [rows, columns] = shape_of(shape, p);
         return make_values(p.batch * rows * columns, p.init, type, random);
     };
-    Inputs inputs{.a = make_values(p.batch * p.m * p.k, p.init, p.input, random),
-                  .b = make_values(p.batch * p.k * p.n, p.init, p.input, random),
-                  .c = extra(p.beta != 0 ? extent::element : extent::none, p.output),
-                  .a_scale = extra(p.a_scale, data_type::fp32),
-                  .b_scale = extra(p.b_scale, data_type::fp32),
-                  .bias = extra(p.bias, bias_type(p))};
+    Inputs inputs{
+        .a = make_values(p.count_of('a') * p.m * p.k, p.init, p.input, random),
+        .b = make_values(p.count_of('b') * p.k * p.n, p.init, p.input, random),
+        .c = make_values(p.beta != 0 ? p.count_of('c') * p.m * p.n : 0, p.init, p.output, random),
+        .a_scale = extra(p.a_scale, data_type::fp32),
+        .b_scale = extra(p.b_scale, data_type::fp32),
+        .bias = extra(p.bias, bias_type(p))};
     // A scale of 0 would hide the product.
     std::ranges::replace(inputs.a_scale, 0.0F, 3.0F);
     std::ranges::replace(inputs.b_scale, 0.0F, 3.0F);
-    if (p.a.batch_stride == 0) repeat_first_batch(inputs.a, p.batch);
-    if (p.b.batch_stride == 0) repeat_first_batch(inputs.b, p.batch);
+    if (p.a.batch_stride == 0) repeat_first_batch(inputs.a, p.count_of('a'));
+    if (p.b.batch_stride == 0) repeat_first_batch(inputs.b, p.count_of('b'));
     return inputs;
 }
 
 Harness::Harness(Case problem, Inputs inputs)
     : problem_(std::move(problem)), inputs_(std::move(inputs)),
-      a_(problem_.input, problem_.batch, problem_.m, problem_.k, problem_.a),
-      b_(problem_.input, problem_.batch, problem_.k, problem_.n, problem_.b),
-      c_(problem_.output, problem_.batch, problem_.m, problem_.n, problem_.c) {
+      a_(problem_.input, problem_.count_of('a'), problem_.m, problem_.k, problem_.a),
+      b_(problem_.input, problem_.count_of('b'), problem_.k, problem_.n, problem_.b),
+      c_(problem_.output, problem_.count_of('c'), problem_.m, problem_.n, problem_.c),
+      group_ends_(problem_.group_ends) {
     a_.upload(inputs_.a);
     b_.upload(inputs_.b);
     reset_output();
@@ -154,6 +168,8 @@ Harness::Harness(Case problem, Inputs inputs)
     args.a = a_.input();
     args.b = b_.input();
     args.c = c_.output();
+    if (!problem_.group_ends.empty())
+        args.groups.ends = group_ends_.GetDeviceBuffer<std::int32_t>();
     args.epilogue.a_scale = place(problem_.a_scale, data_type::fp32, inputs_.a_scale);
     args.epilogue.b_scale = place(problem_.b_scale, data_type::fp32, inputs_.b_scale);
     args.epilogue.bias = place(problem_.bias, bias_type(problem_), inputs_.bias);
@@ -199,12 +215,47 @@ Harness::Expected Harness::apply_epilogue(Expected product, std::size_t i) const
     };
     const double scale =
         p.alpha * at(p.a_scale, inputs_.a_scale, 1) * at(p.b_scale, inputs_.b_scale, 1);
-    const double old = p.beta * at(extent::element, inputs_.c, 0);
+    const double old = inputs_.c.empty() ? 0 : 1.0 * p.beta * inputs_.c[i % inputs_.c.size()];
     const double bias = at(p.bias, inputs_.bias, 0);
     const double linear = scale * product.value + old + bias;
     const double slack = std::abs(scale) * product.slack +
                          ck_tile::reference::gemm_tolerance * (std::abs(old) + std::abs(bias));
     return {activate(p.activation, linear), std::isfinite(linear) ? slack * (smooth ? 1.5 : 1) : 0};
+}
+
+std::vector<Harness::Part> Harness::multiply_parts(Multiply multiply) const {
+    const Case& p = problem_;
+    const auto as_multiplied = [&](std::vector<float> values) {
+        if (p.input == data_type::tf32)
+            std::ranges::transform(values, values.begin(), ck_tile::round_to_tf32);
+        return values;
+    };
+    const std::vector<float> a = as_multiplied(inputs_.a), b = as_multiplied(inputs_.b);
+    const std::size_t m = p.m, n = p.n, k = p.k;
+    std::vector<Part> parts;
+    if (p.grouping == ck_tile::gemm_grouping::none)
+        parts.push_back({multiply(a, b, m, n, k, p.batch), 0});
+
+    const bool along_m = p.grouping == ck_tile::gemm_grouping::m;
+    long_index_t begin = 0;
+    for (std::size_t group = 0; group < p.group_ends.size(); ++group) {
+        const std::size_t length =
+            std::clamp<long_index_t>(p.group_ends[group], begin, along_m ? p.m : p.k) - begin;
+        if (along_m && length > 0) {
+            parts.push_back({multiply(std::span(a).subspan(begin * k, length * k),
+                                      std::span(b).subspan(group * k * n, k * n), length, n, k, 1),
+                             (group * m + begin) * n});
+        } else if (!along_m) {
+            std::vector<float> columns(m * length);
+            for (std::size_t i = 0; i < columns.size(); ++i)
+                columns[i] = a[i / length * k + begin + i % length];
+            parts.push_back(
+                {multiply(columns, std::span(b).subspan(begin * n, length * n), m, n, length, 1),
+                 group * m * n});
+        }
+        begin += static_cast<long_index_t>(length);
+    }
+    return parts;
 }
 
 Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
@@ -213,14 +264,6 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     if (!intact) return {"bytes around C were overwritten"};
     if (!workspace_.is_intact_outside({&workspace_words_, 1}))
         return {"bytes around the workspace were overwritten"};
-
-    const auto as_multiplied = [&](std::vector<float> values) {
-        if (p.input == data_type::tf32)
-            std::ranges::transform(values, values.begin(), ck_tile::round_to_tf32);
-        return values;
-    };
-    const ck_tile::reference::GemmResult sums =
-        multiply(as_multiplied(inputs_.a), as_multiplied(inputs_.b), p.m, p.n, p.k, p.batch);
 
     const summation kind = summation_of(p.input);
     const double product = 1.0 * largest(inputs_.a) * largest(inputs_.b);
@@ -237,24 +280,31 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     Verdict verdict{.failure = {},
                     .exact = p.output == data_type::int32 || (exact_sums && is_plain)};
 
-    std::size_t wrong = 0;
+    std::size_t wrong = 0, computed = 0;
     std::ostringstream first;
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-        // Exact sums leave only the epilogue's own roundings.
-        const double slack = exact_sums ? ck_tile::reference::gemm_tolerance * sums.magnitude[i]
-                                        : gemm_slack(sums, i, kind) + subnormal_slack;
-        Expected expected{sums.value[i], verdict.exact ? 0 : slack};
-        if (!is_plain) expected = apply_epilogue(expected, i);
-        const double value = functor ? functor(expected.value, i) : expected.value;
-        verdict.largest_error = std::max(verdict.largest_error, std::abs(actual[i] - value));
-        if (ck_tile::reference::rounds_from_within(actual[i], value, expected.slack,
-                                                   [&](double x) { return round_to(p.output, x); }))
-            continue;
-        if (wrong++ > 0) continue;
-        first.precision(9);
-        first << "c[" << i / p.n / p.m << ", " << i / p.n % p.m << ", " << i % p.n << "] is "
-              << actual[i] << " instead of " << value;
-    }
+    for (const auto& [sums, first_index] : multiply_parts(multiply))
+        for (std::size_t own = 0; own < sums.value.size(); ++own) {
+            const std::size_t i = first_index + own;
+            const double result = actual[computed++];
+            // Exact sums leave only the epilogue's own roundings.
+            const double slack = exact_sums
+                                     ? ck_tile::reference::gemm_tolerance * sums.magnitude[own]
+                                     : gemm_slack(sums, own, kind) + subnormal_slack;
+            Expected expected{sums.value[own], verdict.exact ? 0 : slack};
+            if (!is_plain) expected = apply_epilogue(expected, i);
+            const double value = functor ? functor(expected.value, i) : expected.value;
+            verdict.largest_error = std::max(verdict.largest_error, std::abs(result - value));
+            if (ck_tile::reference::rounds_from_within(
+                    result, value, expected.slack, [&](double x) { return round_to(p.output, x); }))
+                continue;
+            if (wrong++ > 0) continue;
+            first.precision(9);
+            first << "c[" << i / p.n / p.m << ", " << i / p.n % p.m << ", " << i % p.n << "] is "
+                  << result << " instead of " << value;
+        }
+    for (std::size_t i = computed; i < actual.size(); ++i)
+        if (inputs_.c.empty() ? !std::isnan(actual[i]) : actual[i] != inputs_.c[i])
+            return {"a row after the last group was overwritten"};
     if (wrong > 0)
         verdict.failure = std::to_string(wrong) + " of " + std::to_string(actual.size()) +
                           " elements are wrong; " + first.str();

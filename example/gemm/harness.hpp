@@ -36,6 +36,14 @@ struct Case {
     std::string config = {};
     bool persistent = false;
     bool stream_k = false;
+
+    ck_tile::gemm_grouping grouping = ck_tile::gemm_grouping::none;
+    std::vector<std::int32_t> group_ends = {}; ///< One for each batch.
+
+    /// How many there are of matrix 'a', 'b' or 'c': groups share two of them.
+    [[nodiscard]] long_index_t count_of(char matrix) const {
+        return ck_tile::detail::is_shared_by_groups(matrix, grouping) ? 1 : batch;
+    }
 };
 
 struct Extents {
@@ -53,6 +61,14 @@ ck_tile::GemmArgs outline(const Case& problem);
 
 /// The target of the current device.
 ck_tile::target current_target();
+
+/// How the current device sums products of `input`.
+ck_tile::reference::summation summation_of(data_type input);
+
+/// Throws a refusal as a std::invalid_argument, and a failure as a std::runtime_error.
+void require(const ck_tile::status& outcome);
+
+std::vector<float> make_values(std::size_t count, fill init, data_type type, std::uint32_t seed);
 
 /// The host's copy of the inputs, in logical order and already rounded to their types.
 struct Inputs {
@@ -102,6 +118,13 @@ private:
         double value, slack;
     };
 
+    /// Products of one size, and their place among the elements of all the batches.
+    struct Part {
+        ck_tile::reference::GemmResult sums;
+        std::size_t first;
+    };
+
+    [[nodiscard]] std::vector<Part> multiply_parts(Multiply multiply) const;
     ck_tile::GemmTensor place(extent shape, data_type type, const std::vector<float>& values);
     [[nodiscard]] Expected apply_epilogue(Expected product, std::size_t index) const;
 
@@ -109,6 +132,7 @@ private:
     Inputs inputs_;
     DeviceMatrix a_, b_, c_;
     std::vector<DeviceMatrix> extras_;
+    ck_tile::DeviceMem group_ends_;
     example::GuardedTensor workspace_;
     example::Line workspace_words_{};
 };

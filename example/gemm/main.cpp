@@ -16,12 +16,6 @@ namespace {
 using ck_tile::ArgParser, ck_tile::GemmInstance, ck_tile::GemmInstances;
 using example::note_unused, example::read_integer, example::read_output_path;
 
-void require(const ck_tile::status& outcome) {
-    if (outcome.code() == ck_tile::status_code::runtime_error)
-        throw std::runtime_error(outcome.message());
-    if (!outcome.ok()) throw std::invalid_argument(outcome.message());
-}
-
 void list_instances(const ArgParser& flags, const Case& problem, GemmInstances instances) {
     const auto passes = [&](const char* flag, bool same) { return same || !flags.was_set(flag); };
     for (const GemmInstance& instance : instances)
@@ -51,12 +45,13 @@ struct Result {
 };
 
 double teraflops(const Case& p, double milliseconds) {
-    return 2e-9 * p.m * p.n * p.k * p.batch / milliseconds;
+    return 2e-9 * p.m * p.n * p.k * p.count_of('a') / milliseconds;
 }
 
 double gigabytes_per_second(const Case& p, double milliseconds) {
-    return 1e-6 * p.batch *
-           (1.0 * (p.m + p.n) * p.k * size_of(p.input) + 1.0 * p.m * p.n * size_of(p.output)) /
+    const double inputs = (1.0 * p.count_of('a') * p.m + 1.0 * p.count_of('b') * p.n) * p.k;
+    return 1e-6 *
+           (inputs * size_of(p.input) + 1.0 * p.count_of('c') * p.m * p.n * size_of(p.output)) /
            milliseconds;
 }
 
@@ -131,6 +126,9 @@ int run_example(const ArgParser& flags) {
         if (!flags.was_set("split_k")) problem.split_k = 0; // the table has the split too
     }
 
+    example::require(problem.group_ends.empty() ||
+                         (save_path.empty() && flags.get_str("load").empty()),
+                     flags, "groups", "it cannot be used with -load or -save");
     std::optional<Inputs> loaded;
     if (!flags.get_str("load").empty()) loaded = load_inputs(flags, problem);
     require(gemm_plan(outline(problem), instances).outcome);

@@ -44,6 +44,30 @@ long_index_t read_size(const ArgParser& flags, const std::string& name) {
     return read_integer<long_index_t>(flags, name, 0, ck_tile::gemm_max_size);
 }
 
+/// The groups' sizes give the number of batches, and their sum the divided length unless that is
+/// set.
+void read_groups(const ArgParser& flags, Case& problem) {
+    using ck_tile::gemm_grouping;
+    if (flags.get_str("groups").empty())
+        return example::note_unused(flags, {"groups_along"}, "without -groups");
+    problem.grouping = read_choice<gemm_grouping>(
+        flags, "groups_along", {{"m", gemm_grouping::m}, {"k", gemm_grouping::k}});
+    long_index_t end = 0;
+    for (const int size : flags.get_int_vec("groups")) {
+        end += size;
+        example::require(size >= 0 && end <= ck_tile::gemm_max_size, flags, "groups",
+                         "expected sizes of 0 or more that add up to at most 2^30");
+        problem.group_ends.push_back(static_cast<std::int32_t>(end));
+    }
+    example::require(!flags.was_set("batch"), flags, "batch",
+                     "-groups gives the number of products");
+    problem.batch = std::ssize(problem.group_ends);
+    long_index_t& length = problem.grouping == gemm_grouping::m ? problem.m : problem.k;
+    if (!flags.was_set(name_of(problem.grouping))) length = end;
+    example::require(end <= length, flags, "groups",
+                     std::string("they add up to more than -") + name_of(problem.grouping));
+}
+
 } // namespace
 
 ArgParser declare_flags() {
@@ -53,6 +77,10 @@ ArgParser declare_flags() {
         .insert("n", "4096", "columns of B and C")
         .insert("k", "2048", "columns of A and rows of B")
         .insert("batch", "1", "number of products")
+        .insert("groups", "",
+                "sizes such as 100,0,28: they divide M, or K with -groups_along=k, among as many "
+                "products")
+        .insert("groups_along", "m", "m or k; k takes -a_layout=C -b_layout=R")
         .insert("a_layout", "R", "R row major, C column major")
         .insert("b_layout", "C", "R, C, or P for pre-shuffled")
         .insert("c_layout", "R", "R or C")
@@ -151,18 +179,20 @@ Case read_case(const ArgParser& flags) {
         .persistent = flags.get_bool("persistent"),
         .stream_k = flags.get_bool("stream_k")};
     problem.output = read_output_type(flags, problem);
+    read_groups(flags, problem);
     if (problem.init == fill::ramp || problem.init == fill::ones)
         example::note_unused(flags, {"seed"}, "with -init=1 or -init=2");
     return problem;
 }
 
 void require_host_memory(const Case& p) {
-    double bytes = 18.0 * (p.m + p.n) * p.k + 60.0 * p.m * p.n;
+    double bytes = 18.0 * p.k * (1.0 * p.count_of('a') * p.m + 1.0 * p.count_of('b') * p.n) +
+                   60.0 * p.count_of('c') * p.m * p.n;
     for (const extent shape : {p.a_scale, p.b_scale, p.bias}) {
         const auto [rows, columns] = shape_of(shape, p);
-        bytes += 12.0 * rows * columns;
+        bytes += 12.0 * p.batch * rows * columns;
     }
-    example::require_host_memory("-m, -n, -k and -batch", bytes * p.batch);
+    example::require_host_memory("-m, -n, -k and -batch", bytes);
 }
 
 } // namespace gemm_example

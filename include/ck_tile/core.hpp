@@ -15,6 +15,7 @@
 #include "ck_tile/core/pipeline/ring/tile_exchange.hpp"
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
 #include "ck_tile/core/pipeline/source/staged_store.hpp"
+#include "ck_tile/core/pipeline/work/grouped_work.hpp"
 #include "ck_tile/core/pipeline/work/paired_work.hpp"
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/core/tensor/async_load.hpp"

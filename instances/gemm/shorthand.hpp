@@ -7,7 +7,7 @@
 namespace prebuilt {
 
 using ck_tile::bf16_t, ck_tile::half_t, ck_tile::tf32_t;
-using ck_tile::gemm_pipeline, ck_tile::gemm_tile_class, ck_tile::GemmConfig;
+using ck_tile::gemm_grouping, ck_tile::gemm_pipeline, ck_tile::gemm_tile_class, ck_tile::GemmConfig;
 using R = ck_tile::tensor_layout::gemm::RowMajor;
 using C = ck_tile::tensor_layout::gemm::ColumnMajor;
 using P = ck_tile::tensor_layout::gemm::Preshuffled;
@@ -19,6 +19,13 @@ inline constexpr GemmConfig large{gemm_tile_class::large}, medium{gemm_tile_clas
 template <class Input, class Output, class A, class B, GemmConfig... Configs>
 void add() {
     add(ck_tile::gemm_instances<ck_tile::GemmProblem<Input, Output, A, B>, Configs...>());
+}
+
+template <gemm_grouping Along, class Input, class Output, class A, class B, GemmConfig... Configs>
+void add_grouped() {
+    add(ck_tile::gemm_instances<
+        ck_tile::GroupedGemmProblem<Along, ck_tile::GemmProblem<Input, Output, A, B>>,
+        Configs...>());
 }
 
 /// Every pipeline that the target has. One of them is its default, and is compiled once.

@@ -14,6 +14,8 @@ const Registration registration([] {
     add<int8_t, int32_t, R, C, skinny>();
     add<ck_tile::tf32_t, float, R, C, skinny>();
     add<float, float, R, C, skinny>();
+    add_grouped<gemm_grouping::m, bf16_t, bf16_t, R, C, large>();
+    add_grouped<gemm_grouping::k, bf16_t, bf16_t, C, R, medium>();
 });
 
 } // namespace prebuilt

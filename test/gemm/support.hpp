@@ -12,10 +12,13 @@ using ck_tile::gemm_tile_class, ck_tile::GemmInstance, ck_tile::GemmInstances;
 
 inline GemmInstances all_instances() { return prebuilt::instances<GemmInstance>(); }
 
-inline std::vector<GemmInstance> instances_here(GemmInstances all = all_instances()) {
+inline std::vector<GemmInstance>
+instances_here(GemmInstances all = all_instances(),
+               ck_tile::gemm_grouping grouping = ck_tile::gemm_grouping::none) {
     std::vector<GemmInstance> here;
     for (const GemmInstance& instance : all)
-        if (instance.where == current_target()) here.push_back(instance);
+        if (instance.where == current_target() && instance.grouping == grouping)
+            here.push_back(instance);
     return here;
 }
 

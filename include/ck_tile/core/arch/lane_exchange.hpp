@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/thread.hpp"
 #include "ck_tile/core/container/array.hpp"
+#include "ck_tile/core/container/number.hpp"
 
 namespace ck_tile {
 namespace detail {
@@ -150,6 +151,36 @@ CK_TILE_DEVICE bool warp_any(bool condition) {
 #else
     return __any_sync(~0U, condition) != 0;
 #endif
+}
+
+/// The number of lanes in which `condition` holds.
+CK_TILE_DEVICE index_t warp_count(bool condition) {
+#if defined(__HIP__)
+    return __builtin_popcountll(__builtin_amdgcn_ballot_w64(condition));
+#else
+    return __popc(__ballot_sync(~0U, condition));
+#endif
+}
+
+/// What `warp_scan` gives each lane.
+template <class T>
+struct scanned {
+    T before; ///< Over the lanes below this one.
+    T total;  ///< Over all lanes.
+};
+
+/// Combines the lanes' values by an associative and commutative `operation`, which leaves a value
+/// as it is beside `identity`.
+template <class T, class Operation>
+CK_TILE_DEVICE scanned<T> warp_scan(T value, T identity, Operation operation) {
+    scanned<T> result{identity, value};
+    static_for<0, get_warp_size<compiling_target>() == 64 ? 6 : 5>{}([&](auto bit) {
+        constexpr index_t mask = 1 << decltype(bit)::value;
+        const T other = warp_shuffle_xor<mask>(result.total);
+        if ((get_lane_id() & mask) != 0) result.before = operation(other, result.before);
+        result.total = operation(other, result.total);
+    });
+    return result;
 }
 
 namespace detail {

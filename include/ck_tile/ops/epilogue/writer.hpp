@@ -2,10 +2,10 @@
 #pragma once
 
 #include "ck_tile/core/arch/convert.hpp"
-#include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/arch/memory.hpp"
 #include "ck_tile/core/container/array.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
+#include "ck_tile/ops/epilogue/sigmoid.hpp"
 
 namespace ck_tile {
 
@@ -157,21 +157,9 @@ private:
             CK_TILE_UNROLL
             for (float& x : values) x = x < 0 ? 0 : x;
         } else if (activation != gemm_activation::none) {
-            // Both are x * sigmoid(x * (linear + cubic * x * x)), as (1 + tanh(y)) / 2 =
-            // sigmoid(2y).
-            constexpr float gelu_linear = 1.5957691216057308F; // 2 sqrt(2 / pi)
-            const bool is_gelu = activation == gemm_activation::gelu;
-            const float linear = -log2e_v<> * (is_gelu ? gelu_linear : 1);
-            const float cubic = is_gelu ? linear * 0.044715F : 0;
-            // Beyond this the sigmoid is 0 or 1 in fp32. Clamping keeps an infinite x from meeting
-            // a zero factor.
-            constexpr float saturated = 128;
+            const auto gate = SigmoidGate::gelu_or_silu(activation == gemm_activation::gelu);
             CK_TILE_UNROLL
-            for (float& x : values) {
-                x = x < -saturated ? -saturated : x;
-                const float y = fminf(x, saturated);
-                x *= fast_reciprocal(1 + fast_exp2(y * (linear + cubic * y * y)));
-            }
+            for (float& x : values) x = gate(x);
         }
     }
 

@@ -32,6 +32,13 @@ using gemm_a_t = typename detail::as_gemm_inputs<Input>::type::A;
 template <class Input>
 using gemm_b_t = typename detail::as_gemm_inputs<Input>::type::B;
 
+/// The dimension that the batches of a GEMM divide among them, at places held in device memory.
+enum class gemm_grouping {
+    none,
+    m, ///< They share A and C, and each has its own rows of those and its own B.
+    k, ///< They share A and B, and each has its own range of K and its own C.
+};
+
 /// The schedule of the loop over K.
 enum class gemm_pipeline {
     automatic,
@@ -82,6 +89,11 @@ struct GemmConfig {
 constexpr const char* name_of(gemm_layout layout) {
     if (layout == gemm_layout::preshuffled) return "preshuffled";
     return layout == gemm_layout::row_major ? "row_major" : "column_major";
+}
+
+constexpr const char* name_of(gemm_grouping grouping) {
+    if (grouping == gemm_grouping::none) return "none";
+    return grouping == gemm_grouping::m ? "m" : "k";
 }
 
 constexpr const char* name_of(gemm_pipeline pipeline) {

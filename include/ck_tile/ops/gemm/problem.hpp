@@ -17,6 +17,7 @@ struct GemmProblem {
     using Input = InputType;
     using Output = OutputType;
     using Functor = FunctorType;
+    static constexpr gemm_grouping grouping = gemm_grouping::none;
     static_assert(std::is_same_v<Output, float> || detail::is_small_float<Output> ||
                       (std::is_same_v<Output, int32_t> && std::is_same_v<Input, int8_t>),
                   "ck_tile: a GEMM's output must be a floating-point type, or int32_t from int8_t");
@@ -40,6 +41,16 @@ public:
     using KernelInput = std::conditional_t<is_transposed, GemmInputs<B, A>, GemmInputs<A, B>>;
     using KernelALayout = std::conditional_t<is_transposed, Flipped<BLayout>, ALayout>;
     using KernelBLayout = std::conditional_t<is_transposed, Flipped<ALayout>, BLayout>;
+};
+
+/// A `GemmProblem` whose batches are groups along M or K.
+template <gemm_grouping Grouping, class Problem>
+struct GroupedGemmProblem : Problem {
+    static constexpr gemm_grouping grouping = Grouping;
+    static_assert(Grouping != gemm_grouping::k ||
+                      (Problem::KernelALayout::value == gemm_layout::column_major &&
+                       Problem::KernelBLayout::value == gemm_layout::row_major),
+                  "ck_tile: groups along K take a column-major A and a row-major B");
 };
 
 } // namespace ck_tile

@@ -104,6 +104,13 @@ struct GemmEpilogueArgs {
 
 using GemmWorkspace = device_workspace; ///< For partial sums.
 
+/// Divides M or K among the batches. Batch i has the range that ends at `ends[i]` and begins at the
+/// end before it, or at 0. `ends` is in device memory.
+struct GemmGroups {
+    gemm_grouping along = gemm_grouping::none;
+    const std::int32_t* ends = nullptr;
+};
+
 /// A measured choice for one problem, used in place of the cost model.
 struct GemmTuningEntry {
     target where;
@@ -141,6 +148,7 @@ struct GemmArgs {
     std::span<const GemmTuningEntry> tuning = {};
     /// Demands that the tiles of a last round that is not full share their K among all blocks.
     bool stream_k = false;
+    GemmGroups groups = {};
 };
 
 } // namespace ck_tile

@@ -9,6 +9,7 @@ namespace ck_tile::detail {
 /// The first test that an instance fails. The one that gets furthest explains a refusal.
 enum class gemm_mismatch {
     target,
+    grouping,
     input_type,
     b_type,
     output_type,
@@ -43,6 +44,7 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
                                    ck_tile::target family) {
     using enum gemm_mismatch;
     if (instance.where != family) return target;
+    if (instance.grouping != args.groups.along) return grouping;
     if (instance.input != args.a.type) return input_type;
     if (instance.b_input != args.b.type) return b_type;
     if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
@@ -79,6 +81,9 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
                   name_of(args.a.type), name_of(args.a.layout), name_of(args.b.type),
                   name_of(args.b.layout), name_of(args.c.type), name_of(args.c.layout), arch);
     switch (mismatch) {
+    case grouping:
+        return {code, "gemm: groups.along is %s, which no instance has; see GroupedGemmProblem",
+                name_of(args.groups.along)};
     case input_type:
     case b_type: {
         // The instances see A and B exchanged if they compute the transpose of C.
@@ -147,6 +152,7 @@ struct gemm_call {
     }
 
     way cost(const GemmInstance& instance, const GemmTuningEntry* entry) {
+        if (given.groups.along != gemm_grouping::none) return cost_in_groups(instance);
         way best;
         if (!given.stream_k && (given.split_k > 0 || entry != nullptr)) {
             consider(best, instance, given.split_k > 0 ? given.split_k : entry->split_k);
@@ -188,6 +194,26 @@ struct gemm_call {
     [[nodiscard]] double tiles_of(const GemmConfig& config) const {
         return 1.0 * gemm_parts(plan.args.m, config.tile.m) *
                gemm_parts(plan.args.n, config.tile.n) * given.batch;
+    }
+
+    /// The sizes are not known here, so this prices equal groups that are a quarter larger than the
+    /// mean, as unequal ones leave more tiles partly empty.
+    [[nodiscard]] way cost_in_groups(const GemmInstance& instance) const {
+        const GemmConfig& config = instance.config;
+        GemmArgs equal = plan.args;
+        equal.split_k = 1;
+        const bool along_m = equal.groups.along == gemm_grouping::m;
+        if (along_m) equal.batch = min(equal.batch, equal.m);
+        const double most_tiles =
+            along_m ? (1.0 * equal.m / config.tile.m + equal.batch * config.cluster) *
+                          gemm_parts(equal.n, config.tile.n)
+                    : tiles_of(config);
+        if (most_tiles > (instance.can_persist ? gemm_max_size : gemm_max_blocks)) return {};
+        if (equal.m == 0 || equal.n == 0 || equal.batch == 0) return {.cost = 0};
+        long_index_t& length = along_m ? equal.m : equal.k;
+        length = min(length, gemm_parts(5 * length, 4 * equal.batch));
+        return {estimate_gemm_cycles(instance, equal, gemm_parts(equal.k, config.tile.k),
+                                     device.compute_units, {})};
     }
 
     /// Makes `best` use `splits` if they fit and beat it. With `most_pieces`, the last round is cut

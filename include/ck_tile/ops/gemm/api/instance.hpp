@@ -16,7 +16,8 @@ struct GemmInstance {
     data_type input, b_input;       ///< Of A and B, when C is row major.
     data_type output;               ///< Of C. Every instance also writes fp32, and int32 from int8.
     gemm_layout a_layout, b_layout; ///< When C is row major.
-    const void* functor;            ///< As `GemmFunctorArgs::identity`.
+    gemm_grouping grouping;
+    const void* functor; ///< As `GemmFunctorArgs::identity`.
     data_type functor_inputs[GemmFunctorArgs::max_inputs];
     index_t functor_input_count;
     index_t threads, lds_bytes;
@@ -28,9 +29,10 @@ struct GemmInstance {
 
     /// Such as "bf16_bf16_rc_ping_pong_256x256x64_w2x4_s2_direct": the input and output types, the
     /// layouts of A and B, then the configuration. Inputs that differ are written as
-    /// "fp16xfp8_ocp".
+    /// "fp16xfp8_ocp", and a kernel for groups starts with "grouped_m_" or "grouped_k_".
     [[nodiscard]] instance_name name() const {
         instance_name name;
+        if (grouping != gemm_grouping::none) name.append("grouped_%s_", name_of(grouping));
         char cluster[16] = "";
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
         const bool is_mixed = b_input != input;

@@ -47,6 +47,7 @@ GemmInstance make_gemm_instance() {
         .output = data_type_of<typename Problem::Output>,
         .a_layout = Problem::KernelALayout::value,
         .b_layout = Problem::KernelBLayout::value,
+        .grouping = Problem::grouping,
         .functor = std::is_same_v<Functor, PassThrough> ? nullptr : &gemm_functor_identity<Functor>,
         .functor_inputs = {},
         .functor_input_count = 0,
@@ -66,14 +67,19 @@ template <target Target, class Problem, GemmConfig... Configs, class List>
 void add_gemm_instances(List& list) {
     using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
+        constexpr bool copies_whole_steps = Problem::grouping != gemm_grouping::k;
         if constexpr (target_takes_inputs<Target>(Input{}, Config.pipeline) &&
                       gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
+                      (copies_whole_steps || Config.pipeline != gemm_pipeline::producer_consumer) &&
                       (!Config.lane_shuffles ||
                        multiplies_on_vector_unit<Target, typename Input::A>)) {
+            constexpr gemm_layout a = Problem::KernelALayout::value,
+                                  b = Problem::KernelBLayout::value;
             list.push(make_gemm_instance<Target, Problem,
-                                         resolve_gemm_config<Target, Input>(
-                                             Config, Problem::KernelALayout::value,
-                                             Problem::KernelBLayout::value)>());
+                                         copies_whole_steps
+                                             ? resolve_gemm_config<Target, Input>(Config, a, b)
+                                             : resolve_gemm_config_for_block<Target, Input>(
+                                                   Config, a, b)>());
         }
     };
     (add.template operator()<Configs>(), ...);

@@ -98,6 +98,22 @@ status launch_gemm_reduction(const GemmPlan& plan, runtime::stream_t stream) {
         .enqueue(stream);
 }
 
+template <gemm_grouping Grouping, class Items>
+void set_gemm_items(Items& items, const GemmPlan& plan, const tile_order& order) {
+    const GemmArgs& args = plan.args;
+    const auto k = static_cast<index_t>(args.k);
+    if constexpr (Grouping == gemm_grouping::none) {
+        const long_index_t steps =
+            gemm_parts(gemm_parts(k, plan.instance->config.tile.k), args.split_k);
+        items = {{order, static_cast<index_t>(steps), plan.cut}, k, args.split_k};
+    } else if constexpr (Grouping == gemm_grouping::m) {
+        items = {{{args.groups.ends, order.slices, static_cast<index_t>(args.m)}, order.tiles_n},
+                 k};
+    } else {
+        items = {order, {args.groups.ends, order.slices, k}};
+    }
+}
+
 template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
@@ -114,10 +130,8 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
             arguments.a, args.a, args.m, args.k, args.batch));
         CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, B>(
             arguments.b, args.b, args.k, args.n, args.batch));
-        const long_index_t steps = gemm_parts(gemm_parts(args.k, Config.tile.k), args.split_k);
-        arguments.items = {{gemm_tile_order(args, Config), static_cast<index_t>(steps), plan.cut},
-                           static_cast<index_t>(args.k),
-                           args.split_k};
+        const tile_order order = gemm_tile_order(args, Config);
+        set_gemm_items<Problem::grouping>(arguments.items, plan, order);
         arguments.partials = static_cast<accumulator_t<A>*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
@@ -131,10 +145,10 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
         if constexpr (Kernel::kOwnsTileLoop)
             if (arguments.is_simple)
                 CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Bulk::Storer>(
-                    arguments.c, matrix_batch<Output>{
-                                     static_cast<Output*>(target_args.c.data), arguments.writer.m,
-                                     arguments.writer.n, target_args.c.stride,
-                                     arguments.items.order.slices, target_args.c.batch_stride}));
+                    arguments.c, matrix_batch<Output>{static_cast<Output*>(target_args.c.data),
+                                                      arguments.writer.m, arguments.writer.n,
+                                                      target_args.c.stride, order.slices,
+                                                      target_args.c.batch_stride}));
 
         const index_t most_blocks =
             args.persistent || Kernel::kOwnsTileLoop || (Kernel::kCanPersist && plan.cut.tiles > 0)

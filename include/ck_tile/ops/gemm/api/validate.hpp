@@ -87,6 +87,45 @@ inline status check_gemm_epilogue(const GemmArgs& args) {
     return {};
 }
 
+/// Whether all groups share the matrix that `name` stands for.
+constexpr bool is_shared_by_groups(char name, gemm_grouping along) {
+    return along != gemm_grouping::none && name != (along == gemm_grouping::m ? 'b' : 'c');
+}
+
+/// Like `resolve_gemm_matrix`, for one that groups may share.
+template <class Void>
+status resolve_gemm_operand(char name, GemmMatrix<Void>& matrix, long_index_t rows,
+                            long_index_t columns, const GemmArgs& args) {
+    const bool is_shared = is_shared_by_groups(name, args.groups.along);
+    CK_TILE_REQUIRE(!is_shared || matrix.batch_stride <= 0,
+                    "gemm: %c.batch_stride is %ld, but groups along %s share that matrix", name,
+                    matrix.batch_stride, name_of(args.groups.along));
+    return resolve_gemm_matrix(name, matrix, rows, columns,
+                               is_shared ? min(args.batch, 1L) : args.batch);
+}
+
+inline status check_gemm_groups(const GemmArgs& args) {
+    if (args.groups.along == gemm_grouping::none) {
+        CK_TILE_REQUIRE(!args.groups.ends, "gemm: groups.ends is set, but groups.along is none");
+        return {};
+    }
+    CK_TILE_REQUIRE(args.split_k <= 1 && !args.stream_k,
+                    "gemm: with groups, split_k must be 0 or 1 and stream_k false");
+    CK_TILE_REQUIRE(is_aligned(args.groups.ends, 4),
+                    "gemm: groups.ends must be aligned to its int32 elements");
+    if (args.groups.along == gemm_grouping::k) {
+        CK_TILE_REQUIRE(
+            args.a.layout == gemm_layout::column_major && args.b.layout == gemm_layout::row_major,
+            "gemm: with groups along k, a.layout must be column_major and b.layout row_major");
+        return {};
+    }
+    CK_TILE_REQUIRE(args.a.layout == gemm_layout::row_major &&
+                        args.c.layout == gemm_layout::row_major,
+                    "gemm: with groups along m, a.layout and c.layout must be row_major");
+    CK_TILE_REQUIRE(args.k > 0, "gemm: k is 0, but with groups along m it must be at least 1");
+    return {};
+}
+
 /// Checks all but the presence of pointers, and spells out the strides.
 inline status resolve_gemm_args(GemmArgs& args) {
     const struct {
@@ -112,9 +151,10 @@ inline status resolve_gemm_args(GemmArgs& args) {
                     "gemm: k is %ld, but for int8 it must be at most %ld, or the int32 sum could "
                     "overflow; add parts of k into an fp32 C with epilogue.beta = 1",
                     args.k, gemm_max_int8_k);
-    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('a', args.a, args.m, args.k, args.batch));
-    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('b', args.b, args.k, args.n, args.batch));
-    CK_TILE_RETURN_IF_FAILED(resolve_gemm_matrix('c', args.c, args.m, args.n, args.batch));
+    CK_TILE_RETURN_IF_FAILED(check_gemm_groups(args));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('a', args.a, args.m, args.k, args));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('b', args.b, args.k, args.n, args));
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('c', args.c, args.m, args.n, args));
     CK_TILE_REQUIRE(is_aligned(args.workspace.data, 16),
                     "gemm: workspace.data must be aligned to 16 bytes");
     return check_gemm_epilogue(args);
@@ -138,10 +178,14 @@ inline status check_gemm_pointers(const GemmArgs& args) {
     if (args.k == 0) return {};
     CK_TILE_REQUIRE(args.a.data, "gemm: a.data is null");
     CK_TILE_REQUIRE(args.b.data, "gemm: b.data is null");
+    CK_TILE_REQUIRE(args.groups.ends || args.groups.along == gemm_grouping::none,
+                    "gemm: groups.ends is null");
     const memory_region c = region_of(args.c, args.m, args.n, args.batch);
     CK_TILE_REQUIRE(!share_memory(c, region_of(args.a, args.m, args.k, args.batch)) &&
                         !share_memory(c, region_of(args.b, args.k, args.n, args.batch)),
                     "gemm: c.data is also an input, but C must not overlap A or B");
+    CK_TILE_REQUIRE(!share_memory(c, {args.groups.ends, 4, {{args.batch, 1}}}),
+                    "gemm: c.data overlaps groups.ends");
     return {};
 }
 

@@ -2,28 +2,13 @@
 #pragma once
 
 #include "ck_tile/core/arch/entry.hpp"
-#include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/ops/epilogue/bulk_epilogue.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 #include "ck_tile/ops/epilogue/writer.hpp"
+#include "ck_tile/ops/gemm/kernel/items.hpp"
 #include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
 
 namespace ck_tile::detail {
-
-/// Each slice of the order is one split of one batch's K, and has `steps` steps.
-template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
-struct GemmItems : tile_work<Chiplets> {
-    index_t k, splits;
-
-    CK_TILE_DEVICE GemmWork place(const work_item& item) const {
-        const index_t batch = static_cast<std::uint32_t>(item.tile.slice) / splits;
-        const index_t before = (item.tile.slice - batch * splits) * this->steps;
-        const index_t k_begin = (before + item.first_step) * TileK;
-        const index_t length = min(k - k_begin, (item.end_step - item.first_step) * TileK);
-        return {item.tile.m * TileM, item.tile.n * TileN, k_begin, k_begin + length, batch,
-                item.tile.slice,     item.partial};
-    }
-};
 
 /// `Problem` is a `GemmProblem`, and `Config` has its defaults filled in.
 ///
@@ -33,9 +18,13 @@ struct GemmItems : tile_work<Chiplets> {
 template <target Target, class Problem, GemmConfig Config>
 struct GemmKernel {
     using Output = typename Problem::Output;
+    using Policy = GemmPolicy<Target, typename Problem::KernelInput, Problem::KernelALayout::value,
+                              Problem::KernelBLayout::value, Config>;
     using Pipeline =
-        GemmPipeline<Target, typename Problem::KernelInput, typename Problem::KernelALayout,
-                     typename Problem::KernelBLayout, Config>;
+        typename decltype(select_gemm_pipeline<
+                          std::conditional_t<Problem::grouping == gemm_grouping::k,
+                                             WithoutCopyEngine<Policy>, Policy>>())::type;
+    static constexpr bool groups_rows = Problem::grouping == gemm_grouping::m;
     using c_tile = typename Pipeline::c_tile;
     using Epilogue = std::conditional_t<Config.store == gemm_store::direct, DirectEpilogue<c_tile>,
                                         CShuffleEpilogue<Target, c_tile, Pipeline::kScratchBytes>>;
@@ -62,7 +51,7 @@ struct GemmKernel {
         typename Pipeline::ALoader::source a;
         typename Pipeline::BLoader::source b;
         std::conditional_t<kOwnsTileLoop, bulk_source, bool> c;
-        GemmItems<Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k,
+        GemmItems<Problem::grouping, Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k,
                   traits_of(Target).chiplets>
             items;
         /// Stream-K's sums, as [partial][row][column] of a cluster's tile.
@@ -80,7 +69,9 @@ struct GemmKernel {
         if constexpr (kOwnsTileLoop) {
             pipeline(arguments.a, arguments.b, arguments.items,
                      [&](const c_tile& c, const GemmWork& work) {
-                         if (arguments.is_simple && work.partial < 0)
+                         // The copy engine stops only at the end of all the rows.
+                         const bool is_cut = groups_rows && work.row + Config.tile.m > work.row_end;
+                         if (arguments.is_simple && work.partial < 0 && !is_cut)
                              Bulk{}(arguments.c, {work.row, work.column, work.slice}, c,
                                     lds + kEpilogueOffset);
                          else
@@ -90,6 +81,7 @@ struct GemmKernel {
         } else {
             for (index_t position = get_block_id();;) {
                 const GemmWork work = arguments.items.place(arguments.items[position]);
+                if (groups_rows && work.batch < 0) break;
                 finish(arguments, pipeline(arguments.a, arguments.b, work), work,
                        lds + kEpilogueOffset);
                 position = arguments.items.next(position, get_grid_size());
@@ -116,9 +108,9 @@ private:
                       std::is_same_v<typename Problem::Functor, PassThrough>) {
             if (arguments.is_simple) {
                 Output* const data = const_cast<Output*>(static_cast<const Output*>(writer.c.data));
-                const auto matrix =
-                    make_matrix_view<16 / sizeof(Output)>(data + work.slice * writer.c.batch_stride,
-                                                          writer.m, writer.n, writer.c.row_stride);
+                const auto matrix = make_matrix_view<16 / sizeof(Output)>(
+                    data + work.slice * writer.c.batch_stride,
+                    groups_rows ? work.row_end : writer.m, writer.n, writer.c.row_stride);
                 store_tile(make_tile_window(matrix, c.get_lengths(), {work.row, work.column}),
                            cast_tile<Output>(c));
                 return;
@@ -127,6 +119,7 @@ private:
         Epilogue{}(
             c,
             [&](index_t row, index_t column, const auto& run) {
+                if (groups_rows && work.row + row >= work.row_end) return;
                 writer(work.slice, work.row + row, work.column + column, run);
             },
             lds);

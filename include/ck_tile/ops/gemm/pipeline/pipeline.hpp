@@ -24,14 +24,16 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
                   "ck_tile: the compute pipeline has two stages");
     static_assert(pipeline == producer_consumer || Policy::config.cluster == 1,
                   "ck_tile: only the producer_consumer pipeline has clusters");
-    constexpr load_method copy =
-        traits_of(Policy::kTarget).has_bulk_copy ? load_method::bulk : load_method::direct;
+    static_assert(pipeline != producer_consumer || !target_can_run_it ||
+                      Policy::copy_method == load_method::bulk,
+                  "ck_tile: the producer_consumer pipeline needs the copy engine, which cannot "
+                  "gather rows or end K within a step; use async");
     if constexpr (pipeline == memory || !target_can_run_it)
         return std::type_identity<MemoryGemmPipeline<Policy>>{};
     else if constexpr (pipeline == compute)
         return std::type_identity<RingGemmPipeline<Policy, load_method::registers>>{};
     else if constexpr (pipeline == async)
-        return std::type_identity<RingGemmPipeline<Policy, copy>>{};
+        return std::type_identity<RingGemmPipeline<Policy, Policy::copy_method>>{};
     else if constexpr (pipeline == ping_pong)
         return std::type_identity<PingPongGemmPipeline<Policy>>{};
     else

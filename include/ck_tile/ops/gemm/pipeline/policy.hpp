@@ -13,11 +13,13 @@ namespace ck_tile {
 
 /// One block's share of a GEMM.
 struct GemmWork {
-    index_t row, column;    ///< The tile's corner in C.
-    index_t k_begin, k_end; ///< Not empty. Both are multiples of the K step, or the end of K.
-    index_t batch = 0;      ///< The `inner` index of the sources.
-    index_t slice = 0;      ///< Which matrix of the output the tile belongs to.
-    index_t partial = -1;   ///< As in `work_item`.
+    index_t row, column; ///< The tile's corner in C.
+    index_t k_begin,
+        k_end; ///< Not empty. Multiples of the K step, or the end of K; see `WithoutCopyEngine`.
+    index_t batch = 0;            ///< The `inner` index of the sources.
+    index_t slice = 0;            ///< Which matrix of the output the tile belongs to.
+    index_t partial = -1;         ///< As in `work_item`.
+    index_t row_end = 0x7fffffff; ///< The end of the tile's group, if that comes before C's.
 };
 
 /// `Config` has its defaults filled in.
@@ -44,6 +46,9 @@ struct GemmPolicy {
     static constexpr bool a_along_k = ALayout == gemm_layout::row_major;
     static constexpr bool b_along_k = BLayout != gemm_layout::row_major;
     static constexpr bool is_preshuffled = BLayout == gemm_layout::preshuffled;
+    /// How the `async` pipeline copies.
+    static constexpr load_method copy_method =
+        traits_of(Target).has_bulk_copy ? load_method::bulk : load_method::direct;
     static_assert(ALayout != gemm_layout::preshuffled, "ck_tile: only B can be pre-shuffled");
     static_assert(!is_preshuffled || Config.tile.k * b_bytes % 16 == 0,
                   "ck_tile: with a pre-shuffled B, tile.k must be a multiple of 16 bytes");
@@ -88,21 +93,22 @@ struct GemmPolicy {
                                          matrix_batch<const storage_t<BStored>>>>;
 
     template <bool AlongK>
-    CK_TILE_DEVICE static tile_place place(index_t first, const GemmWork& work) {
+    CK_TILE_DEVICE static tile_place place(index_t first, index_t end, const GemmWork& work) {
         if constexpr (AlongK)
             return {.row = first,
                     .column = work.k_begin,
                     .inner = work.batch,
+                    .row_end = end,
                     .column_end = work.k_end};
         else
             return {
                 .row = work.k_begin, .column = first, .inner = work.batch, .row_end = work.k_end};
     }
     CK_TILE_DEVICE static tile_place a_place(const GemmWork& work, index_t rows_down = 0) {
-        return place<a_along_k>(work.row + rows_down, work);
+        return place<a_along_k>(work.row + rows_down, work.row_end, work);
     }
     CK_TILE_DEVICE static tile_place b_place(const GemmWork& work) {
-        return place<b_along_k>(work.column, work);
+        return place<b_along_k>(work.column, tile_place{}.row_end, work);
     }
 
     CK_TILE_DEVICE static index_t steps(const GemmWork& work) {
@@ -135,6 +141,13 @@ struct GemmPolicy {
             tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
         return tile;
     }
+};
+
+/// A policy whose lanes load for themselves, as gathered rows need. K may then also begin and end
+/// at any row of an operand that is not K-contiguous. It excludes `producer_consumer`.
+template <class Policy>
+struct WithoutCopyEngine : Policy {
+    static constexpr load_method copy_method = load_method::direct;
 };
 
 } // namespace ck_tile

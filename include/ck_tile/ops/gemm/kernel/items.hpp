@@ -1,0 +1,67 @@
+// The items of a GEMM's launch, and the part of the product that each stands for.
+#pragma once
+
+#include "ck_tile/core/pipeline/work/grouped_work.hpp"
+#include "ck_tile/core/pipeline/work/tile_work.hpp"
+#include "ck_tile/ops/gemm/pipeline/policy.hpp"
+
+namespace ck_tile {
+
+/// `place(item)` is the `GemmWork` of an item. `TileM` counts the rows of a whole cluster.
+template <gemm_grouping Grouping, index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+struct GemmItems;
+
+/// Each slice of the order is one split of one batch's K, and has `steps` steps.
+template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+struct GemmItems<gemm_grouping::none, TileM, TileN, TileK, Chiplets> : tile_work<Chiplets> {
+    index_t k, splits;
+
+    CK_TILE_DEVICE GemmWork place(const work_item& item) const {
+        const index_t batch = static_cast<std::uint32_t>(item.tile.slice) / splits;
+        const index_t before = (item.tile.slice - batch * splits) * this->steps;
+        const index_t k_begin = (before + item.first_step) * TileK;
+        const index_t length = min(k - k_begin, (item.end_step - item.first_step) * TileK);
+        return {item.tile.m * TileM, item.tile.n * TileN, k_begin, k_begin + length, batch,
+                item.tile.slice,     item.partial};
+    }
+};
+
+/// An item past the last tile has a `batch` of -1.
+template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+struct GemmItems<gemm_grouping::m, TileM, TileN, TileK, Chiplets> : grouped_work<TileM, Chiplets> {
+    index_t k;
+
+    CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
+        return position + blocks;
+    }
+    CK_TILE_DEVICE GemmWork place(const grouped_item& item) const {
+        return {item.row, item.n * TileN, 0, k, item.group, item.group, -1, item.row_end};
+    }
+};
+
+/// Groups differ in length, so each one's tiles are spread over all the chiplets.
+template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+struct GemmItems<gemm_grouping::k, TileM, TileN, TileK, Chiplets> {
+    tile_order order;
+    row_groups groups;
+
+    CK_TILE_HOST_DEVICE index_t size() const { return order.size(); }
+    CK_TILE_DEVICE tile_index operator[](std::uint32_t position) const {
+        const std::uint32_t tiles = order.tiles_m * order.tiles_n, within = position % tiles;
+        return order[position - within + number_by_chiplet<Chiplets>(within, tiles)];
+    }
+    CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
+        return position + blocks;
+    }
+    CK_TILE_DEVICE GemmWork place(const tile_index& tile) const {
+        index_t begin = groups.begin_of(tile.slice), end = groups.end_of(tile.slice, begin);
+        // An empty group takes one step past the end of K, where the loaders give zeros.
+        if (begin == end) {
+            begin = groups.length;
+            end = begin + 1;
+        }
+        return {tile.m * TileM, tile.n * TileN, begin, end, tile.slice, tile.slice};
+    }
+};
+
+} // namespace ck_tile
