@@ -26,11 +26,13 @@ LAYERS = [
     "ops/epilogue",
     "ops/gemm",
     "ops/fmha",
+    "ops/moe",
     "reference",
 ]
 
 # The same rule within an operator, for its folders and its headers beside them.
 PARTS = {
+    "ops/moe": ["activation", "kernel", "api"],
     "ops/gemm": [
         "warp",
         "block",

@@ -1,0 +1,5 @@
+add_library(ck_tile_moe_instances INTERFACE)
+ck_tile_add_prebuilt(ck_tile_moe_instances ck_tile_moe_kernels instances.hip)
+if(CK_TILE_INSTANCES STREQUAL "all")
+  target_compile_definitions(ck_tile_moe_kernels PRIVATE ALL_INSTANCES)
+endif()
