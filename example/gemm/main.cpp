@@ -19,7 +19,8 @@ using example::note_unused, example::read_integer, example::read_output_path;
 void list_instances(const ArgParser& flags, const Case& problem, GemmInstances instances) {
     const auto passes = [&](const char* flag, bool same) { return same || !flags.was_set(flag); };
     for (const GemmInstance& instance : instances)
-        if (instance.where == current_target() && passes("prec", instance.input == problem.input) &&
+        if (instance.where == current_target() && instance.grouping == problem.grouping &&
+            passes("prec", instance.input == problem.input) &&
             passes("a_layout", instance.a_layout == problem.a.layout) &&
             passes("b_layout", instance.b_layout == problem.b.layout) &&
             (problem.pipeline == ck_tile::gemm_pipeline::automatic ||

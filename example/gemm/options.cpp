@@ -100,7 +100,8 @@ ArgParser declare_flags() {
         .insert("pipeline", "auto", "auto, memory, compute, async, ping_pong or producer_consumer")
         .insert("config", "", "run this instance, named as -list shows it")
         .insert("list", "0",
-                "1 lists the instances for this device, narrowed by -prec, -pipeline,\n-a_layout "
+                "1 lists the instances for this device and -groups, narrowed by -prec, "
+                "-pipeline,\n-a_layout "
                 "and -b_layout")
         .insert("split_k", "1", "blocks that share each tile's K; 0 lets the library choose")
         .insert("stream_k", "0", "1 shares the K of the last round's tiles among all blocks")
