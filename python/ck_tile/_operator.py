@@ -21,7 +21,6 @@ straight to the binding, as the dispatcher would take longer than all the rest.
 """
 
 import dataclasses
-import inspect
 import typing
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
@@ -35,6 +34,17 @@ from ._runtime import native
 
 Gradients = dict[str, Tensor | None]
 PLAIN = (Tensor, torch.nn.Parameter)
+#: The types that an argument may have.
+SCHEMA: dict[Any, str] = {
+    Tensor: "Tensor",
+    Tensor | None: "Tensor?",
+    int: "SymInt",
+    list[int]: "SymInt[]",
+    float: "float",
+    bool: "bool",
+    str: "str",
+    torch.dtype: "ScalarType",
+}
 AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 
 
@@ -48,6 +58,7 @@ class Operator:
     no_gradient: ClassVar[str] = "this operator has no gradient, or no second derivative"
 
     # `register` sets these. In `_names`, the tensors come first.
+    _name: ClassVar[str]
     _names: ClassVar[tuple[str, ...]]
     _tensor_count: ClassVar[int]
     _values: ClassVar[Any]
@@ -82,22 +93,27 @@ class Operator:
         values = self._values(self)
         if is_observed():
             return self._dispatch(values)
-        tensors = values[: self._tensor_count]
-        wants_gradient = False
-        for x in tensors:
+        wanted, leaves = [], []
+        for name, x in zip(self._names, values[: self._tensor_count]):  # noqa: B905
             if x is not None:
-                if type(x) not in PLAIN or x.is_meta or not torch._C._has_storage(x):
+                if type(x) not in PLAIN or x.is_meta or not has_storage(x):
                     return self._dispatch(values)
-                wants_gradient = wants_gradient or x.requires_grad
-        if wants_gradient and torch.is_grad_enabled():
-            return Eager.apply(self, *tensors)
+                if x.requires_grad:
+                    wanted.append(name)
+                    leaves.append(x)
+        if wanted and torch.is_grad_enabled():
+            return apply_eagerly((self, values, wanted), *leaves)
         return self._run()
 
     def _dispatch(self, values: Sequence[Any]) -> Any:
         # The derivative that is registered with an operator serves neither of these.
-        if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-            return self._transformable.apply(*values)
-        return as_tuple(self._op(*values))
+        if not torch._C._are_functorch_transforms_active() and forward_ad._current_level < 0:
+            return as_tuple(self._op(*values))
+        if torch.compiler.is_dynamo_compiling():
+            from ._in_graph import transform
+
+            return transform(self._name, *values)
+        return self._transformable.apply(*values)
 
     def _run(self) -> Any:
         outputs = self.outputs()
@@ -115,23 +131,28 @@ class Operator:
     @classmethod
     def _save(cls, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.set_materialize_grads(False)
-        ctx.numbers = inputs[cls._tensor_count :]
+        ctx.numbers = tuple(inputs[cls._tensor_count :])
         kept = as_tuple(output) if cls.saves_outputs else ()
         ctx.save_for_backward(*inputs[: cls._tensor_count], *kept)
 
     @classmethod
-    def _backward(cls, ctx: Any, d_outputs: Sequence[Any], needs: Sequence[bool]) -> Any:
+    def _differentiate(cls, ctx: Any, d_outputs: Sequence[Any], wanted: Sequence[str]) -> Gradients:
+        if all(d_output is None for d_output in d_outputs):
+            return {}
         saved, count = ctx.saved_tensors, cls._tensor_count
-        wanted = [name for name, needed in zip(cls._names, needs, strict=False) if needed]
-        found = {}
-        if any(d_output is not None for d_output in d_outputs):
-            call = cls._of([*saved[:count], *ctx.numbers])
-            found = call.gradients(saved[count:], d_outputs, wanted)
+        return cls._of((*saved[:count], *ctx.numbers)).gradients(saved[count:], d_outputs, wanted)
+
+    @classmethod
+    def _backward(cls, ctx: Any, d_outputs: Sequence[Any]) -> Any:
+        # The dispatcher leaves out no argument, as the schema has no defaults.
+        needs = zip(cls._names, ctx.needs_input_grad, strict=True)
+        wanted = [name for name, is_needed in needs if is_needed]
+        found = cls._differentiate(ctx, d_outputs, wanted)
         return tuple(found.get(name) if name in wanted else None for name in cls._names)
 
 
 def as_tuple(output: Any) -> tuple[Tensor, ...]:
-    return (output,) if isinstance(output, Tensor) else tuple(output)
+    return tuple(output) if type(output) in (tuple, list) else (output,)
 
 
 def is_observed() -> bool:
@@ -147,25 +168,27 @@ def is_observed() -> bool:
 
 
 class Eager(torch.autograd.Function):
-    """The derivative of a call that nothing observes."""
+    """The derivative of a call that nothing observes. Only tensors that want one are inputs."""
 
     @staticmethod
-    def forward(ctx: Any, call: Operator, *tensors: Tensor | None) -> Any:
+    def forward(ctx: Any, described: tuple[Operator, Sequence[Any], list[str]], *_: Tensor) -> Any:
+        call, values, wanted = described
         outputs = call._run()
-        values = call._values(call)
-        needs = zip(call._names, ctx.needs_input_grad[1:], strict=False)
-        if unneeded := call.unneeded([name for name, needed in needs if needed]):
-            values = [
-                None if n in unneeded else x for n, x in zip(call._names, values, strict=True)
-            ]
-        ctx.kind = type(call)
+        if unneeded := call.unneeded(wanted):
+            values = [None if name in unneeded else getattr(call, name) for name in call._names]
+        ctx.kind, ctx.wanted = type(call), wanted
         call._save(ctx, values, outputs)
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor | None) -> Any:
-        gradients = ctx.kind._backward(ctx, d_outputs, ctx.needs_input_grad[1:])
-        return None, *gradients[: ctx.kind._tensor_count]
+        found = ctx.kind._differentiate(ctx, d_outputs, ctx.wanted)
+        return None, *map(found.get, ctx.wanted)
+
+
+# `Function.apply` only prepares for function transforms, and no such call comes here.
+apply_eagerly = super(torch.autograd.Function, Eager).apply  # type: ignore[misc, unused-ignore]
+has_storage = torch._C._has_storage
 
 
 def map_over(kind: type[Operator], count: int, dims: Sequence[Any], values: Sequence[Any]) -> Any:
@@ -192,6 +215,7 @@ def map_over(kind: type[Operator], count: int, dims: Sequence[Any], values: Sequ
     return [torch.stack(parts) for parts in zip(*samples, strict=True)]
 
 
+OPERATORS: dict[str, type[Operator]] = {}
 Kind = TypeVar("Kind", bound=type[Operator])
 
 
@@ -201,12 +225,13 @@ def register(name: str) -> Callable[[Kind], Kind]:
     def define(kind: Kind) -> Kind:
         types = {field.name: field.type for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
         tensors = [field for field in types if types[field] in (Tensor, Tensor | None)]
+        kind._name, OPERATORS[name] = name, kind
         kind._names = (*tensors, *(field for field in types if field not in tensors))
         kind._tensor_count = len(tensors)
         kind._values = attrgetter(*kind._names)
         kind._binding = staticmethod(getattr(native, name))
 
-        returns = inspect.signature(kind.outputs).return_annotation
+        returns = kind.outputs.__annotations__["return"]
         is_list, is_single = typing.get_origin(returns) is list, returns == tuple[Tensor]
 
         def as_schema_says(outputs: Sequence[Tensor]) -> Any:
@@ -223,7 +248,7 @@ def register(name: str) -> Callable[[Kind], Kind]:
             return as_schema_says(outputs), 0
 
         def backward(ctx: Any, *d_outputs: Any) -> Any:
-            return kind._backward(ctx, d_outputs[0] if is_list else d_outputs, ctx.needs_input_grad)
+            return kind._backward(ctx, d_outputs[0] if is_list else d_outputs)
 
         class Transformable(torch.autograd.Function):
             @staticmethod
@@ -236,22 +261,20 @@ def register(name: str) -> Callable[[Kind], Kind]:
 
             @staticmethod
             def backward(ctx: Any, *d_outputs: Any) -> Any:
-                return kind._backward(ctx, d_outputs, ctx.needs_input_grad)
+                return kind._backward(ctx, d_outputs)
 
             @staticmethod
             def vmap(info: Any, dims: Sequence[Any], *values: Any) -> Any:
                 return tuple(map_over(kind, info.batch_size, dims, values)), 0
 
-        positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [
-                inspect.Parameter(field, positional, annotation=types[field])
-                for field in kind._names
-            ],
-            return_annotation=Tensor if is_single else returns,
-        )
-        qualified = f"ck_tile::{name}"
-        schema = torch.library.infer_schema(run, mutates_args=kind.mutates)
+        results = "Tensor[]" if is_list else ", ".join(["Tensor"] * len(typing.get_args(returns)))
+        arguments = [
+            f"Tensor({field}!) {field}"
+            if field in kind.mutates
+            else f"{SCHEMA[types[field]]} {field}"
+            for field in kind._names
+        ]
+        qualified, schema = f"ck_tile::{name}", f"({', '.join(arguments)}) -> ({results})"
         torch.library.define(qualified, schema, tags=[torch.Tag.pt2_compliant_tag])
         torch.library.impl(qualified, "default", run)
         torch.library.register_fake(qualified, fake)

@@ -232,7 +232,7 @@ def test_export(name, strict):
         for x, y in zip(tensors, longer, strict=True)
     ]
     program = torch.export.export(Model(), (tensors,), dynamic_shapes=(varying,), strict=strict)
-    assert "torch.ops.ck_tile." in program.graph_module.code
+    assert "torch.ops.ck_tile." in program.graph_module.print_readable(False)
     close(program.module()(longer), function(*longer))
 
 

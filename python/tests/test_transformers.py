@@ -206,14 +206,64 @@ def test_generate(name, padding, cache):
     assert_close(*results)
 
 
-@pytest.mark.regression
-@pytest.mark.parametrize("padding", ["both", "packed"])
-def test_a_compiled_model(padding):
+def compiled(model):
+    """The model in one graph, and a list that gets the arguments of its attention calls."""
+    calls = []
+
+    def backend(graph, _):
+        for node in graph.graph.find_nodes(
+            op="call_function", target=torch.ops.ck_tile.attention.default
+        ):
+            names = [argument.name for argument in node.target._schema.arguments]
+            calls.append(dict(zip(names, node.args, strict=True)))
+        return graph
+
     torch.compiler.reset()
-    ours, eager = models("gemma2", use_cache=False)
-    real = mask_of("both").bool() | (padding == "packed")
+    return torch.compile(model, fullgraph=True, backend=backend), calls
+
+
+@pytest.mark.regression
+@pytest.mark.parametrize("name", ["gemma2", "bert"])
+@pytest.mark.parametrize("padding", ["both", "packed"])
+def test_a_compiled_model_needs_no_bias(name, padding):
+    ours, eager = models(name, use_cache=False)
+    real, ids = mask_of("both").bool() | (padding == "packed"), tokens(2)
     inputs = (
         {"position_ids": packed_positions()} if padding == "packed" else {"attention_mask": real}
     )
-    compiled, ids = torch.compile(ours, fullgraph=True, backend="aot_eager"), tokens(2)
-    assert_close(compiled(ids, **inputs).logits[real], eager(ids, **inputs).logits[real])
+    ours, calls = compiled(ours)
+    assert_close(ours(ids, **inputs).logits[real], eager(ids, **inputs).logits[real])
+    assert [call["bias"] for call in calls] == [None, None]
+    if padding == "both" and DEVICE.type == "cpu":  # On a GPU, the assertion would end the process.
+        real[0, 5] = False
+        with pytest.raises(RuntimeError, match="padding must lie at the ends"):
+            ours(ids, **inputs)
+
+
+@pytest.mark.regression
+def test_a_compiled_decoding_step():
+    (ours, eager), mask, ids = models("gemma2"), mask_of("left"), tokens(2)
+    ours.forward, calls = compiled(ours.forward)
+    options = {"max_new_tokens": 3, "cache_implementation": "static", "disable_compile": True}
+    options.update(attention_mask=mask, output_logits=True, return_dict_in_generate=True)
+    assert_close(*(torch.stack(model.generate(ids, **options).logits) for model in (ours, eager)))
+    assert calls and all(call["bias"] is None for call in calls)
+
+
+@pytest.mark.parametrize("padding", ["none", "both"])
+@pytest.mark.parametrize(
+    "name, settings", [("modernbert", {"local_attention": 6}), ("t5", {"d_kv": 16})]
+)
+@pytest.mark.regression
+def test_bidirectional_windows_and_position_biases(name, settings, padding):
+    config = transformers.AutoConfig.for_model(name, **SIZES, **settings)
+    kind = transformers.AutoModelForTextEncoding if name == "t5" else transformers.AutoModel
+    mask, results = mask_of(padding), []
+    ids = tokens(len(mask))
+    for implementation in ("ck_tile", "eager"):
+        torch.manual_seed(0)
+        model = kind.from_config(copy.deepcopy(config), attn_implementation=implementation)
+        with Recorder() as recorder:
+            results.append(model.to(DEVICE).eval()(ids, mask).last_hidden_state[mask.bool()])
+        assert len(recorder.calls) == (2 if implementation == "ck_tile" else 0)
+    assert_close(*results)
