@@ -1,10 +1,20 @@
 """ck_tile's operators, in PyTorch's own terms. flash-attention's are in `ck_tile_attention`."""
 
 from . import _runtime  # noqa: I001  It goes first, to explain a PyTorch that is missing or unfit.
+from ._grouped import grouped_mm
 from ._linear import linear
+from ._moe import fused_moe, moe_route
 from ._sdpa import scaled_dot_product_attention
 from ._transformers import register_transformers
 
-__all__ = ["default_device", "linear", "register_transformers", "scaled_dot_product_attention"]
+__all__ = [
+    "default_device",
+    "fused_moe",
+    "grouped_mm",
+    "linear",
+    "moe_route",
+    "register_transformers",
+    "scaled_dot_product_attention",
+]
 
 default_device = _runtime.default_device

@@ -141,22 +141,24 @@ def test_calls_follow_their_tensors_device():
         flash_attn_func(tensors[0], *inputs()[1:])
 
 
+TWO_RANKS = [
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
+
+
 @pytest.mark.regression
 @pytest.mark.parametrize(
     "command",
     [
         ["train.py", "--steps=3", "--batch=1", "--length=32"],
-        [
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            "--nproc-per-node=2",
-            "sharded_attention.py",
-            "--rows=40",
-        ],
+        [*TWO_RANKS, "sharded_attention.py", "--rows=40"],
+        [*TWO_RANKS, "sharded_experts.py", "--tokens=12", "--hidden=32"],
     ],
-    ids=["train", "sharded_attention"],
+    ids=["train", "sharded_attention", "sharded_experts"],
 )
 def test_the_examples_match(command):
     folder = Path(__file__).resolve().parents[2] / "example/pytorch"
