@@ -62,9 +62,15 @@ struct Prescale {
     /// For some `keys` of a source of at most `MostColumns`. All the block's `Warps` call it, and
     /// stop at the first ordinary value, which is rarely far.
     template <index_t Warps, index_t MostColumns>
+        requires(!is_needed)
+    CK_TILE_DEVICE static Prescale of_keys(const paged_rows<const T>& /*rows*/, FmhaBlocks /*keys*/,
+                                           char* /*lds*/) {
+        return {};
+    }
+    template <index_t Warps, index_t MostColumns>
+        requires(is_needed)
     CK_TILE_DEVICE static Prescale of_keys(const paged_rows<const T>& rows, FmhaBlocks keys,
                                            char* lds) {
-        if constexpr (!is_needed) return {};
         constexpr index_t batch = 8; // Rows whose loads are in flight together.
         bool found = false;
         CK_TILE_NO_UNROLL

@@ -172,10 +172,12 @@ private:
     }
 
     template <index_t QueryDim, class Tile>
-    CK_TILE_DEVICE void add_bias(Tile& tile, index_t row0, index_t key0) const {
-        detail::fmha::with_score_window<const bias_type, typename Tile::distribution, QueryDim>(
-            slice_, scores_.bias, row0, key0,
-            [&](const auto& window) { add(tile, load_tile(window)); });
+    CK_TILE_DEVICE void add_bias([[maybe_unused]] Tile& tile, [[maybe_unused]] index_t row0,
+                                 [[maybe_unused]] index_t key0) const {
+        if constexpr (features.bias)
+            detail::fmha::with_score_window<const bias_type, typename Tile::distribution, QueryDim>(
+                slice_, scores_.bias, row0, key0,
+                [&](const auto& window) { add(tile, load_tile(window)); });
     }
 
     template <class Tile, class Bias>
