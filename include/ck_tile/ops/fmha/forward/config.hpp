@@ -94,14 +94,18 @@ struct FmhaFwdDefaults {
         const bool is_plain = !edits_scores && !drops && !gathers() && !v_column_major;
         // Q and O of 32 rows must leave room for the scores, and for tiles on their way to LDS.
         const index_t held_bytes = d * bytes + 4 * d_v;
-        if (bytes > 2 || held_bytes > (!is_plain ? 896 : loads_directly ? 1536 : 1152))
-            return config;
+        const bool fits =
+            is_plain ? held_bytes <= (loads_directly ? 1536 : 1152) : d <= 192 && d_v <= 128;
+        if (bytes > 2 || !fits) return config;
         config.tile_q *= 2;
         if (d_v % 32 == 0) config.instruction = 32;
-        if (edits_scores && d > 64 && !loads_directly) config.tile_k = 32;
-        if (held_bytes > 896) config.tile_k = 32;
+        if (bytes == 2 && held_bytes > 768)
+            config.tile_k =
+                is_plain && loads_directly && held_bytes <= 896 && key_bytes() <= 640 ? 64 : 32;
+        if (edits_scores && d > (loads_directly ? 128 : 64)) config.tile_k = 32;
         // Where the softmax is the longer phase, longer steps spread what each one costs.
-        if (key_bytes() <= 256 && !edits_scores && !drops && config.ping_pong) config.tile_k = 128;
+        if (key_bytes() <= 256 && held_bytes <= 640 && !edits_scores && !drops && config.ping_pong)
+            config.tile_k = 128;
         return config;
     }
 
