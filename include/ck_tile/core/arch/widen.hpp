@@ -24,10 +24,8 @@ CK_TILE_DEVICE void widen_to_halves(half_t (&out)[4], uint32_t codes) {
         fields -= steps;
         factors = 0x38 * ones | steps; // The high bytes of 0.5 and 1.
     }
-    if constexpr (is_fnuz_v<T>) { // A selector with its top bit set picks 0xff.
-        const uint32_t nans = codes & ~(magnitudes + 0x7f * ones) & signs;
-        fields = __builtin_amdgcn_perm(0, fields, nans | 0x03020100);
-    }
+    // From words of ones, only the selector 12 picks a zero byte. NaN's code is made that selector.
+    if constexpr (is_fnuz_v<T>) fields |= ~__builtin_amdgcn_perm(~0U, ~0U, codes ^ 0x8c * ones);
     using halves = pair_of<_Float16>; // half_t may be a class.
     CK_TILE_UNROLL
     for (int i = 0; i < 4; i += 2) {
