@@ -154,6 +154,7 @@ std::vector<double> stream(const GemmInstance& instance, const Case& problem) {
     run.args.stream_k = true;
     ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
     device.compute_units = 3 * instance.config.cluster;
+    device.chiplets = std::min(device.chiplets, 3);
     ck_tile::GemmPlan plan = gemm_plan(run.args, all_instances(), device);
     EXPECT_TRUE(plan.outcome.ok() && plan.cut.tiles > 0) << describe(problem);
     if (!plan.outcome.ok()) return {};

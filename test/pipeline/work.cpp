@@ -22,6 +22,20 @@ TEST(TileOrder, KeepsAChipletsTilesTogether) {
     EXPECT_EQ(rows.size() + columns.size(), 12U);
 }
 
+TEST(TileOrder, GivesEachOfADevicesChipletsARun) {
+    for (index_t chiplets = 1; chiplets <= 8; ++chiplets) {
+        const tile_work<8> work{{7, 11, 2}, 1};
+        index_t position = 0;
+        for (index_t chiplet = 0; chiplet < chiplets; ++chiplet)
+            for (index_t block = chiplet; block < work.size(); block += chiplets) {
+                const tile_index got = work.at(block, chiplets).tile,
+                                 wanted = work.order[position++];
+                EXPECT_TRUE(got.m == wanted.m && got.n == wanted.n && got.slice == wanted.slice)
+                    << "block " << block << " on " << chiplets << " chiplets";
+            }
+    }
+}
+
 /// Checks that every step and every partial result is taken once. Returns the most steps of a
 /// block.
 index_t busiest_block(const tile_work<8>& work, index_t blocks) {
@@ -35,7 +49,7 @@ index_t busiest_block(const tile_work<8>& work, index_t blocks) {
     for (index_t block = 0; block < blocks; ++block) {
         index_t taken = 0;
         for (index_t at = block; at < work.size(); at = work.next(at, blocks)) {
-            const work_item item = work[at];
+            const work_item item = work.at(at, 1 + blocks % 8);
             EXPECT_TRUE(item.tile.m < order.tiles_m && item.tile.n < order.tiles_n &&
                         item.first_step < item.end_step && item.end_step <= work.steps);
             for (index_t step = item.first_step; step < item.end_step; ++step, ++taken)

@@ -48,9 +48,12 @@ struct grouped_work {
         return (groups.length / TileRows + min(groups.count, groups.length)) * tiles_n;
     }
 
+    CK_TILE_DEVICE grouped_item operator[](index_t position) const {
+        return at(position, Chiplets);
+    }
     /// All lanes of a warp call this together. Each adds up a run of the groups, so that a block
     /// that takes one item does not walk through all the groups before it.
-    CK_TILE_DEVICE grouped_item operator[](index_t position) const {
+    CK_TILE_DEVICE grouped_item at(index_t position, index_t chiplets) const {
         const index_t run = integer_divide_ceil(groups.count, get_warp_size());
         const index_t first = get_lane_id() * run, last = min(first + run, groups.count);
         index_t latest = 0;
@@ -67,10 +70,11 @@ struct grouped_work {
         const index_t total = warp_uniform(counted.total);
         if (position >= total) return {};
 
-        const auto wanted = static_cast<index_t>(number_by_chiplet<Chiplets>(position, total));
+        const auto wanted =
+            static_cast<index_t>(number_by_chiplet<Chiplets>(position, total, chiplets));
         const index_t lane = warp_count(counted.before + items <= wanted);
-        cursor at = warp_uniform(warp_shuffle(cursor{first, begin, counted.before}, lane));
-        return walk(at, wanted);
+        cursor start = warp_uniform(warp_shuffle(cursor{first, begin, counted.before}, lane));
+        return walk(start, wanted);
     }
 
     /// Calls `visit(item)` for each item of one of `blocks`. A single thread may call this, and it

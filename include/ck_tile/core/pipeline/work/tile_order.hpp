@@ -47,12 +47,14 @@ struct tile_order {
 };
 
 /// The hardware deals blocks round the chiplets. This renumbers `count` blocks so that each chiplet
-/// has consecutive numbers.
+/// has consecutive numbers. A device has at most its family's `Chiplets`; with a wrong number,
+/// tiles only share less in the caches.
 template <index_t Chiplets>
-CK_TILE_HOST_DEVICE constexpr std::uint32_t number_by_chiplet(std::uint32_t block,
-                                                              std::uint32_t count) {
-    const std::uint32_t chiplet = block % Chiplets;
-    return chiplet * (count / Chiplets) + min(chiplet, count % Chiplets) + block / Chiplets;
+CK_TILE_HOST_DEVICE constexpr std::uint32_t
+number_by_chiplet(std::uint32_t block, std::uint32_t count, index_t device_chiplets = Chiplets) {
+    const std::uint32_t chiplets = Chiplets == 1 ? 1 : max(device_chiplets, 1),
+                        chiplet = block % chiplets;
+    return chiplet * (count / chiplets) + min(chiplet, count % chiplets) + block / chiplets;
 }
 
 } // namespace ck_tile

@@ -180,6 +180,7 @@ struct gemm_call {
         plan.args.split_k = best.split_k;
         plan.workspace_bytes = static_cast<std::size_t>(best.bytes);
         plan.compute_units = device.compute_units;
+        plan.chiplets = device.chiplets;
         plan.estimated_cycles = best.cost;
         plan.cut = best.cut;
         for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {

@@ -51,7 +51,7 @@ using GemmInstances = std::span<const GemmInstance>;
 /// What a call will launch. Its `args` are transposed if that makes C row major, and their
 /// `split_k` is the number of parts that are not empty.
 struct GemmPlan : operator_plan<GemmArgs, GemmInstance> {
-    index_t compute_units = 0;
+    index_t compute_units = 0, chiplets = 1;
     double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
     stream_k cut = {};           ///< The tiles that stream-K cuts, if any.
 };

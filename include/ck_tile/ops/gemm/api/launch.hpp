@@ -132,6 +132,7 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
             arguments.b, args.b, args.k, args.n, args.batch));
         const tile_order order = gemm_tile_order(args, Config);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
+        arguments.chiplets = plan.chiplets;
         arguments.partials = static_cast<accumulator_t<A>*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;

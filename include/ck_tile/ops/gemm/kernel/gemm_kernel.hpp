@@ -59,6 +59,7 @@ struct GemmKernel {
         /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
         /// GiB.
         bool is_simple;
+        index_t chiplets; ///< Of the device.
         EpilogueWriter<Output, typename Problem::Functor> writer;
     };
 
@@ -80,7 +81,8 @@ struct GemmKernel {
             Bulk::drain();
         } else {
             for (index_t position = get_block_id();;) {
-                const GemmWork work = arguments.items.place(arguments.items[position]);
+                const GemmWork work =
+                    arguments.items.place(arguments.items.at(position, arguments.chiplets));
                 if (groups_rows && work.batch < 0) break;
                 finish(arguments, pipeline(arguments.a, arguments.b, work), work,
                        lds + kEpilogueOffset);

@@ -46,9 +46,9 @@ struct GemmItems<gemm_grouping::k, TileM, TileN, TileK, Chiplets> {
     row_groups groups;
 
     CK_TILE_HOST_DEVICE index_t size() const { return order.size(); }
-    CK_TILE_DEVICE tile_index operator[](std::uint32_t position) const {
+    CK_TILE_DEVICE tile_index at(std::uint32_t position, index_t chiplets) const {
         const std::uint32_t tiles = order.tiles_m * order.tiles_n, within = position % tiles;
-        return order[position - within + number_by_chiplet<Chiplets>(within, tiles)];
+        return order[position - within + number_by_chiplet<Chiplets>(within, tiles, chiplets)];
     }
     CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
         return position + blocks;

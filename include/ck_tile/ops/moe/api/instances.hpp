@@ -49,7 +49,8 @@ status launch_moe(const MoePlan& plan, runtime::stream_t stream) {
         .row_weights = args.weigh_input ? rows.weights : nullptr,
         .bias = static_cast<const T*>(args.bias1),
         .gate = {args.activation, args.limit},
-        .activations = in_moe_workspace<T>(plan, plan.offsets.activations)};
+        .activations = in_moe_workspace<T>(plan, plan.offsets.activations),
+        .chiplets = plan.down.chiplets};
     const typename Combine::Arguments combine{in_moe_workspace<T>(plan, plan.offsets.results),
                                               rows.row_of_pair,
                                               args.weigh_input ? nullptr : args.topk_weights,

@@ -91,11 +91,12 @@ struct MoeGateUpKernel {
         const T* bias;            ///< May be null.
         MoeGate gate;
         T* activations;
+        index_t chiplets; ///< Of the device.
     };
 
     CK_TILE_DEVICE void operator()(const Arguments& first) const {
         const Arguments& args = first_argument_in_place(first);
-        const GemmWork work = args.items.place(args.items[get_block_id()]);
+        const GemmWork work = args.items.place(args.items.at(get_block_id(), args.chiplets));
         if (work.batch < 0) return;
         char* const lds = get_block_lds<kLdsBytes>();
         Epilogue{}(
