@@ -97,7 +97,8 @@ ArgParser declare_flags() {
         .insert("b_scale", "none", "the same again")
         .insert("bias", "none", "an addend" + extents)
         .insert("activation", "none", "none, relu, gelu or silu")
-        .insert("pipeline", "auto", "auto, memory, compute, async, ping_pong or producer_consumer")
+        .insert("pipeline", "auto",
+                "auto, memory, compute, async, ping_pong, staged_ping_pong or producer_consumer")
         .insert("config", "", "run this instance, named as -list shows it")
         .insert("list", "0",
                 "1 lists the instances for this device and -groups, narrowed by -prec, "
@@ -153,7 +154,8 @@ Case read_case(const ArgParser& flags) {
     using enum gemm_pipeline;
     using enum gemm_activation;
     Choices<gemm_pipeline> pipelines;
-    for (const auto pipeline : {automatic, memory, compute, async, ping_pong, producer_consumer})
+    for (const auto pipeline :
+         {automatic, memory, compute, async, ping_pong, staged_ping_pong, producer_consumer})
         pipelines.emplace_back(name_of(pipeline), pipeline);
 
     Case problem{

@@ -3,6 +3,8 @@
 
 namespace prebuilt {
 
-const Registration registration([] { add<bf16_t, bf16_t, R, C, large>(); });
+const Registration registration([] {
+    add(ck_tile::gemm_instances<ck_tile::GemmProblem<bf16_t>, large>());
+});
 
 } // namespace prebuilt

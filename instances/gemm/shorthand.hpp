@@ -18,7 +18,11 @@ inline constexpr GemmConfig large{gemm_tile_class::large}, medium{gemm_tile_clas
 /// Without `Configs`, the library's own choice.
 template <class Input, class Output, class A, class B, GemmConfig... Configs>
 void add() {
-    add(ck_tile::gemm_instances<ck_tile::GemmProblem<Input, Output, A, B>, Configs...>());
+    using Problem = ck_tile::GemmProblem<Input, Output, A, B>;
+    if constexpr (sizeof...(Configs) == 0)
+        add(ck_tile::gemm_instances<Problem>());
+    else
+        add(ck_tile::gemm_instances_to_tune<Problem, Configs...>());
 }
 
 template <gemm_grouping Along, class Input, class Output, class A, class B, GemmConfig... Configs>
@@ -28,7 +32,7 @@ void add_grouped() {
         Configs...>());
 }
 
-/// Every pipeline that the target has. One of them is its default, and is compiled once.
+/// The large default, and the other pipelines that the target has. Each is compiled once.
 template <class Input, class Output, class A, class B>
 void add_pipelines() {
     using enum gemm_pipeline;

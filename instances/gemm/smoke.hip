@@ -8,7 +8,8 @@ const Registration registration([] {
     add<bf16_t, bf16_t, R, P, skinny>();
     add<half_t, half_t, R, C, GemmConfig{gemm_tile_class::medium, gemm_pipeline::compute},
         GemmConfig{.tile_class = gemm_tile_class::medium, .lane_shuffles = true}>();
-    add<bf16_t, bf16_t, C, R, GemmConfig{gemm_tile_class::medium, gemm_pipeline::async}, skinny>();
+    add<bf16_t, bf16_t, C, R, GemmConfig{gemm_tile_class::medium, gemm_pipeline::async},
+        GemmConfig{gemm_tile_class::medium, gemm_pipeline::staged_ping_pong}, skinny>();
     add<ck_tile::fp8_t, half_t, R, C, skinny>();
     add<ck_tile::bf8_t, half_t, R, C, skinny>();
     add<int8_t, int32_t, R, C, skinny>();

@@ -47,6 +47,20 @@ TEST(LargeOffsets, APartialLastTileOfAnOutputOver2GiB) {
     on_every_pipeline({.m = 257, .n = 64, .k = 64, .c = {.stride = 16 * mebi}});
 }
 
+TEST(Tuning, TablesOfTheFirstReleaseStillFindTheirKernelOnCdna) {
+    if (current_target() != ck_tile::target::gfx90a && current_target() != ck_tile::target::gfx942)
+        GTEST_SKIP() << "only gfx90a and gfx942 have another default now";
+    auto args = outline({.m = 19 * 256L, .n = 8192, .k = 8192, .b = {.layout = column_major}});
+    const auto chosen = [&] {
+        return std::string(gemm_plan(args, all_instances()).instance->name().text);
+    };
+    EXPECT_EQ(chosen(), "bf16_bf16_rc_staged_ping_pong_256x256x64_w2x4_s2_direct");
+    const ck_tile::GemmTuningEntry entries[] = {{current_target(), args.m, args.n, args.k, 1, 1,
+                                                 "bf16_bf16_rc_compute_256x256x32_w2x4_s2_direct"}};
+    args.tuning = entries;
+    EXPECT_EQ(chosen(), entries[0].config);
+}
+
 TEST(Edges, OddSizesAndMisalignedPointers) {
     int served = 0;
     for (const data_type type : {data_type::fp16, data_type::bf16})

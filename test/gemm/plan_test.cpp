@@ -125,6 +125,22 @@ TEST(GemmPlan, FillsTheLastTurnOfACopyEngineKernel) {
     EXPECT_EQ(width(2048, 1024), 128);
 }
 
+TEST(GemmPlan, PrefersStepsOfAWholeCacheLineOnCdna) {
+    const GemmInstance tiles[] = {
+        instance(gemm_tile_class::large, gemm_pipeline::compute, {256, 256, 32}, 2),
+        instance(gemm_tile_class::large, gemm_pipeline::ping_pong, {256, 256, 32}, 2),
+        instance(gemm_tile_class::large, gemm_pipeline::staged_ping_pong, {256, 256, 64}, 2)};
+    for (const int k : {512, 4096 + 32})
+        EXPECT_EQ(gemm_plan(problem(4096, 4096, k), tiles, device).instance, &tiles[2]) << k;
+}
+
+TEST(GemmPlan, OrdersTilesForTheDevicesOwnChiplets) {
+    runtime::device_info mi300a = device;
+    mi300a.compute_units = 228;
+    mi300a.chiplets = 6;
+    EXPECT_EQ(gemm_plan(problem(4096, 4096, 512), all, mi300a).chiplets, 6);
+}
+
 TEST(GemmPlan, AnUnalignedOutputKeepsTheWideLoads) {
     GemmArgs args = problem(4096, 50257, 768);
     args.c.data = address(2);

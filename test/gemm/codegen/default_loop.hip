@@ -30,33 +30,23 @@ ck_tile::GemmInstances instances() {
 // GFX950-NOT:      {{ds_|buffer_|s_[a-z]|v_[a-z]}}
 // GFX950:          s_setprio 0
 
-// Each staged load is waited for alone, written and requested again, among the matrix instructions.
+// The same through registers: no wait drains the loads, and no memory instruction comes between the
+// matrix ones.
 // GFX942:          Inner Loop Header
-// GFX942:          ds_read_b128
-// GFX942:          v_mfma_f32_32x32x8_bf16
-// GFX942-NOT:      {{vmcnt\([0-2]\)|v_readfirstlane|s_cbranch}}
-// GFX942:          s_waitcnt vmcnt(3)
-// GFX942-NEXT:     ds_write_b128
-// GFX942:          buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
-// GFX942:          v_mfma
-// GFX942-NOT:      {{vmcnt\([0-2]\)|v_readfirstlane|s_cbranch}}
-// GFX942:          ds_write_b128
-// GFX942:          buffer_load_dwordx4
-// GFX942:          v_mfma
-// GFX942-NOT:      {{vmcnt\([0-2]\)|v_readfirstlane|s_cbranch}}
-// GFX942:          ds_write_b128
-// GFX942:          buffer_load_dwordx4
-// GFX942:          v_mfma
-// GFX942-NOT:      {{vmcnt\([0-2]\)|v_readfirstlane|s_cbranch}}
-// GFX942:          ds_write_b128
-// GFX942:          buffer_load_dwordx4
-// GFX942:          v_mfma
-// GFX942_APART:    Loop: Header
-// GFX942_APART:    s_barrier
-// GFX942_APART:    ds_read_b128
-// GFX942_APART:    v_mfma
-// GFX942_APART:    ds_read_b128
-// GFX942_APART:    v_mfma
+// GFX942-NOT:      {{vmcnt\([0-5]\)|v_readfirstlane}}
+// GFX942-COUNT-2:  buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
+// GFX942-COUNT-16: ds_read_b128
+// GFX942:          s_setprio 1
+// GFX942-NOT:      {{ds_|buffer_|vmcnt}}
+// GFX942-COUNT-64: v_mfma_f32_16x16x16_bf16
+// GFX942:          s_setprio 0
+// GFX942-NOT:      {{vmcnt\([01]\)|v_readfirstlane|s_cbranch}}
+// GFX942-COUNT-6:  buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
+// GFX942-COUNT-8:  ds_read_b128
+// GFX942:          s_setprio 1
+// GFX942-NOT:      {{ds_|buffer_|vmcnt}}
+// GFX942-COUNT-64: v_mfma_f32_16x16x16_bf16
+// GFX942:          s_setprio 0
 
 // The next tile is requested before this one is multiplied.
 // GFX1100:          Inner Loop Header
@@ -72,9 +62,9 @@ ck_tile::GemmInstances instances() {
 // GFX1201-COUNT-32: v_wmma_f32_16x16x16_bf16
 
 // GFX90A:          Inner Loop Header
-// GFX90A:          v_mfma_f32_32x32x8bf16_1k
-// GFX90A:          s_waitcnt vmcnt(3)
-// GFX90A-NEXT:     ds_write_b128
+// GFX90A:          s_setprio 1
+// GFX90A-COUNT-64: v_mfma_f32_16x16x16bf16_1k
+// GFX90A:          s_setprio 0
 
 // GFX1030:         Loop Header
 // GFX1030-COUNT-2: buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen

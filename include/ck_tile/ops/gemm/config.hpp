@@ -47,6 +47,7 @@ enum class gemm_pipeline {
     async,             ///< Direct-to-LDS copies that stay in flight across barriers.
     ping_pong,         ///< Two wave groups a phase apart: one computes while the other loads.
     producer_consumer, ///< One warp group drives the copy engine and the others multiply.
+    staged_ping_pong,  ///< `ping_pong` through registers, so that one step may take all the LDS.
 };
 
 /// How accumulators reach C.
@@ -103,6 +104,7 @@ constexpr const char* name_of(gemm_pipeline pipeline) {
     case gemm_pipeline::async: return "async";
     case gemm_pipeline::ping_pong: return "ping_pong";
     case gemm_pipeline::producer_consumer: return "producer_consumer";
+    case gemm_pipeline::staged_ping_pong: return "staged_ping_pong";
     default: return "auto";
     }
 }
@@ -121,7 +123,8 @@ CK_TILE_HOST_DEVICE constexpr const char* gemm_pipeline_obstacle(target where,
     const target_traits traits = traits_of(where);
     if (pipeline == gemm_pipeline::async && traits.direct_load_bytes == 0)
         return "it has no direct-to-LDS load";
-    if (pipeline == gemm_pipeline::ping_pong && traits.matrix != matrix_unit::mfma)
+    if ((pipeline == gemm_pipeline::ping_pong || pipeline == gemm_pipeline::staged_ping_pong) &&
+        traits.matrix != matrix_unit::mfma)
         return "it has no MFMA unit for two waves to take turns on";
     if (pipeline == gemm_pipeline::producer_consumer && !traits.has_bulk_copy)
         return "it has no copy engine (TMA)";
@@ -130,7 +133,8 @@ CK_TILE_HOST_DEVICE constexpr const char* gemm_pipeline_obstacle(target where,
 
 /// Whether `pipeline` takes its operands through registers, where they can be widened.
 CK_TILE_HOST_DEVICE constexpr bool stages_in_registers(gemm_pipeline pipeline) {
-    return pipeline == gemm_pipeline::memory || pipeline == gemm_pipeline::compute;
+    return pipeline == gemm_pipeline::memory || pipeline == gemm_pipeline::compute ||
+           pipeline == gemm_pipeline::staged_ping_pong;
 }
 
 /// Pre-shuffled B is cut into panels of this many columns.

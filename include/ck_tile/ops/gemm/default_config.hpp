@@ -12,11 +12,14 @@ struct gemm_facts {
     index_t element_bytes; ///< In LDS.
     bool on_vector_unit;
     bool is_widened;      ///< 8-bit floats that must be converted first.
+    bool widens_both;     ///< A and B, which a square tile does least often.
     bool is_fp32;         ///< Or tf32 on a target that multiplies it as fp32.
     bool has_short_sums;  ///< Needs a second set of accumulators; see `GemmPolicy::promotes`.
     bool along_k;         ///< Both operands are K-contiguous.
     bool reads_any_major; ///< LDS is read at full width in either layout.
     bool is_preshuffled;
+    bool transposes_8_bit_a; ///< Its narrow loads need more offsets than a ping-pong has room for.
+    bool is_usual;           ///< The tile, the warps and the stages are all left open.
 };
 
 CK_TILE_HOST_DEVICE constexpr gemm_pipeline default_gemm_pipeline(const gemm_facts& facts,
@@ -28,7 +31,13 @@ CK_TILE_HOST_DEVICE constexpr gemm_pipeline default_gemm_pipeline(const gemm_fac
                                  !facts.is_widened && (facts.along_k || facts.reads_any_major);
     if (facts.target.has_bulk_copy && copies_directly) return producer_consumer;
     if (tile_class == gemm_tile_class::skinny) return memory;
-    if (!copies_directly || facts.is_fp32) return compute;
+    if (facts.is_fp32) return compute;
+    // On an MI300X, AMD measured a higher clock with the 16x16 MFMA than with the 32x32, and more
+    // speed with rows of a whole cache line.
+    if (facts.target.matrix == matrix_unit::mfma && facts.target.direct_load_bytes < 16 &&
+        facts.is_usual && !facts.on_vector_unit && !facts.transposes_8_bit_a)
+        return staged_ping_pong;
+    if (!copies_directly) return compute;
     return tile_class == gemm_tile_class::large ? ping_pong : async;
 }
 
@@ -78,6 +87,8 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
         if (skinny)                        return {16,  64,  128,      {1, 4}, depth, 2};
         if (facts.is_preshuffled)          return {64,  128, 64,       {1, 8}, 2};
         if (!large || pipeline == memory)  return {128, 128, 64,       {2, 4}, depth};
+        if (facts.widens_both && facts.is_usual)
+                                           return {256, 256, 64,       {4, 4}, 2};
         return                                    {128, 256, 64,       {2, 4}, 2};
     }
     // MFMA. With 64 KiB of LDS, two stages of a large tile leave 64 bytes for K.
@@ -85,6 +96,11 @@ CK_TILE_HOST_DEVICE constexpr gemm_tuning default_gemm_tuning(const gemm_facts& 
     const index_t k = roomy ? 128 : 64;
     const bool small = !large || facts.is_fp32 || facts.is_widened;
     if (unaligned)                         return {64,  64,  narrow_k, {2, 2}, 1,     2};
+    if (pipeline == staged_ping_pong) {
+        if (!large)                        return {128, 128, 128,      {2, 4}, 2,     2};
+        if (facts.transposes_8_bit_a)      return {256, 128, 128,      {4, 2}, 2};
+        return                                    {256, 256, 128,      {2, 4}, 2};
+    }
     if (skinny)                            return {32,  64,  256,      {1, 4}, pipeline == async && !roomy ? 2 : depth};
     if (facts.is_preshuffled)              return {128, 128, 128,      {1, 4}, 2,     2};
     if (pipeline == memory)                return {128, 128, 128,      {2, 4}, 3};
@@ -114,11 +130,16 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
         .element_bytes = element_bytes,
         .on_vector_unit = multiplies_on_vector_unit<Target, T> || config.lane_shuffles,
         .is_widened = min(sizeof(storage_t<A>), sizeof(storage_t<B>)) < sizeof(storage_t<T>),
+        .widens_both = max(sizeof(storage_t<A>), sizeof(storage_t<B>)) < sizeof(storage_t<T>),
         .is_fp32 = element_bytes == 4 && !(std::is_same_v<T, tf32_t> && traits.has_tf32),
         .has_short_sums = has_wgmma && is_8bit_float_v<T>,
         .along_k = a_layout == gemm_layout::row_major && b_layout != gemm_layout::row_major,
         .reads_any_major = has_wgmma ? element_bytes == 2 : has_transpose_load_v<T, Target>,
-        .is_preshuffled = b_layout == gemm_layout::preshuffled};
+        .is_preshuffled = b_layout == gemm_layout::preshuffled,
+        .transposes_8_bit_a = element_bytes == 1 && a_layout != gemm_layout::row_major,
+        .is_usual = config.tile.m + config.tile.n + config.tile.k + config.warps.m +
+                        config.warps.n + config.stages ==
+                    0};
     if (config.pipeline == gemm_pipeline::automatic)
         config.pipeline = detail::default_gemm_pipeline(facts, config.tile_class);
     // Operands that are widened on their way into LDS are tuned as the 16-bit ones that they
@@ -130,11 +151,8 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
         detail::default_gemm_tuning(facts, config.tile_class, config.pipeline);
     const auto fill = [](index_t& field, index_t value) { field = field != 0 ? field : value; };
     // The usual occupancy may not be possible with another tile.
-    const bool is_usual = config.tile.m + config.tile.n + config.tile.k + config.warps.m +
-                              config.warps.n + config.stages ==
-                          0;
-    fill(config.blocks_per_cu, is_usual ? usual.blocks_per_cu : 1);
-    fill(config.cluster, is_usual ? usual.cluster : 1);
+    fill(config.blocks_per_cu, facts.is_usual ? usual.blocks_per_cu : 1);
+    fill(config.cluster, facts.is_usual ? usual.cluster : 1);
     fill(config.tile.m, usual.m);
     fill(config.tile.n, usual.n);
     fill(config.tile.k, usual.k_bytes / facts.element_bytes);

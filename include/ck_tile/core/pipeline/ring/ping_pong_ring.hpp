@@ -61,18 +61,20 @@ class ping_pong_ring {
     static constexpr bool is_staged = all_by<load_method::registers>;
     static_assert(((detail::loader_of<Entries>::config.warps == 8) && ...),
                   "ck_tile: a ping_pong_ring takes loads by eight warps");
-    static_assert(fills_late
-                      ? parts == 1 &&
-                            (is_staged ? stages == 2 : all_by<load_method::direct> && stages >= 3)
-                      : all_by<load_method::direct> && stages >= 2,
-                  "ck_tile: a ping_pong_ring takes direct loads and at least two stages. If it "
-                  "reads while multiplying it has one part, and takes direct loads and at least "
-                  "three stages, or loads through registers and two");
+    static_assert(is_staged ? stages == 2 && parts == (fills_late ? 1 : 2)
+                            : all_by<load_method::direct> &&
+                                  (fills_late ? parts == 1 && stages >= 3 : stages >= 2),
+                  "ck_tile: a ping_pong_ring takes direct loads and at least two stages, or loads "
+                  "through registers, two stages and a second_part. If it reads while multiplying "
+                  "it has no second_part, and direct loads need at least three stages");
+    static constexpr bool restages_late = is_staged && fills_late;
+    /// The stages in LDS. With two parts, a staged tile waits in registers for the only one.
+    static constexpr index_t slots = is_staged && !fills_late ? 1 : stages;
     template <class Entry>
     static constexpr index_t slot_bytes = detail::slot_bytes<detail::loader_of<Entry>>;
 
 public:
-    static constexpr index_t lds_bytes = stages * (slot_bytes<Entries> + ...);
+    static constexpr index_t lds_bytes = slots * (slot_bytes<Entries> + ...);
 
     CK_TILE_DEVICE explicit ping_pong_ring(char* lds) : lds_(lds) {}
 
@@ -103,14 +105,15 @@ public:
         steps_ = steps;
         stage_ = 0;
         half_ = get_warp_id() / 4;
-        if constexpr (is_staged) {
+        if constexpr (restages_late) {
             (loaders.request(), ...);
             restage(0, loaders...);
             block_sync_lds();
         } else {
             CK_TILE_UNROLL
             for (index_t i = 0; i < stages * parts - 1; ++i)
-                request(i % parts, i / parts, i >= parts, loaders...);
+                request(i % parts, i / parts, i < parts ? ordinal::first : ordinal::second,
+                        loaders...);
             block_sync_lds_direct_load<in_flight(parts - 1, 0)>();
         }
         prepare(views());
@@ -118,11 +121,11 @@ public:
             block_sync_lds();
             // The first four waves would need these tiles before this half's first `fill`, so it
             // stays a step ahead of them.
-            if constexpr (is_staged) restage(1, loaders...);
+            if constexpr (restages_late) restage(1, loaders...);
         }
     }
     CK_TILE_DEVICE auto acquire(detail::loader_of<Entries>&... loaders) {
-        if constexpr (!is_staged)
+        if constexpr (!restages_late)
             if (steps_ <= stages + 1) [[unlikely]] // Requests run up to `stages` steps ahead.
                 (loaders.clip(), ...);
         return views();
@@ -131,10 +134,10 @@ public:
     template <index_t Part = 0>
     CK_TILE_DEVICE void fill(detail::loader_of<Entries>&... loaders) {
         constexpr index_t freed = (Part + parts - 1) % parts;
-        if constexpr (is_staged)
+        if constexpr (restages_late)
             restage(ahead<1>() ^ half_, loaders...);
         else
-            request(freed, ahead<stages - (freed + 1) / parts>(), false, loaders...);
+            request(freed, ahead<stages - (freed + 1) / parts>(), ordinal::later, loaders...);
     }
     /// Calls `multiply` at raised priority, while the other four waves are between such phases.
     /// It returns the `pending` of its last product.
@@ -151,7 +154,7 @@ public:
     template <class Start, class Multiply, class Finish>
     CK_TILE_DEVICE void matrix_phase(Start start, Multiply multiply, Finish finish) const {
         // Two stages leave no time to read one early.
-        if constexpr (is_staged) {
+        if constexpr (restages_late) {
             begin_phase<0>();
             start();
             multiply().pin();
@@ -184,15 +187,20 @@ private:
     template <index_t Part>
     CK_TILE_DEVICE static void begin_phase() {
         static_assert(Part >= 0 && Part < parts, "ck_tile: the ring's steps have no such part");
-        if constexpr (is_staged)
+        if constexpr (!fills_late) {
+            // Raised after the barrier, the priority would hold up the first matrix instruction.
+            schedule_barrier();
+            s_waitcnt<in_flight(Part, 0), no_wait, 0>();
+            set_warp_priority<1>();
+            block_barrier();
+        } else if constexpr (is_staged) {
             block_sync_lds();
-        else if constexpr (fills_late)
+        } else {
             // Reads stay in flight. The compiler would take the largest count for a real wait.
             s_waitcnt_barrier<in_flight(Part, 1), no_wait, detail::max_lgkmcnt - 1>();
-        else
-            block_sync_lds_direct_load<in_flight(Part, 0)>();
+        }
         schedule_barrier();
-        set_warp_priority<1>();
+        if constexpr (fills_late) set_warp_priority<1>();
     }
     CK_TILE_DEVICE static void end_phase() {
         schedule_barrier();
@@ -210,6 +218,7 @@ private:
     /// The loads that need not have landed when the part after `part` begins, with `owed` calls
     /// of `fill` still to come.
     CK_TILE_HOST_DEVICE static constexpr index_t in_flight(index_t part, index_t owed) {
+        if (is_staged) return no_wait; // The compiler waits for loads into registers.
         index_t loads = 0;
         for (index_t back = 0; back < stages * parts - 2 - owed; ++back)
             loads += (((detail::ping_pong_entry<Entries>::part + 1 + back) % parts == part
@@ -229,21 +238,29 @@ private:
     /// address registers within the 64 KiB that an LDS instruction's immediate can reach.
     template <class Entry>
     CK_TILE_DEVICE char* next_slot(index_t& end, index_t stage) const {
-        end += stages * slot_bytes<Entry>;
-        return lds_ + (end - stages * slot_bytes<Entry>)+stage * slot_bytes<Entry>;
+        end += slots * slot_bytes<Entry>;
+        return lds_ + (end - slots * slot_bytes<Entry>)+(slots > 1 ? stage : 0) * slot_bytes<Entry>;
     }
-    CK_TILE_DEVICE void request(index_t part, index_t stage, bool clips,
+    /// Which of a loader's requests this is. `acquire` clips the later ones.
+    enum class ordinal { first, second, later };
+    CK_TILE_DEVICE void request(index_t part, index_t stage, ordinal which,
                                 detail::loader_of<Entries>&... loaders) const {
         index_t end = 0;
         const auto request_one = [&](auto& loader, index_t its_part, char* slot) {
             if (its_part != part) return;
-            if (clips) loader.clip();
-            loader.request(slot);
+            if (which == ordinal::second) loader.clip();
+            if constexpr (is_staged) {
+                if (which != ordinal::first) loader.deliver_here(slot);
+                loader.request();
+            } else {
+                loader.request(slot);
+            }
             loader.advance_unclipped();
         };
         (request_one(loaders, detail::ping_pong_entry<Entries>::part,
                      next_slot<Entries>(end, stage)),
          ...);
+        if constexpr (is_staged) schedule_barrier();
     }
     CK_TILE_DEVICE void restage(index_t stage, detail::loader_of<Entries>&... loaders) const {
         index_t end = 0;

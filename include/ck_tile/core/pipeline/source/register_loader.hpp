@@ -121,10 +121,21 @@ public:
             store_tile(view(lds), in_lds_order(converted(tile)));
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { stream_.advance(tiles); }
+    /// See `tile_stream`.
+    CK_TILE_DEVICE void advance_unclipped() { stream_.advance_unclipped(); }
+    CK_TILE_DEVICE void clip() { stream_.clip(); }
 
     /// The same through the loader's own registers.
     CK_TILE_DEVICE void request() { request(staged_); }
     CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
+    /// `deliver`, whose transposing or converting the compiler may not begin any earlier. There it
+    /// would wait for the loads sooner, and need registers for a second tile.
+    CK_TILE_DEVICE void deliver_here(char* lds) const {
+        if constexpr (Config.transpose || !std::is_same_v<Element, Stored>)
+            deliver(lds, opaque(staged_));
+        else
+            deliver(lds);
+    }
 
 private:
     CK_TILE_HOST_DEVICE static constexpr digit_map columns_first() {

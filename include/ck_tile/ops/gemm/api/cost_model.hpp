@@ -1,8 +1,7 @@
 // Ranks GEMM kernels for a shape by tile quantisation, occupancy and traffic.
 //
-// The constants are round figures in cycles of one compute unit, from published peak rates and
-// times on an H100. Only the order of the results matters; a tuning table replaces them by
-// measurements.
+// The constants are round figures in cycles of one compute unit. Only the order of the results
+// matters; a tuning table replaces them by measurements.
 #pragma once
 
 #include "ck_tile/ops/gemm/api/instance.hpp"
@@ -14,22 +13,50 @@ inline double gemm_matrix_rate(const GemmInstance& instance) {
     const target_traits traits = traits_of(instance.where);
     if (instance.input == data_type::fp32 || traits.matrix == matrix_unit::none) return 384;
     if (traits.matrix == matrix_unit::wmma) return 768;
-    return traits.direct_load_bytes == 16 ? 4096 : 2048;
+    return traits.direct_load_bytes == 16 ? 4096 : traits.has_half_rate_mfma ? 1024 : 2048;
+}
+
+struct gemm_costs {
+    double memory_bytes_per_cycle, cache_bytes_per_cycle, load_latency;
+    double exposed;      ///< How much of the shorter of a step's loads and product is not hidden.
+    double step_latency; ///< Added to each step.
+    double tile_latency, results_per_cycle; ///< Of a tile's start and end.
+    double unaligned;                       ///< The factor on loads of single elements.
+    double short_rows = 1;                  ///< The factor on a step of less than a cache line.
+};
+
+/// NVIDIA's are from times on an H100. AMD's are from ck-emu's estimates of the default kernels on
+/// gfx942 and gfx950; the families that have no estimate take gfx942's.
+inline gemm_costs gemm_costs_of(const GemmInstance& instance) {
+    using enum gemm_pipeline;
+    const target_traits traits = traits_of(instance.where);
+    const gemm_pipeline pipeline = instance.config.pipeline;
+    // A copy engine loads while the warps multiply, and they meet at no barrier.
+    if (pipeline == producer_consumer) return {13, 64, 900, 0.1, 100, 1800, 16, 8};
+    if (traits.has_bulk_copy) return {13, 48, 900, 0.6, 100, 1800, 16, 8};
+    // The estimate does not see short rows. AMD measured this for 16-bit types on an MI300X.
+    const bool minds_rows = traits.matrix == matrix_unit::mfma && instance.input != data_type::fp32;
+    return {.memory_bytes_per_cycle = traits.has_double_depth_mfma ? 16.7 : 10.7,
+            .cache_bytes_per_cycle = 45,
+            .load_latency = 800,
+            .exposed = pipeline == ping_pong || pipeline == staged_ping_pong ? 0.02 : 0.2,
+            .step_latency = 0,
+            .tile_latency = 7000,
+            .results_per_cycle = 12,
+            .unaligned = 2,
+            .short_rows = minds_rows ? 1.19 : 1};
 }
 
 /// `steps` is the K steps of one block, after `args.split_k` blocks have shared them.
 inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs& args,
                                    long_index_t steps, index_t compute_units, const stream_k& cut) {
-    constexpr double memory_bytes_per_cycle = 13;
-    constexpr double load_latency = 900, second_launch = 11000;
+    const gemm_costs costs = gemm_costs_of(instance);
+    constexpr double second_launch = 11000; // On an H100; no estimate covers a launch.
     const auto larger = [](double x, double y) { return x > y ? x : y; };
     const auto smaller = [](double x, double y) { return x < y ? x : y; };
 
     const GemmConfig& config = instance.config;
-    // A copy engine loads while the warps multiply, and they meet at no barrier.
     const bool is_bulk = config.pipeline == gemm_pipeline::producer_consumer;
-    const double cache_bytes_per_cycle = is_bulk ? 64 : 48;
-    const double exposed = is_bulk ? 0.1 : 0.6, step_latency = 100;
     const index_t cluster = config.cluster > 1 ? config.cluster : 1;
     const double m = args.m, n = args.n, a_size = size_of(instance.input),
                  b_size = size_of(instance.b_input);
@@ -53,23 +80,26 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     // Rows past the edge are multiplied like any others, but they are not loaded.
     const double load =
         (smaller(m, config.tile.m) * a_size + smaller(n, config.tile.n) * b_size / cluster) *
-        config.tile.k / cache_bytes_per_cycle * (instance.alignment < 16 ? 8 : 1);
-    const double stall = load_latency / (resident * larger(config.stages - 1, 1));
-    // The shorter of the two is only partly hidden.
-    const double step =
-        larger(larger(multiply, load), stall) + exposed * smaller(multiply, load) + step_latency;
+        config.tile.k / costs.cache_bytes_per_cycle *
+        (instance.alignment < 16 ? costs.unaligned : 1);
+    const double stall = costs.load_latency / (resident * larger(config.stages - 1, 1));
+    const double step = (larger(larger(multiply, load), stall) +
+                         costs.exposed * smaller(multiply, load) + costs.step_latency) *
+                        (k_bytes < 128 ? costs.short_rows : 1);
     // A copy engine also runs on into the next tile, so only the first waits for its loads.
-    const double ends = (2 * load_latency * (is_bulk ? 1 : turns) + turns * area / 16) / resident;
+    const double ends =
+        (costs.tile_latency * (is_bulk ? 1 : turns) + turns * area / costs.results_per_cycle) /
+        resident;
 
     const double input_bytes = (m * a_size + n * b_size) * args.k * args.batch;
     // A compute unit can draw only half as much again as its share of the memory's rate.
     const double drawing = smaller(compute_units, 1.5 * blocks);
-    double cycles = larger(unit_steps * step, input_bytes / memory_bytes_per_cycle / drawing);
+    double cycles = larger(unit_steps * step, input_bytes / costs.memory_bytes_per_cycle / drawing);
     cycles += ends;
     if (args.split_k > 1 || cut.tiles > 0) {
         const double partial_bytes =
             4 * (cut.tiles > 0 ? area * cluster * cut.size() : m * n * args.batch * args.split_k);
-        cycles += second_launch + 2 * partial_bytes / memory_bytes_per_cycle / compute_units;
+        cycles += second_launch + 2 * partial_bytes / costs.memory_bytes_per_cycle / compute_units;
     }
     return cycles;
 }

@@ -63,7 +63,19 @@ GemmInstance make_gemm_instance() {
     return instance;
 }
 
-template <target Target, class Problem, GemmConfig... Configs, class List>
+/// Where `config` defaults to `staged_ping_pong`, the `compute` kernel of its class, which has the
+/// larger MFMA and half the K step. Otherwise `config` itself.
+template <target Target, class Problem>
+constexpr GemmConfig rival_gemm_config(GemmConfig config) {
+    if (config.pipeline == gemm_pipeline::automatic &&
+        resolve_gemm_config<Target, typename Problem::KernelInput>(
+            config, Problem::KernelALayout::value, Problem::KernelBLayout::value)
+                .pipeline == gemm_pipeline::staged_ping_pong)
+        config.pipeline = gemm_pipeline::compute;
+    return config;
+}
+
+template <target Target, class Problem, bool WithRivals, GemmConfig... Configs, class List>
 void add_gemm_instances(List& list) {
     using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
@@ -83,6 +95,8 @@ void add_gemm_instances(List& list) {
         }
     };
     (add.template operator()<Configs>(), ...);
+    if constexpr (WithRivals)
+        (add.template operator()<rival_gemm_config<Target, Problem>(Configs)>(), ...);
 }
 
 /// A tile between `large` and `medium`, or `large` itself for a problem that no copy engine feeds.
@@ -102,11 +116,12 @@ constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targe
     return is_fed && suits ? narrower : GemmConfig{};
 }
 
-template <class Problem, GemmConfig... Configs, target... Targets>
+template <class Problem, bool WithRivals, GemmConfig... Configs, target... Targets>
 GemmInstances gemm_instances_for(target_list<Targets...>) {
     static const auto list = [] {
-        instance_list<GemmInstance, sizeof...(Configs) * sizeof...(Targets)> made{};
-        (add_gemm_instances<Targets, Problem, Configs...>(made), ...);
+        instance_list<GemmInstance, (1 + WithRivals) * sizeof...(Configs) * sizeof...(Targets)>
+            made{};
+        (add_gemm_instances<Targets, Problem, WithRivals, Configs...>(made), ...);
         return made;
     }();
     return list;
@@ -114,26 +129,34 @@ GemmInstances gemm_instances_for(target_list<Targets...>) {
 
 } // namespace detail
 
+/// One kernel for each of `Configs`, as `gemm_instances` compiles. Beside a default that is
+/// `staged_ping_pong` it adds the `compute` kernel of that tile class, for a tuning table to name.
+template <class Problem, GemmConfig... Configs>
+GemmInstances gemm_instances_to_tune() {
+    static_assert(sizeof...(Configs) > 0, "ck_tile: without Configs, call gemm_instances");
+    return detail::gemm_instances_for<Problem, true, Configs...>(listed_targets{});
+}
+
 /// Compiles one kernel of `Problem` for each of `Configs` and each listed target that can run it.
-/// Without `Configs` it compiles the default of each `gemm_tile_class`, and for a copy engine up to
-/// four more tiles, which together suit any call.
+/// Without `Configs` it compiles the default of each `gemm_tile_class` for tuning, and for a copy
+/// engine up to four more tiles, which together suit any call.
 template <class Problem, GemmConfig... Configs>
 GemmInstances gemm_instances() {
     if constexpr (sizeof...(Configs) > 0)
-        return detail::gemm_instances_for<Problem, Configs...>(listed_targets{});
+        return detail::gemm_instances_for<Problem, false, Configs...>(listed_targets{});
     else
-        return gemm_instances<Problem, GemmConfig{gemm_tile_class::large},
-                              detail::narrower_bulk_config<Problem>(
-                                  {.tile = {.n = 224}, .cluster = 2}, listed_targets{}),
-                              detail::narrower_bulk_config<Problem>(
-                                  {.tile = {.n = 192}, .cluster = 2}, listed_targets{}),
-                              detail::narrower_bulk_config<Problem>(
-                                  {.tile = {.n = 160}, .stages = 5}, listed_targets{}),
-                              detail::narrower_bulk_config<Problem>(
-                                  {.tile = {.n = 128}, .stages = 6}, listed_targets{}),
-                              GemmConfig{gemm_tile_class::medium},
-                              GemmConfig{gemm_tile_class::skinny},
-                              GemmConfig{gemm_tile_class::unaligned}>();
+        return gemm_instances_to_tune<Problem, GemmConfig{gemm_tile_class::large},
+                                      detail::narrower_bulk_config<Problem>(
+                                          {.tile = {.n = 224}, .cluster = 2}, listed_targets{}),
+                                      detail::narrower_bulk_config<Problem>(
+                                          {.tile = {.n = 192}, .cluster = 2}, listed_targets{}),
+                                      detail::narrower_bulk_config<Problem>(
+                                          {.tile = {.n = 160}, .stages = 5}, listed_targets{}),
+                                      detail::narrower_bulk_config<Problem>(
+                                          {.tile = {.n = 128}, .stages = 6}, listed_targets{}),
+                                      GemmConfig{gemm_tile_class::medium},
+                                      GemmConfig{gemm_tile_class::skinny},
+                                      GemmConfig{gemm_tile_class::unaligned}>();
 }
 
 /// `gemm` and `gemm_workspace_bytes` over `gemm_instances<Problem, Configs...>()`.

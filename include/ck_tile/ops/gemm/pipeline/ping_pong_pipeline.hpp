@@ -1,5 +1,6 @@
-// The `ping_pong` pipeline: while one wave of a SIMD multiplies, its partner reads LDS and requests
-// tiles. A is cut into an upper and a lower half, and each step has a part for each.
+// The `ping_pong` and `staged_ping_pong` pipelines: while one wave of a SIMD multiplies, its
+// partner reads LDS and requests tiles. A is cut into an upper and a lower half, and each step has
+// a part for each.
 #pragma once
 
 #include "ck_tile/core/pipeline/ring/ping_pong_ring.hpp"
@@ -14,7 +15,10 @@ class PingPongGemmPipeline {
     static_assert(config.warps.m * config.warps.n == 8 && config.stages == 2,
                   "ck_tile: ping_pong takes eight warps, two for each SIMD, and two stages");
     static constexpr index_t half_m = config.tile.m / 2;
-    static constexpr load_method method = load_method::direct;
+    /// A staged tile goes to LDS before the operands are read, while there are registers to
+    /// transpose or widen it in.
+    static constexpr bool is_staged = stages_in_registers(config.pipeline);
+    static constexpr load_method method = is_staged ? load_method::registers : load_method::direct;
     using Half = typename Policy::template Product<half_m>;
     using half_tile = typename Half::c_tile;
 
@@ -41,13 +45,15 @@ public:
         CK_TILE_NO_UNROLL
         do {
             const auto [upper_stage, lower_stage, b_stage] = ring_.acquire(upper, lower, b);
+            if constexpr (is_staged) ring_.template fill<0>(upper, lower, b);
             const auto b_tile = read_b(b_stage);
             const auto upper_tile = read_a(upper_stage);
-            ring_.template fill<0>(upper, lower, b);
+            if constexpr (!is_staged) ring_.template fill<0>(upper, lower, b);
             ring_.template matrix_phase<0>([&] { return gemm.mma(upper_c, upper_tile, b_tile); });
 
+            if constexpr (is_staged) ring_.template fill<1>(upper, lower, b);
             const auto lower_tile = read_a(lower_stage);
-            ring_.template fill<1>(upper, lower, b);
+            if constexpr (!is_staged) ring_.template fill<1>(upper, lower, b);
             ring_.template matrix_phase<1>([&] { return gemm.mma(lower_c, lower_tile, b_tile); });
             ring_.release();
         } while (ring_.has_steps());

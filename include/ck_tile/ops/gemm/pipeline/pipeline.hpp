@@ -34,7 +34,7 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
         return std::type_identity<RingGemmPipeline<Policy, load_method::registers>>{};
     else if constexpr (pipeline == async)
         return std::type_identity<RingGemmPipeline<Policy, Policy::copy_method>>{};
-    else if constexpr (pipeline == ping_pong)
+    else if constexpr (pipeline == ping_pong || pipeline == staged_ping_pong)
         return std::type_identity<PingPongGemmPipeline<Policy>>{};
     else
         return std::type_identity<ProducerConsumerGemmPipeline<Policy>>{};

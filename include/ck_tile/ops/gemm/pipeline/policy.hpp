@@ -30,10 +30,13 @@ struct GemmPolicy {
     static constexpr index_t a_bytes = sizeof(storage_t<AStored>),
                              b_bytes = sizeof(storage_t<BStored>);
     static_assert(a_bytes == b_bytes || stages_in_registers(Config.pipeline),
-                  "ck_tile: A and B of different widths take the memory or the compute pipeline");
+                  "ck_tile: A and B of different widths take the memory, compute or "
+                  "staged_ping_pong pipeline");
+    static constexpr bool is_widened =
+        min(+a_bytes, +b_bytes) < index_t{sizeof(storage_t<computed_t<Target, AStored, BStored>>)};
     /// Otherwise LDS holds 8-bit floats as they are, and each warp widens them as it multiplies.
     static constexpr bool widens_on_load =
-        a_bytes != b_bytes ||
+        a_bytes != b_bytes || Config.pipeline == gemm_pipeline::staged_ping_pong ||
         (stages_in_registers(Config.pipeline) &&
          4 * (Config.tile.m + Config.tile.n) * Config.tile.k <= traits_of(Target).lds_bytes);
     using A = std::conditional_t<widens_on_load, computed_t<Target, AStored, BStored>, AStored>;

@@ -15,6 +15,11 @@ class RingGemmPipeline {
                              warp_n = config.tile.n / config.warps.n;
     /// Only CDNA has registers to spare for a second set of operands.
     static constexpr bool reads_ahead = traits_of(Policy::kTarget).matrix == matrix_unit::mfma;
+    /// WMMA runs on the vector unit, so address arithmetic takes time from it. Widening leaves
+    /// no registers for a second step.
+    static constexpr bool unrolls_stages =
+        traits_of(Policy::kTarget).matrix == matrix_unit::wmma &&
+        !multiplies_on_vector_unit<Policy::kTarget, typename Policy::A> && !Policy::is_widened;
     /// The 32x32 instruction is half as deep, so half a step still reads 16 bytes a lane.
     static constexpr index_t atom_rows =
         reads_ahead && warp_m % 32 == 0 && warp_n % 32 == 0 ? 32 : 0;
@@ -46,6 +51,8 @@ public:
         else if constexpr (Method == load_method::bulk && Gemm::is_asynchronous &&
                            !Policy::template promotes<Gemm>)
             run_a_step_behind(c, a, b, Policy::steps(work));
+        else if constexpr (unrolls_stages)
+            run_in_pairs(c, a, b, amd_wave_read_first_lane(Policy::steps(work)));
         else
             run_in_turn(c, a, b, Policy::steps(work));
         ring_.drain();
@@ -78,6 +85,21 @@ private:
                 Policy::accumulate(gemm, c, a_of(tiles), b_of(tiles)).wait();
             ring_.release();
         } while (--steps > 0);
+    }
+
+    /// `run_in_turn` with both stages in the loop's body, so that each LDS address is a fixed
+    /// register and an immediate.
+    CK_TILE_DEVICE void run_in_pairs(c_tile& c, ALoader& a, BLoader& b, index_t steps) {
+        CK_TILE_NO_UNROLL
+        do {
+            CK_TILE_UNROLL
+            for (index_t stage = 0; stage < 2; ++stage) {
+                const auto tiles = ring_.acquire(a, b);
+                ring_.fill(a, b);
+                if (stage == 0 || steps > 1) Gemm{}.mma(c, a_of(tiles), b_of(tiles)).pin();
+                ring_.release();
+            }
+        } while ((steps -= 2) > 0);
     }
 
     /// Each product is queued before the one before it is waited for, so the unit never idles.
