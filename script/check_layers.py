@@ -23,6 +23,8 @@ LAYERS = [
     "host",
     "ops/common",
     "ops/reduce",
+    "ops/quantize",
+    "ops/norm",
     "ops/epilogue",
     "ops/gemm",
     "ops/fmha",
@@ -33,6 +35,7 @@ LAYERS = [
 # The same rule within an operator, for its folders and its headers beside them.
 PARTS = {
     "ops/moe": ["activation", "kernel", "api"],
+    "ops/norm": ["parameters", "config", "block", "kernel", "api"],
     "ops/gemm": [
         "warp",
         "block",

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "ck_tile/core/arch/convert.hpp"
+#include "ck_tile/core/arch/float_pair.hpp"
 #include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/arch/math.hpp"
+#include "ck_tile/core/arch/pack_fp4.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/arch/vector.hpp"
 #include "ck_tile/core/numeric/philox.hpp"

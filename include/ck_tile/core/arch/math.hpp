@@ -1,5 +1,5 @@
-// Single-instruction forms of the functions that softmax needs. They are good to about one unit in
-// the last place and flush subnormals.
+// Single-instruction forms of the functions that softmax and norms need. They are good to about one
+// unit in the last place and flush subnormals.
 #pragma once
 
 #include "ck_tile/core/arch/thread.hpp"
@@ -66,6 +66,29 @@ CK_TILE_DEVICE float fast_reciprocal(float x) {
 #else
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
+#endif
+}
+
+CK_TILE_DEVICE float fast_rsqrt(float x) {
+#if defined(__HIP__)
+    return __builtin_amdgcn_rsqf(x);
+#else
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#endif
+}
+
+/// The larger of two floats whose sign bits are clear. Unlike `max`, it is NaN if either is.
+CK_TILE_DEVICE float max_magnitude(float left, float right) {
+#if (defined(__gfx950__) || defined(__GFX12__)) && __clang_major__ >= 20
+    // This instruction takes three values, and clears their signs for nothing.
+    return __builtin_elementwise_maximum(left, right);
+#elif defined(__HIP__)
+    return bit_cast<float>(
+        __builtin_elementwise_max(bit_cast<std::uint32_t>(left), bit_cast<std::uint32_t>(right)));
+#else
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+    return left;
 #endif
 }
 
