@@ -1,6 +1,6 @@
 # The prebuilt kernels of the examples, the tests and the Python package. A program links
-# ck_tile_gemm_instances, ck_tile_fmha_fwd_instances or ck_tile_fmha_bwd_instances, and finds their
-# kernels through prebuilt.hpp.
+# ck_tile_gemm_instances, ck_tile_fmha_fwd_instances, ck_tile_fmha_bwd_instances or
+# ck_tile_norm_instances, and finds their kernels through prebuilt.hpp.
 add_library(ck_tile_prebuilt INTERFACE)
 target_include_directories(ck_tile_prebuilt INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -15,6 +15,8 @@ set(REGRESSION_TESTS
   test_ck_tile_fmha_variant
   test_ck_tile_install_consumers
   test_ck_tile_install_headers
+  test_ck_tile_norm_example
+  test_ck_tile_norm_long
 )
 
 include(../cmake/tests.cmake)

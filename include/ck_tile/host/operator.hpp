@@ -61,8 +61,8 @@ inline status find_device(runtime::device_info& device, const char* prefix = "")
 ///                                 with `target` and ends with `none`
 ///   call.cost(instance, entry)    its best way to run, or the way of an entry that is not null:
 ///                                 a struct whose `cost` is infinite if there is none
-///   call.is_measured_by(entry)    whether a tuning entry is for this call
-///   call.explain(mismatch, near)  the refusal, from the instance that got furthest, if any did
+///   call.is_measured_by(entry)    whether a tuning entry is for this call, if the arguments have
+///   any call.explain(mismatch, near)  the refusal, from the instance that got furthest, if any did
 ///   call.adopt(way)               completes the plan
 ///
 /// Those after the first may use `call.device` and `call.family`, which this sets.
@@ -98,11 +98,13 @@ status choose_instance(Call call, operator_plan<Args, Instance>& plan,
         }
         if (mismatch != Mismatch::none) continue;
         offer(instance, call.cost(instance, nullptr));
-        for (const auto& entry : plan.args.tuning) {
-            if (!call.is_measured_by(entry) || !entry.selects(instance)) continue;
-            auto way = call.cost(instance, &entry);
-            if (way.cost < __builtin_inf()) way.cost = 0;
-            offer(instance, way);
+        if constexpr (requires { plan.args.tuning; }) {
+            for (const auto& entry : plan.args.tuning) {
+                if (!call.is_measured_by(entry) || !entry.selects(instance)) continue;
+                auto way = call.cost(instance, &entry);
+                if (way.cost < __builtin_inf()) way.cost = 0;
+                offer(instance, way);
+            }
         }
     }
     return plan.instance != nullptr ? call.adopt(best) : call.explain(furthest, nearest);
