@@ -4,6 +4,7 @@ from . import _runtime  # noqa: I001  It goes first, to explain a PyTorch that i
 from ._grouped import grouped_mm
 from ._linear import linear
 from ._moe import fused_moe, moe_route
+from ._norm import layer_norm, layer_norm_quantize, quantize, rms_norm, rms_norm_quantize
 from ._sdpa import scaled_dot_product_attention
 from ._transformers import register_transformers
 
@@ -11,9 +12,14 @@ __all__ = [
     "default_device",
     "fused_moe",
     "grouped_mm",
+    "layer_norm",
+    "layer_norm_quantize",
     "linear",
     "moe_route",
+    "quantize",
     "register_transformers",
+    "rms_norm",
+    "rms_norm_quantize",
     "scaled_dot_product_attention",
 ]
 

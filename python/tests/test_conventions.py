@@ -62,6 +62,12 @@ def cases(n):
             [(2, 3, n, 16), (2, 3, n + 2, 16), (2, 3, n + 2, 16), (n, n + 2)],
         ),
         "linear": (ck_tile.linear, [(4, n, 16), (8, 16), (8,)]),
+        "rms_norm": (ck_tile.rms_norm, [(2, n, 16), (16,)]),
+        "layer_norm": (
+            lambda x, r, *weights: torch.cat(ck_tile.layer_norm(x, *weights, residual=r)),
+            [(2, n, 16), (2, n, 16), (16,), (16,)],
+        ),
+        "quantize": (lambda x: ck_tile.quantize(x, scaling="block_1x128")[1], [(2, n, 16)]),
         "kvcache": (
             lambda q, k, v: flash.flash_attn_with_kvcache(q, k, v, cache_seqlens=4),
             [q, k, k],
@@ -73,7 +79,8 @@ def cases(n):
 
 
 NAMES = list(cases(1))
-NO_GRADIENT = ["kvcache", "append", "paged", "backward"]
+NO_GRADIENT = ["quantize", "kvcache", "append", "paged", "backward"]
+NORMS = ["rms_norm", "layer_norm", "quantize"]  # Autocast does not narrow these.
 DIFFERENTIABLE = [name for name in NAMES if name not in NO_GRADIENT]
 
 
@@ -165,7 +172,7 @@ def test_a_tangent_is_refused_and_not_dropped(name):
         function(forward_ad.make_dual(x.detach(), x.detach()), *(y.detach() for y in rest))
 
 
-@every(["flash", "sdpa", "linear", "kvcache"])
+@every(["flash", "sdpa", "linear", "kvcache"], [name for name in NAMES if name not in NORMS])
 def test_autocast(name):
     function, tensors = case(name, 4)
     narrow = [x.detach().bfloat16().requires_grad_(x.requires_grad) for x in tensors]
