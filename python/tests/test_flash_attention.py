@@ -271,3 +271,20 @@ def test_empty_tensors_give_zeros(sizes):
     tensors = inputs(*sizes)
     results = with_gradients(flash_attn_func(*tensors), tensors)
     assert_equal(results, [torch.zeros_like(x) for x in (tensors[0], *tensors)])
+
+
+def test_fp8_gives_bf16():
+    for dtype in (torch.float8_e4m3fn, torch.float8_e4m3fnuz):
+        tensors = [x.detach().to(dtype) for x in inputs(1, 20, 90, 128)]
+        try:
+            out = flash_attn_func(*tensors)
+        except NotImplementedError as refusal:
+            assert "a format that" in str(refusal)
+            continue
+        q, k, v = (x.double() for x in tensors)
+        exact = unfused(q, k, v)[0]
+        # Rounding to e4m3 changes a probability by at most 1/16 of itself.
+        bound = unfused(q, k, v.abs())[0] / 16 + 2**-8 * exact.abs()
+        assert out.dtype == torch.bfloat16 and ((out - exact).abs() <= bound).all()
+        return
+    pytest.skip("this device has no fp8")
