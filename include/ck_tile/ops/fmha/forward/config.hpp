@@ -157,7 +157,9 @@ struct FmhaFwdDefaults {
                       .form = mma_form::fma_shuffle,
                       .q_in_lds = true};
         }
-        config.copies_elements = d_v > 128 && (!has_matrix_instruction || edits_scores);
+        const bool is_plain_16_bit = bytes == 2 && !gathers() && !drops && !v_column_major;
+        config.copies_elements =
+            d_v > 128 && (edits_scores || !(has_matrix_instruction || is_plain_16_bit));
         if (lds_bytes(config) > traits.lds_bytes) config.stages = 1;
         for (; lds_bytes(config) > traits.lds_bytes; config.tile_q /= 2) config.warps /= 2;
         return config;
