@@ -34,6 +34,7 @@ FMHA_TEST(FMHA_EVERY_TYPE, StatedMaximum, BelowARealLengthVoidsThatSequence) {
         // The right results stay in the outputs, as they do when a graph is replayed.
         on_every_instance(test, make_inputs(test), [&](Run& run) {
             run.forward.shape.*longest = 128;
+            ASSERT_TRUE(succeeded(run.prepare())); // Another instance may now be the cheapest.
             ASSERT_TRUE(succeeded(run.launch()));
             expect_second_is_void(run.results());
         });

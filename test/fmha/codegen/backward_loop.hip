@@ -10,61 +10,80 @@ FmhaBwdInstance instance() {
 }
 
 // clang-format off
-// AMD-LABEL: {{^_ZN.*entry.*FmhaBwdKeysKernel.*}}:
+// AMD-LABEL: {{^_ZN.*entry.*FmhaBwd(Interleaved)?KeysKernel.*}}:
 
-// Q and dO go straight to LDS and are read both ways. The counter never drains, the accumulators
-// stay in place, and exponentials lie among the matrix instructions.
+// Two passes. LDS reads and exponentials lie among the matrix instructions, the accumulators stay
+// in place, and the next loads follow the barrier.
 // GFX950:          Inner Loop Header: Depth=2
-// GFX950-NOT:      {{vmcnt|v_readfirstlane|v_mfma}}
-// GFX950-COUNT-2:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen{{.*}} lds
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr}}
-// GFX950-COUNT-16: v_mfma_f32_16x16x32_bf16
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr|v_perm|v_add_f32}}
+// GFX950-NOT:      {{vmcnt|v_accvgpr|v_pk_}}
+// GFX950:          v_mfma_f32_32x32x16_bf16
+// GFX950-NOT:      v_mfma
+// GFX950:          ds_read_b128
+// GFX950-NOT:      {{vmcnt|v_accvgpr|v_pk_}}
+// GFX950:          s_setprio 1
+// GFX950:          v_mfma_f32_32x32x16_bf16
+// GFX950-NOT:      v_mfma
 // GFX950:          v_exp_f32
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr|v_perm|v_add_f32|s_cbranch}}
-// GFX950:          v_mfma_f32_16x16x32_bf16
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr|v_perm|v_add_f32|s_cbranch}}
-// GFX950-COUNT-2:  ds_write_b128
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr}}
-// GFX950:          s_waitcnt vmcnt(3) lgkmcnt(0)
-// GFX950-NOT:      v_
+// GFX950-NOT:      v_exp
+// GFX950:          v_mfma_f32_32x32x16_bf16
+// GFX950-NOT:      v_mfma
+// GFX950:          v_exp_f32
+// GFX950-NOT:      {{v_accvgpr|v_pk_|v_perm|atomic}}
 // GFX950:          s_barrier
-// GFX950-COUNT-48: ds_read_b64_tr_b16
-// GFX950-NOT:      {{vmcnt|v_mov_b|v_accvgpr}}
-// GFX950-COUNT-8:  global_atomic_add_f32
+// GFX950-NOT:      {{vmcnt|atomic}}
+// GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen{{.*}} lds
+// GFX950:          {{^_ZN.*entry.*FmhaBwdInterleavedQueriesKernel.*}}:
 
-// The next step's loads start before the first product. LDS is read in whole vectors, both ways.
-// GFX942:          Inner Loop Header
-// GFX942-NOT:      {{v_readfirstlane|v_mfma}}
-// GFX942-COUNT-2:  buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
-// GFX942-NOT:      v_mfma
-// GFX942:          sched_barrier
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}
-// GFX942-COUNT-16: v_mfma_f32_16x16x16_bf16
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}
+// Five products. The waits for a step's three loads leave the eight atomics behind them in flight.
+// GFX942:          Inner Loop Header: Depth=2
+// GFX942-NOT:      {{vmcnt|v_pk_|ds_read_u16}}
 // GFX942:          v_exp_f32
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16|s_cbranch}}
+// GFX942-NOT:      v_exp
 // GFX942:          v_mfma_f32_16x16x16_bf16
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}
+// GFX942-NOT:      v_mfma
+// GFX942:          v_exp_f32
+// GFX942-NOT:      {{vmcnt|v_pk_|ds_read_u16}}
 // GFX942:          s_barrier
-// GFX942-NOT:      {{vmcnt|v_mov_b64|v_accvgpr|ds_read_u16}}
+// GFX942-NOT:      vmcnt
+// GFX942:          s_waitcnt vmcnt(10)
+// GFX942-NOT:      {{vmcnt\([0-7]\)|v_pk_}}
 // GFX942-COUNT-8:  global_atomic_add_f32
 
-// GFX90A:          Inner Loop Header
-// GFX90A-COUNT-64: v_mfma_f32_16x16x16bf16_1k
+// GFX90A:          Inner Loop Header: Depth=2
+// GFX90A-NOT:      vmcnt
 // GFX90A:          s_barrier
+// GFX90A-NOT:      {{vmcnt\([0-7]\)}}
 // GFX90A-COUNT-8:  global_atomic_add_f32
 
-// The four products that need no exchange are done before the barrier.
-// GFX1100:          Inner Loop Header
+// The four products that need no exchange are done before the barrier. Atomics that return nothing
+// count as stores, for which the loop never waits.
+// GFX1100:          Inner Loop Header: Depth=2
+// GFX1100-NOT:      {{vscnt|atomic}}
 // GFX1100-COUNT-32: v_wmma_f32_16x16x16_bf16
+// GFX1100-NOT:      {{vscnt|atomic}}
 // GFX1100:          s_barrier
-// GFX1100-COUNT-16: global_atomic_add_f32
+// GFX1100-NOT:      {{vscnt|vmcnt}}
+// GFX1100-COUNT-16: global_atomic_add_f32 {{v\[[0-9:]+\], v[0-9]+, off( offset:[0-9]+)?$}}
+// GFX1100-NOT:      vscnt
+// GFX1100:          s_{{c?}}branch
 
-// GFX1201:          Inner Loop Header
+// GFX1201:          Inner Loop Header: Depth=2
+// GFX1201-NOT:      {{storecnt|atomic}}
 // GFX1201-COUNT-32: v_wmma_f32_16x16x16_bf16
+// GFX1201-NOT:      {{storecnt|atomic}}
 // GFX1201:          s_barrier_signal
-// GFX1201-COUNT-16: global_atomic_add_f32
+// GFX1201-NOT:      {{storecnt|loadcnt}}
+// GFX1201-COUNT-16: global_atomic_add_f32 {{v\[[0-9:]+\], v[0-9]+, off( offset:[0-9]+)? scope:SCOPE_DEV$}}
+// GFX1201-NOT:      storecnt
+// GFX1201:          s_{{c?}}branch
+
+// GFX1100_APART:     {{^_ZN.*entry.*FmhaBwdKeysKernel.*}}:
+// GFX1100_APART-NOT: vscnt
+// GFX1100_APART:     global_atomic_add_f32
+// GFX1201_APART:     {{^_ZN.*entry.*FmhaBwdKeysKernel.*}}:
+// GFX1201_APART:     Inner Loop Header: Depth=2
+// GFX1201_APART-NOT: storecnt
+// GFX1201_APART:     global_atomic_add_f32
 
 // There is no atomic addition, and no loop stands in for one.
 // GFX1030:         v_fmac_f32

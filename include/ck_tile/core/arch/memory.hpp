@@ -80,6 +80,16 @@ CK_TILE_DEVICE std::uint32_t lds_address(const void* pointer) {
 #endif
 }
 
+/// The inverse.
+CK_TILE_DEVICE char* lds_pointer(std::uint32_t address) {
+#if defined(__HIP__)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address has been swizzled
+    return (char*)(__attribute__((address_space(3))) char*)std::uintptr_t{address};
+#else
+    return static_cast<char*>(__cvta_shared_to_generic(address));
+#endif
+}
+
 /// `pointer` must be aligned to `Bytes`.
 template <index_t Bytes, address_space_enum Space>
 CK_TILE_DEVICE bits<Bytes> load_bits(const void* pointer) {

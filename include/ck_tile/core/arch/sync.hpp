@@ -34,6 +34,14 @@ __device__ void idle_cycles(short one_less) __asm("llvm.amdgcn.s.nop");
 /// Keeps the compiler from moving memory accesses across this point.
 CK_TILE_DEVICE void compiler_fence() { asm volatile("" ::: "memory"); }
 
+/// On CDNA, gives a pair of words registers that only matrix and memory instructions reach. Asking
+/// for four at once would make clang put the results of all matrix instructions there too.
+CK_TILE_DEVICE void move_to_accumulation_registers([[maybe_unused]] std::uint64_t& pair) {
+#if defined(__GFX9__)
+    asm volatile("" : "+a"(pair));
+#endif
+}
+
 } // namespace detail
 
 /// Waits until at most so many vector-memory, export, and LDS or scalar-memory operations of this
@@ -185,6 +193,15 @@ template <class T>
 CK_TILE_DEVICE void compute_here([[maybe_unused]] T value) {
 #if defined(__HIP_DEVICE_COMPILE__)
     asm volatile("" ::"v"(value));
+#endif
+}
+
+/// Keeps the optimiser from moving the computation of a 32-bit `value` to a later basic block.
+/// Unlike `compute_here`, it leaves no trace in the machine code, and asks for no kind of register.
+template <class T>
+CK_TILE_DEVICE void compute_in_this_block([[maybe_unused]] T value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    static_cast<void>(__builtin_annotation(__builtin_bit_cast(index_t, value), ""));
 #endif
 }
 

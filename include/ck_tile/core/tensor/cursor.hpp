@@ -143,6 +143,10 @@ public:
         } else {
             const index_t place = view_.descriptor.place ^ descriptor::place_of(offset);
             const index_t fixed = view_.descriptor.line + descriptor::line_of(offset);
+            if (view_.descriptor.is_aligned)
+                return lds_pointer((lds_address(tile) + thread_bytes_) ^
+                                   (place & varying) * element_bytes) +
+                       (fixed + (place & ~varying)) * element_bytes;
             return tile + (thread_bytes_ ^ (place & varying) * element_bytes) +
                    (fixed + (place & ~varying)) * element_bytes;
         }

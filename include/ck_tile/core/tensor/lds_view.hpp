@@ -18,7 +18,8 @@ struct swizzled_descriptor {
     // The part's corner, split as in `lds_layout`: lines add and places XOR.
     index_t line = 0;
     index_t place = 0;
-    bool hoists = true; ///< See `unhoisted`.
+    bool hoists = true;      ///< See `unhoisted`.
+    bool is_aligned = false; ///< See `aligned_to_banks`.
 
     CK_TILE_HOST_DEVICE static constexpr lds_layout layout() { return Layout; }
     CK_TILE_HOST_DEVICE static constexpr auto get_lengths() {
@@ -52,7 +53,7 @@ template <lds_layout Layout, index_t Rows, index_t Columns, bool Transposed>
 CK_TILE_HOST_DEVICE constexpr auto
 transposed(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile) {
     return swizzled_descriptor<Layout, Rows, Columns, !Transposed>{tile.line, tile.place,
-                                                                   tile.hoists};
+                                                                   tile.hoists, tile.is_aligned};
 }
 
 namespace detail {
@@ -76,7 +77,8 @@ subtile_of(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile, i
         "ck_tile: a subtile's length must be a power of two or span whole swizzle periods");
     const multi_index<2> corner{i * Length0, j * Length1};
     return swizzled_descriptor<Layout, rows, columns, Transposed>{
-        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner), tile.hoists};
+        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner), tile.hoists,
+        tile.is_aligned};
 }
 
 /// How a tile distributed as `map` is read from, or written to, row-major LDS.
@@ -134,6 +136,15 @@ CK_TILE_DEVICE auto make_lds_view(void* lds) {
 template <detail::any_view View>
 CK_TILE_HOST_DEVICE constexpr View unhoisted(View view) {
     view.descriptor.hoists = false;
+    return view;
+}
+
+/// The same swizzled tile, with the promise that it begins at a multiple of 256 bytes. The XOR
+/// then comes after the tile's address is added, so a loop over stages holds one register in place
+/// of one for each XOR, and runs no more instructions.
+template <detail::any_view View>
+CK_TILE_HOST_DEVICE constexpr View aligned_to_banks(View view) {
+    view.descriptor.is_aligned = true;
     return view;
 }
 

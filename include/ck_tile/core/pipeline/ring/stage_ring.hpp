@@ -59,14 +59,18 @@ public:
     /// Waits for ordinary loads that followed `prime`. Left to the compiler, that wait would land
     /// in the loop and empty the ring on every step.
     CK_TILE_DEVICE static void await_other_loads() { s_waitcnt<0>(); }
-    /// Its barrier also shows that every warp has finished with the previous stage.
+    /// Its barrier also shows that every warp has finished with the previous stage. It does
+    /// not wait for the `Others` stores or atomics that a thread has issued after every `fill`
+    /// since `await_other_loads`.
+    template <index_t Others = 0>
     CK_TILE_DEVICE auto acquire(Loaders&... loaders) {
+        constexpr index_t younger = (Stages - 2) * direct_loads + (Stages - 1) * Others;
         if constexpr (Stages == 1) deliver(current_, loaders...);
         // Moving on branches; here it does not split the loop's body.
         (advance<staged>(loaders), ...);
         (advance<direct>(loaders), ...);
         if constexpr (direct_loads > 0)
-            block_sync_lds_direct_load<min((Stages - 2) * direct_loads, +max_vmcnt)>();
+            block_sync_lds_direct_load<min(younger, +max_vmcnt)>();
         else
             block_sync_lds();
         return this->views(current_);
@@ -90,6 +94,17 @@ public:
         restage(loaders...);
         if constexpr (!is_all_direct) request_direct(loaders...);
         return result;
+    }
+    /// Calls `work`, which has no matrix instruction, while the SIMD's other warps go first. Else
+    /// an older warp's vector instructions would keep a younger one's products from starting.
+    template <class Work>
+    CK_TILE_DEVICE static void vector_phase(Work work) {
+        schedule_barrier();
+        set_warp_priority<0>();
+        schedule_barrier();
+        work();
+        schedule_barrier();
+        set_warp_priority<1>();
     }
     CK_TILE_DEVICE void release() {
         if constexpr (Stages == 1) block_sync_lds();

@@ -10,7 +10,8 @@ namespace ck_tile {
 /// One backward pass, for a list of your own. `OwnKernel` replaces the schedule's kernel that holds
 /// keys.
 template <target Target, class Problem, fmha_bwd_schedule Schedule,
-          FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target), class OwnKernel = void>
+          FmhaBwdConfig Config = fmha_bwd_default_config<Problem>(Target, Schedule),
+          class OwnKernel = void>
 constexpr FmhaBwdInstance make_fmha_bwd_instance() {
     using T = typename Problem::element_type;
     static_assert(std::is_same_v<T, float> || std::is_same_v<T, half_t> ||
@@ -19,13 +20,14 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
     static_assert(!Problem::features.paged && !Problem::features.v_column_major,
                   "ck_tile: the attention backward pass takes neither paged nor v_column_major");
     using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule, OwnKernel>;
-    constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass"};
+    constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass", "interleaved",
+                                     "interleaved_two_pass"};
     return {.name = names[static_cast<int>(Schedule)],
             .arch = Target,
             .serves = FmhaCoverage::of<Problem>(),
             .tile_q = Config.tile_q,
             .tile_k = Config.tile_k,
-            .is_deterministic = Schedule == fmha_bwd_schedule::two_pass,
+            .is_deterministic = has_two_passes(Schedule),
             .accepts = Pass::accepts,
             .workspace_bytes = Pass::workspace_bytes,
             .launch = Pass::launch};
@@ -35,11 +37,12 @@ namespace detail::fmha {
 
 template <class Problem, target... Targets>
 constexpr auto list_bwd_instances(target_list<Targets...> /*targets*/) {
-    constexpr auto two_pass = fmha_bwd_schedule::two_pass;
     instance_list<FmhaBwdInstance, 2 * sizeof...(Targets)> list;
     const auto add = [&]<target Target>(constant<Target>) {
         constexpr fmha_bwd_schedule fastest = fmha_bwd_fastest_schedule<Problem>(Target);
         list.push(make_fmha_bwd_instance<Target, Problem, fastest>());
+        constexpr auto two_pass = is_interleaved(fastest) ? fmha_bwd_schedule::interleaved_two_pass
+                                                          : fmha_bwd_schedule::two_pass;
         if constexpr (fastest != two_pass)
             list.push(make_fmha_bwd_instance<Target, Problem, two_pass>());
     };

@@ -7,6 +7,8 @@
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/api/poison_launch.hpp"
 #include "ck_tile/ops/fmha/backward/finish_kernels.hpp"
+#include "ck_tile/ops/fmha/backward/interleaved_keys.hpp"
+#include "ck_tile/ops/fmha/backward/interleaved_queries.hpp"
 #include "ck_tile/ops/fmha/backward/multistage.hpp"
 #include "ck_tile/ops/fmha/backward/normalisers.hpp"
 #include "ck_tile/ops/fmha/backward/prepare_kernels.hpp"
@@ -20,17 +22,21 @@ template <target Target, class Problem, FmhaBwdConfig Config, fmha_bwd_schedule 
 class BwdPass {
     using T = typename Problem::element_type;
     using Variant = typename Problem::variant_type;
-    static constexpr bool sums_d_q = Schedule != fmha_bwd_schedule::two_pass;
+    static constexpr bool sums_d_q = !has_two_passes(Schedule);
     static constexpr bool is_prescaled = flushes_subnormals_v<Target, T>;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
+    static constexpr index_t held_queries = Config.holding_queries().tile_k;
     /// Where a multistage instance exists, the two passes borrow its kernel.
     static constexpr bool can_add =
         sums_d_q || (has_atomic_add_v<float, Target> && !Config.allows_producer_consumer());
-    using KeysKernel =
-        std::conditional_t<!std::is_void_v<OwnKernel>, OwnKernel,
-                           std::conditional_t<Schedule == fmha_bwd_schedule::producer_consumer,
-                                              FmhaBwdProducerConsumer<Target, Problem, Config>,
-                                              FmhaBwdKeysKernel<Target, Problem, Config, can_add>>>;
+    using LaneKeysKernel =
+        std::conditional_t<is_interleaved(Schedule),
+                           FmhaBwdInterleavedKeysKernel<Target, Problem, Config, sums_d_q>,
+                           FmhaBwdKeysKernel<Target, Problem, Config, can_add>>;
+    using KeysKernel = std::conditional_t<
+        !std::is_void_v<OwnKernel>, OwnKernel,
+        std::conditional_t<Schedule == fmha_bwd_schedule::producer_consumer,
+                           FmhaBwdProducerConsumer<Target, Problem, Config>, LaneKeysKernel>>;
 
 public:
     static status accepts(const FmhaBwdArgs& args) {
@@ -87,14 +93,17 @@ public:
                 .enqueue(stream);
         };
 
-        [[maybe_unused]] const auto run_queries =
-            [&]<fmha_query_gradient Result>(constant<Result>) {
-                using Kernel = FmhaBwdQueriesKernel<Target, Problem, Config, Result>;
-                const grouped_order queries =
-                    in_groups(order(shape.heads, shape.seqlen_q, tile_k, Kernel::kSlices));
-                return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(),
-                                                                     queries, variant);
-            };
+        [[maybe_unused]] const auto run_queries = [&]<fmha_query_gradient Result>(
+                                                      constant<Result>) {
+            using Kernel =
+                std::conditional_t<is_interleaved(Schedule) && Result == fmha_query_gradient::d_q,
+                                   FmhaBwdInterleavedQueriesKernel<Target, Problem, Config>,
+                                   FmhaBwdQueriesKernel<Target, Problem, Config, Result>>;
+            const grouped_order queries =
+                in_groups(order(shape.heads, shape.seqlen_q, held_queries, Kernel::kSlices));
+            return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(), queries,
+                                                                 variant);
+        };
 
         [[maybe_unused]] FmhaBwdSources sources;
         if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
@@ -110,7 +119,7 @@ public:
         }
         const auto parts = static_cast<index_t>(
             max<long_index_t>(min<long_index_t>(device.compute_units / max(all_heads, 1),
-                                                blocks_of(shape.seqlen_q, tile_k)),
+                                                blocks_of(shape.seqlen_q, held_queries)),
                               1));
         CK_TILE_RETURN_IF_FAILED(run(FmhaBwdNormalisersKernel<Target, Problem, Config>{},
                                      all_heads * parts, parts, variant));
@@ -130,7 +139,8 @@ public:
                 run(KeysKernel{}, persists ? min(keys.size(), device.compute_units) : keys.size(),
                     keys, variant, sources));
         } else {
-            CK_TILE_RETURN_IF_FAILED(run(KeysKernel{}, keys.size(), keys, variant));
+            CK_TILE_RETURN_IF_FAILED(run.template operator()<Config.blocks_per_cu>(
+                KeysKernel{}, keys.size(), keys, variant));
         }
 
         if (call.heads_per_block < shape.group_size()) {
@@ -141,9 +151,10 @@ public:
         }
 
         if constexpr (sums_d_q) {
-            const grouped_order sums = order(shape.heads, shape.seqlen_q, tile_q, Config.slices);
-            CK_TILE_RETURN_IF_FAILED(
-                run(FmhaBwdFinishKernel<Target, Problem, Config>{}, sums.size(), sums));
+            using Finish = FmhaBwdFinishKernel<Target, Problem, Config>;
+            const grouped_order sums =
+                order(shape.heads, shape.seqlen_q, Finish::kTiles * tile_q, Config.slices);
+            CK_TILE_RETURN_IF_FAILED(run(Finish{}, sums.size(), sums));
         } else {
             CK_TILE_RETURN_IF_FAILED(run_queries(constant<fmha_query_gradient::d_q>{}));
         }

@@ -10,13 +10,26 @@ enum class fmha_bwd_schedule {
     multistage,        ///< One kernel finds all three gradients, and adds to dQ atomically.
     producer_consumer, ///< The same, with a warp that drives the copy engine.
     two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
+    /// `multistage` for MFMA, with a warp's other work among its matrix instructions.
+    interleaved,
+    interleaved_two_pass, ///< `two_pass` in that manner.
 };
+
+CK_TILE_HOST_DEVICE constexpr bool has_two_passes(fmha_bwd_schedule schedule) {
+    return schedule == fmha_bwd_schedule::two_pass ||
+           schedule == fmha_bwd_schedule::interleaved_two_pass;
+}
+CK_TILE_HOST_DEVICE constexpr bool is_interleaved(fmha_bwd_schedule schedule) {
+    return schedule == fmha_bwd_schedule::interleaved ||
+           schedule == fmha_bwd_schedule::interleaved_two_pass;
+}
 
 /// Where a block keeps an operand that every step uses.
 enum class operand_storage { registers, lds, global };
 
 /// A block holds `tile_k` keys and steps through the queries. In the kernel that computes dQ alone
-/// the two change places: it holds `tile_k` queries and steps through `tile_q` keys at a time.
+/// the two change places: it holds `tile_k` queries and steps through `tile_q` keys at a time,
+/// unless `held_queries` is set.
 struct FmhaBwdConfig {
     index_t head_dim = 0, head_dim_v = 0; ///< Padded to suit the matrix instructions.
     index_t tile_q = 0, tile_k = 0;
@@ -33,9 +46,22 @@ struct FmhaBwdConfig {
     /// WMMA whose operands take half the registers gets twice as many, unless the head is sliced.
     index_t transpose_bytes = 16;
     bool hoists_addresses = true; ///< Whether LDS addresses may stay in registers across the loop.
+    index_t instruction = 16;     ///< The rows of a matrix instruction, without warpgroups.
+    index_t blocks_per_cu = 1;    ///< The blocks that must fit a compute unit together.
+    /// Unless 0, the tile of a block that holds queries, which then keeps Q and dO in registers.
+    index_t held_queries = 0, step_keys = 0, query_blocks_per_cu = 1;
 
     CK_TILE_HOST_DEVICE constexpr index_t instruction_rows() const {
-        return uses_warpgroups ? 64 : 16;
+        return uses_warpgroups ? 64 : instruction;
+    }
+    /// The configuration of the kernels that hold queries.
+    CK_TILE_HOST_DEVICE constexpr FmhaBwdConfig holding_queries() const {
+        FmhaBwdConfig config = *this;
+        if (held_queries == 0) return config;
+        config.tile_k = held_queries, config.tile_q = step_keys;
+        config.blocks_per_cu = query_blocks_per_cu;
+        config.k_storage = config.v_storage = operand_storage::registers;
+        return config;
     }
     /// That schedule needs warpgroups, aligned tensors, and LDS for a whole head dimension.
     constexpr bool allows_producer_consumer() const {

@@ -29,6 +29,17 @@ struct FmhaDQSums {
         return make_naive_tensor_view_packed<address_space_enum::global>(
             address(all, record, slice), make_tuple(number<count>{}), number<vector>{});
     }
+
+    /// Clears all slices of a record by a block of `Warps`, in wider vectors than atomics take.
+    template <index_t Warps>
+    CK_TILE_DEVICE static void clear(float* all, long_index_t record) {
+        constexpr index_t columns = 256, rows = Config.slices * count / columns;
+        using wide = row_copy_distribution<Target, rows, columns, 4, Warps>;
+        store_tile(
+            make_naive_tensor_view_packed<address_space_enum::global>(
+                address(all, record), make_tuple(number<rows>{}, number<columns>{}), number<4>{}),
+            static_distributed_tensor<float, wide>{});
+    }
 };
 
 } // namespace ck_tile

@@ -13,7 +13,10 @@ public:
                              FmhaFeatures wanted, bool has_variant)
         : FmhaBwdConfig{dim, dim_v}, traits(traits_of(which)), element_bytes(bytes),
           features(wanted), is_heavy(wanted.bias || wanted.alibi || wanted.soft_cap ||
-                                     wanted.unaligned || has_variant) {
+                                     wanted.unaligned || has_variant),
+          can_interleave(traits.matrix == matrix_unit::mfma && bytes == 2 && !wanted.bias &&
+                         !wanted.alibi && !wanted.unaligned && !has_variant &&
+                         min(dim, dim_v) >= 64 && dim % 32 == 0 && dim_v % 32 == 0) {
         if (traits.direct_load_bytes == 16 && !features.unaligned) method = load_method::direct;
         pad_head_dims();
         if (traits.matrix == matrix_unit::mfma)
@@ -24,13 +27,31 @@ public:
             tune_for_short_waves();
         pad_head_dims();
     }
-    constexpr FmhaBwdConfig config() const { return *this; }
+    constexpr FmhaBwdConfig config(fmha_bwd_schedule schedule) const {
+        FmhaBwdPlanner plan = *this;
+        if (is_interleaved(schedule)) plan.tune_interleaved();
+        return plan;
+    }
+
+    /// Five products send dQ through atomics, whose bandwidth then bounds them. Two passes take
+    /// seven and repeat the vector work.
+    constexpr fmha_bwd_schedule fastest_schedule() const {
+        using enum fmha_bwd_schedule;
+        if (allows_producer_consumer()) return producer_consumer;
+        // Targets without matrix instructions have no atomic addition of floats either.
+        if (traits.matrix == matrix_unit::none) return two_pass;
+        // Beside a long head, such work finds no registers in an interleaved loop.
+        if (!can_interleave || (has_much_vector_work() && !prefers_five_products()))
+            return multistage;
+        return prefers_five_products() ? interleaved : interleaved_two_pass;
+    }
 
 private:
     target_traits traits;
     index_t element_bytes;
     FmhaFeatures features;
     bool is_heavy; ///< The kernel keeps more tiles of scores, or more addresses, in registers.
+    bool can_interleave;
 
     constexpr index_t columns() const { return head_dim + head_dim_v; }
     constexpr index_t padded(index_t length) const {
@@ -61,13 +82,8 @@ private:
         tile_k = 16 * warps;
         tile_q = 32;
         stages = method == load_method::direct ? 3 : 2;
-        // Twice the keys halve the LDS reads and the atomics for each product. They fit where the
-        // head is short, or where LDS can hold K and read it transposed.
-        if (!is_heavy && !features.dropout && element_bytes == 2 &&
-            held <= (traits.has_transpose_load ? 112 : 56)) {
-            tile_k = 256;
-            if (held > 56) k_storage = operand_storage::lds;
-        }
+        // Twice the keys halve the LDS reads and the atomics for each product.
+        if (!is_heavy && !features.dropout && element_bytes == 2 && held <= 56) tile_k = 256;
         if (!fits() || (features.unaligned && columns() > 256)) tile_q = 16;
         // Direct loads must give every thread the same number of words.
         const index_t row_bytes = greatest_common_divisor(head_dim, head_dim_v) * element_bytes;
@@ -76,6 +92,41 @@ private:
             stages = 2;
         }
         if (!fits()) --stages;
+    }
+
+    /// Whether the interleaved schedule of five products is the faster. It needs a head that leaves
+    /// registers for many keys, and whose dQ the warps share evenly. Where the matrix unit is twice
+    /// as fast, atomics hold it back so far that two passes win, unless vector work dominates.
+    constexpr bool prefers_five_products() const {
+        return head_dim % 64 == 0 && columns() <= 256 &&
+               (!traits.has_double_depth_mfma || has_much_vector_work());
+    }
+    constexpr bool has_much_vector_work() const { return features.dropout || features.soft_cap; }
+
+    /// One warp on each SIMD. Two blocks share a compute unit where 256 registers suffice, and then
+    /// fill each other's pauses, as no barrier keeps them in step.
+    constexpr void tune_interleaved() {
+        const bool is_deep = traits.has_double_depth_mfma;
+        warps = 4, stages = 2;
+        method = traits.direct_load_bytes == 16 ? load_method::direct : load_method::registers;
+        k_storage = v_storage = operand_storage::registers;
+        transpose_bytes = 8;
+        tile_k = held_queries = 128;
+        step_keys = is_deep || columns() <= 320 ? 32 : 16;
+        query_blocks_per_cu = columns() <= 256 && !has_much_vector_work() ? 2 : 1;
+        if (prefers_five_products()) {
+            // More keys send fewer bytes of dQ for each product. With only 16 queries, lanes could
+            // not share dropout's random numbers.
+            tile_q = is_deep || features.dropout ? 32 : 16;
+            if (is_deep || !features.dropout) tile_k = columns() <= 128 ? 256 : 192;
+            return;
+        }
+        tile_q = is_deep || columns() <= 192 ? 32 : 16;
+        // The larger instruction leaves the vector unit three quarters of the cycles, not half.
+        if (is_deep) instruction = 32;
+        if (is_deep) blocks_per_cu = query_blocks_per_cu;
+        if (is_deep && columns() > (blocks_per_cu == 2 ? 192 : 384))
+            k_storage = operand_storage::lds;
     }
 
     /// Two warpgroups take 64 keys each, and as many queries as the gradients leave registers for.
@@ -120,23 +171,28 @@ private:
     }
 };
 
-/// The default configuration of `Problem` on `which`.
 template <class Problem>
-constexpr FmhaBwdConfig fmha_bwd_default_config(target which) {
-    return FmhaBwdPlanner(which, Problem::head_dim, Problem::head_dim_v,
-                          sizeof(typename Problem::element_type), Problem::features,
-                          !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>)
-        .config();
+constexpr FmhaBwdPlanner fmha_bwd_planner(target which) {
+    return {which,
+            Problem::head_dim,
+            Problem::head_dim_v,
+            sizeof(typename Problem::element_type),
+            Problem::features,
+            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
+}
+
+/// The default configuration of `Problem` on `which`. The interleaved schedules have one of their
+/// own, and the others share one.
+template <class Problem>
+constexpr FmhaBwdConfig
+fmha_bwd_default_config(target which, fmha_bwd_schedule schedule = fmha_bwd_schedule::multistage) {
+    return fmha_bwd_planner<Problem>(which).config(schedule);
 }
 
 /// The schedule of calls that need not be deterministic.
 template <class Problem>
 constexpr fmha_bwd_schedule fmha_bwd_fastest_schedule(target which) {
-    using enum fmha_bwd_schedule;
-    if (fmha_bwd_default_config<Problem>(which).allows_producer_consumer())
-        return producer_consumer;
-    // Targets without matrix instructions have no atomic addition of floats either.
-    return traits_of(which).matrix == matrix_unit::none ? two_pass : multistage;
+    return fmha_bwd_planner<Problem>(which).fastest_schedule();
 }
 
 } // namespace ck_tile

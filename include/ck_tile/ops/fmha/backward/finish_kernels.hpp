@@ -6,31 +6,45 @@
 
 namespace ck_tile {
 
-/// A block turns a tile of sums into dQ.
+/// A block turns `kTiles` tiles of sums into dQ.
 template <target Target, class Problem, FmhaBwdConfig Config>
 struct FmhaBwdFinishKernel {
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
-    static constexpr index_t kLdsBytes =
+    /// On AMD every warp runs the scalar code that locates a tile, so a block takes several.
+    static constexpr index_t kTiles =
+        traits_of(Target).has_buffers() ? max(64 / Config.tile_q, 1) : 1;
+    static constexpr index_t kTileBytes =
         Config.tile_q * Config.head_dim / Config.slices * sizeof(typename Problem::element_type);
+    /// Tiles take two buffers in turn, so that the barrier of one frees the other's.
+    static constexpr index_t kLdsBytes = min(+kTiles, 2) * kTileBytes;
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call,
                                    const grouped_order& order) const {
+        const tile_index item = order[get_block_id()];
+        const auto slice = call.slice(item.m);
+        const index_t first = item.n / Config.slices * kTiles, part = item.n % Config.slices;
+        CK_TILE_NO_UNROLL
+        for (index_t i = 0; i < kTiles && (first + i) * Config.tile_q < slice.rows(); ++i)
+            finish(call, slice, first + i, part, get_block_lds<kLdsBytes>() + i % 2 * kTileBytes);
+    }
+
+private:
+    CK_TILE_DEVICE static void finish(const FmhaBwdParameters& call, const FmhaSlice<>& slice,
+                                      index_t tile, index_t part, char* buffer) {
         using Products = FmhaBwdProducts<Target, Problem, Config>;
         using T = typename Problem::element_type;
         constexpr index_t tile_q = Config.tile_q, columns = Products::slice_dim;
-        const tile_index item = order[get_block_id()];
-        const auto slice = call.slice(item.m);
-        const index_t tile = item.n / Config.slices, part = item.n % Config.slices;
-        if (tile * tile_q >= slice.rows()) return;
-
         using Sums = FmhaDQSums<Target, Problem, Config>;
         using Result = typename Products::DQGemm::c_tile;
         using held = transposed_distribution<typename Result::distribution>;
         // One swizzle suits both the reads and the writes only if they are equally wide.
-        constexpr index_t vector = held::map().run_length(1) == 4 ? 4 : 16 / sizeof(T);
+        constexpr index_t run = held::map().run_length(1), widest = 16 / sizeof(T);
+        constexpr index_t vector = traits_of(Target).has_bulk_copy && run != 4
+                                       ? widest
+                                       : min(max(run, widest / 4), +widest);
         using rows = row_copy_distribution<Target, tile_q, columns, vector, Config.warps>;
-        const auto lds = make_lds_view<T, layout(columns, vector)>(get_block_lds<kLdsBytes>());
+        const auto lds = make_lds_view<T, layout<held, rows>(vector)>(buffer);
         const auto d_q = slice.query_matrix<T, Products::vector>(call.d_q, call.shape.head_dim);
         store_through_lds(
             make_tile_window(d_q, {tile * tile_q, part * columns}, rows{}), lds,
@@ -45,9 +59,13 @@ struct FmhaBwdFinishKernel {
             });
     }
 
-private:
-    /// Whole rows, in which the vectors of 16 neighbouring rows take different banks.
-    CK_TILE_HOST_DEVICE static constexpr lds_layout layout(index_t columns, index_t vector) {
+    template <class Writer, class Reader>
+    CK_TILE_HOST_DEVICE static constexpr lds_layout layout(index_t vector) {
+        constexpr index_t columns = Config.head_dim / Config.slices;
+        if constexpr (!traits_of(Target).has_bulk_copy)
+            return lds_layout_for<Target, typename Problem::element_type, Config.tile_q, columns,
+                                  Writer, Reader>;
+        // Whole rows, in which the vectors of 16 neighbouring rows take different banks.
         lds_layout rows{Config.tile_q, columns, largest_power_of_two_factor(columns)};
         for (index_t bit = 0; bit < 4; ++bit)
             rows.swizzle |= static_cast<std::uint64_t>((vector << bit) % rows.panel) << 8 * bit;

@@ -49,13 +49,8 @@ struct FmhaBwdKeySweep {
     CK_TILE_DEVICE void for_each_d_p(const Rows& shifts, Use use) const {
         const DPGemm d_p_gemm;
         const Prescales prescales(call, slice);
-        const auto d_o = OutputGradients::template as_a<DPGemm>(
-            OutputGradients::load(
-                slice.query_matrix<const T, vector>(call.d_o, call.shape.head_dim_v), row0,
-                {0, slice.rows()}, lds + Queries::lds_bytes),
-            prescales.d_o);
-        const Rows offsets =
-            of_own_rows([&](index_t row) { return call.workspace.offset(slice, RecordRows, row); });
+        const auto d_o = load_output_gradients(prescales);
+        const Rows offsets = load_offsets();
         const FmhaHugeRows<RecordRows> huge_rows(call, slice);
         Softmax softmax(call.scores, call.mask, call.dropout, slice, variant,
                         prescales.score_unit());
@@ -74,21 +69,14 @@ struct FmhaBwdKeySweep {
     template <class Use>
     CK_TILE_DEVICE void for_each_score(const Prescales& prescales, Softmax& softmax,
                                        Use use) const {
-        const FmhaShape& shape = call.shape;
         const ScoreGemm score_gemm;
-        const auto q = Queries::template as_a<ScoreGemm>(
-            Queries::load(slice.query_matrix<const T, vector>(call.q, shape.head_dim), row0,
-                          {0, slice.rows()}, lds),
-            prescales.q);
+        const auto q = load_queries(prescales);
         const BlockMask mask(call.mask, slice, variant);
         const FmhaBlocks steps = this->steps();
         const FmhaBlocks seen = mask.seen_keys();
-        const FmhaBlocks rows{steps.first * step_keys, min(steps.end * step_keys, seen.end)};
 
-        auto keys =
-            make_row_loader<KLoader>(slice.key_matrix<const T>(call.k, shape.head_dim), rows);
-        auto values =
-            make_row_loader<VLoader>(slice.key_matrix<const T>(call.v, shape.head_dim_v), rows);
+        auto keys = key_loader(steps, seen);
+        auto values = value_loader(steps, seen);
         KeyRing ring(lds + ring_start);
         ring.prime(keys, values);
         if constexpr (Config.method == load_method::direct &&
@@ -118,6 +106,34 @@ struct FmhaBwdKeySweep {
         ring.drain();
     }
 
+    /// The block's rows of Q and of dO, as operands.
+    CK_TILE_DEVICE auto load_queries(const Prescales& prescales) const {
+        return Queries::template as_a<ScoreGemm>(
+            Queries::load(slice.query_matrix<const T, vector>(call.q, call.shape.head_dim), row0,
+                          {0, slice.rows()}, lds),
+            prescales.q);
+    }
+    CK_TILE_DEVICE auto load_output_gradients(const Prescales& prescales) const {
+        return OutputGradients::template as_a<DPGemm>(
+            OutputGradients::load(
+                slice.query_matrix<const T, vector>(call.d_o, call.shape.head_dim_v), row0,
+                {0, slice.rows()}, lds + Queries::lds_bytes),
+            prescales.d_o);
+    }
+
+    /// The loaders of K and V for some `steps`, which stop at the end of the `seen` keys.
+    CK_TILE_DEVICE KLoader key_loader(FmhaBlocks steps, FmhaBlocks seen) const {
+        return make_row_loader<KLoader>(slice.key_matrix<const T>(call.k, call.shape.head_dim),
+                                        rows_of_steps(steps, seen));
+    }
+    CK_TILE_DEVICE VLoader value_loader(FmhaBlocks steps, FmhaBlocks seen) const {
+        return make_row_loader<VLoader>(slice.key_matrix<const T>(call.v, call.shape.head_dim_v),
+                                        rows_of_steps(steps, seen));
+    }
+    CK_TILE_DEVICE static FmhaBlocks rows_of_steps(FmhaBlocks steps, FmhaBlocks seen) {
+        return {steps.first * step_keys, min(steps.end * step_keys, seen.end)};
+    }
+
     /// `value(row)` for a block's own queries. Those past the end repeat the last.
     template <class Value>
     CK_TILE_DEVICE Rows of_own_rows(Value value) const {
@@ -127,6 +143,10 @@ struct FmhaBwdKeySweep {
             term = value(min(first + at[0], slice.rows() - 1));
         });
         return rows;
+    }
+    CK_TILE_DEVICE Rows load_offsets() const {
+        return of_own_rows(
+            [&](index_t row) { return call.workspace.offset(slice, RecordRows, row); });
     }
     CK_TILE_DEVICE Rows load_shifts() const {
         return of_own_rows(

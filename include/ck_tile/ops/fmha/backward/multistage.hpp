@@ -6,6 +6,7 @@
 #include "ck_tile/ops/fmha/backward/held_operands.hpp"
 #include "ck_tile/ops/fmha/backward/huge_rows.hpp"
 #include "ck_tile/ops/fmha/backward/prescales.hpp"
+#include "ck_tile/ops/fmha/backward/query_stages.hpp"
 
 namespace ck_tile {
 
@@ -29,16 +30,11 @@ class FmhaBwdKeysKernel {
         FmhaHeldOperand<Products, typename Products::template HeldLoader<>, Config.k_storage>;
     using Values =
         FmhaHeldOperand<Products, typename Products::template HeldValueLoader<>, Config.v_storage>;
-    using QLoader = typename Products::template StepLoader<>;
-    using DOLoader = typename Products::template StepValueLoader<>;
-    // Every thread copies a word, so that all warps count their loads alike.
-    using TermLoader = tile_loader<Target, float,
-                                   loader_config{.rows = 1,
-                                                 .columns = max(2 * tile_q, +Products::threads),
-                                                 .along = 0,
-                                                 .warps = Config.warps,
-                                                 .method = Config.method}>;
-    using QueryRing = stage_ring<Config.stages, QLoader, DOLoader, TermLoader>;
+    using Stages = FmhaQueryStages<Target, Problem, Config>;
+    using QLoader = typename Stages::QLoader;
+    using DOLoader = typename Stages::DOLoader;
+    using TermLoader = typename Stages::TermLoader;
+    using QueryRing = typename Stages::Ring;
 
     static constexpr index_t ring_start = Keys::lds_bytes + Values::lds_bytes;
     static constexpr index_t d_s_start = ring_start + QueryRing::lds_bytes;

@@ -11,7 +11,7 @@ namespace ck_tile {
 /// share the tiles that need work.
 template <target Target, class Problem, FmhaBwdConfig Config>
 class FmhaBwdNormalisersKernel {
-    using Sweep = FmhaBwdKeySweep<Target, Problem, Config, Config.tile_q>;
+    using Sweep = FmhaBwdKeySweep<Target, Problem, Config.holding_queries(), Config.tile_q>;
     using Products = typename Sweep::Products;
     using Softmax = typename Sweep::Softmax;
     using Rows = typename Sweep::Rows;
@@ -38,7 +38,7 @@ public:
     }
 
 private:
-    static constexpr index_t tile = Config.tile_k;
+    static constexpr index_t tile = Sweep::block_rows;
     static_assert(tile % Config.tile_q == 0);
 
     CK_TILE_DEVICE static FmhaBlocks find_huge_rows(const FmhaBwdParameters& call,

@@ -88,6 +88,13 @@ struct FmhaBwdParameters {
         if (scores.sinks == nullptr || row_lse == -numeric<float>::infinity()) return 0;
         return fast_exp2((scores.sinks[head] - row_lse) * log2e_v<>);
     }
+    /// With the seed and the offset read once, for a block that goes through several heads.
+    template <class Problem>
+    CK_TILE_DEVICE FmhaDropout loaded_dropout() const {
+        if constexpr (!Problem::features.dropout) return {};
+        return {dropout.probability, warp_uniform(dropout.load_seed()),
+                warp_uniform(dropout.load_offset())};
+    }
     /// The factors on the finished sums of dV, and of dQ and dK.
     CK_TILE_DEVICE float d_v_factor() const { return rescale; }
     CK_TILE_DEVICE float d_k_factor() const { return rescale * scores.scale; }

@@ -12,7 +12,15 @@ namespace ck_tile {
 template <target Target, class Problem, FmhaBwdConfig Config>
 struct FmhaBwdPrepareKernel {
     static constexpr target kTarget = Target;
-    static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
+    /// On AMD every warp runs the scalar code that locates the tile, which would outweigh its loads
+    /// if it had under 32 elements a lane.
+    static constexpr index_t kLaneElements =
+        Config.tile_q * Config.head_dim_v / get_warp_size<Target>();
+    static constexpr index_t kWarps = !traits_of(Target).has_buffers() ? Config.warps
+                                      : kLaneElements < 64             ? 1
+                                      : kLaneElements < 128            ? 2
+                                                                       : 4;
+    static constexpr index_t kBlockSize = kWarps * get_warp_size<Target>();
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call,
                                    const grouped_order& order) const {
@@ -26,7 +34,7 @@ struct FmhaBwdPrepareKernel {
         if (row0 >= slice.rows()) return;
 
         // With eight columns a lane, no row spans two warps.
-        using rows = row_copy_distribution<Target, tile_q, Config.head_dim_v, 8, Config.warps>;
+        using rows = row_copy_distribution<Target, tile_q, Config.head_dim_v, 8, kWarps>;
         const auto load = [&](const FmhaInput& tensor) {
             return cast_tile<float>(load_tile(make_tile_window(
                 slice.query_matrix<const T, Products::vector>(tensor, call.shape.head_dim_v),
@@ -53,9 +61,14 @@ struct FmhaBwdPrepareKernel {
                 all[at[0] + tile_q] = terms.shift;
             });
         }
-        if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q()) return;
-        for (index_t part = 0; part < Config.slices; ++part)
-            store_tile(Sums::view(call.workspace.d_q_sums, record, part), typename Sums::tile{});
+        if constexpr (Sums::vector == 4) {
+            if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q()) return;
+            for (index_t part = 0; part < Config.slices; ++part)
+                store_tile(Sums::view(call.workspace.d_q_sums, record, part),
+                           typename Sums::tile{});
+        } else if (call.workspace.d_q_sums != nullptr) {
+            Sums::template clear<kWarps>(call.workspace.d_q_sums, record);
+        }
     }
 };
 

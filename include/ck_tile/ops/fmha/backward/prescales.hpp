@@ -41,6 +41,7 @@ public:
 
     /// The factors that undo these, on each product.
     CK_TILE_DEVICE float score_unit() const { return q.inverse() * k.inverse(); }
+    CK_TILE_DEVICE float d_p_unit() const { return d_o.inverse() * v.inverse(); }
     CK_TILE_DEVICE float d_q_unit() const { return k.inverse() / d_s; }
     CK_TILE_DEVICE float d_k_unit() const { return q.inverse() / d_s; }
     CK_TILE_DEVICE float d_v_unit() const { return d_o.inverse() / p; }
@@ -53,7 +54,7 @@ public:
     }
     template <class Tile>
     CK_TILE_DEVICE void restore(Tile& d_p) const {
-        tile_elementwise_inout([&](float& x) { x *= d_o.inverse() * v.inverse(); }, d_p);
+        tile_elementwise_inout([&](float& x) { x *= d_p_unit(); }, d_p);
     }
 
 private:

@@ -44,8 +44,14 @@ private:
         return config;
     }
     static constexpr BlockGemmConfig score_config(index_t depth) {
-        BlockGemmConfig config =
-            product({.m = tile_k, .n = tile_q, .k = depth, .warps_m = Config.warps});
+        BlockGemmConfig config = product({.m = tile_k,
+                                          .n = tile_q,
+                                          .k = depth,
+                                          .warps_m = Config.warps,
+                                          .interleaves_warps = !is_power_of_two(tile_k)});
+        // Narrower reads than the tile's writes would meet in the banks, whatever the swizzle.
+        if (Config.form == mma_form::fma_shuffle && Config.k_storage == operand_storage::lds)
+            config.read_bytes = 16;
         // All kernels must find the same scores, to the bit; see `FmhaHugeRows`.
         if (Config.form == mma_form::split_tf32 && HoldsQueries)
             config.form = mma_form::split_tf32_swapped;
@@ -59,7 +65,8 @@ private:
                         // Longer runs would leave transposing reads half of the banks.
                         .run = has_transpose_load_v<T, Target> ? 0 : 8,
                         .read_bytes = Config.form == mma_form::automatic ? 16 : 4,
-                        .b_run = transposed_run});
+                        .b_run = transposed_run,
+                        .interleaves_warps = !is_power_of_two(tile_k)});
     }
     /// The warps divide a tile of dQ. Where it is small or of an odd size, the last have no part.
     static constexpr BlockGemmConfig d_q_config() {
@@ -86,6 +93,20 @@ private:
              .run = 0,
              .a_run = Config.k_storage == operand_storage::lds ? transposed_run : vector});
     }
+
+    /// How a product reads its A (side 0) or its B from LDS.
+    template <class Gemm, index_t Side>
+    CK_TILE_HOST_DEVICE static constexpr auto reader_of() {
+        if constexpr (Gemm::is_asynchronous)
+            return std::conditional_t<Side == 0, typename Gemm::a_distribution,
+                                      typename Gemm::b_distribution>{};
+        else
+            return typename Gemm::template read_distribution<Side>{};
+    }
+    template <class Gemm>
+    using a_reader = decltype(reader_of<Gemm, 0>());
+    template <class Gemm>
+    using b_reader = decltype(reader_of<Gemm, 1>());
 
     template <index_t Rows, index_t Columns, load_method Method, class... Readers>
     struct loader_of {
@@ -119,20 +140,16 @@ public:
     /// The loaders of the rows that the block holds, K and V, and of those of a step, Q and dO.
     /// With `HoldsQueries`, the held ones are Q and dO, and those of a step K and V.
     template <load_method Method = Config.method>
-    using HeldLoader =
-        typename loader_of<tile_k, head_dim, Method, typename ScoreGemm::a_distribution,
-                           transposed_distribution<typename DQGemm::a_distribution>>::type;
+    using HeldLoader = typename loader_of<tile_k, head_dim, Method, a_reader<ScoreGemm>,
+                                          transposed_distribution<a_reader<DQGemm>>>::type;
     template <load_method Method = Config.method>
-    using HeldValueLoader =
-        typename loader_of<tile_k, head_dim_v, Method, typename DPGemm::a_distribution>::type;
+    using HeldValueLoader = typename loader_of<tile_k, head_dim_v, Method, a_reader<DPGemm>>::type;
     template <load_method Method = Config.method>
-    using StepLoader =
-        typename loader_of<tile_q, head_dim, Method, typename ScoreGemm::b_distribution,
-                           transposed_distribution<typename DKGemm::b_distribution>>::type;
+    using StepLoader = typename loader_of<tile_q, head_dim, Method, b_reader<ScoreGemm>,
+                                          transposed_distribution<b_reader<DKGemm>>>::type;
     template <load_method Method = Config.method>
-    using StepValueLoader =
-        typename loader_of<tile_q, head_dim_v, Method, typename DPGemm::b_distribution,
-                           transposed_distribution<typename DVGemm::b_distribution>>::type;
+    using StepValueLoader = typename loader_of<tile_q, head_dim_v, Method, b_reader<DPGemm>,
+                                               transposed_distribution<b_reader<DVGemm>>>::type;
 
     /// An LDS tile that a loop will read.
     template <class View>
@@ -150,7 +167,7 @@ public:
     static constexpr index_t d_s_bytes = tile_k * tile_q * sizeof(T);
     /// dS[key, query] in LDS. Where reads cannot transpose, the less frequent writes do.
     CK_TILE_DEVICE static auto d_s_view(char* lds) {
-        using reader = typename DQGemm::b_distribution;
+        using reader = b_reader<DQGemm>;
         if constexpr (DQGemm::reads_any_major)
             return make_lds_view<T, lds_layout_for<Target, T, tile_k, tile_q, scores,
                                                    transposed_distribution<reader>>>(lds);

@@ -16,7 +16,7 @@ class FmhaBwdQueriesKernel {
     /// steps leave enough registers for two blocks at a time.
     static constexpr bool has_short_steps = is_bias && Config.uses_warpgroups;
     static constexpr FmhaBwdConfig sweep_config() {
-        FmhaBwdConfig config = Config;
+        FmhaBwdConfig config = Config.holding_queries();
         if (has_short_steps) config.tile_q = 32;
         return config;
     }

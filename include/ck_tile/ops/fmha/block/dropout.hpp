@@ -105,6 +105,13 @@ struct DropoutBits {
 
     array<std::uint32_t, plan().words()> words;
 
+    /// Whether one slot of the tile is kept.
+    CK_TILE_DEVICE bool keeps(index_t slot) const {
+        constexpr auto where = plan();
+        const auto kept = words;
+        return (kept[where.word[slot]] & 1U << where.bit[slot]) != 0;
+    }
+
     /// Sets the dropped elements of `tile` to 0, or to those of `instead`. The kept ones are not
     /// rescaled.
     template <register_tile Tile>

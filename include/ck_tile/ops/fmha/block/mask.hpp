@@ -56,6 +56,15 @@ public:
                 (last_shared_key(row0) + 1) / Keys};
     }
 
+    /// Blocks of `Rows` rows that see all of keys [key0, key0 + keys). There may be none.
+    template <index_t Rows>
+        requires(!PacksHeads)
+    CK_TILE_DEVICE FmhaBlocks unmasked_row_blocks(index_t key0, index_t keys) const {
+        if (detail::fmha::has_mask<Variant> || key0 + keys > slice_.keys.length) return {0, 0};
+        const index_t first = (max(key0 + keys - 1 - most_, 0) + Rows - 1) / Rows;
+        return {first, max(first, min(key0 - least_ + 1, slice_.rows()) / Rows)};
+    }
+
     /// The blocks of `Rows` rows that can see keys [key0, key0 + keys).
     template <index_t Rows>
         requires(!PacksHeads)

@@ -38,7 +38,6 @@ inline constexpr bool has_bounded_d_s_v = !detail::fmha::has_score<typename Prob
 /// `FmhaDropout::rescale()`, and dS the softmax scale too: both belong on the finished sums.
 template <class Problem, class Scores, index_t QueryDim>
 class BlockSoftmaxGradient {
-    using Element = typename Problem::element_type;
     using Variant = typename Problem::variant_type;
     static constexpr FmhaFeatures features = Problem::features;
     using ScoreSteps = BlockScores<Problem>;
@@ -47,6 +46,7 @@ class BlockSoftmaxGradient {
                              keys = Scores::lengths::at(key_dim);
 
 public:
+    using Element = typename Problem::element_type;
     using Tile = static_distributed_tensor<float, Scores>;
     using Rows = static_distributed_tensor<float, reduced_distribution<Scores, key_dim>>;
 
@@ -101,21 +101,30 @@ public:
             if (is_huge) subtract_references(tile, huge_rows);
     }
 
+    /// Those of a schedule's `unmasked` tiles for which `score` has nothing to do.
+    template <class HugeRows>
+    CK_TILE_DEVICE FmhaBlocks plain_tiles(FmhaBlocks unmasked, const HugeRows& huge_rows) const {
+        const bool are_plain = !ScoreSteps::has_steps && scores_.only_scales() &&
+                               !huge_rows.exist() && unmasked.size() > 0;
+        return are_plain ? unmasked : FmhaBlocks{0, 0};
+    }
+
     /// Subtracts from each row's scores its reference, if `huge_rows`, an `FmhaHugeRows`, has any.
     template <class HugeRows>
     CK_TILE_DEVICE void subtract_references(Tile& tile, const HugeRows& huge_rows) const {
         // Without `opaque`, the loop around this would keep the addresses in registers.
-        huge_rows.with_references(opaque(slice_), row0_, [&](const float* stored) {
-            const index_t first = opaque(row0_) + Rows::distribution::calculate_index()[0];
-            Rows references;
-            for_each_element(references, [&](float& reference, const auto& at) {
-                // A block that holds queries may reach past the last record.
-                reference =
-                    stored[QueryDim == 0 ? min(first + at[0], slice_.rows() - 1) : first + at[0]];
+        huge_rows.with_references(
+            opaque(slice_), row0_, [&](const float* stored) __attribute__((always_inline)) {
+                const index_t first = opaque(row0_) + Rows::distribution::calculate_index()[0];
+                Rows references;
+                for_each_element(references, [&](float& reference, const auto& at) {
+                    // A block that holds queries may reach past the last record.
+                    reference = stored[QueryDim == 0 ? min(first + at[0], slice_.rows() - 1)
+                                                     : first + at[0]];
+                });
+                tile_elementwise_inout([](float& s, float reference) { s = opaque(s - reference); },
+                                       tile, broadcast_tile<key_dim>(references, tile));
             });
-            tile_elementwise_inout([](float& s, float reference) { s = opaque(s - reference); },
-                                   tile, broadcast_tile<key_dim>(references, tile));
-        });
     }
 
     /// After `score`, an element times this is the score.
@@ -132,6 +141,16 @@ public:
     /// Clears the elements that dropout took.
     CK_TILE_DEVICE void drop([[maybe_unused]] Tile& tile) const {
         if constexpr (features.dropout) kept_.apply(tile);
+    }
+
+    /// For one slot of a tile: `value` unless dropout took it, and the derivative of its score.
+    CK_TILE_DEVICE float kept_or([[maybe_unused]] index_t slot, float value,
+                                 [[maybe_unused]] float instead) const {
+        if constexpr (features.dropout) value = kept_.keeps(slot) ? value : instead;
+        return value;
+    }
+    CK_TILE_DEVICE float slope(index_t slot) const {
+        return ScoreSteps::has_derivative ? Tile{derivative_}.slots[slot] : 1;
     }
 
     /// The probabilities that multiplied V, times `gain`.

@@ -30,6 +30,9 @@ struct BlockGemmConfig {
     /// Unless 0, the compiler may gather the operands of only so many reads of K at once, and may
     /// not put off the product. This bounds the registers that operands take.
     index_t fence = 0;
+    /// The warps along M take one instruction's rows in turn, instead of a run each. A swizzle then
+    /// needs few address registers although a warp's rows are no power of two. wgmma ignores it.
+    bool interleaves_warps = false;
 };
 
 namespace detail {

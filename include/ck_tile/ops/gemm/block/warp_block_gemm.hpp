@@ -8,6 +8,11 @@
 #include "ck_tile/ops/gemm/block/pending.hpp"
 #include "ck_tile/ops/gemm/warp/product_plan.hpp"
 
+namespace ck_tile {
+template <class Gemm, class ViewB, class ViewA>
+class interleaved_product;
+} // namespace ck_tile
+
 namespace ck_tile::detail {
 
 template <target Target, class A, class B, BlockGemmConfig Config, class Source>
@@ -31,7 +36,8 @@ class WarpBlockGemm {
                       {Config.warps_m, Config.warps_n},
                       Config.run,
                       max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
-                      {Config.a_run, Config.b_run}},
+                      {Config.a_run, Config.b_run},
+                      Config.interleaves_warps},
                      source_lanes());
     static constexpr index_t chunk_k = plan.chunk_k, chunks = Config.k / chunk_k,
                              steps = plan.steps;
@@ -143,6 +149,9 @@ public:
     }
 
 private:
+    template <class, class, class>
+    friend class ck_tile::interleaved_product;
+
     /// Reads vectors along the rows, then pairs up k with one byte permute a word.
     template <class Tile, class View>
     CK_TILE_DEVICE static Tile read_across(const View& view) {

@@ -16,6 +16,7 @@ struct product_shape {
     index_t operand_run; ///< Consecutive k that a lane should hold.
     /// Consecutive rows of A and of B that a lane should hold.
     index_t row_runs[2] = {1, 1};
+    bool interleaves_warps = false; ///< Along m.
 };
 
 /// K is cut into chunks. A thread's operand slots go [chunk][repeat][step][the atom's own], and its
@@ -114,6 +115,10 @@ CK_TILE_HOST_DEVICE constexpr product_plan plan_product(const atom_layout& atom,
         plan.repeats[side] = warp_length / atom_lengths[side];
         repeat[side] = {side, plan.repeats[side], atom_lengths[side]};
         warp[side] = {side, shape.warps[side], warp_length};
+    }
+    if (shape.interleaves_warps) {
+        warp[0].stride = atom.m;
+        repeat[0].stride = atom.m * shape.warps[0];
     }
     plan.c = atom.c;
     const index_t run_dim = plan.c.slots.items[0].dim;

@@ -1,0 +1,126 @@
+// The kernel of dQ alone for MFMA, whose loop is written like that of `interleaved_keys.hpp`.
+#pragma once
+
+#include "ck_tile/core/arch/entry.hpp"
+#include "ck_tile/ops/fmha/backward/interleaved_steps.hpp"
+#include "ck_tile/ops/fmha/backward/key_sweep.hpp"
+
+namespace ck_tile {
+
+/// A block finds dQ of a tile of queries, and sums its terms in a fixed order.
+template <target Target, class Problem, FmhaBwdConfig Config>
+class FmhaBwdInterleavedQueriesKernel {
+    static constexpr FmhaBwdConfig config = Config.holding_queries();
+    using Sweep = FmhaBwdKeySweep<Target, Problem, config, Config.tile_q>;
+    using Ring = typename Sweep::KeyRing;
+    using Products = typename Sweep::Products;
+    using Softmax = typename Sweep::Softmax;
+    using T = typename Problem::element_type;
+    using ScoreGemm = typename Products::ScoreGemm;
+    using DPGemm = typename Products::DPGemm;
+    using DQGemm = typename Products::DKGemm;
+    static constexpr index_t block_rows = Sweep::block_rows, step_keys = Sweep::step_keys;
+
+public:
+    static constexpr target kTarget = Target;
+    static constexpr index_t kBlockSize = Products::threads, kLdsBytes = Sweep::lds_bytes;
+    static constexpr index_t kSlices = 1, kBlocksPerCu = config.blocks_per_cu;
+
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
+                                   const typename Sweep::Variant& variant) const {
+        const FmhaBwdParameters& call = first_argument_in_place(parameters);
+        const tile_index tile = order[get_block_id()];
+        // Under a causal mask the last queries take longest, so they start first.
+        const index_t row0 = (order.tiles_n - 1 - tile.n) * block_rows;
+        const auto slice = call.slice(tile.m);
+        if (row0 >= slice.rows()) return;
+        const Sweep sweep{call, variant, slice, row0, get_block_lds<kLdsBytes>()};
+        const typename Sweep::Prescales prescales(call, slice);
+        typename DQGemm::c_tile d_q{};
+        if (sweep.steps().size() > 0) sum(d_q, sweep, prescales);
+        Products::store_gradient(
+            slice.template query_matrix<T, Products::vector>(call.d_q, call.shape.head_dim), row0,
+            0, d_q, call.d_k_factor() * prescales.d_q_unit());
+    }
+
+private:
+    CK_TILE_DEVICE static void sum(typename DQGemm::c_tile& d_q, const Sweep& sweep,
+                                   const typename Sweep::Prescales& prescales) {
+        const FmhaBwdParameters& call = sweep.call;
+        const FmhaBlocks steps = sweep.steps();
+        const BlockMask mask(call.mask, sweep.slice, sweep.variant);
+        const FmhaBlocks seen = mask.seen_keys();
+        auto keys = sweep.key_loader(steps, seen);
+        auto values = sweep.value_loader(steps, seen);
+        Ring ring(sweep.lds + Sweep::ring_start);
+        ring.prime(keys, values);
+        const auto q = held_for_products<config>(sweep.load_queries(prescales));
+        const auto d_o = held_for_products<config>(sweep.load_output_gradients(prescales));
+        const auto offsets = sweep.load_offsets(), shifts = sweep.load_shifts();
+        const FmhaHugeRows<Config.tile_q> huge_rows(call, sweep.slice);
+        Softmax softmax(call.scores, call.mask, call.dropout, sweep.slice, sweep.variant,
+                        prescales.score_unit());
+        const FmhaBlocks plain = softmax.plain_tiles(
+            mask.template unmasked_blocks<step_keys>(sweep.row0, block_rows), huge_rows);
+
+        const auto start_step = [&] {
+            const auto [k, v] = ring.acquired();
+            prescales.k.template apply_in_lds<kBlockSize>(k);
+            prescales.v.template apply_in_lds<kBlockSize>(v);
+            return interleave(ScoreGemm{}, q, k);
+        };
+        ring.await_other_loads();
+        const auto [first_k, first_v] = ring.acquire(keys, values);
+        ring.fill(keys, values);
+        if (steps.first * step_keys < seen.first)
+            block_clear_rows_outside<kBlockSize>(steps.first * step_keys, seen, first_k, first_v);
+        auto first = start_step();
+        first.start();
+        auto read_ahead = first.read_ahead;
+
+        SoftmaxGradientShares tiles(softmax);
+        index_t step = steps.first;
+        do {
+            const auto [k, v] = ring.acquired();
+            auto scoring = interleave(ScoreGemm{}, q, k);
+            auto finding_d_p = interleave(DPGemm{}, d_o, v);
+            interleaved_product summing_q(DQGemm{}, transposed(k));
+            scoring.read_ahead = read_ahead;
+
+            softmax.start(sweep.row0, step * step_keys);
+            find_p_and_d_p<config, Ring>(
+                tiles, scoring, q, finding_d_p, d_o, summing_q, plain.contains(step),
+                [&]() __attribute__((always_inline)) { softmax.score(tiles.p, huge_rows); },
+                [&] { tiles.set_terms(offsets, shifts, prescales.as_d_p(shifts)); },
+                [&](auto share, auto shares) {
+                    tiles.template exponentiate<false>(share, shares);
+                });
+
+            // Each chunk of the keys hides the work on the next one's dS.
+            using Summing = decltype(summing_q);
+            constexpr index_t all = Summing::instructions, chunk = all / Summing::chunks;
+            static_assert(Summing::last_instructions <= chunk);
+            const auto differentiate = [&](auto share, auto shares) {
+                tiles.differentiate(share, shares, prescales.d_p_unit(), prescales.d_s);
+            };
+            Ring::vector_phase([&] { differentiate(number<0>{}, number<Summing::chunks>{}); });
+            const auto differentiate_next = [&](auto share, auto /*shares*/) {
+                if constexpr (share + chunk < all)
+                    differentiate(number<share + chunk>{}, number<all>{});
+            };
+            summing_q.begin_mma(d_q, tiles.d_s, differentiate_next).wait();
+            ring.release();
+            ring.acquire(keys, values);
+            auto next = start_step();
+            const auto fill = [&](auto share, auto shares) {
+                if constexpr (share == shares - 1) ring.fill(keys, values);
+            };
+            summing_q.finish_mma(d_q, tiles.d_s, fill, next).wait();
+            read_ahead = next.read_ahead;
+        } while (++step < steps.end);
+        ring.release();
+        ring.drain();
+    }
+};
+
+} // namespace ck_tile
