@@ -1,6 +1,7 @@
 """tile_example_gemm_universal as users run it. Usage: example_test.py COMMAND..."""
 
 import json
+import shutil
 import struct
 import subprocess
 import sys
@@ -36,7 +37,8 @@ def read_tensors(path):
 
 class Example(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
 
     def run_example(self, *flags, status=0):
         run = subprocess.run(

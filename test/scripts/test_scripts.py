@@ -35,7 +35,8 @@ class FindingTheGpu(unittest.TestCase):
     """The scripts' functions, on a made-up driver and a made-up ROCm that lacks gfx950."""
 
     def setUp(self):
-        self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.home = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.home)
         self.write("kfd", "")
         for node, version in [(0, 0), (1, 110501), (2, 90010), (10, 100100)]:
             self.write(
@@ -164,7 +165,8 @@ class Checks(unittest.TestCase):
 @unittest.skipUnless(shutil.which("ccache") and shutil.which("g++"), "needs ccache and g++")
 class Cache(unittest.TestCase):
     def test_another_clone_reuses_a_result_unless_a_header_differs(self):
-        home = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        home = Path(tempfile.mkdtemp()).resolve()
+        self.addCleanup(shutil.rmtree, home)
         environment = {
             "PATH": os.environ["PATH"],
             "CCACHE_DIR": str(home / "cache"),
