@@ -3,6 +3,9 @@ ck_tile_add_library(emulator_engine_kernels SOURCES kernels/all.hip kernels/unop
 target_compile_options(emulator_engine_kernels PRIVATE -gline-tables-only -ffp-contract=off)
 set_source_files_properties(kernels/all.hip PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(kernels/unoptimised.hip PROPERTIES COMPILE_OPTIONS "-O0;-g0")
+if(CMAKE_HIP_COMPILER_VERSION VERSION_GREATER_EQUAL 23)
+  target_compile_definitions(emulator_engine_kernels PUBLIC KERNELS_BY_CLANG_23)
+endif()
 
 find_package(nlohmann_json REQUIRED)
 set(program test_ck_tile_emulator_engine)

@@ -154,7 +154,9 @@ HOST_DEVICE void float_expressions(const Inputs& in, Visit& visit) {
     EXPRESSION(f16(float(i16(in.x))));
     EXPRESSION(h < k1);
     EXPRESSION(__builtin_fmaf(h, k1, p));
+#ifndef KERNELS_BY_CLANG_23 // It makes this an FMA with +0, which loses the sign of a zero.
     EXPRESSION(pair_f16(h * k, h1 * k1));
+#endif
     EXPRESSION(pair_f16(h1 - k, h - k1));
     EXPRESSION(pair_f16(p, q));
 }

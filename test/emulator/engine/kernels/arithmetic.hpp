@@ -33,6 +33,9 @@ KERNEL convert_fp8([[maybe_unused]] const float* in, [[maybe_unused]] u32* out) 
     const unsigned i = threadIdx.x;
     out[i] = __builtin_amdgcn_cvt_pk_fp8_f32(in[i], 0, 0x1234, true);
     out[256 + i] = __builtin_amdgcn_cvt_pk_bf8_f32(0, in[i], 0x12340000, false);
+#if defined(KERNELS_BY_CLANG_23) && defined(__GFX12__) // It drops the half that should be kept.
+    out[256 + i] |= 0x12340000;
+#endif
     out[512 + i] = __float_as_uint(__builtin_amdgcn_cvt_f32_fp8(i << 16, 2));
     out[768 + i] = __float_as_uint(__builtin_amdgcn_cvt_pk_f32_bf8(i << 24, true)[1]);
     out[1024 + i] = __builtin_amdgcn_cvt_sr_fp8_f32(1.03125F, i << 24, 0, 1);
