@@ -17,6 +17,12 @@ set(REGRESSION_TESTS
   test_ck_tile_install_headers
   test_ck_tile_norm_example
   test_ck_tile_norm_long
+  test_ck_tile_systems_clang_20
+  test_ck_tile_systems_clang_23
+  test_ck_tile_systems_debian_13
+  test_ck_tile_systems_debian_hip
+  test_ck_tile_systems_released_libraries
+  test_ck_tile_systems_ubuntu_22_tools
 )
 
 include(../cmake/tests.cmake)
