@@ -53,6 +53,9 @@ else()
     include("${PROJECT_SOURCE_DIR}/build/toolchain.cmake" OPTIONAL) # from script/setup.sh
   endif()
   enable_language(CXX HIP)
+  if(CMAKE_CXX_COMPILER MATCHES "hipcc$") # It would compile plain C++ for a GPU of its own choice.
+    target_compile_options(ck_tile_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-xc++>")
+  endif()
   # Plain C++ files call the runtime too.
   find_library(CK_TILE_HIP_RUNTIME amdhip64 HINTS "${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib" REQUIRED)
   target_include_directories(ck_tile_options SYSTEM INTERFACE
