@@ -3,8 +3,9 @@ foreach(example copy transpose softmax image_to_column tutorial_gemm tutorial_ga
   ck_tile_add_program_test(test_ck_tile_example_${example} COMMAND tile_example_${example}
                            OUTPUT "valid:y")
 endforeach()
-ck_tile_add_program_test(test_ck_tile_example_probes COMMAND tile_example_probes OUTPUT "valid:y"
-                         TARGETS "gfx.*")
+if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
+  ck_tile_add_program_test(test_ck_tile_example_probes COMMAND tile_example_probes OUTPUT "valid:y")
+endif()
 ck_tile_add_program_test(test_ck_tile_example_copy_async COMMAND tile_example_copy -async=1
                          OUTPUT "valid:y")
 ck_tile_add_program_test(test_ck_tile_example_dilated_columns ONCE OUTPUT "valid:y"
