@@ -92,6 +92,31 @@ FMHA_TEST("fp32", HugeScores, AShardKeepsTheNormaliserOfAllTheKeys) {
     EXPECT_TRUE(verdict.ok()) << verdict.to_string();
 }
 
+// Each row has one key, so its probability is 1 however the forward pass rounded its score.
+FMHA_TEST("fp32 bf16", HugeScores, MayCancelToASmallOne) {
+    const Case test = narrow_case("-b=1 -h=1 -s=20 -s_k=1 -values=huge_scores");
+    Inputs inputs = make_inputs(test);
+    // Each row's second half undoes its first, but for one term in every other row.
+    const std::int64_t half = inputs.k[0].columns / 2;
+    for (std::int64_t i = 0; i < half; ++i) {
+        inputs.k[0](0, half + i) = inputs.k[0](0, i);
+        for (std::int64_t row = 0; row < 20; ++row)
+            inputs.q[0](row, half + i) = i == 0 && row % 2 == 1 ? 0 : -inputs.q[0](row, i);
+    }
+    fill(inputs.d_o, 1);
+    Run run(test, inputs);
+    if (!started(run)) return;
+    // Another order of adding these terms moves a score by this much.
+    const Matrix found = run.results().lse[0];
+    std::vector<float> lse(found.values.begin(), found.values.end());
+    for (float& x : lse) x += 0.5F;
+    ASSERT_EQ(ck_tile::runtime::copy(run.forward.lse.data, lse.data(), sizeof(float) * lse.size(),
+                                     ck_tile::runtime::direction::to_device),
+              ck_tile::runtime::success);
+    ASSERT_TRUE(succeeded(run.launch_backward()));
+    EXPECT_TRUE(all_near(run.results().d_v, 20, 1e-3));
+}
+
 // With few keys and many queries, several blocks share a group's heads.
 FMHA_TEST("bf16 fp16", Edges, GroupIsSharedAmongBlocks) {
     for (const char* flags :

@@ -40,6 +40,7 @@ public:
 private:
     static constexpr index_t tile = Sweep::block_rows;
     static_assert(tile % Config.tile_q == 0);
+    static constexpr float coarse_size = 0x1p18F;
 
     CK_TILE_DEVICE static FmhaBlocks find_huge_rows(const FmhaBwdParameters& call,
                                                     const FmhaSlice<>& slice, char* lds) {
@@ -85,23 +86,48 @@ private:
             if (thread[1] != 0 || row >= integer_least_multiple(slice.rows(), Config.tile_q))
                 return;
             const float lse = row < slice.rows() ? *slice.row_value(call.lse, row) : 0;
-            const bool is_huge = SoftmaxRowTerms::is_huge<T>(lse);
+            const float own_bits = fast_log2(total.sum);
+            const float missing_bits = (lse - total.base) * log2e_v<> - own_bits;
+            bool is_huge = SoftmaxRowTerms::is_huge<T>(lse);
+            float rounding = is_huge ? rounding_of(__builtin_fabsf(lse)) : 0x1p-10F;
+            if (total.sum > 0 && __builtin_fabsf(missing_bits) > rounding) {
+                // A score whose terms cancel is rounded as coarsely as its partial sums are.
+                const float partial = size_of_terms(call, variant, slice, row) / 4;
+                is_huge |= partial >= coarse_size;
+                rounding = max(rounding, rounding_of(partial));
+            }
             stored[row] = is_huge && total.sum > 0 ? reference : 0;
-            if (is_huge) call.workspace.offset(slice, Config.tile_q, row) = offset_of(total, lse);
+            if (!is_huge) return;
+            // If the total is the LSE but for rounding, the call has all the keys and the total is
+            // the normaliser.
+            call.workspace.offset(slice, Config.tile_q, row) =
+                total.sum == 0 ? -numeric<float>::infinity()
+                               : -own_bits - (missing_bits <= rounding ? 0 : missing_bits);
         });
     }
 
-    /// The offset from a huge row's reference, given the `total` over the call's keys. If that is
-    /// the LSE but for rounding, the call has all the keys and the total is the normaliser.
-    CK_TILE_DEVICE static float offset_of(const SoftmaxDenominator& total, float lse) {
-        if (total.sum == 0) return -numeric<float>::infinity();
-        const float own_bits = fast_log2(total.sum);
-        const float missing_bits = (lse - total.base) * log2e_v<> - own_bits;
-        // The forward pass adds up its products in another order. Once that alone can move an
-        // exponent by 1, mistaking all the keys for a part is the worse error, so more is allowed.
-        const float size = __builtin_fabsf(lse);
-        const bool is_whole = missing_bits <= size * (size < 0x1p18F ? 0x1p-21F : 0x1p-17F);
-        return is_whole ? -own_bits : -own_bits - missing_bits;
+    /// How far, in bits, a sum of this size may lie from the forward pass's, which adds its terms
+    /// in another order. Once that alone can move an exponent by 1, mistaking all the keys for a
+    /// part is the worse error, so more is allowed.
+    CK_TILE_DEVICE static float rounding_of(float size) {
+        return size * (size < coarse_size ? 0x1p-21F : 0x1p-17F);
+    }
+
+    /// The sum of the sizes of a score's terms. The row's first key stands for all of them.
+    CK_TILE_DEVICE static float size_of_terms(const FmhaBwdParameters& call, const Variant& variant,
+                                              const FmhaSlice<>& slice, index_t row) {
+        const FmhaBlocks keys = BlockMask(call.mask, slice, variant).template key_blocks<1>(row, 1);
+        if (keys.size() <= 0) return 0;
+        const T* const q =
+            static_cast<const T*>(call.q.data) +
+            call.q.strides.offset(slice.queries.batch, slice.head, slice.queries.first_row + row);
+        const T* const k =
+            slice.template first_key<const T>(call.k) + keys.first * call.k.strides.row;
+        float sum = 0;
+        CK_TILE_NO_UNROLL
+        for (index_t i = 0; i < call.shape.head_dim; ++i)
+            sum += __builtin_fabsf(type_convert<float>(q[i]) * type_convert<float>(k[i]));
+        return sum * __builtin_fabsf(call.scores.scale);
     }
 };
 
