@@ -1,11 +1,19 @@
 // How an example program ends: its exit statuses, and the failures that lead to them.
 #pragma once
 
+#include "ck_tile/host/status.hpp"
 #include "common/flags.hpp"
 
 namespace example {
 
 constexpr int bad_arguments = -1, other_failure = -2;
+
+/// Throws a refusal as a std::invalid_argument, and a failure as a std::runtime_error.
+inline void require_success(const ck_tile::status& outcome) {
+    if (outcome.code() == ck_tile::status_code::runtime_error)
+        throw std::runtime_error(outcome.message());
+    if (!outcome.ok()) throw std::invalid_argument(outcome.message());
+}
 
 /// Refuses what would exhaust the machine, before anything of that size is made.
 inline void require_host_memory(const std::string& cause, double bytes) {

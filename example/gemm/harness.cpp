@@ -77,12 +77,6 @@ summation summation_of(data_type input) {
                                                                    : summation::rounded;
 }
 
-void require(const ck_tile::status& outcome) {
-    if (outcome.code() == ck_tile::status_code::runtime_error)
-        throw std::runtime_error(outcome.message());
-    if (!outcome.ok()) throw std::invalid_argument(outcome.message());
-}
-
 std::vector<float> make_values(std::size_t count, fill init, data_type type, std::uint32_t seed) {
     std::mt19937 random(seed);
     return make_values(count, init, type, random);

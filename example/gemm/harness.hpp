@@ -65,9 +65,6 @@ ck_tile::target current_target();
 /// How the current device sums products of `input`.
 ck_tile::reference::summation summation_of(data_type input);
 
-/// Throws a refusal as a std::invalid_argument, and a failure as a std::runtime_error.
-void require(const ck_tile::status& outcome);
-
 std::vector<float> make_values(std::size_t count, fill init, data_type type, std::uint32_t seed);
 
 /// The host's copy of the inputs, in logical order and already rounded to their types.

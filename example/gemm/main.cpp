@@ -14,7 +14,8 @@ namespace gemm_example {
 namespace {
 
 using ck_tile::ArgParser, ck_tile::GemmInstance, ck_tile::GemmInstances;
-using example::note_unused, example::read_integer, example::read_output_path;
+using example::note_unused, example::read_integer, example::read_output_path,
+    example::require_success;
 
 void list_instances(const ArgParser& flags, const Case& problem, GemmInstances instances) {
     const auto passes = [&](const char* flag, bool same) { return same || !flags.was_set(flag); };
@@ -121,7 +122,7 @@ int run_example(const ArgParser& flags) {
     ck_tile::GemmTuningTable table;
     if (tuning && table_path.empty()) table_path = "gemm.tuning";
     if (!table_path.empty()) {
-        if (!tuning || std::filesystem::exists(table_path)) require(table.load(table_path));
+        if (!tuning || std::filesystem::exists(table_path)) require_success(table.load(table_path));
         for (const std::string& note : table.notes(instances))
             std::fprintf(stderr, "note: %s\n", note.c_str());
         if (!flags.was_set("split_k")) problem.split_k = 0; // the table has the split too
@@ -132,10 +133,10 @@ int run_example(const ArgParser& flags) {
                      flags, "groups", "it cannot be used with -load or -save");
     std::optional<Inputs> loaded;
     if (!flags.get_str("load").empty()) loaded = load_inputs(flags, problem);
-    require(gemm_plan(outline(problem), instances).outcome);
+    require_success(gemm_plan(outline(problem), instances).outcome);
     require_host_memory(problem);
     Harness run(problem, loaded ? std::move(*loaded) : make_inputs(problem));
-    require(gemm_plan(run.args, instances).outcome);
+    require_success(gemm_plan(run.args, instances).outcome);
 
     std::optional<Timer> timer;
     if (!emulated && problem.m > 0 && problem.n > 0 && problem.batch > 0)
@@ -143,12 +144,12 @@ int run_example(const ArgParser& flags) {
     if (tuning && !timer) throw std::invalid_argument("-tune=1 has nothing to time: C is empty");
     if (tuning && timer) {
         table.insert(tune(run, instances, *timer));
-        require(table.save(table_path));
+        require_success(table.save(table_path));
         std::printf("wrote %s\n", table_path.c_str());
     }
     run.args.tuning = table.entries();
 
-    require(run.launch(instances));
+    require_success(run.launch(instances));
     ck_tile::runtime::check(ck_tile::runtime::synchronize(), "running the GEMM");
     const ck_tile::GemmPlan plan = gemm_plan(run.args, instances);
     Result result{plan.instance->name().text, plan.args.split_k, {}, {}};

@@ -9,7 +9,7 @@ namespace moe_example {
 namespace {
 
 using ck_tile::ArgParser, ck_tile::moe_activation, ck_tile::moe_scoring;
-using example::read_choice, example::read_integer, gemm_example::require;
+using example::read_choice, example::read_integer, example::require_success;
 
 ArgParser declare_flags() {
     ArgParser flags;
@@ -70,25 +70,25 @@ int run_example(const ArgParser& flags) {
         .renormalise = flags.get_bool("renormalise")};
     const bool checks = flags.get_bool("v");
     const std::uint32_t seed = flags.get_uint32("seed");
-    require(fused_moe_plan(shape, instances).outcome);
+    require_success(fused_moe_plan(shape, instances).outcome);
     example::require_host_memory(
         "-tokens, -hidden, -intermediate and -experts",
         48.0 * shape.experts * shape.hidden * shape.intermediate + 16.0 * shape.tokens * experts +
             100.0 * shape.tokens * shape.top * (shape.hidden + shape.intermediate));
 
     const Router router(routing, normal_values(shape.tokens * experts, 1, routing.type, seed));
-    require(router.launch());
+    require_success(router.launch());
     Layer layer(shape, {.ids = router.ids(),
                         .weights = router.weights(),
                         .has_biases = flags.get_bool("bias"),
                         .seed = seed});
-    require(layer.launch(instances));
+    require_success(layer.launch(instances));
     std::printf("moe %s tokens=%ld hidden=%ld intermediate=%ld experts=%ld top=%ld on %s\n",
                 name_of(shape.type), shape.tokens, shape.hidden, shape.intermediate, experts,
                 shape.top, ck_tile::runtime::current_device().name);
     if (!ck_tile::runtime::is_emulated())
         std::printf("%.4f ms without the router\n", example::mean_milliseconds(timing, [&] {
-                        require(fused_moe(layer.args, instances));
+                        require_success(fused_moe(layer.args, instances));
                     }));
     if (!checks) return 0;
     const std::string failure = router.failure().empty() ? layer.failure() : router.failure();

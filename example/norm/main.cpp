@@ -100,12 +100,7 @@ int run_example(const ArgParser& flags) {
     Harness run(problem);
     run.forward_instances = prebuilt::instances<ck_tile::NormFwdInstance>();
     run.backward_instances = prebuilt::instances<ck_tile::NormBwdInstance>();
-    const auto launch = [&] {
-        const ck_tile::status outcome = run.launch();
-        if (outcome.code() == ck_tile::status_code::runtime_error)
-            throw std::runtime_error(outcome.message());
-        if (!outcome.ok()) throw std::invalid_argument(outcome.message());
-    };
+    const auto launch = [&] { example::require_success(run.launch()); };
     // Only the check needs the y that is quantised.
     const auto drop_y = [&] {
         if (problem.format.type != ck_tile::quant_type::none) run.forward.y = {};
