@@ -18,6 +18,8 @@ function(select_from option known result)
 endfunction()
 select_from(CK_TILE_FMHA_TYPES "${known_types}" types)
 select_from(CK_TILE_FMHA_HEAD_DIMS "${known_head_dims}" head_dims)
+set(selected_head_dims ${head_dims})
+list(GET head_dims -1 largest_head_dim)
 list(JOIN head_dims , head_dims)
 
 set(fp32_in_cpp float)
@@ -25,8 +27,9 @@ set(fp16_in_cpp half_t)
 set(bf16_in_cpp bf16_t)
 set(fp8_in_cpp fp8_ocp_t fp8_fnuz_t)
 
-# Compiles instances.hip for some types, and adds the result to ck_tile_fmha_<pass>_instances.
-function(add_instances pass part)
+# Compiles instances.hip for some types and the head dimensions above `low` up to `high`, and adds
+# the result to ck_tile_fmha_<pass>_instances.
+function(add_instances pass part low high)
   set(cpp_types "")
   foreach(type IN LISTS ARGN)
     list(APPEND cpp_types ${${type}_in_cpp})
@@ -37,8 +40,9 @@ function(add_instances pass part)
   set_property(GLOBAL APPEND PROPERTY CK_TILE_FMHA_LIBRARIES ${name})
   list(GET types 0 first)
   target_compile_definitions(${name} PRIVATE
-    FMHA_FORWARD=$<STREQUAL:${pass},fwd> FMHA_APPENDS=$<AND:$<STREQUAL:${pass},fwd>,$<IN_LIST:${first},${ARGN}>>
-    FMHA_SET=${CK_TILE_INSTANCES})
+    FMHA_FORWARD=$<STREQUAL:${pass},fwd>
+    FMHA_APPENDS=$<AND:$<STREQUAL:${pass},fwd>,$<IN_LIST:${first},${ARGN}>,$<EQUAL:${low},0>>
+    FMHA_SET=${CK_TILE_INSTANCES} FMHA_ABOVE=${low} FMHA_UP_TO=${high})
   # In a file, because nvcc splits a definition on its command line at commas.
   file(CONFIGURE OUTPUT ${name}/fmha_selection.hpp
        CONTENT "#define FMHA_TYPES ${cpp_types}\n#define FMHA_HEAD_DIMS ${head_dims}\n")
@@ -49,12 +53,20 @@ foreach(pass fwd bwd)
   add_library(ck_tile_fmha_${pass}_instances INTERFACE)
   if(CK_TILE_INSTANCES STREQUAL "all")
     foreach(type IN LISTS types)
-      if(NOT "${pass} ${type}" STREQUAL "bwd fp8")
-        add_instances(${pass} ${type} ${type})
+      if("${pass} ${type}" STREQUAL "bwd fp8")
+        continue()
       endif()
+      # Files of a few head dimensions each keep many cores busy.
+      set(low 0)
+      foreach(high IN LISTS selected_head_dims)
+        if(high MATCHES "^(64|128|256)$" OR high EQUAL largest_head_dim)
+          add_instances(${pass} ${type}_${high} ${low} ${high} ${type})
+          set(low ${high})
+        endif()
+      endforeach()
     endforeach()
   else()
-    add_instances(${pass} ${CK_TILE_INSTANCES} ${types})
+    add_instances(${pass} ${CK_TILE_INSTANCES} 0 ${largest_head_dim} ${types})
   endif()
 endforeach()
 

@@ -1,5 +1,5 @@
 // The attention kernels of the examples, the tests and the Python package. CMake compiles this file
-// for each pass, and for each type too when it builds them all.
+// for each pass, and when it builds them all for each type and range of head dimensions too.
 #include "fmha/append_kv.hpp"
 #include "fmha_selection.hpp"
 #include "prebuilt.hpp"
@@ -37,7 +37,7 @@ constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
 
 constexpr bool is_selected(index_t head_dim) {
     for (const index_t selected : head_dims)
-        if (selected == head_dim) return true;
+        if (selected == head_dim) return head_dim > FMHA_ABOVE && head_dim <= FMHA_UP_TO;
     return false;
 }
 
