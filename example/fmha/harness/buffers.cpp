@@ -208,7 +208,7 @@ void Run::allocate_tensors() {
 
     like_q("q", test_.type, test_.head_dim);
     like_k("k", test_.head_dim);
-    like_k("v", test_.head_dim_v);
+    if (!test_.v_in_k) like_k("v", test_.head_dim_v);
     like_q("o", test_.output_type, test_.head_dim_v);
     if (test_.lse) like_q("lse", data_type::fp32, 1);
     if (!inputs_.bias.empty())
@@ -216,7 +216,8 @@ void Run::allocate_tensors() {
               inputs_.bias_heads, test_.queries.longest, test_.keys.longest);
     if (test_.appends()) {
         dense("new_k", test_.type, batch, heads_k, test_.new_keys, test_.head_dim);
-        dense("new_v", test_.type, batch, heads_k, test_.new_keys, test_.head_dim_v);
+        if (!test_.v_in_k)
+            dense("new_v", test_.type, batch, heads_k, test_.new_keys, test_.head_dim_v);
     }
     if (test_.rotary_dim > 0) {
         dense("rotated_q", test_.type, batch, heads, test_.queries.longest, test_.head_dim);

@@ -92,6 +92,9 @@ void read_forward_flags(Case& test, const ArgParser& flags, std::mt19937& random
     const bool is_fp8 = ck_tile::size_of(test.type) == 1;
     test.lse = flags.was_set("lse") ? flags.get_bool("lse") : !flags.get_str("save").empty();
     test.v_column_major = read_choice<bool>(flags, "vlayout", {{"r", false}, {"c", true}});
+    test.v_in_k = flags.get_bool("v_in_k");
+    require(!test.v_in_k || (test.head_dim_v <= test.head_dim && !test.v_column_major), flags,
+            "v_in_k", "it needs -vlayout=r, and a -d_v of at most -d");
     require(!flags.was_set("squant") || !flags.was_set("qscale"), flags, "squant",
             "it is the older name of -qscale; give one");
     const char* scales_name = flags.was_set("squant") ? "squant" : "qscale";
@@ -211,6 +214,8 @@ Case read_case(const ArgParser& flags, Pass pass) {
         read_choice<double>(flags, "gaps", {{"nan", NAN}, {"inf", INFINITY}, {"zero", 0}});
     pass == Pass::forward ? read_forward_flags(test, flags, random)
                           : read_backward_flags(test, flags);
+    require(test.head_dim <= 512 || test.v_in_k, flags, "d",
+            "above 512 it needs the forward pass with -v_in_k=1");
     require_memory_for(test, !flags.get_str("save").empty());
     return test;
 }

@@ -32,6 +32,7 @@ struct Case {
     Pass pass = Pass::forward;
     ck_tile::data_type type{}, output_type{};
     int batch = 0, heads = 0, heads_k = 0, head_dim = 0, head_dim_v = 0;
+    bool v_in_k = false; ///< V is the first columns of K.
     bool end_to_end = false;
     Sequences queries, keys;
 

@@ -223,11 +223,11 @@ OptionalInputs read_shape_from_file(Case& test, bool keep_type) {
         if (dtype.empty()) dtype = tensor.dtype;
         require(keep_type || tensor.dtype == dtype, file, name,
                 "is " + tensor.dtype + ", but 'q' is " + dtype + "; -prec converts them all");
-        require(shape[0] > 0 && shape[1] > 0 && shape[3] > 0 && shape[3] <= 256 &&
+        require(shape[0] > 0 && shape[1] > 0 && shape[3] > 0 && shape[3] <= 576 &&
                     std::ranges::max(shape) <= most_rows && shape[0] * shape[1] <= 1 << 28,
                 file, name,
                 "is " + safetensors::to_string(tensor.shape) +
-                    "; expected at least one head and 1 to 256 columns, and at most 2^28 rows");
+                    "; expected at least one head and 1 to 576 columns, and at most 2^28 rows");
     }
     if (!keep_type) {
         const bool is_fp8 = dtype.starts_with("F8_E4M3") && test.pass == Pass::forward;

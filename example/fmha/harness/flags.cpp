@@ -17,7 +17,7 @@ ArgParser declare_flags(Pass pass) {
         .insert("s", "3328", "query length; with -mode=1 an average, or a comma list")
         .insert("s_k", "-1", "key length, likewise; -1 means s")
         .insert("d", "128", "head dimension of Q and K")
-        .insert("d_v", "-1", "head dimension of V; -1 means d")
+        .insert("d_v", "-1", "head dimension of V; -1 means d, or at most 512")
         .insert("s_qpad", "-1", "with -mode=1, the rows allocated to each query sequence")
         .insert("s_kpad", "-1", "likewise for keys")
         .insert("q_eff_lens", "", "with -mode=0, the rows in use in each query sequence")
@@ -42,6 +42,7 @@ ArgParser declare_flags(Pass pass) {
     if (forward) {
         flags.insert("lse", "0", "also write the log-sum-exp; -save turns this on")
             .insert("vlayout", "r", "V is r: [s,d]; c: [d,s]")
+            .insert("v_in_k", "0", "V is the first d_v columns of K, as in MLA")
             .insert("qscale", "auto",
                     "fp8 scales: n none, pt per tensor, ph per head; auto is pt for fp8")
             .insert("squant", "auto", "the older name of -qscale: 0, 1 or auto")

@@ -84,6 +84,16 @@ void round_to(const char* name, Heads& tensor, data_type type,
 
 } // namespace
 
+Heads first_columns(const Heads& tensor, int count) {
+    Heads parts;
+    for (const Matrix& whole : tensor) {
+        Matrix& part = parts.emplace_back(whole.rows, count);
+        for (std::int64_t i = 0; i < whole.rows; ++i)
+            std::copy_n(whole.values.begin() + i * whole.columns, count, &part(i, 0));
+    }
+    return parts;
+}
+
 double largest_finite(data_type type) {
     return ck_tile::visit_data_type(type, [](auto id) {
         return static_cast<double>(ck_tile::numeric<typename decltype(id)::type>::max());
@@ -96,7 +106,8 @@ void quantise(Inputs& inputs, const Case& test) {
     };
     inputs.q_scales = fit_scales(inputs.q, count(test.heads), test.type);
     inputs.k_scales = fit_scales(inputs.k, count(test.heads_k), test.type);
-    inputs.v_scales = fit_scales(inputs.v, count(test.heads_k), test.type);
+    inputs.v_scales =
+        test.v_in_k ? inputs.k_scales : fit_scales(inputs.v, count(test.heads_k), test.type);
     if (test.output_type == test.type) {
         // O is a mean of V's rows, times dropout's factor.
         for (int head = 0; head < count(test.heads); ++head)
@@ -112,6 +123,10 @@ void quantise(Inputs& inputs, const Case& test) {
     round_to("q", inputs.q, test.type, inputs.q_scales);
     round_to("k", inputs.k, test.type, inputs.k_scales);
     round_to("v", inputs.v, test.type, inputs.v_scales);
+    if (test.v_in_k) {
+        inputs.v = first_columns(inputs.k, test.head_dim_v);
+        inputs.v_scales = inputs.k_scales;
+    }
     round_to("bias", inputs.bias, bias_type(test));
     round_to("do", inputs.d_o, test.type);
     round_to("dlse", inputs.d_lse, data_type::fp32);
@@ -134,6 +149,8 @@ Inputs make_inputs(const Case& test) {
     inputs.offset = test.dropout.offset;
     inputs.wants_d_bias = test.d_bias;
     if (!test.load.empty()) load_inputs(inputs, test);
+    if (test.v_in_k && !test.load.empty() && inputs.v != first_columns(inputs.k, test.head_dim_v))
+        throw std::invalid_argument("-v_in_k=1: tensor 'v' is not the first columns of 'k'");
 
     Source source(test);
     source.supply(inputs.q, test.queries.used, test.heads, test.head_dim);

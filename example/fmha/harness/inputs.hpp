@@ -39,4 +39,7 @@ inline ck_tile::data_type bias_type(const Case& test) {
     return ck_tile::size_of(test.type) == 1 ? ck_tile::data_type::fp32 : test.type;
 }
 
+/// The first `count` columns of each matrix.
+Heads first_columns(const Heads& tensor, int count);
+
 } // namespace fmha_example

@@ -33,7 +33,8 @@ Inputs Run::attended() const {
     if (!test_.appends()) return seen;
     runtime::check(runtime::synchronize(), "running the kernels");
     seen.k = with_unseen_rows(tensor("k").read(inputs_.k_scales), inputs_.k);
-    seen.v = with_unseen_rows(tensor("v").read(inputs_.v_scales), inputs_.v);
+    seen.v = test_.v_in_k ? first_columns(seen.k, test_.head_dim_v)
+                          : with_unseen_rows(tensor("v").read(inputs_.v_scales), inputs_.v);
     if (test_.rotary_dim == 0) return seen;
     const Heads rotated = tensor("rotated_q").read();
     for (std::size_t m = 0; m < seen.q.size(); ++m)
@@ -68,8 +69,9 @@ Judgement Run::judge() const {
         };
         verdicts.push_back(reference::compare("rotated q", seen.q, q, rounded));
         verdicts.push_back(reference::compare("cached k", seen.k, k, rounded));
-        verdicts.push_back(
-            reference::compare("cached v", seen.v, inputs_.v, [](auto...) { return 0; }));
+        if (!test_.v_in_k)
+            verdicts.push_back(
+                reference::compare("cached v", seen.v, inputs_.v, [](auto...) { return 0; }));
     }
 
     Judgement judgement;

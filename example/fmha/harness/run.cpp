@@ -53,13 +53,14 @@ void Run::describe_calls() {
         dropout = {
             .probability = dropout.probability, .seed_pointer = state, .offset_pointer = state + 1};
     }
+    const DeviceTensor& v = tensor(test_.v_in_k ? "k" : "v");
     forward = {.type = test_.type,
                .output_type = test_.output_type,
                .shape = {test_.batch, test_.heads, test_.heads_k, test_.queries.longest,
                          test_.keys.longest, test_.head_dim, test_.head_dim_v},
                .q = tensor(test_.rotary_dim > 0 ? "rotated_q" : "q").input(),
                .k = tensor("k").input(),
-               .v = tensor("v").input(),
+               .v = v.input(),
                .o = tensor("o").output(),
                .lse = tensor("lse").row_values<float>(),
                .mask = test_.mask,
@@ -91,7 +92,7 @@ void Run::describe_calls() {
               .new_k = tensor("new_k").input(),
               .new_v = tensor("new_v").input(),
               .k = tensor("k").output(),
-              .v = tensor("v").output(),
+              .v = v.output(),
               .used = forward.keys.used,
               .cache = forward.cache,
               .rotary = {test_.rotary_dim, test_.rotary_interleaved, tensor("cos").data(),

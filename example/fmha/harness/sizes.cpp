@@ -61,8 +61,8 @@ void read_sizes(Case& test, const ArgParser& flags, std::mt19937& random) {
     test.heads = read_integer(flags, "h", 1, 1 << 30);
     test.heads_k = read_integer_or(flags, "h_k", test.heads, test.heads);
     require(test.heads % test.heads_k == 0, flags, "h_k", "it must divide -h");
-    test.head_dim = read_integer(flags, "d", 1, 256);
-    test.head_dim_v = read_integer_or(flags, "d_v", test.head_dim, 256);
+    test.head_dim = read_integer(flags, "d", 1, 576);
+    test.head_dim_v = read_integer_or(flags, "d_v", std::min(test.head_dim, 512), 512);
     require_memory_for_heads(test.batch, test.heads);
 
     const auto read = [&](const std::string& name, const std::string& padded_name) {

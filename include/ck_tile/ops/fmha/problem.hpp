@@ -6,9 +6,9 @@
 namespace ck_tile {
 
 /// The features that cost speed, registers or build time merely by being compiled in. A kernel that
-/// has one also serves calls that do not use it, `v_column_major` excepted. Masks, variable
-/// lengths, grouped heads, sinks, LSE, cache slots, fp8 output types and smaller head dimensions
-/// are in every kernel.
+/// has one also serves calls that do not use it, `v_column_major` and `v_in_k` excepted. Masks,
+/// variable lengths, grouped heads, sinks, LSE, cache slots, fp8 output types and smaller head
+/// dimensions are in every kernel.
 struct FmhaFeatures {
     bool bias = false; ///< With its gradient, in the backward pass.
     bool alibi = false;
@@ -19,6 +19,8 @@ struct FmhaFeatures {
     bool unaligned = false;
     /// V has adjacent keys instead of adjacent columns. A kernel reads V one way or the other.
     bool v_column_major = false;
+    /// V is the first columns of K, as in MLA, and the kernel reads them once. Forward only.
+    bool v_in_k = false;
 };
 
 /// The variant that leaves scores and mask as the arguments describe them.
@@ -35,8 +37,12 @@ struct FmhaProblem {
     static constexpr index_t head_dim_v = HeadDimV;
     static constexpr FmhaFeatures features = Features;
 
-    static_assert(HeadDim > 0 && HeadDim <= 256 && HeadDimV > 0 && HeadDimV <= 256,
-                  "ck_tile: an attention head dimension must be between 1 and 256");
+    static_assert(HeadDim > 0 && HeadDim <= (Features.v_in_k ? 576 : 512) && HeadDimV > 0 &&
+                      HeadDimV <= 512,
+                  "ck_tile: an attention head dimension must be between 1 and 512; with v_in_k, "
+                  "that of Q and K may reach 576");
+    static_assert(!Features.v_in_k || (HeadDimV <= HeadDim && !Features.v_column_major),
+                  "ck_tile: with v_in_k, V has no more columns than K, and lies as K does");
     static_assert(std::is_trivially_copyable_v<Variant>,
                   "ck_tile: an attention variant is copied to the device, so it must be trivially "
                   "copyable");

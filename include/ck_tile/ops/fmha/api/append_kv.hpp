@@ -10,7 +10,8 @@ namespace detail::fmha {
 
 inline bool appends_in_vectors(FmhaAppendKvArgs& args) {
     const FmhaShape& shape = args.shape;
-    const index_t d = shape.head_dim, d_v = shape.head_dim_v, pairs = args.rotary.dim / 2;
+    const index_t d = shape.head_dim, d_v = appended_value_columns(args),
+                  pairs = args.rotary.dim / 2;
     const auto fits = [&](auto&& tensor, extents size) {
         return size.empty() ||
                (tensor.strides.column == 1 && normalise_strides(tensor, size, args.type));
@@ -29,9 +30,10 @@ inline bool appends_in_vectors(FmhaAppendKvArgs& args) {
 template <class Kernel>
 status launch_append(const FmhaAppendKvArgs& args, runtime::stream_t stream) {
     const FmhaShape& shape = args.shape;
+    const index_t value_rows = appended_value_columns(args) > 0 ? args.new_rows : 0;
     const append_parameters parameters{
         .keys = {args.new_k, args.k, shape.heads_k, args.new_rows, shape.head_dim, true, true},
-        .values = {args.new_v, args.v, shape.heads_k, args.new_rows, shape.head_dim_v, true, true},
+        .values = {args.new_v, args.v, shape.heads_k, value_rows, shape.head_dim_v, true, true},
         .queries = {args.q, args.rotated_q, shape.heads, args.q.data ? shape.seqlen_q : 0,
                     shape.head_dim, false, args.queries_advance},
         .used = args.used,

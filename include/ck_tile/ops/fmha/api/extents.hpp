@@ -33,6 +33,27 @@ inline extents key_extents(const FmhaFwdArgs& args, index_t columns) {
     return key_extents(args.shape, args.keys, args.cache, columns);
 }
 
+/// Whether V is the first columns of K, whose extents are `size`. The stride of a dimension of
+/// length 1 does not matter.
+template <class Args>
+bool v_is_in_k(const Args& args, extents size) {
+    const FmhaStrides &k = args.k.strides, &v = args.v.strides;
+    return args.v.data == args.k.data && args.shape.head_dim_v <= size.columns &&
+           (v.batch == k.batch || size.batch <= 1) && (v.head == k.head || size.heads <= 1) &&
+           (v.row == k.row || size.rows <= 1) && v.column == k.column;
+}
+
+inline bool v_is_in_k(const FmhaFwdArgs& args) {
+    const extents size = key_extents(args, args.shape.head_dim);
+    return size.empty() || v_is_in_k(args, size);
+}
+
+/// The columns of V that an append writes: none if they are K's.
+inline index_t appended_value_columns(const FmhaAppendKvArgs& args) {
+    const extents size = key_extents(args.shape, {}, args.cache, args.shape.head_dim);
+    return !size.empty() && v_is_in_k(args, size) ? 0 : args.shape.head_dim_v;
+}
+
 inline extents score_extents(const FmhaShape& shape) {
     return {shape.batch, shape.heads, shape.seqlen_q, shape.seqlen_k};
 }

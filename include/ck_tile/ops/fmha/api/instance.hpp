@@ -83,6 +83,7 @@ inline constexpr feature_entry feature_table[] = {
     {&FmhaFeatures::unaligned, "unaligned",
      "an address, stride or head dimension that is no multiple of 16 bytes"},
     {&FmhaFeatures::v_column_major, "v_column_major", "the layout of v"},
+    {&FmhaFeatures::v_in_k, "v_in_k", "a v that is the first columns of k"},
 };
 
 } // namespace detail::fmha

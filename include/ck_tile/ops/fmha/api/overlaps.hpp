@@ -161,16 +161,16 @@ inline status check_overlaps(const FmhaAppendKvArgs& args) {
     const extents like_q{shape.batch, shape.heads, shape.seqlen_q, shape.head_dim};
     const named_region rotated_q{"rotated_q", region_of(args.rotated_q, like_q, type)};
     const memory_region q = region_of(args.q, like_q, type);
-    return check_apart(
-        {{"k", kept(args.k, shape.head_dim)}, {"v", kept(args.v, shape.head_dim_v)}, rotated_q},
-        {{"new_k", fresh(args.new_k, shape.head_dim)},
-         {"new_v", fresh(args.new_v, shape.head_dim_v)},
-         {"q", coincide(q, rotated_q.region) ? memory_region{} : q},
-         {"used", array_of(args.used, shape.batch)},
-         {"cache.batch_index", array_of(args.cache.batch_index, shape.batch)},
-         {"cache.page_table", page_table_of(args.cache, shape)},
-         {"rotary.cos", angles(args.rotary.cos)},
-         {"rotary.sin", angles(args.rotary.sin)}});
+    const index_t d_v = appended_value_columns(args);
+    return check_apart({{"k", kept(args.k, shape.head_dim)}, {"v", kept(args.v, d_v)}, rotated_q},
+                       {{"new_k", fresh(args.new_k, shape.head_dim)},
+                        {"new_v", fresh(args.new_v, d_v)},
+                        {"q", coincide(q, rotated_q.region) ? memory_region{} : q},
+                        {"used", array_of(args.used, shape.batch)},
+                        {"cache.batch_index", array_of(args.cache.batch_index, shape.batch)},
+                        {"cache.page_table", page_table_of(args.cache, shape)},
+                        {"rotary.cos", angles(args.rotary.cos)},
+                        {"rotary.sin", angles(args.rotary.sin)}});
 }
 
 } // namespace ck_tile::detail::fmha

@@ -8,7 +8,9 @@ namespace ck_tile {
 
 namespace detail::fmha {
 
-inline constexpr index_t most_head_dim = 256;
+inline constexpr index_t most_head_dim = 512;
+/// Of Q and K, where V is the first columns of K.
+inline constexpr index_t most_shared_head_dim = 576;
 inline constexpr index_t most_splits = 128;
 /// Leaves room to add a window and a diagonal to a position in 32 bits.
 inline constexpr index_t most_seqlen = 1 << 28;
@@ -71,7 +73,8 @@ inline status check_shape(const FmhaShape& shape) {
                     shape.heads);
     CK_TILE_RETURN_IF_FAILED(check_range("shape.seqlen_q", shape.seqlen_q, 0, most_seqlen));
     CK_TILE_RETURN_IF_FAILED(check_range("shape.seqlen_k", shape.seqlen_k, 0, most_seqlen));
-    CK_TILE_RETURN_IF_FAILED(check_range("shape.head_dim", shape.head_dim, 1, most_head_dim));
+    CK_TILE_RETURN_IF_FAILED(
+        check_range("shape.head_dim", shape.head_dim, 1, most_shared_head_dim));
     return check_range("shape.head_dim_v", shape.head_dim_v, 1, most_head_dim);
 }
 
@@ -181,6 +184,10 @@ inline status check_arguments(const FmhaFwdArgs& args) {
     CK_TILE_RETURN_IF_FAILED(check_scores(args));
 
     const index_t d = shape.head_dim, d_v = shape.head_dim_v;
+    CK_TILE_REQUIRE(d <= most_head_dim || v_is_in_k(args),
+                    "shape.head_dim is %d; above %d, v must be the first columns of k, with its "
+                    "address and strides",
+                    d, most_head_dim);
     CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, query_extents(args, d), args.type));
     CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, key_extents(args, d), args.type));
     CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, key_extents(args, d_v), args.type, true));
@@ -200,6 +207,8 @@ inline status check_arguments(const FmhaBwdArgs& args) {
                     name_of(type));
     CK_TILE_REQUIRE(!forward.cache.paged() && forward.cache.batch_index == nullptr,
                     "forward.cache is set, but there is no backward pass through a cache");
+    CK_TILE_RETURN_IF_FAILED(
+        check_range("forward.shape.head_dim", forward.shape.head_dim, 1, most_head_dim));
     CK_TILE_REQUIRE(forward.v.strides.column == 1,
                     "forward.v.strides.column must be 1 in the backward pass");
     CK_TILE_RETURN_IF_FAILED(
@@ -235,7 +244,9 @@ inline status check_arguments(const FmhaAppendKvArgs& args) {
     CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
     CK_TILE_REQUIRE(args.used != nullptr || shape.batch == 0, "used is null");
 
-    const index_t d = shape.head_dim, d_v = shape.head_dim_v;
+    const index_t d = shape.head_dim, d_v = appended_value_columns(args);
+    CK_TILE_REQUIRE(d_v > 0 || args.new_v.data == nullptr,
+                    "new_v must be null where v is the first columns of k, which new_k fills");
     const auto fresh = [&](index_t width) {
         return extents{shape.batch, shape.heads_k, args.new_rows, width};
     };
