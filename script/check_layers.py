@@ -40,6 +40,7 @@ PARTS = {
         "warp",
         "block",
         "config",
+        "quantized",
         "default_config",
         "pipeline",
         "problem",

@@ -29,7 +29,9 @@ std::vector<float> make_values(std::size_t count, fill init, data_type type, std
         if (init == fill::integers) value = static_cast<float>(random() % 5) - 2;
         if (init == fill::random)
             value = type == data_type::int8 ? static_cast<float>(random() % 256) - 128 : normal();
-        values[i] = static_cast<float>(round_to(type, value));
+        if (type == data_type::int4) value = 8 + (init == fill::random ? 4 * value : value);
+        if (type == data_type::fp4 && init == fill::random) value *= 2;
+        values[i] = nearest_value(type, value);
     }
     return values;
 }
@@ -106,20 +108,24 @@ std::string describe(const Case& p) {
 }
 
 ck_tile::GemmArgs outline(const Case& p) {
-    return {.m = p.m,
-            .n = p.n,
-            .k = p.k,
-            .batch = p.batch,
-            .a = {nullptr, p.input, p.a.layout, p.a.stride, p.a.batch_stride},
-            .b = {nullptr, p.input, p.b.layout, p.b.stride, p.b.batch_stride},
-            .c = {nullptr, p.output, p.c.layout, p.c.stride, p.c.batch_stride},
-            .epilogue = {.alpha = p.alpha, .beta = p.beta, .activation = p.activation},
-            .split_k = p.split_k,
-            .pipeline = p.pipeline,
-            .config = p.config.empty() ? nullptr : p.config.c_str(),
-            .persistent = p.persistent,
-            .stream_k = p.stream_k,
-            .groups = {p.grouping}};
+    ck_tile::GemmArgs args{
+        .m = p.m,
+        .n = p.n,
+        .k = p.k,
+        .batch = p.batch,
+        .a = {nullptr, p.input, p.a.layout, p.a.stride, p.a.batch_stride},
+        .b = {nullptr, p.b_operand().type, p.b.layout, p.b.stride, p.b.batch_stride},
+        .c = {nullptr, p.output, p.c.layout, p.c.stride, p.c.batch_stride},
+        .epilogue = {.alpha = p.alpha, .beta = p.beta, .activation = p.activation},
+        .split_k = p.split_k,
+        .pipeline = p.pipeline,
+        .config = p.config.empty() ? nullptr : p.config.c_str(),
+        .persistent = p.persistent,
+        .stream_k = p.stream_k,
+        .groups = {p.grouping}};
+    p.a_operand().outline(args.a);
+    p.b_operand().outline(args.b);
+    return args;
 }
 
 ck_tile::target current_target() {
@@ -136,11 +142,13 @@ Inputs make_inputs(const Case& p) {
     };
     Inputs inputs{
         .a = make_values(p.count_of('a') * p.m * p.k, p.init, p.input, random),
-        .b = make_values(p.count_of('b') * p.k * p.n, p.init, p.input, random),
+        .b = make_values(p.count_of('b') * p.k * p.n, p.init, p.b_operand().type, random),
         .c = make_values(p.beta != 0 ? p.count_of('c') * p.m * p.n : 0, p.init, p.output, random),
         .a_scale = extra(p.a_scale, data_type::fp32),
         .b_scale = extra(p.b_scale, data_type::fp32),
-        .bias = extra(p.bias, bias_type(p))};
+        .bias = extra(p.bias, bias_type(p)),
+        .a_blocks = p.a_operand().make_blocks(p.init != fill::random, random),
+        .b_blocks = p.b_operand().make_blocks(p.init != fill::random, random)};
     // A scale of 0 would hide the product.
     std::ranges::replace(inputs.a_scale, 0.0F, 3.0F);
     std::ranges::replace(inputs.b_scale, 0.0F, 3.0F);
@@ -151,17 +159,17 @@ Inputs make_inputs(const Case& p) {
 
 Harness::Harness(Case problem, Inputs inputs)
     : problem_(std::move(problem)), inputs_(std::move(inputs)),
-      a_(problem_.input, problem_.count_of('a'), problem_.m, problem_.k, problem_.a),
-      b_(problem_.input, problem_.count_of('b'), problem_.k, problem_.n, problem_.b),
+      a_(problem_.a_operand().upload(inputs_.a, problem_.a)),
+      b_(problem_.b_operand().upload(inputs_.b, problem_.b)),
       c_(problem_.output, problem_.count_of('c'), problem_.m, problem_.n, problem_.c),
       group_ends_(problem_.group_ends) {
-    a_.upload(inputs_.a);
-    b_.upload(inputs_.b);
     reset_output();
     args = outline(problem_);
     args.a = a_.input();
     args.b = b_.input();
     args.c = c_.output();
+    problem_.a_operand().upload(inputs_.a_blocks, args.a, extras_);
+    problem_.b_operand().upload(inputs_.b_blocks, args.b, extras_);
     if (!problem_.group_ends.empty())
         args.groups.ends = group_ends_.GetDeviceBuffer<std::int32_t>();
     args.epilogue.a_scale = place(problem_.a_scale, data_type::fp32, inputs_.a_scale);
@@ -217,14 +225,13 @@ Harness::Expected Harness::apply_epilogue(Expected product, std::size_t i) const
     return {activate(p.activation, linear), std::isfinite(linear) ? slack * (smooth ? 1.5 : 1) : 0};
 }
 
-std::vector<Harness::Part> Harness::multiply_parts(Multiply multiply) const {
+std::vector<Harness::Part> Harness::multiply_parts(Multiply multiply, std::vector<float> a,
+                                                   std::vector<float> b) const {
     const Case& p = problem_;
-    const auto as_multiplied = [&](std::vector<float> values) {
-        if (p.input == data_type::tf32)
-            std::ranges::transform(values, values.begin(), ck_tile::round_to_tf32);
-        return values;
-    };
-    const std::vector<float> a = as_multiplied(inputs_.a), b = as_multiplied(inputs_.b);
+    if (p.input == data_type::tf32) {
+        std::ranges::transform(a, a.begin(), ck_tile::round_to_tf32);
+        std::ranges::transform(b, b.begin(), ck_tile::round_to_tf32);
+    }
     const std::size_t m = p.m, n = p.n, k = p.k;
     std::vector<Part> parts;
     if (p.grouping == ck_tile::gemm_grouping::none)
@@ -260,15 +267,19 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
         return {"bytes around the workspace were overwritten"};
 
     const summation kind = summation_of(p.input);
-    const double product = 1.0 * largest(inputs_.a) * largest(inputs_.b);
-    const bool exact_sums = are_integers(inputs_.a) && are_integers(inputs_.b) &&
-                            product * p.k < 0x1p24 && kind != summation::gfx11 &&
+    const std::vector<float> a = p.a_operand().dequantize(inputs_.a, inputs_.a_blocks),
+                             b = p.b_operand().dequantize(inputs_.b, inputs_.b_blocks);
+    const double weight_rounding = !p.rounds_weights            ? 0
+                                   : p.input == data_type::bf16 ? 0x1p-8
+                                                                : 0x1p-11;
+    const double product = 1.0 * largest(a) * largest(b);
+    const bool exact_sums = are_integers(a) && are_integers(b) && product * p.k < 0x1p24 &&
+                            kind != summation::gfx11 &&
                             (kind != summation::sm_90a_fp8 || product <= 64);
     const double subnormal_slack =
         kind == summation::gfx11 && p.input != data_type::bf16 &&
-                (has_fp16_subnormals(inputs_.a) || has_fp16_subnormals(inputs_.b))
-            ? ck_tile::reference::gfx11_subnormal_slack(
-                  p.k, std::max(largest(inputs_.a), largest(inputs_.b)))
+                (has_fp16_subnormals(a) || has_fp16_subnormals(b))
+            ? ck_tile::reference::gfx11_subnormal_slack(p.k, std::max(largest(a), largest(b)))
             : 0;
     const bool is_plain = args.epilogue.is_plain();
     Verdict verdict{.failure = {},
@@ -276,14 +287,15 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
 
     std::size_t wrong = 0, computed = 0;
     std::ostringstream first;
-    for (const auto& [sums, first_index] : multiply_parts(multiply))
+    for (const auto& [sums, first_index] : multiply_parts(multiply, a, b))
         for (std::size_t own = 0; own < sums.value.size(); ++own) {
             const std::size_t i = first_index + own;
             const double result = actual[computed++];
             // Exact sums leave only the epilogue's own roundings.
             const double slack = exact_sums
                                      ? ck_tile::reference::gemm_tolerance * sums.magnitude[own]
-                                     : gemm_slack(sums, own, kind) + subnormal_slack;
+                                     : gemm_slack(sums, own, kind) + subnormal_slack +
+                                           weight_rounding * sums.magnitude[own];
             Expected expected{sums.value[own], verdict.exact ? 0 : slack};
             if (!is_plain) expected = apply_epilogue(expected, i);
             const double value = functor ? functor(expected.value, i) : expected.value;

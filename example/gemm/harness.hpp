@@ -1,7 +1,7 @@
 // Sets up a GEMM, runs it through the host API and checks it. The example and the tests share it.
 #pragma once
 
-#include "gemm/device_matrix.hpp"
+#include "gemm/quantized.hpp"
 
 #include "ck_tile/ops/gemm/api/calls.hpp"
 #include "ck_tile/reference/gemm.hpp"
@@ -40,9 +40,19 @@ struct Case {
     ck_tile::gemm_grouping grouping = ck_tile::gemm_grouping::none;
     std::vector<std::int32_t> group_ends = {}; ///< One for each batch.
 
+    std::optional<data_type> b_input = {}; ///< The type of B, if it is not `input`.
+    Scaling a_scaling = {}, b_scaling = {};
+    bool rounds_weights = false; ///< The kernel may round B's scaled values to the type of A.
+
     /// How many there are of matrix 'a', 'b' or 'c': groups share two of them.
     [[nodiscard]] long_index_t count_of(char matrix) const {
         return ck_tile::detail::is_shared_by_groups(matrix, grouping) ? 1 : batch;
+    }
+    [[nodiscard]] Operand a_operand() const {
+        return {false, input, count_of('a'), m, k, a_scaling};
+    }
+    [[nodiscard]] Operand b_operand() const {
+        return {true, b_input.value_or(input), count_of('b'), n, k, b_scaling};
     }
 };
 
@@ -70,6 +80,7 @@ std::vector<float> make_values(std::size_t count, fill init, data_type type, std
 /// The host's copy of the inputs, in logical order and already rounded to their types.
 struct Inputs {
     std::vector<float> a = {}, b = {}, c = {}, a_scale = {}, b_scale = {}, bias = {};
+    Blocks a_blocks = {}, b_blocks = {};
 };
 
 Inputs make_inputs(const Case& problem);
@@ -121,7 +132,8 @@ private:
         std::size_t first;
     };
 
-    [[nodiscard]] std::vector<Part> multiply_parts(Multiply multiply) const;
+    [[nodiscard]] std::vector<Part> multiply_parts(Multiply multiply, std::vector<float> a,
+                                                   std::vector<float> b) const;
     ck_tile::GemmTensor place(extent shape, data_type type, const std::vector<float>& values);
     [[nodiscard]] Expected apply_epilogue(Expected product, std::size_t index) const;
 

@@ -22,6 +22,9 @@ void list_instances(const ArgParser& flags, const Case& problem, GemmInstances i
     for (const GemmInstance& instance : instances)
         if (instance.where == current_target() && instance.grouping == problem.grouping &&
             passes("prec", instance.input == problem.input) &&
+            passes("quant", instance.b_scaling.takes(outline(problem).b) &&
+                                instance.a_scaling.takes(outline(problem).a) &&
+                                instance.b_input == problem.b_input.value_or(instance.b_input)) &&
             passes("a_layout", instance.a_layout == problem.a.layout) &&
             passes("b_layout", instance.b_layout == problem.b.layout) &&
             (problem.pipeline == ck_tile::gemm_pipeline::automatic ||
@@ -51,10 +54,11 @@ double teraflops(const Case& p, double milliseconds) {
 }
 
 double gigabytes_per_second(const Case& p, double milliseconds) {
-    const double inputs = (1.0 * p.count_of('a') * p.m + 1.0 * p.count_of('b') * p.n) * p.k;
-    return 1e-6 *
-           (inputs * size_of(p.input) + 1.0 * p.count_of('c') * p.m * p.n * size_of(p.output)) /
-           milliseconds;
+    double bytes = 1.0 * p.count_of('c') * p.m * p.n * size_of(p.output);
+    for (const Operand& x : {p.a_operand(), p.b_operand()})
+        bytes += 1.0 * x.count * x.mn * x.k * size_of(x.type) / values_in(x.type) +
+                 1.0 * x.count * x.block_rows() * x.block_columns() * size_of(x.scaling.type);
+    return 1e-6 * bytes / milliseconds;
 }
 
 void write_json(const std::string& path, const Case& p, const Result& result) {

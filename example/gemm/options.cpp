@@ -1,6 +1,7 @@
 #include "gemm/options.hpp"
 
 #include "common/program.hpp"
+#include "gemm/formats.hpp"
 #include "prebuilt.hpp"
 
 #include <algorithm>
@@ -89,8 +90,8 @@ ArgParser declare_flags() {
         .insert("stride_c", "0", "the same for C")
         .insert("prec", "fp16", "type of A and B: fp32, tf32, fp16, bf16, fp8, bf8 or int8")
         .insert("out_prec", "auto",
-                "type of C: fp32, fp16, bf16 or int32\nauto is -prec, but fp16 for fp8 and bf8 and "
-                "int32 for int8")
+                "type of C: fp32, fp16, bf16 or int32\nauto is -prec, but fp16 for fp8 and bf8, "
+                "int32 for int8,\nand bf16 where A has scales")
         .insert("alpha", "1", "factor on the product")
         .insert("beta", "0", "factor on the old C, which is added")
         .insert("a_scale", "none", "fp32 factors on the product" + extents)
@@ -122,6 +123,7 @@ ArgParser declare_flags() {
         .insert("rotating_count", "1000", "the most copies to rotate over")
         .insert("json", "0", "1 also writes the result to -jsonfile")
         .insert("jsonfile", "gemm.json", "where -json writes");
+    declare_format_flags(flags);
     return flags;
 }
 
@@ -139,6 +141,7 @@ Choices<data_type> input_types() {
 data_type read_output_type(const ArgParser& flags, const Case& problem) {
     using enum data_type;
     data_type usual = size_of(problem.input) == 1 ? fp16 : problem.input;
+    if (problem.a_scaling.is_present()) usual = bf16;
     if (problem.input == tf32) usual = fp32;
     if (problem.input == int8) {
         const bool plain = outline(problem).epilogue.is_plain() && problem.bias == extent::none &&
@@ -181,6 +184,7 @@ Case read_case(const ArgParser& flags) {
         .config = flags.get_str("config"),
         .persistent = flags.get_bool("persistent"),
         .stream_k = flags.get_bool("stream_k")};
+    read_format(flags, problem);
     problem.output = read_output_type(flags, problem);
     read_groups(flags, problem);
     if (problem.init == fill::ramp || problem.init == fill::ones)

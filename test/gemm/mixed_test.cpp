@@ -34,16 +34,12 @@ TEST(MixedInputs, AreExactOnIntegersAcrossTileEdges) {
     for (const GemmInstance& instance : instances) {
         const auto [m, n, k] = instance.config.tile;
         Case problem = case_for(instance, m + 5, n + 7, 3 * k + 16);
-        data_type b_type = instance.b_input;
-        if (b_type == data_type::fp16) { // This instance computes the transpose.
-            std::swap(problem.input, b_type);
+        if (instance.b_input == data_type::fp16) { // This instance computes the transpose.
+            problem.input = instance.b_input;
+            problem.b_input = instance.input;
             problem.c.layout = gemm_layout::column_major;
         }
-        Harness run(problem);
-        DeviceMatrix b(b_type, 1, problem.k, problem.n, problem.b);
-        b.upload(run.inputs().b);
-        run.args.b = b.input();
-        EXPECT_TRUE(passes(run, problem, instances));
+        EXPECT_TRUE(passes(problem, instances));
     }
 }
 

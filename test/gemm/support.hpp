@@ -12,14 +12,23 @@ using ck_tile::gemm_tile_class, ck_tile::GemmInstance, ck_tile::GemmInstances;
 
 inline GemmInstances all_instances() { return prebuilt::instances<GemmInstance>(); }
 
+/// Those without scales.
 inline std::vector<GemmInstance>
 instances_here(GemmInstances all = all_instances(),
                ck_tile::gemm_grouping grouping = ck_tile::gemm_grouping::none) {
     std::vector<GemmInstance> here;
     for (const GemmInstance& instance : all)
-        if (instance.where == current_target() && instance.grouping == grouping)
+        if (instance.where == current_target() && instance.grouping == grouping &&
+            !instance.b_scaling.is_present() && !instance.a_scaling.is_present())
             here.push_back(instance);
     return here;
+}
+
+/// The scales that an instance takes, in its shortest blocks and with any zero points.
+inline Scaling scaling_for(const ck_tile::GemmScaling& taken) {
+    Scaling scaling{taken.type, taken.block_mn, std::abs(taken.block_k)};
+    if (taken.has_zero_points) scaling.zero_points = taken.zero_point_type;
+    return scaling;
 }
 
 /// A problem that only `instance` may run.
@@ -31,7 +40,12 @@ inline Case case_for(const GemmInstance& instance, long_index_t m, long_index_t 
             .output = instance.output,
             .a = {.layout = instance.a_layout},
             .b = {.layout = instance.b_layout},
-            .config = instance.name().text};
+            .config = instance.name().text,
+            .b_input =
+                instance.b_input == instance.input ? std::nullopt : std::optional(instance.b_input),
+            .a_scaling = scaling_for(instance.a_scaling),
+            .b_scaling = scaling_for(instance.b_scaling),
+            .rounds_weights = instance.b_scaling.is_present() && !instance.a_scaling.is_present()};
 }
 
 /// Whether this build has a kernel for the types, layouts and alignment.

@@ -64,7 +64,7 @@ using fp8_ocp_t = small_float<detail::e4m3_ocp>;
 /// OCP e5m2 (gfx950, gfx1201, sm_90a): bias 15, largest 57344, with infinities.
 using bf8_ocp_t = small_float<detail::e5m2_ocp>;
 
-/// Two 4-bit integers in a byte. Storage only: no operator computes with it.
+/// Two integers from 0 to 15 in a byte. The one with the even index has the low nibble.
 struct pk_int4_t {
     uint8_t bits;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/epilogue/writer.hpp"
-#include "ck_tile/ops/gemm/config.hpp"
+#include "ck_tile/ops/gemm/quantized.hpp"
 
 namespace ck_tile {
 
@@ -25,8 +25,9 @@ struct GemmProblem {
 private:
     using A = gemm_a_t<Input>;
     using B = gemm_b_t<Input>;
-    static_assert(std::is_same_v<A, B> || (detail::is_small_float<A> && detail::is_small_float<B> &&
-                                           (is_8bit_float_v<A> || is_8bit_float_v<B>)),
+    static_assert(is_quantized_v<Input> || std::is_same_v<A, B> ||
+                      (detail::is_small_float<A> && detail::is_small_float<B> &&
+                       (is_8bit_float_v<A> || is_8bit_float_v<B>)),
                   "ck_tile: if A and B differ, one must be an 8-bit float and the other an 8 or "
                   "16-bit float");
     static constexpr bool is_transposed =

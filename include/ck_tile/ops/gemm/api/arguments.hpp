@@ -13,7 +13,19 @@ namespace ck_tile {
 /// As a `batch_stride`: each matrix starts where the last one's rows or columns end.
 inline constexpr long_index_t gemm_dense_batches = -1;
 
-/// A, B or C in device memory. Strides count elements.
+/// One number for each block of A or B, indexed [batch][row of A or column of B][k], in device
+/// memory. Blocks at the edges may be partial. Strides count elements.
+struct GemmScales {
+    const void* data = nullptr;
+    data_type type = data_type::fp32;
+    index_t block_mn = 0, block_k = 0;        ///< Both are 0 for an operand that has none.
+    long_index_t mn_stride = 0, k_stride = 0; ///< If both are 0, it is dense and K is contiguous.
+    long_index_t batch_stride = gemm_dense_batches; ///< 0 shares them among all batches.
+
+    [[nodiscard]] bool is_present() const { return block_mn != 0 || block_k != 0; }
+};
+
+/// A, B or C in device memory. Strides count elements, which for 4-bit types are bytes.
 template <class Void>
 struct GemmMatrix {
     Void* data = nullptr;
@@ -21,6 +33,9 @@ struct GemmMatrix {
     gemm_layout layout = gemm_layout::row_major;
     long_index_t stride = 0; ///< Between rows if row major, else between columns. 0 is dense.
     long_index_t batch_stride = gemm_dense_batches; ///< 0 shares one input among all batches.
+    /// With these, a value of A or B stands for (value - zero point) * scale. Only int4 has zero
+    /// points, and without any its zero is 8.
+    GemmScales scales = {}, zero_points = {};
 };
 using GemmInput = GemmMatrix<const void>;
 using GemmOutput = GemmMatrix<void>;
@@ -116,7 +131,7 @@ struct GemmTuningEntry {
     target where;
     long_index_t m, n, k, batch;
     index_t split_k;
-    char config[96]; ///< An instance's name, which spells the types and layouts.
+    char config[144]; ///< An instance's name, which spells the types and layouts.
 
     [[nodiscard]] bool selects(const auto& instance) const {
         return where == instance.where && __builtin_strcmp(config, instance.name().text) == 0;

@@ -12,6 +12,7 @@ enum class gemm_mismatch {
     grouping,
     input_type,
     b_type,
+    scales,
     output_type,
     layout,
     functor,
@@ -20,6 +21,7 @@ enum class gemm_mismatch {
     persistent,
     alignment,
     stride,
+    scale_alignment,
     none,
 };
 
@@ -30,7 +32,7 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput
     const index_t alignment = preshuffled ? 16 : instance.alignment;
     const long_index_t length = preshuffled || instance.has_ragged_rows
                                     ? 0
-                                    : lines_of(input.layout, rows, columns, size).length;
+                                    : lines_of(input.layout, rows, columns, input.type).length;
     if (!is_aligned(input.data, alignment) ||
         (input.stride | input.batch_stride | length) * size % alignment != 0)
         return gemm_mismatch::alignment;
@@ -47,6 +49,7 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     if (instance.grouping != args.groups.along) return grouping;
     if (instance.input != args.a.type) return input_type;
     if (instance.b_input != args.b.type) return b_type;
+    if (!instance.a_scaling.takes(args.a) || !instance.b_scaling.takes(args.b)) return scales;
     if (args.c.type != instance.output && args.c.type != data_type::fp32 &&
         (args.c.type != data_type::int32 || instance.input != data_type::int8))
         return output_type;
@@ -59,7 +62,11 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     if (args.m == 0 || args.n == 0 || args.k == 0 || args.batch == 0) return none;
     const gemm_mismatch a = find_mismatch(instance, args.a, args.m, args.k);
     const gemm_mismatch b = find_mismatch(instance, args.b, args.k, args.n);
-    return a < b ? a : b;
+    if (a != none || b != none) return a < b ? a : b;
+    const bool loads_scales = instance.a_scaling.can_load(args.a.scales) &&
+                              instance.b_scaling.can_load(args.b.scales) &&
+                              instance.b_scaling.can_load(args.b.zero_points);
+    return loads_scales ? none : scale_alignment;
 }
 
 inline bool is_computed_transposed(const GemmArgs& args) {
@@ -76,10 +83,11 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
         return {code, "gemm: %s cannot run pipeline %s: %s", arch, name_of(args.pipeline),
                 obstacle};
 
-    char problem[128];
-    std::snprintf(problem, sizeof problem, "%s A %s, %s B %s and %s C %s on %s",
-                  name_of(args.a.type), name_of(args.a.layout), name_of(args.b.type),
-                  name_of(args.b.layout), name_of(args.c.type), name_of(args.c.layout), arch);
+    char problem[192];
+    std::snprintf(problem, sizeof problem, "%.44s A %s, %.44s B %s and %s C %s on %s",
+                  GemmScaling::of(args.a).name(args.a.type).text, name_of(args.a.layout),
+                  GemmScaling::of(args.b).name(args.b.type).text, name_of(args.b.layout),
+                  name_of(args.c.type), name_of(args.c.layout), arch);
     switch (mismatch) {
     case grouping:
         return {code, "gemm: groups.along is %s, which no instance has; see GroupedGemmProblem",
@@ -93,19 +101,30 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
                 : 'b';
         const data_type type = name == 'a' ? args.a.type : args.b.type;
         if (const char* obstacle = gemm_type_obstacle(closest->where, type);
-            obstacle && size_of(args.a.type) == size_of(args.b.type))
+            obstacle && size_of(args.a.type) == size_of(args.b.type) && !args.b.scales.is_present())
             return {code, "gemm: %c.type is %s, which %s cannot multiply: %s",
                     name, name_of(type),
                     arch, obstacle};
         return {code, "gemm: no instance takes this %c.type: %s", name, problem};
     }
+    case scales:
+        return {code,
+                "gemm: no instance takes the types and blocks of these a.scales, b.scales and "
+                "zero points: %s",
+                problem};
+    case scale_alignment:
+        return {code,
+                "gemm: %s needs a.scales and b.scales with a k_stride of 1, and data and other "
+                "strides that are multiples of %d bytes",
+                closest->name().text,
+                max(closest->a_scaling.alignment, closest->b_scaling.alignment)};
     case output_type: return {code, "gemm: no instance writes this c.type: %s", problem};
     case layout: return {code, "gemm: no instance has these layouts: %s", problem};
     case functor:
         return {code, "gemm: epilogue.functor must be of the type that the GemmProblem names"};
     case pipeline:
         return {code, "gemm: pipeline %s was not built for %s", name_of(args.pipeline), problem};
-    case config: return {code, "gemm: config '%.96s' was not built for %s", args.config, problem};
+    case config: return {code, "gemm: config '%.144s' was not built for %s", args.config, problem};
     case persistent:
         return {code, "gemm: persistent is set, but %s takes one tile a block",
                 closest->name().text};

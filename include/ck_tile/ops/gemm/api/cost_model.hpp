@@ -58,8 +58,9 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const GemmConfig& config = instance.config;
     const bool is_bulk = config.pipeline == gemm_pipeline::producer_consumer;
     const index_t cluster = config.cluster > 1 ? config.cluster : 1;
-    const double m = args.m, n = args.n, a_size = size_of(instance.input),
-                 b_size = size_of(instance.b_input);
+    const double m = args.m, n = args.n,
+                 a_size = 1.0 * size_of(instance.input) / values_in(instance.input),
+                 b_size = 1.0 * size_of(instance.b_input) / values_in(instance.b_input);
     const double size = larger(a_size, b_size);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
     const double whole = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *

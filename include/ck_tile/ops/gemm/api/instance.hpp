@@ -3,7 +3,7 @@
 
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/host/operator.hpp"
-#include "ck_tile/ops/gemm/api/arguments.hpp"
+#include "ck_tile/ops/gemm/api/scaling.hpp"
 
 namespace ck_tile {
 
@@ -26,6 +26,7 @@ struct GemmInstance {
     bool can_persist;              ///< A block can take many tiles.
     long_index_t max_stride_bytes; ///< Of A and B: offsets within a tile are 32-bit.
     status (*launch)(const GemmPlan&, runtime::stream_t);
+    GemmScaling a_scaling = {}, b_scaling = {}; ///< When C is row major.
 
     /// Such as "bf16_bf16_rc_ping_pong_256x256x64_w2x4_s2_direct": the input and output types, the
     /// layouts of A and B, then the configuration. Inputs that differ are written as
@@ -35,12 +36,13 @@ struct GemmInstance {
         if (grouping != gemm_grouping::none) name.append("grouped_%s_", name_of(grouping));
         char cluster[16] = "";
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
-        const bool is_mixed = b_input != input;
-        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s", name_of(input),
-                    is_mixed ? "x" : "", is_mixed ? name_of(b_input) : "", name_of(output),
-                    *name_of(a_layout), *name_of(b_layout), name_of(config.pipeline), config.tile.m,
-                    config.tile.n, config.tile.k, config.warps.m, config.warps.n, config.stages,
-                    cluster, name_of(config.store), config.lane_shuffles ? "_shuffles" : "",
+        const instance_name a = a_scaling.name(input), b = b_scaling.name(b_input);
+        const bool is_mixed = __builtin_strcmp(a.text, b.text) != 0;
+        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s", a.text, is_mixed ? "x" : "",
+                    is_mixed ? b.text : "", name_of(output), *name_of(a_layout), *name_of(b_layout),
+                    name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
+                    config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
+                    config.lane_shuffles ? "_shuffles" : "",
                     config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
         return name;
     }
@@ -61,7 +63,8 @@ constexpr const char* gemm_type_obstacle(target where, data_type type) {
     using enum data_type;
     const fp8_format format = traits_of(where).fp8;
     if (type == int32) return "int32 is only an output";
-    if (size_of(type) > 1 || type == int8) return nullptr;
+    if (type == e8m0) return "e8m0 is only a scale";
+    if (size_of(type) > 1 || type == int8 || values_in(type) > 1) return nullptr;
     if (format == fp8_format::none) return nullptr; // They are widened to 16 bits.
     const bool fnuz = type == fp8_fnuz || type == bf8_fnuz;
     if (fnuz == (format == fp8_format::fnuz)) return nullptr;
@@ -88,17 +91,25 @@ constexpr long_index_t gemm_partial_stride(long_index_t n) { return gemm_parts(n
 /// HIP counts a grid's threads in 32 bits. A kernel that can persist takes more tiles than this.
 inline constexpr index_t gemm_max_blocks = 1 << 21;
 
+/// No address space is this large, and sums of such spans cannot overflow.
+inline constexpr double gemm_max_span = 0x1p56;
+
+/// Whether all groups share the matrix that `name` stands for.
+constexpr bool is_shared_by_groups(char name, gemm_grouping along) {
+    return along != gemm_grouping::none && name != (along == gemm_grouping::m ? 'b' : 'c');
+}
+
 /// A matrix as lines of contiguous elements.
 struct gemm_lines {
     long_index_t count, length;
 };
 
 constexpr gemm_lines lines_of(gemm_layout layout, long_index_t rows, long_index_t columns,
-                              index_t element_bytes) {
-    if (layout == gemm_layout::preshuffled)
-        return {gemm_parts(columns, gemm_preshuffled_columns),
-                gemm_preshuffled_size(rows, 1, element_bytes)};
-    return layout == gemm_layout::row_major ? gemm_lines{rows, columns} : gemm_lines{columns, rows};
+                              data_type type) {
+    if (layout == gemm_layout::row_major) return {rows, columns / values_in(type)};
+    if (layout == gemm_layout::column_major) return {columns, rows / values_in(type)};
+    return {gemm_parts(columns, gemm_preshuffled_columns),
+            gemm_preshuffled_size(rows / values_in(type), 1, size_of(type))};
 }
 
 inline bool is_aligned(const void* pointer, long_index_t bytes) {

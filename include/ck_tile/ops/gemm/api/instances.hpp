@@ -30,13 +30,29 @@ void note_functor_inputs(GemmInstance& instance, EpilogueInputs<Types...>) {
     ((instance.functor_inputs[instance.functor_input_count++] = data_type_of<Types>), ...);
 }
 
+template <class Operand, class Loader>
+constexpr GemmScaling gemm_scaling_of() {
+    GemmScaling scaling;
+    if constexpr (is_scaled_v<Operand>) {
+        scaling = {.type = data_type_of<typename Operand::Scale>,
+                   .block_mn = Operand::block_mn,
+                   .block_k = Operand::block_k,
+                   .has_zero_points = !std::is_void_v<typename Operand::ZeroPoint>,
+                   .alignment = Loader::scale_alignment};
+        if constexpr (!std::is_void_v<typename Operand::ZeroPoint>)
+            scaling.zero_point_type = data_type_of<typename Operand::ZeroPoint>;
+    }
+    return scaling;
+}
+
 template <target Target, class Problem, GemmConfig Config>
 GemmInstance make_gemm_instance() {
     using Kernel = GemmKernel<Target, Problem, Config>;
     using Pipeline = typename Kernel::Pipeline;
     using Functor = typename Problem::Functor;
-    constexpr data_type a = data_type_of<typename Problem::KernelInput::A>,
-                        b = data_type_of<typename Problem::KernelInput::B>;
+    using A = typename Problem::KernelInput::A;
+    using B = typename Problem::KernelInput::B;
+    constexpr data_type a = data_type_of<gemm_element_t<A>>, b = data_type_of<gemm_element_t<B>>;
     constexpr bool is_bulk = Pipeline::ALoader::method == load_method::bulk;
     constexpr index_t longest = max(max(Config.tile.m, Config.tile.n), Config.tile.k);
     GemmInstance instance{
@@ -58,7 +74,9 @@ GemmInstance make_gemm_instance() {
         .has_ragged_rows = is_bulk,
         .can_persist = Kernel::kCanPersist,
         .max_stride_bytes = is_bulk ? (1L << 40) - 1 : ((1L << 31) - 16384) / longest,
-        .launch = &launch_gemm<Target, Problem, Config>};
+        .launch = &launch_gemm<Target, Problem, Config>,
+        .a_scaling = gemm_scaling_of<A, typename Pipeline::ALoader>(),
+        .b_scaling = gemm_scaling_of<B, typename Pipeline::BLoader>()};
     note_functor_inputs(instance, typename Functor::Inputs{});
     return instance;
 }
@@ -80,11 +98,19 @@ void add_gemm_instances(List& list) {
     using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
         constexpr bool copies_whole_steps = Problem::grouping != gemm_grouping::k;
-        if constexpr (target_takes_inputs<Target>(Input{}, Config.pipeline) &&
-                      gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
-                      (copies_whole_steps || Config.pipeline != gemm_pipeline::producer_consumer) &&
-                      (!Config.lane_shuffles ||
-                       multiplies_on_vector_unit<Target, typename Input::A>)) {
+        if constexpr (is_quantized_v<Input>) {
+            constexpr GemmConfig resolved =
+                QuantizedGemm<typename Input::A, typename Input::B>::template resolve<Target>(
+                    Config, Problem::KernelALayout::value, Problem::KernelBLayout::value,
+                    Problem::grouping);
+            if constexpr (resolved.tile.m != 0)
+                list.push(make_gemm_instance<Target, Problem, resolved>());
+        } else if constexpr (target_takes_inputs<Target>(Input{}, Config.pipeline) &&
+                             gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
+                             (copies_whole_steps ||
+                              Config.pipeline != gemm_pipeline::producer_consumer) &&
+                             (!Config.lane_shuffles ||
+                              multiplies_on_vector_unit<Target, typename Input::A>)) {
             constexpr gemm_layout a = Problem::KernelALayout::value,
                                   b = Problem::KernelBLayout::value;
             list.push(make_gemm_instance<Target, Problem,
@@ -95,7 +121,7 @@ void add_gemm_instances(List& list) {
         }
     };
     (add.template operator()<Configs>(), ...);
-    if constexpr (WithRivals)
+    if constexpr (WithRivals && !is_quantized_v<Input>)
         (add.template operator()<rival_gemm_config<Target, Problem>(Configs)>(), ...);
 }
 
@@ -127,6 +153,11 @@ GemmInstances gemm_instances_for(target_list<Targets...>) {
     return list;
 }
 
+template <class Problem, GemmConfig... Configs>
+GemmInstances gemm_instances_of(gemm_configs<Configs...> /*configs*/) {
+    return gemm_instances_for<Problem, false, Configs...>(listed_targets{});
+}
+
 } // namespace detail
 
 /// One kernel for each of `Configs`, as `gemm_instances` compiles. Beside a default that is
@@ -142,8 +173,12 @@ GemmInstances gemm_instances_to_tune() {
 /// engine up to four more tiles, which together suit any call.
 template <class Problem, GemmConfig... Configs>
 GemmInstances gemm_instances() {
+    using Input = typename Problem::KernelInput;
     if constexpr (sizeof...(Configs) > 0)
-        return detail::gemm_instances_for<Problem, false, Configs...>(listed_targets{});
+        return detail::gemm_instances_of<Problem>(gemm_configs<Configs...>{});
+    else if constexpr (is_quantized_v<Input>)
+        return detail::gemm_instances_of<Problem>(
+            typename QuantizedGemm<typename Input::A, typename Input::B>::defaults{});
     else
         return gemm_instances_to_tune<Problem, GemmConfig{gemm_tile_class::large},
                                       detail::narrower_bulk_config<Problem>(
@@ -181,7 +216,10 @@ status gemm_preshuffle(void* shuffled, GemmInput b, long_index_t k, long_index_t
     CK_TILE_REQUIRE(b.type == data_type_of<T> && b.layout != gemm_layout::preshuffled,
                     "gemm_preshuffle: b must be a row or column major matrix of %s",
                     name_of(data_type_of<T>));
+    CK_TILE_REQUIRE(values_in(b.type) == 1 || (k % 2 == 0 && b.layout == gemm_layout::column_major),
+                    "gemm_preshuffle: for %s, k must be even and b column major", name_of(b.type));
     CK_TILE_RETURN_IF_FAILED(detail::resolve_gemm_matrix('b', b, k, n, batch));
+    k /= values_in(b.type);
     if (k == 0 || n == 0 || batch == 0) return {};
     CK_TILE_REQUIRE(b.data && shuffled && shuffled != b.data && detail::is_aligned(shuffled, 16),
                     "gemm_preshuffle: b.data and shuffled must be two buffers, the second aligned "

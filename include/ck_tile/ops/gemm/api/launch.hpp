@@ -9,21 +9,53 @@
 
 namespace ck_tile::detail {
 
-template <class Loader, class T>
+template <class Loader, class Element>
 status make_gemm_source(typename Loader::source& source, const GemmInput& input, long_index_t rows,
                         long_index_t columns, long_index_t batch) {
-    const gemm_lines lines = lines_of(input.layout, rows, columns, sizeof(T));
+    constexpr index_t values = values_in(data_type_of<Element>);
+    using T = std::conditional_t<values == 1, storage_t<Element>, std::uint8_t>;
+    const gemm_lines lines = lines_of(input.layout, rows, columns, input.type);
     if constexpr (std::is_same_v<typename Loader::source, preshuffled_rows<const T>>)
         return make_tile_source<Loader>(
             source, preshuffled_rows<const T>{
                         static_cast<const T*>(input.data), static_cast<index_t>(columns),
-                        static_cast<index_t>(rows), input.stride, input.batch_stride});
+                        static_cast<index_t>(rows / values), input.stride, input.batch_stride});
     else
         return make_tile_source<Loader>(
             source, matrix_batch<const T>{static_cast<const T*>(input.data),
                                           static_cast<index_t>(lines.count),
                                           static_cast<index_t>(lines.length), input.stride,
                                           static_cast<index_t>(batch), input.batch_stride});
+}
+
+template <class T>
+void set_scale_grid(scale_grid<T>& grid, const GemmScales& scales, long_index_t mn,
+                    long_index_t k) {
+    if (!scales.is_present()) return;
+    grid = {static_cast<const T*>(scales.data),
+            static_cast<index_t>(gemm_parts(mn, scales.block_mn)),
+            static_cast<index_t>(gemm_parts(k, scales.block_k)),
+            scales.block_k,
+            scales.mn_stride,
+            scales.k_stride,
+            scales.batch_stride};
+}
+
+/// The source of A or B, as `name` says, with its scales if `Operand` has any.
+template <class Loader, class Operand>
+status make_gemm_operand(typename Loader::source& source, char name, const GemmArgs& args) {
+    const GemmInput& input = name == 'a' ? args.a : args.b;
+    const long_index_t rows = name == 'a' ? args.m : args.k,
+                       columns = name == 'a' ? args.k : args.n;
+    if constexpr (is_scaled_v<Operand>) {
+        const long_index_t mn = name == 'a' ? args.m : args.n;
+        set_scale_grid(source.scales, input.scales, mn, args.k);
+        set_scale_grid(source.zero_points, input.zero_points, mn, args.k);
+        return make_gemm_source<typename Loader::Values, typename Operand::Element>(
+            source.values, input, rows, columns, args.batch);
+    } else {
+        return make_gemm_source<Loader, Operand>(source, input, rows, columns, args.batch);
+    }
 }
 
 template <class Output, class Functor>
@@ -118,22 +150,23 @@ template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
     using Pipeline = typename Kernel::Pipeline;
-    using A = storage_t<typename Problem::KernelInput::A>;
-    using B = storage_t<typename Problem::KernelInput::B>;
+    using A = typename Problem::KernelInput::A;
+    using B = typename Problem::KernelInput::B;
+    using Accumulator = typename Kernel::c_tile::DataType;
     using Output = typename Problem::Output;
     using Functor = typename Problem::Functor;
     const GemmArgs& args = plan.args;
 
     if (args.k > 0) {
         typename Kernel::Arguments arguments{};
-        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::ALoader, A>(
-            arguments.a, args.a, args.m, args.k, args.batch));
-        CK_TILE_RETURN_IF_FAILED(make_gemm_source<typename Pipeline::BLoader, B>(
-            arguments.b, args.b, args.k, args.n, args.batch));
+        CK_TILE_RETURN_IF_FAILED(
+            make_gemm_operand<typename Pipeline::ALoader, A>(arguments.a, 'a', args));
+        CK_TILE_RETURN_IF_FAILED(
+            make_gemm_operand<typename Pipeline::BLoader, B>(arguments.b, 'b', args));
         const tile_order order = gemm_tile_order(args, Config);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
         arguments.chiplets = plan.chiplets;
-        arguments.partials = static_cast<accumulator_t<A>*>(args.workspace.data);
+        arguments.partials = static_cast<Accumulator*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
         arguments.writer = make_gemm_writer<Output, Functor>(target_args);
@@ -163,7 +196,7 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
                 .enqueue(stream));
         if (args.split_k == 1 && plan.cut.tiles == 0) return {};
     }
-    return launch_gemm_reduction<accumulator_t<A>, Output, Functor>(plan, stream);
+    return launch_gemm_reduction<Accumulator, Output, Functor>(plan, stream);
 }
 
 } // namespace ck_tile::detail

@@ -1,20 +1,16 @@
 // The rules of a GEMM call that hold whatever kernel runs it.
 #pragma once
 
-#include "ck_tile/host/overlap.hpp"
-#include "ck_tile/ops/gemm/api/instance.hpp"
+#include "ck_tile/ops/gemm/api/validate_scales.hpp"
 
 namespace ck_tile::detail {
-
-/// No address space is this large, and sums of such spans cannot overflow.
-inline constexpr double gemm_max_span = 0x1p56;
 
 /// Checks a `rows` x `columns` matrix, and replaces default and unused strides by real ones.
 template <class Void>
 status resolve_gemm_matrix(char name, GemmMatrix<Void>& matrix, long_index_t rows,
                            long_index_t columns, long_index_t batch) {
     const index_t size = size_of(matrix.type);
-    const gemm_lines lines = lines_of(matrix.layout, rows, columns, size);
+    const gemm_lines lines = lines_of(matrix.layout, rows, columns, matrix.type);
     if (matrix.layout == gemm_layout::preshuffled) {
         CK_TILE_REQUIRE(name == 'b', "gemm: %c.layout is preshuffled, which only B can be", name);
         CK_TILE_REQUIRE(matrix.stride == 0, "gemm: b.stride must be 0 when B is preshuffled");
@@ -87,11 +83,6 @@ inline status check_gemm_epilogue(const GemmArgs& args) {
     return {};
 }
 
-/// Whether all groups share the matrix that `name` stands for.
-constexpr bool is_shared_by_groups(char name, gemm_grouping along) {
-    return along != gemm_grouping::none && name != (along == gemm_grouping::m ? 'b' : 'c');
-}
-
 /// Like `resolve_gemm_matrix`, for one that groups may share.
 template <class Void>
 status resolve_gemm_operand(char name, GemmMatrix<Void>& matrix, long_index_t rows,
@@ -142,8 +133,11 @@ inline status resolve_gemm_args(GemmArgs& args) {
     const auto is_small = [](data_type type) {
         return size_of(type) <= 2 && type != data_type::int8;
     };
-    CK_TILE_REQUIRE(args.a.type == args.b.type || (is_small(args.a.type) && is_small(args.b.type) &&
-                                                   size_of(args.a.type) + size_of(args.b.type) < 4),
+    CK_TILE_RETURN_IF_FAILED(resolve_gemm_quantization(args));
+    const bool is_quantized = args.a.scales.is_present() || args.b.scales.is_present();
+    CK_TILE_REQUIRE(is_quantized || args.a.type == args.b.type ||
+                        (is_small(args.a.type) && is_small(args.b.type) &&
+                         size_of(args.a.type) + size_of(args.b.type) < 4),
                     "gemm: a.type is %s and b.type is %s, but they must be the same, unless one is "
                     "an 8-bit float and the other an 8 or 16-bit float",
                     name_of(args.a.type), name_of(args.b.type));
@@ -163,7 +157,7 @@ inline status resolve_gemm_args(GemmArgs& args) {
 template <class Void>
 memory_region region_of(const GemmMatrix<Void>& matrix, long_index_t rows, long_index_t columns,
                         long_index_t batch) {
-    const gemm_lines lines = lines_of(matrix.layout, rows, columns, size_of(matrix.type));
+    const gemm_lines lines = lines_of(matrix.layout, rows, columns, matrix.type);
     return {matrix.data,
             size_of(matrix.type),
             {{batch, matrix.batch_stride}, {lines.count, matrix.stride}, {lines.length, 1}}};
@@ -186,7 +180,7 @@ inline status check_gemm_pointers(const GemmArgs& args) {
                     "gemm: c.data is also an input, but C must not overlap A or B");
     CK_TILE_REQUIRE(!share_memory(c, {args.groups.ends, 4, {{args.batch, 1}}}),
                     "gemm: c.data overlaps groups.ends");
-    return {};
+    return check_gemm_scale_pointers(args, c);
 }
 
 /// The same work as C' = B' A', which makes a column-major C row major.

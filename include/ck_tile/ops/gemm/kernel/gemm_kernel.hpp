@@ -7,8 +7,24 @@
 #include "ck_tile/ops/epilogue/writer.hpp"
 #include "ck_tile/ops/gemm/kernel/items.hpp"
 #include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
+#include "ck_tile/ops/gemm/quantized.hpp"
 
 namespace ck_tile::detail {
+
+/// The pipeline of `Problem`, as a `std::type_identity`.
+template <target Target, class Problem, GemmConfig Config>
+CK_TILE_HOST_DEVICE constexpr auto select_problem_pipeline() {
+    using Input = typename Problem::KernelInput;
+    constexpr gemm_layout a = Problem::KernelALayout::value, b = Problem::KernelBLayout::value;
+    if constexpr (is_quantized_v<Input>) {
+        using Method = QuantizedGemm<typename Input::A, typename Input::B>;
+        return decltype(Method::template select_pipeline<Target, a, b, Config>()){};
+    } else {
+        using Policy = GemmPolicy<Target, Input, a, b, Config>;
+        return select_gemm_pipeline<std::conditional_t<Problem::grouping == gemm_grouping::k,
+                                                       WithoutCopyEngine<Policy>, Policy>>();
+    }
+}
 
 /// `Problem` is a `GemmProblem`, and `Config` has its defaults filled in.
 ///
@@ -18,12 +34,7 @@ namespace ck_tile::detail {
 template <target Target, class Problem, GemmConfig Config>
 struct GemmKernel {
     using Output = typename Problem::Output;
-    using Policy = GemmPolicy<Target, typename Problem::KernelInput, Problem::KernelALayout::value,
-                              Problem::KernelBLayout::value, Config>;
-    using Pipeline =
-        typename decltype(select_gemm_pipeline<
-                          std::conditional_t<Problem::grouping == gemm_grouping::k,
-                                             WithoutCopyEngine<Policy>, Policy>>())::type;
+    using Pipeline = typename decltype(select_problem_pipeline<Target, Problem, Config>())::type;
     static constexpr bool groups_rows = Problem::grouping == gemm_grouping::m;
     using c_tile = typename Pipeline::c_tile;
     using Epilogue = std::conditional_t<Config.store == gemm_store::direct, DirectEpilogue<c_tile>,
