@@ -1,10 +1,12 @@
-// Whether two strided tensors share memory. Tensors that interleave, as the thirds of a packed QKV
-// do, share none.
+// Whether strided tensors share memory, and the check of a call's tensors for that. Tensors that
+// interleave, as the thirds of a packed QKV do, share none.
 #pragma once
 
 #include "ck_tile/core/config.hpp"
+#include "ck_tile/host/status.hpp"
 
 #include <cstdint>
+#include <initializer_list>
 
 namespace ck_tile {
 
@@ -112,6 +114,71 @@ inline bool share_memory(const memory_region& first, const memory_region& second
     equation.add(first, 1);
     equation.add(second, -1);
     return equation.reaches(to - from);
+}
+
+/// What a call does with a tensor.
+enum class tensor_role {
+    input,
+    output,
+    output_in_place, ///< It may also be the very same matrix as an input.
+};
+
+/// A tensor of a call, by the name that a refusal gives it.
+struct named_tensor {
+    const char* name;
+    tensor_role role;
+    memory_region region;
+    index_t alignment = region.element_bytes;
+    bool is_optional = false;
+};
+
+/// Checks a call's tensors one by one, the inputs first: each is present and aligned, and no output
+/// overlaps another tensor.
+class tensor_checker {
+public:
+    /// `prefix` starts the message of a refusal.
+    explicit tensor_checker(const char* prefix = "") : prefix_(prefix) {}
+
+    status add(const named_tensor& tensor) {
+        const memory_region& region = tensor.region;
+        CK_TILE_REQUIRE(region.data || tensor.is_optional, "%s%s is null", prefix_, tensor.name);
+        if (region.data == nullptr) return {};
+        CK_TILE_REQUIRE(reinterpret_cast<std::uintptr_t>(region.data) % tensor.alignment == 0,
+                        "%s%s must be aligned to %s%d bytes", prefix_, tensor.name,
+                        tensor.alignment == region.element_bytes ? "its elements of " : "",
+                        tensor.alignment);
+        for (index_t i = 0; i < count_ && tensor.role != tensor_role::input; ++i) {
+            const memory_region& other = earlier_[i].region;
+            const bool may_coincide = tensor.role == tensor_role::output_in_place &&
+                                      earlier_[i].role == tensor_role::input &&
+                                      other.element_bytes == region.element_bytes &&
+                                      other.dimensions[0].length == region.dimensions[0].length;
+            if (may_coincide && other.data == region.data &&
+                other.dimensions[0].stride == region.dimensions[0].stride)
+                continue;
+            CK_TILE_REQUIRE(!share_memory(region, other), "%s%s overlaps %s%s", prefix_,
+                            tensor.name, earlier_[i].name,
+                            may_coincide ? " without being the same matrix" : "");
+        }
+        CK_TILE_REQUIRE(count_ < capacity, "%sthe call has more than %d tensors", prefix_,
+                        capacity);
+        earlier_[count_++] = tensor;
+        return {};
+    }
+
+private:
+    static constexpr index_t capacity = 16;
+
+    const char* prefix_;
+    named_tensor earlier_[capacity] = {};
+    index_t count_ = 0;
+};
+
+/// The same for a whole list.
+inline status check_tensors(const char* prefix, std::initializer_list<named_tensor> tensors) {
+    tensor_checker checker(prefix);
+    for (const named_tensor& tensor : tensors) CK_TILE_RETURN_IF_FAILED(checker.add(tensor));
+    return {};
 }
 
 } // namespace ck_tile

@@ -25,30 +25,6 @@ inline status check_moe_sizes(const char* call, std::initializer_list<moe_size> 
     return {};
 }
 
-struct moe_tensor {
-    const char* name;
-    memory_region region;
-    index_t alignment = region.element_bytes;
-    bool is_optional = false;
-};
-
-/// No output may overlap another, or an input.
-inline status check_moe_tensors(const char* call, std::initializer_list<moe_tensor> outputs,
-                                std::initializer_list<moe_tensor> inputs) {
-    for (const auto& list : {outputs, inputs})
-        for (const moe_tensor& tensor : list) {
-            CK_TILE_REQUIRE(tensor.region.data || tensor.is_optional, "%s: %s is null", call,
-                            tensor.name);
-            CK_TILE_REQUIRE(is_aligned(tensor.region.data, tensor.alignment),
-                            "%s: %s must be aligned to %d bytes", call, tensor.name,
-                            tensor.alignment);
-            for (const moe_tensor& output : outputs)
-                CK_TILE_REQUIRE(&output == &tensor || !share_memory(output.region, tensor.region),
-                                "%s: %s overlaps %s", call, output.name, tensor.name);
-        }
-    return {};
-}
-
 /// Also fills in the stride.
 inline status resolve_moe_route(MoeRouteArgs& args) {
     using enum data_type;
@@ -63,13 +39,13 @@ inline status resolve_moe_route(MoeRouteArgs& args) {
                     "moe_route: type is %s, but it must be fp32, fp16 or bf16", name_of(args.type));
     if (args.tokens == 0) return {};
     const long_index_t pairs = args.tokens * args.top;
-    return check_moe_tensors(call,
-                             {{"topk_ids", {args.topk_ids, 4, {{pairs, 1}}}},
-                              {"topk_weights", {args.topk_weights, 4, {{pairs, 1}}}}},
-                             {{"logits",
-                               {args.logits,
-                                size_of(args.type),
-                                {{args.tokens, args.logits_stride}, {args.experts, 1}}}}});
+    const memory_region logits{
+        args.logits, size_of(args.type), {{args.tokens, args.logits_stride}, {args.experts, 1}}};
+    using enum tensor_role;
+    return check_tensors("moe_route: ",
+                         {{"logits", input, logits},
+                          {"topk_ids", output, {args.topk_ids, 4, {{pairs, 1}}}},
+                          {"topk_weights", output, {args.topk_weights, 4, {{pairs, 1}}}}});
 }
 
 /// Checks all but the pointers, and fills in the defaults.
@@ -117,24 +93,24 @@ inline status check_moe_pointers(const MoePlan& plan) {
     const auto dense = [](const void* data, index_t bytes, long_index_t count) {
         return memory_region{data, bytes, {{count, 1}}};
     };
-    // The first product has read all of `x` before the last kernel writes `out`.
-    const bool is_in_place = args.out == args.x && args.out_stride == args.x_stride;
-    return check_moe_tensors(
-        "fused_moe",
-        {{"out", {args.out, 2, {{args.tokens, args.out_stride}, {args.hidden, 1}}}, 16},
-         {"workspace.data",
-          dense(args.workspace.data, 1, static_cast<long_index_t>(plan.workspace_bytes)), 16}},
-        {{"x",
-          {is_in_place ? nullptr : args.x, 2, {{args.tokens, args.x_stride}, {args.hidden, 1}}},
-          16,
-          is_in_place},
-         {"w1", dense(args.w1, 2, 2 * args.experts * per_expert), 16},
-         {"w2", dense(args.w2, 2, args.experts * per_expert), 16},
-         {"topk_ids", dense(args.topk_ids, 4, pairs)},
-         {"topk_weights", dense(args.topk_weights, 4, pairs)},
-         {"bias1", dense(args.bias1, 2, 2 * args.experts * args.intermediate), 2, true},
-         {"bias2", dense(args.bias2, 2, args.experts * args.hidden), 2, true},
-         {"expert_map", dense(args.expert_map, 4, args.mapped_experts), 4, true}});
+    const auto rows = [&](const void* data, long_index_t stride) {
+        return memory_region{data, 2, {{args.tokens, stride}, {args.hidden, 1}}};
+    };
+    using enum tensor_role;
+    return check_tensors(
+        "fused_moe: ",
+        {{"x", input, rows(args.x, args.x_stride), 16},
+         {"w1", input, dense(args.w1, 2, 2 * args.experts * per_expert), 16},
+         {"w2", input, dense(args.w2, 2, args.experts * per_expert), 16},
+         {"topk_ids", input, dense(args.topk_ids, 4, pairs)},
+         {"topk_weights", input, dense(args.topk_weights, 4, pairs)},
+         {"bias1", input, dense(args.bias1, 2, 2 * args.experts * args.intermediate), 2, true},
+         {"bias2", input, dense(args.bias2, 2, args.experts * args.hidden), 2, true},
+         {"expert_map", input, dense(args.expert_map, 4, args.mapped_experts), 4, true},
+         // The first product has read all of `x` before the last kernel writes `out`.
+         {"out", output_in_place, rows(args.out, args.out_stride), 16},
+         {"workspace.data", output,
+          dense(args.workspace.data, 1, static_cast<long_index_t>(plan.workspace_bytes)), 16}});
 }
 
 } // namespace ck_tile::detail

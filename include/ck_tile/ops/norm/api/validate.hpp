@@ -9,7 +9,7 @@ namespace ck_tile::detail {
 /// The tensors of one call. Adding one checks it, and replaces a default stride by the real one.
 class norm_tensors {
 public:
-    enum class role { input, output, output_in_place };
+    using role = tensor_role;
 
     /// The most elements that every row starts and ends on a multiple of, up to 8.
     index_t vector = 8;
@@ -19,6 +19,7 @@ public:
     status start(const char* prefix, const Args& args) {
         using enum data_type;
         prefix_ = prefix;
+        checker_ = tensor_checker(prefix);
         m_ = args.m;
         n_ = args.n;
         bytes_ = size_of(args.type);
@@ -98,32 +99,10 @@ public:
             rows.stride >= 0 && columns.stride >= 0 &&
                 1.0 * rows.length * rows.stride + 1.0 * columns.length * columns.stride < 0x1p56,
             "%sthe strides of %s must not be negative, or span 2^56 elements", prefix_, name);
-        CK_TILE_REQUIRE(address_of(region.data) % region.element_bytes == 0,
-                        "%s%s must be aligned to its elements of %d bytes", prefix_, name,
-                        region.element_bytes);
-        // Inputs are added first.
-        for (index_t i = 0; i < count_ && use != role::input; ++i) {
-            const tensor& other = tensors_[i];
-            const bool may_coincide = use == role::output_in_place && other.use == role::input &&
-                                      other.region.element_bytes == region.element_bytes &&
-                                      other.region.dimensions[0].length == rows.length;
-            if (may_coincide && other.region.data == region.data &&
-                other.region.dimensions[0].stride == rows.stride)
-                continue;
-            CK_TILE_REQUIRE(!share_memory(region, other.region), "%s%s overlaps %s%s", prefix_,
-                            name, other.name, may_coincide ? " without being the same matrix" : "");
-        }
-        tensors_[count_++] = {name, use, region};
-        return {};
+        return checker_.add({name, use, region});
     }
 
 private:
-    struct tensor {
-        const char* name;
-        role use;
-        memory_region region;
-    };
-
     static long_index_t address_of(const void* data) {
         return reinterpret_cast<std::intptr_t>(data);
     }
@@ -154,8 +133,8 @@ private:
 
     const char* prefix_ = "";
     long_index_t m_ = 0, n_ = 0;
-    index_t bytes_ = 0, weight_bytes_ = 0, count_ = 0;
-    tensor tensors_[8] = {};
+    index_t bytes_ = 0, weight_bytes_ = 0;
+    tensor_checker checker_;
 };
 
 inline status validate_norm(const char* prefix, NormFwdArgs& args, norm_tensors& tensors) {
