@@ -89,6 +89,7 @@ struct GemmConfig {
 
 constexpr const char* name_of(gemm_layout layout) {
     if (layout == gemm_layout::preshuffled) return "preshuffled";
+    if (layout == gemm_layout::repacked) return "repacked";
     return layout == gemm_layout::row_major ? "row_major" : "column_major";
 }
 

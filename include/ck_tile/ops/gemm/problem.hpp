@@ -31,7 +31,7 @@ private:
                   "ck_tile: if A and B differ, one must be an 8-bit float and the other an 8 or "
                   "16-bit float");
     static constexpr bool is_transposed =
-        CLayout::value == gemm_layout::column_major && BLayout::value != gemm_layout::preshuffled;
+        CLayout::value == gemm_layout::column_major && !has_panels(BLayout::value);
     template <class Layout>
     using Flipped =
         std::conditional_t<Layout::value == gemm_layout::row_major,

@@ -131,14 +131,22 @@ CK_TILE_DEVICE void bulk_store([[maybe_unused]] const tensor_map& map,
 }
 
 /// Copies `bytes`, a multiple of 16, that are contiguous and aligned to 16 at both ends.
+template <bool EvictFirst = false>
 CK_TILE_DEVICE void bulk_load_run([[maybe_unused]] void* lds, [[maybe_unused]] const void* from,
                                   [[maybe_unused]] index_t bytes,
                                   [[maybe_unused]] phase_barrier& landed) {
 #if defined(__CUDA_ARCH__)
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1], %2, [%3];" ::"r"(lds_address(lds)),
-                 "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(landed.address())
-                 : "memory");
+    if constexpr (EvictFirst)
+        asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n"
+                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".L2::cache_hint [%0], [%1], %2, [%3], policy; }" ::"r"(lds_address(lds)),
+                     "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(landed.address())
+                     : "memory");
+    else
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%0], [%1], %2, [%3];" ::"r"(lds_address(lds)),
+                     "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(landed.address())
+                     : "memory");
 #endif
 }
 

@@ -36,6 +36,8 @@ struct GemmMatrix {
     /// With these, a value of A or B stands for (value - zero point) * scale. Only int4 has zero
     /// points, and without any its zero is 8.
     GemmScales scales = {}, zero_points = {};
+    /// Of a repacked B: its rows were sorted by group, so the call sorts a copy of A to match.
+    bool is_reordered = false;
 };
 using GemmInput = GemmMatrix<const void>;
 using GemmOutput = GemmMatrix<void>;

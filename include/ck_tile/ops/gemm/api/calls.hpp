@@ -20,6 +20,9 @@ inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stre
     for (index_t i = 0; i < plan.instance->functor_input_count; ++i)
         CK_TILE_REQUIRE(args.epilogue.functor.inputs[i].data,
                         "gemm: epilogue.functor.inputs[%d].data is null", i);
+    CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes || !args.b.is_reordered,
+                    "gemm: workspace.bytes is %zu, but b.is_reordered needs %zu",
+                    args.workspace.bytes, plan.workspace_bytes);
     CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes || !args.stream_k,
                     "gemm: workspace.bytes is %zu, but stream_k needs %zu", args.workspace.bytes,
                     plan.workspace_bytes);
@@ -43,7 +46,7 @@ inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances,
     return detail::plan_gemm(args, instances, &device, detail::gemm_max_span);
 }
 
-/// The workspace that `gemm` wants: none unless it splits K, or if it will refuse.
+/// The workspace that `gemm` wants: none unless it splits K or reorders A, or if it will refuse.
 inline std::size_t gemm_workspace_bytes(const GemmArgs& args, GemmInstances instances) {
     const GemmPlan plan = gemm_plan(args, instances);
     return plan.outcome.ok() ? plan.workspace_bytes : 0;

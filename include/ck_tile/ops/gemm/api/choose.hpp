@@ -28,7 +28,7 @@ enum class gemm_mismatch {
 inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput& input,
                                    long_index_t rows, long_index_t columns) {
     const index_t size = size_of(input.type);
-    const bool preshuffled = input.layout == gemm_layout::preshuffled;
+    const bool preshuffled = has_panels(input.layout);
     const index_t alignment = preshuffled ? 16 : instance.alignment;
     const long_index_t length = preshuffled || instance.has_ragged_rows
                                     ? 0
@@ -36,7 +36,9 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput
     if (!is_aligned(input.data, alignment) ||
         (input.stride | input.batch_stride | length) * size % alignment != 0)
         return gemm_mismatch::alignment;
-    const index_t lines_per_stride = preshuffled ? gemm_preshuffled_columns : 1;
+    const index_t lines_per_stride = input.layout == gemm_layout::repacked ? repacked::panel
+                                     : preshuffled ? gemm_preshuffled_columns
+                                                   : 1;
     return input.stride / lines_per_stride * size > instance.max_stride_bytes
                ? gemm_mismatch::stride
                : gemm_mismatch::none;
@@ -70,7 +72,7 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
 }
 
 inline bool is_computed_transposed(const GemmArgs& args) {
-    return args.c.layout == gemm_layout::column_major && args.b.layout != gemm_layout::preshuffled;
+    return args.c.layout == gemm_layout::column_major && !has_panels(args.b.layout);
 }
 
 /// `args` is as the caller gave it, and `closest` is null if no instance is for this device.
@@ -197,7 +199,7 @@ struct gemm_call {
 
     status adopt(const way& best) {
         plan.args.split_k = best.split_k;
-        plan.workspace_bytes = static_cast<std::size_t>(best.bytes);
+        plan.workspace_bytes = static_cast<std::size_t>(best.bytes + gemm_reordered_bytes(given));
         plan.compute_units = device.compute_units;
         plan.chiplets = device.chiplets;
         plan.estimated_cycles = best.cost;
@@ -265,7 +267,8 @@ struct gemm_call {
                 ? 0
                 : margin * estimate_gemm_cycles(instance, args, steps, device.compute_units, cut);
         if (blocks + cut.size() <= most_blocks && cycles < best.cost &&
-            bytes <= (is_demanded ? gemm_max_span : workspace_limit))
+            (bytes == 0 || bytes <= (is_demanded ? gemm_max_span
+                                                 : workspace_limit - gemm_reordered_bytes(given))))
             best = {cycles, bytes, args.split_k, cut};
     }
 };

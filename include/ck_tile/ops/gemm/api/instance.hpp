@@ -1,6 +1,7 @@
 // A compiled GEMM kernel as a plain record, and which problems it serves.
 #pragma once
 
+#include "ck_tile/core/layout/repacked.hpp"
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/host/operator.hpp"
 #include "ck_tile/ops/gemm/api/scaling.hpp"
@@ -39,7 +40,8 @@ struct GemmInstance {
         const instance_name a = a_scaling.name(input), b = b_scaling.name(b_input);
         const bool is_mixed = __builtin_strcmp(a.text, b.text) != 0;
         name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s", a.text, is_mixed ? "x" : "",
-                    is_mixed ? b.text : "", name_of(output), *name_of(a_layout), *name_of(b_layout),
+                    is_mixed ? b.text : "", name_of(output), *name_of(a_layout),
+                    b_layout == gemm_layout::repacked ? 'q' : *name_of(b_layout),
                     name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
                     config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
                     config.lane_shuffles ? "_shuffles" : "",
@@ -108,6 +110,8 @@ constexpr gemm_lines lines_of(gemm_layout layout, long_index_t rows, long_index_
                               data_type type) {
     if (layout == gemm_layout::row_major) return {rows, columns / values_in(type)};
     if (layout == gemm_layout::column_major) return {columns, rows / values_in(type)};
+    if (layout == gemm_layout::repacked)
+        return {repacked::panels(columns), repacked::panel * repacked::padded_k(rows) / 2};
     return {gemm_parts(columns, gemm_preshuffled_columns),
             gemm_preshuffled_size(rows / values_in(type), 1, size_of(type))};
 }

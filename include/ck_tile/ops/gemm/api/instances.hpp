@@ -3,6 +3,7 @@
 
 #include "ck_tile/ops/gemm/api/calls.hpp"
 #include "ck_tile/ops/gemm/api/launch.hpp"
+#include "ck_tile/ops/gemm/pipeline/four_bit.hpp"
 #include "ck_tile/ops/gemm/problem.hpp"
 
 namespace ck_tile {
@@ -34,11 +35,11 @@ template <class Operand, class Loader>
 constexpr GemmScaling gemm_scaling_of() {
     GemmScaling scaling;
     if constexpr (is_scaled_v<Operand>) {
-        scaling = {.type = data_type_of<typename Operand::Scale>,
-                   .block_mn = Operand::block_mn,
-                   .block_k = Operand::block_k,
-                   .has_zero_points = !std::is_void_v<typename Operand::ZeroPoint>,
-                   .alignment = Loader::scale_alignment};
+        scaling = GemmScaling{.type = data_type_of<typename Operand::Scale>,
+                              .block_mn = Operand::block_mn,
+                              .block_k = Operand::block_k,
+                              .has_zero_points = !std::is_void_v<typename Operand::ZeroPoint>,
+                              .alignment = Loader::scale_alignment};
         if constexpr (!std::is_void_v<typename Operand::ZeroPoint>)
             scaling.zero_point_type = data_type_of<typename Operand::ZeroPoint>;
     }
@@ -97,7 +98,7 @@ template <target Target, class Problem, bool WithRivals, GemmConfig... Configs, 
 void add_gemm_instances(List& list) {
     using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
-        constexpr bool copies_whole_steps = Problem::grouping != gemm_grouping::k;
+        [[maybe_unused]] constexpr bool copies_whole_steps = Problem::grouping != gemm_grouping::k;
         if constexpr (is_quantized_v<Input>) {
             constexpr GemmConfig resolved =
                 QuantizedGemm<typename Input::A, typename Input::B>::template resolve<Target>(
@@ -213,7 +214,7 @@ status gemm_preshuffle(void* shuffled, GemmInput b, long_index_t k, long_index_t
     using Kernel = detail::GemmPreshuffleKernel<Element>;
     CK_TILE_REQUIRE(min(min(k, n), batch) >= 0 && max(max(k, n), batch) <= gemm_max_size,
                     "gemm_preshuffle: k, n and batch must be from 0 to 2^30");
-    CK_TILE_REQUIRE(b.type == data_type_of<T> && b.layout != gemm_layout::preshuffled,
+    CK_TILE_REQUIRE(b.type == data_type_of<T> && !has_panels(b.layout),
                     "gemm_preshuffle: b must be a row or column major matrix of %s",
                     name_of(data_type_of<T>));
     CK_TILE_REQUIRE(values_in(b.type) == 1 || (k % 2 == 0 && b.layout == gemm_layout::column_major),

@@ -3,7 +3,7 @@
 
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/host/tile_source.hpp"
-#include "ck_tile/ops/gemm/api/instance.hpp"
+#include "ck_tile/ops/gemm/api/repack.hpp"
 #include "ck_tile/ops/gemm/kernel/gemm_kernel.hpp"
 #include "ck_tile/ops/gemm/kernel/support_kernels.hpp"
 
@@ -156,6 +156,8 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Output = typename Problem::Output;
     using Functor = typename Problem::Functor;
     const GemmArgs& args = plan.args;
+    if constexpr (Problem::KernelBLayout::value == gemm_layout::repacked)
+        if (args.b.is_reordered) return launch_reordered_gemm<GemmReorderKernel<A>>(plan, stream);
 
     if (args.k > 0) {
         typename Kernel::Arguments arguments{};

@@ -1,6 +1,7 @@
 // The rules of a GEMM call that hold whatever kernel runs it.
 #pragma once
 
+#include "ck_tile/ops/gemm/api/repacked.hpp"
 #include "ck_tile/ops/gemm/api/validate_scales.hpp"
 
 namespace ck_tile::detail {
@@ -11,9 +12,11 @@ status resolve_gemm_matrix(char name, GemmMatrix<Void>& matrix, long_index_t row
                            long_index_t columns, long_index_t batch) {
     const index_t size = size_of(matrix.type);
     const gemm_lines lines = lines_of(matrix.layout, rows, columns, matrix.type);
-    if (matrix.layout == gemm_layout::preshuffled) {
-        CK_TILE_REQUIRE(name == 'b', "gemm: %c.layout is preshuffled, which only B can be", name);
-        CK_TILE_REQUIRE(matrix.stride == 0, "gemm: b.stride must be 0 when B is preshuffled");
+    if (has_panels(matrix.layout)) {
+        CK_TILE_REQUIRE(name == 'b', "gemm: %c.layout is %s, which only B can be", name,
+                        name_of(matrix.layout));
+        CK_TILE_REQUIRE(matrix.stride == 0, "gemm: b.stride must be 0 when B is %s",
+                        name_of(matrix.layout));
     }
     CK_TILE_REQUIRE(matrix.stride == 0 || matrix.stride >= (lines.count > 1 ? lines.length : 0),
                     "gemm: %c.stride is %ld, but it must be 0 (dense) or at least %ld, the length "
@@ -133,6 +136,7 @@ inline status resolve_gemm_args(GemmArgs& args) {
     const auto is_small = [](data_type type) {
         return size_of(type) <= 2 && type != data_type::int8;
     };
+    CK_TILE_RETURN_IF_FAILED(check_repacked_weights(args));
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_quantization(args));
     const bool is_quantized = args.a.scales.is_present() || args.b.scales.is_present();
     CK_TILE_REQUIRE(is_quantized || args.a.type == args.b.type ||
