@@ -107,6 +107,14 @@ CK_TILE_DEVICE void store_bits(void* pointer, bits<Bytes> value) {
     using aliasing CK_TILE_MAY_ALIAS = bits<Bytes>;
     if constexpr (Space == address_space_enum::lds)
         *(CK_TILE_IN_SPACE(3) aliasing*)pointer = value;
+#if defined(__CUDA_ARCH__)
+    // Behind a range check, nvcc splits a plain assignment into four stores of a word.
+    else if constexpr (Space == address_space_enum::global && Bytes == 16)
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(
+                         __cvta_generic_to_global(pointer)),
+                     "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+                     : "memory");
+#endif
     else if constexpr (Space == address_space_enum::global)
         *(CK_TILE_IN_SPACE(1) aliasing*)pointer = value;
     else

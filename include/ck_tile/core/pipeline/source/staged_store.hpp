@@ -42,7 +42,8 @@ struct warp_staging {
         using lengths = typename warp_part<Tile>::distribution::lengths;
         constexpr index_t rows = lengths::at(0), columns = lengths::at(1);
         using copy = row_copy_distribution<compiling_target, rows, columns, Vector, 1>;
-        const auto staged = make_lds_view<T, make_lds_layout(rows, columns, sizeof(T))>(lds);
+        const auto staged =
+            unhoisted(make_lds_view<T, make_lds_layout(rows, columns, sizeof(T))>(lds));
         write(staged, tile);
         warp_sync_lds();
         store_tile(make_tile_window(matrix, {row0, 0}, copy{}), load_tile(staged, copy{}));
