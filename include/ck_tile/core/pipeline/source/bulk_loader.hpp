@@ -78,9 +78,8 @@ namespace detail {
 /// begun, and zeros for those past the end.
 template <target Target, class Element, loader_config Config>
 class paged_bulk_loader {
-    static_assert(Config.along == 0 && Config.rows % page_granule == 0 && Config.multicast == 1,
-                  "ck_tile: a walk goes down the rows of pages, a multiple of 16 at a time, and "
-                  "without multicast");
+    static_assert(Config.along == 0 && Config.rows % page_granule == 0,
+                  "ck_tile: a walk goes down the rows of pages, a multiple of 16 at a time");
 
 public:
     using dense = bulk_loader<Target, Element, Config>;
@@ -112,12 +111,14 @@ public:
                            ends_page ? 0 : now.row + box_rows);
             CK_TILE_UNROLL
             for (index_t column = 0; column < Config.columns; column += box_columns)
-                bulk_load<Config.is_read_once>(lds + (column * Config.rows + row * box_columns) *
-                                                         sizeof(storage_t<Element>),
-                                               pages_.pool.map,
-                                               {place_.column + column, now.row, now.page,
-                                                place_.outer * pages_.pool.outer_step},
-                                               landed);
+                if (is_own(row / box_rows + column / box_columns))
+                    bulk_load<Config.is_read_once>(
+                        lds +
+                            (column * Config.rows + row * box_columns) * sizeof(storage_t<Element>),
+                        pages_.pool.map,
+                        {place_.column + column, now.row, now.page,
+                         place_.outer * pages_.pool.outer_step},
+                        landed, Config.multicast > 1 ? (1 << Config.multicast) - 1 : 0);
         }
     }
     /// The next tile's first page is looked up here, before the ring waits for a free stage.
@@ -131,6 +132,11 @@ private:
     struct box {
         index_t entry, row, page; ///< In the table, in the page, and in the pool.
     };
+
+    /// With multicast, the blocks fetch a box each in turn.
+    CK_TILE_DEVICE static bool is_own(index_t number) {
+        return Config.multicast == 1 || number % Config.multicast == get_cluster_rank();
+    }
 
     CK_TILE_DEVICE box look_up(index_t row, index_t entry, index_t row_in_page) const {
         const bool is_read = row + box_rows > place_.row_begin && row < place_.row_end;
