@@ -13,7 +13,7 @@ using namespace ck_tile;
 
 TEST(TileOrder, KeepsAChipletsTilesTogether) {
     // One chiplet's 32 tiles of a 16 x 16 grid need 12 panels of A and B, where row order needs 18.
-    const tile_work<8> work{{16, 16}, 1};
+    const tile_work work{{16, 16}, 1, {}, 8};
     std::set<index_t> rows, columns;
     for (index_t block = 3; block < 256; block += 8) {
         rows.insert(work[block].tile.m);
@@ -24,12 +24,11 @@ TEST(TileOrder, KeepsAChipletsTilesTogether) {
 
 TEST(TileOrder, GivesEachOfADevicesChipletsARun) {
     for (index_t chiplets = 1; chiplets <= 8; ++chiplets) {
-        const tile_work<8> work{{7, 11, 2}, 1};
+        const tile_work work{{7, 11, 2}, 1, {}, chiplets};
         index_t position = 0;
         for (index_t chiplet = 0; chiplet < chiplets; ++chiplet)
             for (index_t block = chiplet; block < work.size(); block += chiplets) {
-                const tile_index got = work.at(block, chiplets).tile,
-                                 wanted = work.order[position++];
+                const tile_index got = work[block].tile, wanted = work.order[position++];
                 EXPECT_TRUE(got.m == wanted.m && got.n == wanted.n && got.slice == wanted.slice)
                     << "block " << block << " on " << chiplets << " chiplets";
             }
@@ -38,7 +37,7 @@ TEST(TileOrder, GivesEachOfADevicesChipletsARun) {
 
 /// Checks that every step and every partial result is taken once. Returns the most steps of a
 /// block.
-index_t busiest_block(const tile_work<8>& work, index_t blocks) {
+index_t busiest_block(const tile_work& work, index_t blocks) {
     const tile_order& order = work.order;
     std::vector<int> steps(static_cast<std::size_t>(order.size()) * work.steps),
         partials(work.cut.size());
@@ -49,7 +48,7 @@ index_t busiest_block(const tile_work<8>& work, index_t blocks) {
     for (index_t block = 0; block < blocks; ++block) {
         index_t taken = 0;
         for (index_t at = block; at < work.size(); at = work.next(at, blocks)) {
-            const work_item item = work.at(at, 1 + blocks % 8);
+            const work_item item = work[at];
             EXPECT_TRUE(item.tile.m < order.tiles_m && item.tile.n < order.tiles_n &&
                         item.first_step < item.end_step && item.end_step <= work.steps);
             for (index_t step = item.first_step; step < item.end_step; ++step, ++taken)
@@ -74,7 +73,8 @@ TEST(StreamK, TakesEveryStepOnceAndSharesThemNearlyEvenly) {
         const index_t steps = up_to(70), blocks = up_to(140);
         SCOPED_TRACE(testing::Message()
                      << order.size() << " tiles of " << steps << " on " << blocks);
-        const tile_work<8> work{order, steps, plan_stream_k(order.size(), steps, blocks)};
+        const tile_work work{order, steps, plan_stream_k(order.size(), steps, blocks),
+                             1 + blocks % 8};
         const index_t whole_steps = order.size() / blocks * steps;
         const double even_share = 1.0 * (order.size() % blocks) * steps / blocks;
         EXPECT_LE(busiest_block(work, blocks), whole_steps + even_share * 4 / 3 + 1);

@@ -38,22 +38,20 @@ struct grouped_item {
 
 /// Each group's tiles of `TileRows` rows, `tiles_n` across, one group after another. An empty group
 /// has none.
-template <index_t TileRows, index_t Chiplets>
+template <index_t TileRows>
 struct grouped_work {
     row_groups groups;
     index_t tiles_n;
+    index_t chiplets = 1; ///< Of the device.
 
     /// No sizes of the groups make more items than this.
     CK_TILE_HOST_DEVICE constexpr index_t size() const {
         return (groups.length / TileRows + min(groups.count, groups.length)) * tiles_n;
     }
 
-    CK_TILE_DEVICE grouped_item operator[](index_t position) const {
-        return at(position, Chiplets);
-    }
     /// All lanes of a warp call this together. Each adds up a run of the groups, so that a block
     /// that takes one item does not walk through all the groups before it.
-    CK_TILE_DEVICE grouped_item at(index_t position, index_t chiplets) const {
+    CK_TILE_DEVICE grouped_item operator[](index_t position) const {
         const index_t run = integer_divide_ceil(groups.count, get_warp_size());
         const index_t first = get_lane_id() * run, last = min(first + run, groups.count);
         index_t latest = 0;
@@ -70,8 +68,7 @@ struct grouped_work {
         const index_t total = warp_uniform(counted.total);
         if (position >= total) return {};
 
-        const auto wanted =
-            static_cast<index_t>(number_by_chiplet<Chiplets>(position, total, chiplets));
+        const auto wanted = static_cast<index_t>(number_by_chiplet(position, total, chiplets));
         const index_t lane = warp_count(counted.before + items <= wanted);
         cursor start = warp_uniform(warp_shuffle(cursor{first, begin, counted.before}, lane));
         return walk(start, wanted);

@@ -47,13 +47,11 @@ struct tile_order {
 };
 
 /// The hardware deals blocks round the chiplets. This renumbers `count` blocks so that each chiplet
-/// has consecutive numbers. A device has at most its family's `Chiplets`; with a wrong number,
-/// tiles only share less in the caches.
-template <index_t Chiplets>
+/// has consecutive numbers. With a wrong number of `chiplets`, tiles only share less in the caches.
 CK_TILE_HOST_DEVICE constexpr std::uint32_t
-number_by_chiplet(std::uint32_t block, std::uint32_t count, index_t device_chiplets = Chiplets) {
-    const std::uint32_t chiplets = Chiplets == 1 ? 1 : max(device_chiplets, 1),
-                        chiplet = block % chiplets;
+number_by_chiplet(std::uint32_t block, std::uint32_t count, std::uint32_t chiplets) {
+    if (chiplets <= 1) return block;
+    const std::uint32_t chiplet = block % chiplets;
     return chiplet * (count / chiplets) + min(chiplet, count % chiplets) + block / chiplets;
 }
 

@@ -15,28 +15,23 @@ struct work_item {
     index_t partial = -1;
 };
 
-/// The whole tiles of `order`, and then the pieces of those that are cut, for a target whose
-/// largest device has so many `Chiplets`.
-template <index_t Chiplets>
+/// The whole tiles of `order`, and then the pieces of those that are cut.
 struct tile_work {
     tile_order order;
     index_t steps; ///< Of a tile.
     stream_k cut = {};
+    index_t chiplets = 1; ///< Of the device.
 
     CK_TILE_HOST_DEVICE constexpr index_t whole_tiles() const { return order.size() - cut.tiles; }
     CK_TILE_HOST_DEVICE constexpr index_t size() const { return whole_tiles() + cut.size(); }
 
     CK_TILE_HOST_DEVICE constexpr work_item operator[](index_t position) const {
-        return at(position, Chiplets);
-    }
-    /// The same on a device that may have fewer.
-    CK_TILE_HOST_DEVICE constexpr work_item at(index_t position, index_t chiplets) const {
         work_item item{{}, 0, steps};
-        std::uint32_t tile = number_by_chiplet<Chiplets>(position, whole_tiles(), chiplets);
+        std::uint32_t tile = number_by_chiplet(position, whole_tiles(), chiplets);
         if (position >= whole_tiles()) [[unlikely]] {
             const std::uint32_t owned = cut.tiles * cut.own_pieces;
             tile = position - whole_tiles();
-            if (tile < owned) tile = number_by_chiplet<Chiplets>(tile, owned, chiplets);
+            if (tile < owned) tile = number_by_chiplet(tile, owned, chiplets);
             const auto piece = static_cast<index_t>(tile / cut.tiles);
             tile -= piece * cut.tiles;
             item.first_step = piece * cut.piece_steps;
@@ -58,10 +53,9 @@ struct tile_work {
 
     /// Calls `visit(item)` for each item of one of `blocks`.
     template <class Visit>
-    CK_TILE_DEVICE void for_each(index_t block, index_t blocks, Visit visit,
-                                 index_t chiplets = Chiplets) const {
+    CK_TILE_DEVICE void for_each(index_t block, index_t blocks, Visit visit) const {
         CK_TILE_NO_UNROLL
-        for (index_t i = block; i < size(); i = next(i, blocks)) visit(at(i, chiplets));
+        for (index_t i = block; i < size(); i = next(i, blocks)) visit((*this)[i]);
     }
 };
 

@@ -137,12 +137,14 @@ void set_gemm_items(Items& items, const GemmPlan& plan, const tile_order& order)
     if constexpr (Grouping == gemm_grouping::none) {
         const long_index_t steps =
             gemm_parts(gemm_parts(k, plan.instance->config.tile.k), args.split_k);
-        items = {{order, static_cast<index_t>(steps), plan.cut}, k, args.split_k};
+        items = {{order, static_cast<index_t>(steps), plan.cut, plan.chiplets}, k, args.split_k};
     } else if constexpr (Grouping == gemm_grouping::m) {
-        items = {{{args.groups.ends, order.slices, static_cast<index_t>(args.m)}, order.tiles_n},
+        items = {{{args.groups.ends, order.slices, static_cast<index_t>(args.m)},
+                  order.tiles_n,
+                  plan.chiplets},
                  k};
     } else {
-        items = {order, {args.groups.ends, order.slices, k}};
+        items = {order, {args.groups.ends, order.slices, k}, plan.chiplets};
     }
 }
 
@@ -167,7 +169,6 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
             make_gemm_operand<typename Pipeline::BLoader, B>(arguments.b, 'b', args));
         const tile_order order = gemm_tile_order(args, Config);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
-        arguments.chiplets = plan.chiplets;
         arguments.partials = static_cast<Accumulator*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;

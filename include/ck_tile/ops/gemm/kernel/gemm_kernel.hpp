@@ -62,15 +62,13 @@ struct GemmKernel {
         typename Pipeline::ALoader::source a;
         typename Pipeline::BLoader::source b;
         std::conditional_t<kOwnsTileLoop, bulk_source, bool> c;
-        GemmItems<Problem::grouping, Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k,
-                  traits_of(Target).chiplets>
+        GemmItems<Problem::grouping, Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k>
             items;
         /// Stream-K's sums, as [partial][row][column] of a cluster's tile.
         typename c_tile::DataType* partials;
         /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
         /// GiB.
         bool is_simple;
-        index_t chiplets; ///< Of the device.
         EpilogueWriter<Output, typename Problem::Functor> writer;
     };
 
@@ -92,8 +90,7 @@ struct GemmKernel {
             Bulk::drain();
         } else {
             for (index_t position = get_block_id();;) {
-                const GemmWork work =
-                    arguments.items.place(arguments.items.at(position, arguments.chiplets));
+                const GemmWork work = arguments.items.place(arguments.items[position]);
                 if (groups_rows && work.batch < 0) break;
                 finish(arguments, pipeline(arguments.a, arguments.b, work), work,
                        lds + kEpilogueOffset);

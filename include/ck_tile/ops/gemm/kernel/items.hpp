@@ -8,12 +8,12 @@
 namespace ck_tile {
 
 /// `place(item)` is the `GemmWork` of an item. `TileM` counts the rows of a whole cluster.
-template <gemm_grouping Grouping, index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
+template <gemm_grouping Grouping, index_t TileM, index_t TileN, index_t TileK>
 struct GemmItems;
 
 /// Each slice of the order is one split of one batch's K, and has `steps` steps.
-template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
-struct GemmItems<gemm_grouping::none, TileM, TileN, TileK, Chiplets> : tile_work<Chiplets> {
+template <index_t TileM, index_t TileN, index_t TileK>
+struct GemmItems<gemm_grouping::none, TileM, TileN, TileK> : tile_work {
     index_t k, splits;
 
     CK_TILE_DEVICE GemmWork place(const work_item& item) const {
@@ -27,8 +27,8 @@ struct GemmItems<gemm_grouping::none, TileM, TileN, TileK, Chiplets> : tile_work
 };
 
 /// An item past the last tile has a `batch` of -1.
-template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
-struct GemmItems<gemm_grouping::m, TileM, TileN, TileK, Chiplets> : grouped_work<TileM, Chiplets> {
+template <index_t TileM, index_t TileN, index_t TileK>
+struct GemmItems<gemm_grouping::m, TileM, TileN, TileK> : grouped_work<TileM> {
     index_t k;
 
     CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
@@ -40,15 +40,16 @@ struct GemmItems<gemm_grouping::m, TileM, TileN, TileK, Chiplets> : grouped_work
 };
 
 /// Groups differ in length, so each one's tiles are spread over all the chiplets.
-template <index_t TileM, index_t TileN, index_t TileK, index_t Chiplets>
-struct GemmItems<gemm_grouping::k, TileM, TileN, TileK, Chiplets> {
+template <index_t TileM, index_t TileN, index_t TileK>
+struct GemmItems<gemm_grouping::k, TileM, TileN, TileK> {
     tile_order order;
     row_groups groups;
+    index_t chiplets = 1; ///< Of the device.
 
     CK_TILE_HOST_DEVICE index_t size() const { return order.size(); }
-    CK_TILE_DEVICE tile_index at(std::uint32_t position, index_t chiplets) const {
+    CK_TILE_DEVICE tile_index operator[](std::uint32_t position) const {
         const std::uint32_t tiles = order.tiles_m * order.tiles_n, within = position % tiles;
-        return order[position - within + number_by_chiplet<Chiplets>(within, tiles, chiplets)];
+        return order[position - within + number_by_chiplet(within, tiles, chiplets)];
     }
     CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
         return position + blocks;

@@ -45,12 +45,11 @@ status launch_moe(const MoePlan& plan, runtime::stream_t stream) {
                columns,
                hidden,
                {args.interleaved ? 2U : 1U, args.interleaved ? 1U : intermediate}},
-        .items = {{{rows.ends, experts, choices.pairs}, tiles_n}, hidden},
+        .items = {{{rows.ends, experts, choices.pairs}, tiles_n, plan.down.chiplets}, hidden},
         .row_weights = args.weigh_input ? rows.weights : nullptr,
         .bias = static_cast<const T*>(args.bias1),
         .gate = {args.activation, args.limit},
-        .activations = in_moe_workspace<T>(plan, plan.offsets.activations),
-        .chiplets = plan.down.chiplets};
+        .activations = in_moe_workspace<T>(plan, plan.offsets.activations)};
     const typename Combine::Arguments combine{in_moe_workspace<T>(plan, plan.offsets.results),
                                               rows.row_of_pair,
                                               args.weigh_input ? nullptr : args.topk_weights,

@@ -84,19 +84,16 @@ struct MoeGateUpKernel {
     struct Arguments {
         gathered_rows<const T> x;
         gate_up_rows<T> w1;
-        GemmItems<gemm_grouping::m, Config.tile.m, Config.tile.n, Config.tile.k,
-                  traits_of(Target).chiplets>
-            items;
+        GemmItems<gemm_grouping::m, Config.tile.m, Config.tile.n, Config.tile.k> items;
         const float* row_weights; ///< Null unless they apply to this product.
         const T* bias;            ///< May be null.
         MoeGate gate;
         T* activations;
-        index_t chiplets; ///< Of the device.
     };
 
     CK_TILE_DEVICE void operator()(const Arguments& first) const {
         const Arguments& args = first_argument_in_place(first);
-        const GemmWork work = args.items.place(args.items.at(get_block_id(), args.chiplets));
+        const GemmWork work = args.items.place(args.items[get_block_id()]);
         if (work.batch < 0) return;
         char* const lds = get_block_lds<kLdsBytes>();
         Epilogue{}(
