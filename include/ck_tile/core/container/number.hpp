@@ -37,6 +37,10 @@ CK_TILE_CONSTANT_OPERATOR(%)
 #undef CK_TILE_CONSTANT_OPERATOR
 
 namespace detail {
+/// For the costly initialiser of a static constant, which a device pass would evaluate three times.
+template <auto Value>
+inline constexpr auto computed_once = Value;
+
 template <class T>
 inline constexpr bool is_constant = false;
 template <auto Value>

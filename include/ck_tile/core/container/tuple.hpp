@@ -11,14 +11,23 @@ template <index_t Position, class T>
 struct tuple_slot {
     T value;
 };
+/// A constant takes no room, so a descriptor has no padding for the compiler to copy.
+template <index_t Position, auto Value>
+struct tuple_slot<Position, constant<Value>> : constant<Value> {};
 
 template <index_t Position, class T>
 CK_TILE_HOST_DEVICE constexpr T& slot_value(tuple_slot<Position, T>& slot) {
-    return slot.value;
+    if constexpr (is_constant<T>)
+        return slot;
+    else
+        return slot.value;
 }
 template <index_t Position, class T>
 CK_TILE_HOST_DEVICE constexpr const T& slot_value(const tuple_slot<Position, T>& slot) {
-    return slot.value;
+    if constexpr (is_constant<T>)
+        return slot;
+    else
+        return slot.value;
 }
 
 template <class Positions, class... Types>

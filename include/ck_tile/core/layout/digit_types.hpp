@@ -7,28 +7,28 @@
 namespace ck_tile::detail {
 
 template <index_t Dim, index_t Length, index_t Stride>
-struct step {
-    CK_TILE_HOST_DEVICE static constexpr digit value() { return {Dim, Length, Stride}; }
-
-    /// Takes this digit off `number` and moves `index` by it.
-    template <index_t Rank>
-    CK_TILE_HOST_DEVICE static constexpr void consume(std::uint32_t& number,
-                                                      multi_index<Rank>& index) {
-        if constexpr (Dim >= 0) index[Dim] += static_cast<index_t>(number % Length) * Stride;
-        number /= Length;
-    }
-};
+struct step;
 
 template <class... Steps>
-struct steps {
+struct steps;
+template <index_t... Dims, index_t... Lengths, index_t... Strides>
+struct steps<step<Dims, Lengths, Strides>...> {
+    static constexpr index_t size = (1 * ... * Lengths);
+
     CK_TILE_HOST_DEVICE static constexpr digit_list value() {
-        return make_digits(Steps::value()...);
+        return {{{Dims, Lengths, Strides}...}, sizeof...(Dims)};
     }
 
+    /// `index` moved by each digit of `number`. Every access to a tile has a copy of this, so it
+    /// calls nothing and takes no address.
     template <index_t Rank>
-    CK_TILE_HOST_DEVICE static constexpr void advance([[maybe_unused]] std::uint32_t number,
-                                                      multi_index<Rank>& index) {
-        (Steps::consume(number, index), ...);
+    CK_TILE_HOST_DEVICE static constexpr multi_index<Rank>
+    advance([[maybe_unused]] std::uint32_t number, multi_index<Rank> index) {
+        ((index.data[Dims < 0 ? 0 : Dims] +=
+          Dims < 0 ? 0 : static_cast<index_t>(number % Lengths) * Strides,
+          number /= Lengths),
+         ...);
+        return index;
     }
 };
 

@@ -17,7 +17,7 @@ struct buffer_view {
 
     T* data;
     long_index_t size; ///< In elements.
-    element invalid_value{};
+    element invalid_value;
 
     CK_TILE_HOST_DEVICE static constexpr address_space_enum get_address_space() { return Space; }
 

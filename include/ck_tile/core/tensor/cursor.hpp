@@ -125,15 +125,15 @@ template <class View, class Distribution>
 class swizzled_cursor {
     using descriptor = typename View::descriptor_type;
     static constexpr index_t element_bytes = sizeof(typename View::DataType);
-    static constexpr index_t varying =
-        varying_place_bits(Distribution::map(), descriptor::layout(), descriptor::contiguous_dim);
+    static constexpr index_t varying = computed_once<varying_place_bits(
+        Distribution::map(), descriptor::layout(), descriptor::contiguous_dim)>;
 
 public:
     CK_TILE_DEVICE explicit swizzled_cursor(const View& view)
         : view_(view), thread_(Distribution::calculate_index()),
           thread_bytes_((descriptor::line_of(thread_) + descriptor::place_of(thread_)) *
                         element_bytes) {
-        if (!view.descriptor.hoists) thread_bytes_ = opaque(thread_bytes_);
+        if (view.descriptor.is_unhoisted) thread_bytes_ = opaque(thread_bytes_);
     }
 
     CK_TILE_DEVICE char* pointer(const multi_index<2>& offset) const {

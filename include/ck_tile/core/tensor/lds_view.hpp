@@ -15,11 +15,11 @@ struct swizzled_descriptor {
     using lengths =
         std::conditional_t<Transposed, sequence<Columns, Rows>, sequence<Rows, Columns>>;
 
-    // The part's corner, split as in `lds_layout`: lines add and places XOR.
-    index_t line = 0;
-    index_t place = 0;
-    bool hoists = true;      ///< See `unhoisted`.
-    bool is_aligned = false; ///< See `aligned_to_banks`.
+    // The part's corner, split as in `lds_layout`: lines add and places XOR. With initialisers
+    // here, clang would copy the padding after these byte by byte.
+    index_t line, place;
+    bool is_unhoisted; ///< See `unhoisted`.
+    bool is_aligned;   ///< See `aligned_to_banks`.
 
     CK_TILE_HOST_DEVICE static constexpr lds_layout layout() { return Layout; }
     CK_TILE_HOST_DEVICE static constexpr auto get_lengths() {
@@ -34,10 +34,10 @@ struct swizzled_descriptor {
                    : 1;
     }
     CK_TILE_HOST_DEVICE static constexpr index_t line_of(const multi_index<2>& index) {
-        return layout().line(index[1 - contiguous_dim], index[contiguous_dim]);
+        return layout().line(index.data[1 - contiguous_dim], index.data[contiguous_dim]);
     }
     CK_TILE_HOST_DEVICE static constexpr index_t place_of(const multi_index<2>& index) {
-        return layout().place(index[1 - contiguous_dim], index[contiguous_dim]);
+        return layout().place(index.data[1 - contiguous_dim], index.data[contiguous_dim]);
     }
     CK_TILE_HOST_DEVICE constexpr index_t calculate_offset(const multi_index<2>& index) const {
         return line + line_of(index) + (place ^ place_of(index));
@@ -52,8 +52,8 @@ struct swizzled_descriptor {
 template <lds_layout Layout, index_t Rows, index_t Columns, bool Transposed>
 CK_TILE_HOST_DEVICE constexpr auto
 transposed(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile) {
-    return swizzled_descriptor<Layout, Rows, Columns, !Transposed>{tile.line, tile.place,
-                                                                   tile.hoists, tile.is_aligned};
+    return swizzled_descriptor<Layout, Rows, Columns, !Transposed>{
+        tile.line, tile.place, tile.is_unhoisted, tile.is_aligned};
 }
 
 namespace detail {
@@ -77,7 +77,7 @@ subtile_of(const swizzled_descriptor<Layout, Rows, Columns, Transposed>& tile, i
         "ck_tile: a subtile's length must be a power of two or span whole swizzle periods");
     const multi_index<2> corner{i * Length0, j * Length1};
     return swizzled_descriptor<Layout, rows, columns, Transposed>{
-        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner), tile.hoists,
+        tile.line + tile.line_of(corner), tile.place ^ tile.place_of(corner), tile.is_unhoisted,
         tile.is_aligned};
 }
 
@@ -119,8 +119,8 @@ CK_TILE_HOST_DEVICE constexpr lds_layout choose_lds_layout() {
 /// when it is stored with the distribution `Writer` (`void`: by async copies) and read with each of
 /// `Readers`.
 template <target Target, class T, index_t Rows, index_t Columns, class Writer, class... Readers>
-inline constexpr lds_layout lds_layout_for =
-    detail::choose_lds_layout<Target, sizeof(storage_t<T>), Rows, Columns, Writer, Readers...>();
+inline constexpr lds_layout lds_layout_for = detail::computed_once<
+    detail::choose_lds_layout<Target, sizeof(storage_t<T>), Rows, Columns, Writer, Readers...>()>;
 
 /// The tile of `T` in `Layout` at `lds`, which must be aligned to 16 bytes; for wgmma and TMA, to
 /// eight rows of a panel.
@@ -135,7 +135,7 @@ CK_TILE_DEVICE auto make_lds_view(void* lds) {
 /// or two, but a loop no longer holds a register for each XOR.
 template <detail::any_view View>
 CK_TILE_HOST_DEVICE constexpr View unhoisted(View view) {
-    view.descriptor.hoists = false;
+    view.descriptor.is_unhoisted = true;
     return view;
 }
 

@@ -32,9 +32,9 @@ template <class Lengths, class Slots, class Lanes, class Warps>
 struct tile_distribution {
     using lengths = Lengths;
     static constexpr index_t rank = Lengths::size();
-    static constexpr index_t slot_count = Slots::value().size();
-    static constexpr index_t lane_count = Lanes::value().size();
-    static constexpr index_t warp_count = Warps::value().size();
+    static constexpr index_t slot_count = Slots::size;
+    static constexpr index_t lane_count = Lanes::size;
+    static constexpr index_t warp_count = Warps::size;
 
     /// The digits, for the library's compile-time planning.
     CK_TILE_HOST_DEVICE static constexpr detail::digit_map map() {
@@ -49,11 +49,8 @@ struct tile_distribution {
     /// The element in one slot of one thread.
     CK_TILE_HOST_DEVICE static constexpr multi_index<rank> element_of(index_t warp, index_t lane,
                                                                       index_t slot = 0) {
-        multi_index<rank> index{};
-        Warps::advance(warp, index);
-        Lanes::advance(lane, index);
-        Slots::advance(slot, index);
-        return index;
+        return Slots::advance(slot,
+                              Lanes::advance(lane, Warps::advance(warp, multi_index<rank>{})));
     }
 
     /// The inverse. Of several copies it names the first.

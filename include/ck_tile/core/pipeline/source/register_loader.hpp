@@ -117,7 +117,10 @@ public:
         static_assert(!Config.skips_lds, "ck_tile: only a register_ring takes skips_lds");
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
         constexpr index_t spare = copy::map().warps.along(replicated).size();
-        if (spare == 1 || get_warp_id() % Config.warps < Config.warps / spare)
+        if (spare > 1 && get_warp_id() % Config.warps >= Config.warps / spare) return;
+        if constexpr (std::is_same_v<Element, Stored> && sizeof(T) > 1)
+            store_tile(view(lds), tile);
+        else
             store_tile(view(lds), in_lds_order(converted(tile)));
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { stream_.advance(tiles); }
