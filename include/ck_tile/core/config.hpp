@@ -17,10 +17,14 @@
 #define CK_TILE_HOST __attribute__((host)) inline
 #define CK_TILE_DEVICE __attribute__((device)) CK_TILE_INLINE
 #define CK_TILE_HOST_DEVICE __attribute__((host)) __attribute__((device)) CK_TILE_INLINE
+// For a small function that unrolled code calls many times. clang simplifies it once and then
+// inlines it, whereas it copies a forced one first and simplifies each copy.
+#define CK_TILE_DEVICE_REPEATED __attribute__((device)) inline
 #else
 #define CK_TILE_HOST inline
 #define CK_TILE_DEVICE inline
 #define CK_TILE_HOST_DEVICE inline
+#define CK_TILE_DEVICE_REPEATED inline
 #endif
 
 // This asks which compiler is reading, not which target: nvcc hands its host pass to GCC, which

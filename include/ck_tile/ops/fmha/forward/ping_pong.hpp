@@ -11,7 +11,7 @@
 #include "ck_tile/ops/fmha/block/prescale.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/forward/operands.hpp"
-#include "ck_tile/ops/gemm/block/streamed_operand.hpp"
+#include "ck_tile/ops/gemm/block/interleaved_product.hpp"
 
 namespace ck_tile {
 
@@ -57,8 +57,7 @@ private:
     /// Whether Q and O take over half of a lane's registers.
     static constexpr bool is_crowded = sizeof(Queries) + sizeof(Output) > 512;
     /// About four parts of K or V, or three.
-    static constexpr index_t ahead_bytes =
-        (is_crowded ? 48 : 64) * 32 / max(Config.instruction, 16);
+    using Ahead = ahead_bytes<(is_crowded ? 48 : 64) * 32 / max(Config.instruction, 16)>;
     /// A vector phase begins with requests for tiles, which leave the vector unit to the partner.
     /// So a matrix phase begins by adding up the exponentials, if they can be kept until then.
     static constexpr bool adds_late = !is_crowded && Steps::keeps_exponentials;
@@ -68,7 +67,7 @@ private:
                                       Values values, Steps& steps, Output& o) {
         index_t key0 = work.blocks.first * Config.tile_k;
         typename ScoreGemm::c_tile s{};
-        auto first_k = stream_operand<ahead_bytes>(ScoreGemm{}, ring.run_ahead(keys));
+        interleaved_product first_k(ScoreGemm{}, ring.run_ahead(keys), Ahead{});
         typename Steps::Kept kept = steps.draw(key0);
         const auto first_scores = [&](const auto& views) {
             if (key0 < work.keys().first)
@@ -88,17 +87,19 @@ private:
             return ValueGemm::pack_a(steps.probabilities_beside_partner(s, kept));
         };
         const auto add_up = [&](index_t share, index_t shares) {
-            if constexpr (adds_late) steps.softmax.add_up(s, share, max(shares / 2, 1));
+            // In eight bunches: smaller ones would get in the way of the partner's exponentials.
+            const index_t gap = max(shares / 16, 1), bunches = max(shares / gap / 2, 1);
+            if (adds_late && (share + 1) % gap == 0) steps.softmax.add_up(s, share / gap, bunches);
         };
         for (index_t next; (next = work.next_key(key0)) < work.key_end(); key0 = next) {
             const auto [k_tile, v_tile] = ring.acquire(keys, values);
             const auto p = vector_phase();
-            auto v = stream_operand<ahead_bytes>(ValueGemm{}, Operands::as_values(v_tile));
-            auto k = stream_operand<ahead_bytes>(ScoreGemm{}, k_tile);
+            interleaved_product v(ValueGemm{}, Operands::as_values(v_tile), Ahead{});
+            interleaved_product k(ScoreGemm{}, k_tile, Ahead{});
             ring.matrix_phase([&] { v.start(); },
                               [&] {
                                   kept = steps.draw(next);
-                                  v.mma(o, p, k, add_up).pin();
+                                  v.mma(o, p, add_up, k).pin();
                                   clear_tile(s);
                                   return k.begin_mma(s, q);
                               },
@@ -125,7 +126,7 @@ private:
             for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < keys ? x : T{}; });
             return ValueGemm{}.mma(o, p, v);
         } else {
-            auto v = stream_operand<ahead_bytes>(ValueGemm{}, values);
+            interleaved_product v(ValueGemm{}, values, Ahead{});
             v.start();
             return v.mma(o, p);
         }

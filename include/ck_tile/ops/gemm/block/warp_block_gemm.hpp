@@ -9,7 +9,7 @@
 #include "ck_tile/ops/gemm/warp/product_plan.hpp"
 
 namespace ck_tile {
-template <class Gemm, class ViewB, class ViewA>
+template <class Gemm, class ViewB, class ViewA, index_t AheadBytes>
 class interleaved_product;
 } // namespace ck_tile
 
@@ -30,23 +30,20 @@ class WarpBlockGemm {
             return Source::map().lanes;
     }
     static constexpr product_plan plan =
-        plan_product(layout_of_atom<atom>(),
-                     {{Config.m, Config.n},
-                      Config.k,
-                      {Config.warps_m, Config.warps_n},
-                      Config.run,
-                      max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
-                      {Config.a_run, Config.b_run},
-                      Config.interleaves_warps},
-                     source_lanes());
+        computed_once<plan_product(layout_of_atom<atom>(),
+                                   {{Config.m, Config.n},
+                                    Config.k,
+                                    {Config.warps_m, Config.warps_n},
+                                    Config.run,
+                                    max<index_t>(Config.read_bytes / sizeof(storage_t<A>), 1),
+                                    {Config.a_run, Config.b_run},
+                                    Config.interleaves_warps},
+                                   source_lanes())>;
     static constexpr index_t chunk_k = plan.chunk_k, chunks = Config.k / chunk_k,
                              steps = plan.steps;
     static constexpr index_t repeats_m = plan.repeats[0], repeats_n = plan.repeats[1];
     using a_chunk = static_distributed_tensor<storage_t<A>, distribution_of<plan.chunk[0]>>;
     using b_chunk = static_distributed_tensor<storage_t<B>, distribution_of<plan.chunk[1]>>;
-    /// The fewest consecutive rows of B that are whole registers.
-    static constexpr index_t part_rows = thread_period(plan.chunk[1], 0);
-    static constexpr index_t chunk_parts = Config.n / part_rows;
 
 public:
     using a_type = A;
@@ -127,29 +124,8 @@ public:
         return mma(c, a, b);
     }
 
-    /// For `streamed_operand`: a product is the sum over the parts of B, each a few rows by one
-    /// read of K.
-    static constexpr index_t b_parts = chunks * chunk_parts;
-    template <any_view View>
-    CK_TILE_DEVICE static auto load_b_part(const View& b, index_t part) {
-        using rows = slice_plan<typename b_chunk::distribution, sequence<0, 0>,
-                                sequence<part_rows, chunk_k>>;
-        return read<static_distributed_tensor<storage_t<B>, distribution_of<rows::map()>>>(
-            subtile<part_rows, chunk_k>(b, part % chunk_parts, part / chunk_parts));
-    }
-    template <register_tile Part>
-    CK_TILE_DEVICE static void add_part(c_tile& c, const a_tile& a, const Part& b, index_t part) {
-        constexpr index_t sums = c_tile::slot_count / repeats_m;
-        const auto left = chunk_of<a_chunk>(a, part / chunk_parts);
-        CK_TILE_UNROLL
-        for (index_t m = 0; m < repeats_m; ++m)
-            multiply_chunk<atom, 1, repeats_n / chunk_parts, steps>(
-                c.slots.data + m * sums + part % chunk_parts * (sums / chunk_parts),
-                left.slots.data + m * (a_chunk::slot_count / repeats_m), b.slots.data);
-    }
-
 private:
-    template <class, class, class>
+    template <class, class, class, index_t>
     friend class ck_tile::interleaved_product;
 
     /// Reads vectors along the rows, then pairs up k with one byte permute a word.
