@@ -6,12 +6,37 @@ namespace gemm_example {
 namespace {
 
 using enum data_type;
+using ck_tile::checkpoint_format;
 
 struct Format {
     const char* name;
     std::optional<data_type> a = {}, b = {}; ///< Where absent, -prec gives the type.
     Scaling a_scaling = {}, b_scaling = {};
 };
+
+/// Weights alone, from a checkpoint.
+Format weights(const char* name, checkpoint_format format) {
+    if (format == checkpoint_format::mxfp4)
+        return {name, {}, fp4, {}, {e8m0, 1, ck_tile::mx_block_size, {}, {}, format}};
+    return {name, {}, int4, {}, {fp16, 1, 128, int8, {}, format}};
+}
+
+void read_checkpoint(const ck_tile::ArgParser& flags, Case& problem) {
+    Scaling& scaling = problem.b_scaling;
+    if (!scaling.checkpoint || scaling.type == e8m0) {
+        example::note_unused(flags, {"group_size", "scale_prec", "zero_points", "g_idx"},
+                             "with this -quant");
+    } else {
+        scaling.block_k = example::read_integer(flags, "group_size", 1, 1 << 30);
+        scaling.type = example::read_choice<data_type>(
+            flags, "scale_prec", {{"fp16", fp16}, {"bf16", bf16}, {"fp32", fp32}});
+        if (!flags.get_bool("zero_points")) scaling.zero_points.reset();
+        scaling.has_g_idx = flags.get_bool("g_idx");
+    }
+    if (!scaling.checkpoint) return;
+    example::note_unused(flags, {"b_layout", "stride_b", "b_scales_layout"}, "with this -quant");
+    problem.b = {gemm_layout::repacked};
+}
 
 const std::vector<Format>& formats() {
     constexpr Scaling mx{e8m0, 1, ck_tile::mx_block_size};
@@ -20,6 +45,10 @@ const std::vector<Format>& formats() {
         {"fp8_block", fp8_ocp, fp8_ocp, {fp32, 1, 128}, {fp32, 128, 128}},
         {"mxfp8", fp8_ocp, fp8_ocp, mx, mx},
         {"mxfp4", fp4, fp4, mx, mx},
+        weights("mxfp4_weights", checkpoint_format::mxfp4),
+        weights("awq", checkpoint_format::awq),
+        weights("gptq", checkpoint_format::gptq),
+        weights("compressed_tensors", checkpoint_format::compressed_tensors),
     };
     return all;
 }
@@ -32,7 +61,11 @@ void declare_format_flags(ck_tile::ArgParser& flags) {
         names += (names.empty() ? "" : ", ") + std::string(format.name);
     flags.insert("quant", "none", "A and B with scales for their blocks:\n" + names)
         .insert("a_scales_layout", "R", "with -quant: R has A's scales adjacent along K, C along M")
-        .insert("b_scales_layout", "R", "the same for B, along K or N");
+        .insert("b_scales_layout", "R", "the same for B, along K or N")
+        .insert("group_size", "128", "of int4 weights: the values along K that share a scale")
+        .insert("scale_prec", "fp16", "the type of those scales: fp16, bf16 or fp32")
+        .insert("zero_points", "1", "0 makes them symmetric")
+        .insert("g_idx", "0", "1 spreads each group over random rows, as GPTQ may");
 }
 
 void read_format(const ck_tile::ArgParser& flags, Case& problem) {
@@ -47,6 +80,7 @@ void read_format(const ck_tile::ArgParser& flags, Case& problem) {
     };
     problem.a_scaling = read_scaling("a_scales_layout", format.a_scaling);
     problem.b_scaling = read_scaling("b_scales_layout", format.b_scaling);
+    read_checkpoint(flags, problem);
     if (!format.b) return;
     example::require(flags.get_str("load").empty() && flags.get_str("save").empty(), flags, "quant",
                      "it cannot be used with -load or -save");

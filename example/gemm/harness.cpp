@@ -1,5 +1,7 @@
 #include "gemm/harness.hpp"
 
+#include "gemm/checkpoint.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -169,7 +171,10 @@ Harness::Harness(Case problem, Inputs inputs)
     args.b = b_.input();
     args.c = c_.output();
     problem_.a_operand().upload(inputs_.a_blocks, args.a, extras_);
-    problem_.b_operand().upload(inputs_.b_blocks, args.b, extras_);
+    if (problem_.b_scaling.checkpoint)
+        args.b = Checkpoint(problem_.b_operand(), inputs_.b, inputs_.b_blocks).repack(b_);
+    else
+        problem_.b_operand().upload(inputs_.b_blocks, args.b, extras_);
     if (!problem_.group_ends.empty())
         args.groups.ends = group_ends_.GetDeviceBuffer<std::int32_t>();
     args.epilogue.a_scale = place(problem_.a_scale, data_type::fp32, inputs_.a_scale);

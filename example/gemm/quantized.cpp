@@ -1,5 +1,7 @@
 #include "gemm/quantized.hpp"
 
+#include "gemm/checkpoint.hpp"
+
 #include "ck_tile/reference/dequantize.hpp"
 #include "ck_tile/reference/quantize.hpp"
 
@@ -22,6 +24,16 @@ float nearest_value(data_type type, float value) {
     if (type == data_type::int4) return std::clamp(std::round(value), 0.0F, 15.0F);
     if (type != data_type::fp4) return static_cast<float>(round_to(type, value));
     return std::copysign(static_cast<float>(e2m1().magnitudes[e2m1().nearest(value) % 8]), value);
+}
+
+int code_of(data_type type, float value) {
+    return type == data_type::fp4 ? e2m1().nearest(value) : static_cast<int>(value);
+}
+
+std::vector<float> as_stored(data_type type, std::vector<float> scales) {
+    if (type == data_type::e8m0)
+        for (float& x : scales) x = as_int8(std::isnan(x) ? 255 : std::ilogb(x) + 127);
+    return scales;
 }
 
 long_index_t Operand::block_rows() const {
@@ -47,6 +59,10 @@ Blocks Operand::make_blocks(bool are_integers, std::mt19937& random) const {
             blocks.zero_points.push_back(repeats ? blocks.zero_points[i % each]
                                                  : static_cast<float>(random() % 16));
     }
+    for (long_index_t i = 0; i < count * k && scaling.has_g_idx; ++i) {
+        blocks.k_order.push_back(static_cast<std::int32_t>(i % k));
+        std::swap(blocks.k_order[i], blocks.k_order[i - random() % (i % k + 1)]);
+    }
     return blocks;
 }
 
@@ -59,7 +75,8 @@ std::vector<float> Operand::dequantize(const std::vector<float>& values,
     std::vector<float> result(values.size()), rows(mn * k);
     for (long_index_t batch = 0; batch < count; ++batch) {
         const auto place = [&](long_index_t i) {
-            return batch * mn * k + (is_b ? i % k * mn + i / k : i);
+            const long_index_t row = scaling.has_g_idx ? blocks.k_order[batch * k + i % k] : i % k;
+            return batch * mn * k + (is_b ? row * mn + i / k : i);
         };
         const auto own = [&](std::span<const float> all) {
             return all.empty() ? all : all.subspan(batch * each, each);
@@ -77,15 +94,14 @@ std::vector<float> Operand::dequantize(const std::vector<float>& values,
 }
 
 DeviceMatrix Operand::upload(const std::vector<float>& values, const Placement& placement) const {
+    if (scaling.checkpoint) return {type, 0, 0, 0, {}}; // A `Checkpoint` takes the values.
     const long_index_t depth = k / values_in(type);
     DeviceMatrix matrix(type, count, is_b ? depth : mn, is_b ? mn : depth, placement);
     if (values_in(type) == 1) {
         matrix.upload(values);
         return matrix;
     }
-    const auto code = [&](long_index_t at) {
-        return type == data_type::fp4 ? e2m1().nearest(values[at]) : static_cast<int>(values[at]);
-    };
+    const auto code = [&](long_index_t at) { return code_of(type, values[at]); };
     const long_index_t k_stride = is_b ? mn : 1;
     std::vector<float> bytes(values.size() / 2);
     for (long_index_t i = 0; i < std::ssize(bytes); ++i) {
@@ -98,6 +114,10 @@ DeviceMatrix Operand::upload(const std::vector<float>& values, const Placement& 
 
 void Operand::outline(ck_tile::GemmInput& input) const {
     if (!scaling.is_present()) return;
+    if (scaling.checkpoint) {
+        input = plan_repacking(*this).at(nullptr);
+        return;
+    }
     const Placement& placement = scaling.placement;
     const bool by_rows = placement.layout == gemm_layout::row_major;
     const long_index_t length = by_rows ? block_columns() : block_rows();
@@ -117,12 +137,10 @@ void Operand::outline(ck_tile::GemmInput& input) const {
 void Operand::upload(const Blocks& blocks, ck_tile::GemmInput& input,
                      std::vector<DeviceMatrix>& owner) const {
     outline(input);
-    const auto place = [&](ck_tile::GemmScales& scales, std::vector<float> values) {
+    const auto place = [&](ck_tile::GemmScales& scales, const std::vector<float>& values) {
         if (!scales.is_present()) return;
-        if (scales.type == data_type::e8m0)
-            for (float& x : values) x = as_int8(std::isnan(x) ? 255 : std::ilogb(x) + 127);
         owner.emplace_back(scales.type, count, block_rows(), block_columns(), scaling.placement)
-            .upload(values);
+            .upload(as_stored(scales.type, values));
         scales.data = owner.back().data();
     };
     place(input.scales, blocks.scales);

@@ -3,6 +3,8 @@
 
 #include "gemm/device_matrix.hpp"
 
+#include "ck_tile/ops/gemm/api/repacked.hpp"
+
 #include <optional>
 #include <random>
 
@@ -15,6 +17,9 @@ struct Scaling {
     std::optional<data_type> zero_points = {}; ///< Their type, if there are any.
     /// Of the matrix [block of M or N][block of K], and of the zero points.
     Placement placement = {.ends_flush = true};
+    /// Of a 4-bit B that is repacked: the format that it comes in, which places all its tensors.
+    std::optional<ck_tile::checkpoint_format> checkpoint = {};
+    bool has_g_idx = false; ///< That checkpoint spreads each block over random rows.
 
     [[nodiscard]] bool is_present() const { return block_mn != 0; }
 };
@@ -22,6 +27,8 @@ struct Scaling {
 /// The scales and zero points of an operand, as [batch][block of M or N][block of K].
 struct Blocks {
     std::vector<float> scales = {}, zero_points = {};
+    /// With `has_g_idx`: each batch's values of k, block after block.
+    std::vector<std::int32_t> k_order = {};
 };
 
 /// A, whose values are [count][mn][k], or B, whose values are [count][k][mn].
@@ -52,5 +59,9 @@ struct Operand {
 
 /// The value of `type`, which may have 4 bits, that is nearest to `value`.
 float nearest_value(data_type type, float value);
+/// The nibble of a value of fp4 or int4.
+int code_of(data_type type, float value);
+/// Scales as a `DeviceMatrix` of `type` takes them.
+std::vector<float> as_stored(data_type type, std::vector<float> scales);
 
 } // namespace gemm_example

@@ -28,6 +28,10 @@ double Timer::milliseconds(ck_tile::GemmArgs args, ck_tile::GemmInstances instan
         if (!copies_.empty()) {
             const Copy& copy = copies_[turn++ % copies_.size()];
             args.a.data = copy.a.GetDeviceBuffer();
+            if (args.b.layout == gemm_layout::repacked) // Its scales follow its values.
+                args.b.scales.data =
+                    copy.b.GetDeviceBuffer<char>() + (static_cast<const char*>(args.b.scales.data) -
+                                                      static_cast<const char*>(args.b.data));
             args.b.data = copy.b.GetDeviceBuffer();
         }
         if (const ck_tile::status outcome = gemm(args, instances); !outcome.ok())

@@ -4,6 +4,21 @@ ck_tile_add_device_test(test_ck_tile_gemm_universal
           mixed_test.cpp mixed_kernels.hip grouped_test.cpp
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
 
+if(TARGET ck_tile_four_bit_kernels)
+  list(APPEND REGRESSION_TESTS test_ck_tile_gemm_four_bit)
+  ck_tile_add_device_test(test_ck_tile_gemm_four_bit SOURCES four_bit_test.cpp
+                          LIBRARIES ck_tile_four_bit_instances ck_tile_gemm_harness)
+  ck_tile_add_program_test(test_ck_tile_gemm_gptq OUTPUT "^valid:y"
+    COMMAND tile_example_gemm_universal -quant=gptq -g_idx=1 -prec=bf16 -m=3 -n=24 -k=264 -init=3)
+  ck_tile_add_program_test(test_ck_tile_gemm_mxfp4_weights OUTPUT "^valid:y"
+    COMMAND tile_example_gemm_universal -quant=mxfp4_weights -groups=1,0,2 -prec=bf16 -n=24 -k=160)
+  if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
+    ck_tile_add_test(test_ck_tile_gemm_four_bit_no_scratch DEPENDS ck_tile_four_bit_kernels
+      COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION}
+              $<TARGET_FILE:ck_tile_four_bit_kernels>)
+  endif()
+endif()
+
 list(GET CK_TILE_TARGETS 0 target)
 ck_tile_add_test(test_ck_tile_gemm_example TARGET ${target} DEPENDS tile_example_gemm_universal
   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/example_test.py" "${CK_TILE_ON_TARGET}" ${target}

@@ -33,19 +33,26 @@ inline Scaling scaling_for(const ck_tile::GemmScaling& taken) {
 
 /// A problem that only `instance` may run.
 inline Case case_for(const GemmInstance& instance, long_index_t m, long_index_t n, long_index_t k) {
-    return {.m = m,
-            .n = n,
-            .k = k,
-            .input = instance.input,
-            .output = instance.output,
-            .a = {.layout = instance.a_layout},
-            .b = {.layout = instance.b_layout},
-            .config = instance.name().text,
-            .b_input =
-                instance.b_input == instance.input ? std::nullopt : std::optional(instance.b_input),
-            .a_scaling = scaling_for(instance.a_scaling),
-            .b_scaling = scaling_for(instance.b_scaling),
-            .rounds_weights = instance.b_scaling.is_present() && !instance.a_scaling.is_present()};
+    Case problem{.m = m,
+                 .n = n,
+                 .k = k,
+                 .input = instance.input,
+                 .output = instance.output,
+                 .a = {.layout = instance.a_layout},
+                 .b = {.layout = instance.b_layout},
+                 .config = instance.name().text,
+                 .b_input = instance.b_input == instance.input ? std::nullopt
+                                                               : std::optional(instance.b_input),
+                 .a_scaling = scaling_for(instance.a_scaling),
+                 .b_scaling = scaling_for(instance.b_scaling),
+                 .rounds_weights =
+                     instance.b_scaling.is_present() && !instance.a_scaling.is_present()};
+    if (instance.b_layout == gemm_layout::repacked && instance.b_input == data_type::fp4)
+        problem.b_scaling.checkpoint = ck_tile::checkpoint_format::mxfp4;
+    else if (instance.b_layout == gemm_layout::repacked)
+        problem.b_scaling = {data_type::fp16, 1,  32,
+                             data_type::int8, {}, ck_tile::checkpoint_format::awq};
+    return problem;
 }
 
 /// Whether this build has a kernel for the types, layouts and alignment.

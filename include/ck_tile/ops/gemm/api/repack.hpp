@@ -4,10 +4,18 @@
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/ops/gemm/api/repacked.hpp"
 #include "ck_tile/ops/gemm/kernel/repack_kernels.hpp"
+#include "ck_tile/ops/gemm/problem.hpp"
 
 #include <vector>
 
 namespace ck_tile {
+
+/// `half_t` or `bf16_t` activations times `Int4Weights` or `Mxfp4Weights`.
+template <class T, class Weights, class Output = T, class Functor = PassThrough>
+using FourBitGemmProblem =
+    GemmProblem<GemmInputs<T, Weights>, Output, tensor_layout::gemm::RowMajor,
+                tensor_layout::gemm::Repacked, tensor_layout::gemm::RowMajor, Functor>;
+
 namespace detail {
 
 /// Where the order of the first matrix's K lies.
