@@ -32,6 +32,19 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
 [[maybe_unused]] constexpr FmhaFeatures column_major =
     general({.unaligned = true, .v_column_major = true});
 
+[[maybe_unused]] constexpr FmhaFeatures fp8_pages{.paged = true, .fp8_cache = true};
+
+constexpr bool short_queries = true;
+
+#if FMHA_FORWARD
+template <class Problem, bool IsShort, target... Targets>
+void add_one_tile(target_list<Targets...> /*targets*/) {
+    const FmhaFwdInstance list[] = {
+        fmha_fwd_instance<Targets, Problem, fmha_fwd_config<Targets, Problem>(IsShort)>()...};
+    prebuilt::add<FmhaFwdInstance>(list);
+}
+#endif
+
 constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
 [[maybe_unused]] constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
 
@@ -55,6 +68,15 @@ struct Selection {
         }
     }
 
+    /// Only the forward kernel for short queries, which serves long ones too, or only the other.
+    template <class T, FmhaFeatures Features, bool IsShort, index_t HeadDim>
+    static void add_tile() {
+#if FMHA_FORWARD
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim))
+            add_one_tile<FmhaProblem<T, HeadDim, HeadDim, Features>, IsShort>(listed_targets{});
+#endif
+    }
+
     template <class T, FmhaFeatures Features, index_t... HeadDims>
     static void add_each() {
         (add<T, Features, HeadDims>(), ...);
@@ -75,6 +97,12 @@ struct Selection {
             add_each<T, with_paging, 64, 128>();
             add<T, FmhaFeatures{.v_column_major = true}, 128>();
         }
+        if constexpr (sizeof(T) == 2 && forward) {
+            add_tile<T, fp8_pages, short_queries, 64>();
+            add<T, fp8_pages, 128>();
+            add_tile<T, fp8_pages, short_queries, 256>();
+            add<T, general({.unaligned = true, .fp8_cache = true}), largest>();
+        }
     }
 
     template <Set Which>
@@ -85,6 +113,7 @@ struct Selection {
         } else if constexpr (Which == Set::smoke) {
             add<bf16_t, plain, 128>();
             add<bf16_t, general(), forward ? 128 : 64>();
+            add_tile<bf16_t, fp8_pages, short_queries, 64>();
             add<half_t, any_alignment, 64>();
             add<half_t, column_major, 32>();
             add<float, general(), 32>();

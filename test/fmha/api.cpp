@@ -94,7 +94,23 @@ TEST(Validation, Forward) {
          {"queries.cu_seqlens needs", [](A& a) { a.queries.cu_seqlens = table; }},
          {"keys.appended needs", [](A& a) { a.keys.appended = 1; }},
          {"cache.entries is 0", [](A& a) { a.cache.batch_index = table; }},
-         {"cache.page_size is 24", [](A& a) { a.cache = {9, nullptr, table, 999, 24}; }},
+         {"cache.page_size is 0", [](A& a) { a.cache = {9, nullptr, table, 999, 0}; }},
+         {"cache_type is bf8_ocp", [](A& a) { a.cache_type = data_type::bf8_ocp; }},
+         {"scales.q is for fp8",
+          [](A& a) {
+              a.cache_type = data_type::fp8_ocp;
+              a.scales.q.data = memory;
+          }},
+         {"keys.cu_seqlens cannot describe a cache",
+          [](A& a) {
+              a.keys = {table, 99};
+              a.cache = {9, nullptr, table, 0, 16};
+          }},
+         {"with keys.cu_seqlens, cache.page_table is a flat list",
+          [](A& a) {
+              a.keys = {table, 99};
+              a.cache = {9, nullptr, table, 4096, 1};
+          }},
          {"cache.page_table_stride is 255", [](A& a) { a.cache = {9, nullptr, table, 255, 16}; }}});
 }
 
@@ -106,6 +122,7 @@ TEST(Validation, Backward) {
          {"forward.lse.data is null", [](A& a) { a.forward.lse = {}; }},
          {"forward.type is fp8_ocp", [](A& a) { a.forward.type = data_type::fp8_ocp; }},
          {"forward.cache", [](A& a) { a.forward.cache = {2, table}; }},
+         {"forward.cache_type", [](A& a) { a.forward.cache_type = data_type::fp8_ocp; }},
          {"d_k is written", [](A& a) { a.d_k.strides.head = 0; }},
          {"d_v overlaps d_k", [](A& a) { a.d_v = a.d_k; }},
          {"d_q overlaps forward.q", [](A& a) { a.d_q.data = place(1); }},
@@ -128,6 +145,9 @@ TEST(Validation, Append) {
                        {{"new_rows is 4097", [](A& a) { a.new_rows = 4097; }},
                         {"v overlaps k", [](A& a) { a.v.data = place(4) + 16; }},
                         {"new_v must be null", [](A& a) { a.v = a.k; }},
+                        {"cache_type is fp32", [](A& a) { a.cache_type = data_type::fp32; }},
+                        {"k_scales and v_scales are for", [](A& a) { a.v_scales.data = memory; }},
+                        {"total_rows is 0", [](A& a) { a.cu_seqlens = table; }},
                         {"used is null", [](A& a) { a.used = nullptr; }},
                         {"rotary.dim is 63", [](A& a) { a.rotary.dim = 63; }},
                         {"rotary.positions is 4095", [](A& a) { a.rotary.positions = 4095; }},

@@ -47,6 +47,50 @@ FMHA_TEST("bf16 fp8", Pages, OutsideThePoolVoidTheirSequence) {
     }
 }
 
+FMHA_TEST("bf16", Pages, OfOneRowOutsideThePoolVoidTheirSequence) {
+    for (const std::string flags : {"-page_block_size=1", "-row_list=1 -s_knew=2"}) {
+        for (const bool is_negative : {true, false}) {
+            Run run(narrow_case("-b=2 -h=1 -s=2 -s_k=70 -lse=1 " + flags));
+            if (!started(run)) return;
+            overwrite(run.forward.cache.page_table + 69,
+                      is_negative ? -1 : run.forward.cache.entries);
+            expect_first_is_void(run);
+        }
+    }
+}
+
+FMHA_TEST("bf16", RowList, ThatStartsOutsideItselfVoidsTheSequence) {
+    for (const std::int32_t start : {-3, 0x7fffffff}) {
+        Run run(narrow_case("-b=2 -h=1 -s=2 -s_k=40 -s_knew=2 -lse=1 -row_list=1"));
+        if (!started(run)) return;
+        overwrite(run.forward.keys.cu_seqlens, start);
+        expect_first_is_void(run);
+    }
+}
+
+FMHA_TEST("bf16", Fp8Cache, OfTheOtherFormatIsRefused) {
+    Run run(narrow_case("-b=1 -h=1 -s=1 -s_k=8 -s_knew=1 -cache_prec=fp8"));
+    if (!started(run)) return;
+    const data_type other =
+        device_fp8() == data_type::fp8_ocp ? data_type::fp8_fnuz : data_type::fp8_ocp;
+    for (auto* type : {&run.forward.cache_type, &run.append.cache_type}) {
+        *type = other;
+        EXPECT_TRUE(std::string(run.launch().message()).starts_with("cache_type is fp8"));
+        *type = device_fp8();
+    }
+}
+
+FMHA_TEST("bf16", Fp8Cache, AppendedValuesSaturate) {
+    const Case test = narrow_case("-b=1 -h=2 -s=1 -s_k=8 -s_knew=3 -cache_prec=fp8 -qscale=ph");
+    Inputs inputs = make_inputs(test);
+    inputs.k[0](7, 3) = -0x1p20;
+    inputs.v[1](5, 9) = HUGE_VAL;
+    Run run(test, inputs);
+    if (!started(run)) return;
+    EXPECT_TRUE(matches(run));
+    EXPECT_EQ(run.attended().v[1](5, 9), largest_finite(device_fp8()) * inputs.v_scales[1]);
+}
+
 FMHA_TEST("bf16", PaddedBatch, NegativeSlotsAndLengthsAreEmptySequences) {
     const std::string sizes = "-b=3 -h=2 -s=2 -s_k=40 -kv_eff_lens=0,33,0 -lse=1";
     for (const char* vacant : {" -vacant=length", " -vacant=slot"}) {

@@ -39,7 +39,8 @@ std::vector<Levels> factors_of(const Subject& subject) {
     const FmhaCoverage& serves = subject.serves;
     const ck_tile::FmhaFeatures& has = serves.features;
     const bool forward = pass == Pass::forward;
-    const int q = subject.tile_q, k = subject.tile_k, vector = 16 / size_of(serves.type);
+    const int q = subject.tile_q, k = subject.tile_k,
+              vector = has.fp8_cache ? 16 : 16 / size_of(serves.type);
     const auto dims = [](int d, int d_v) {
         return "-d=" + to_string(std::max(d, 1)) + " -d_v=" + to_string(std::max(d_v, 1));
     };
@@ -98,13 +99,22 @@ std::vector<Levels> factors_of(const Subject& subject) {
         factors.push_back({subject.has_mode ? "-deterministic=1" : ""});
         return factors;
     }
-    factors.push_back({has.v_column_major ? "-vlayout=c" : ""});
+    factors.push_back(has.v_column_major ? Levels{"-vlayout=c"}
+                      : has.v_in_k       ? Levels{""}
+                                         : Levels{"", "-kv_in_row=1"});
     if (subject.has_mode)
         factors.push_back({"", "-num_splits=2", "-num_splits=7", "-num_splits=0"});
     factors.push_back({"", "-cache_batch_idx=1"});
-    if (has.paged)
+    if (has.paged) {
         factors.push_back(
             {"", "-page_block_size=16", "-page_block_size=48", "-page_block_size=256"});
+        if (serves.any_page_size)
+            factors.back().insert(factors.back().end(),
+                                  {"-page_block_size=1", "-page_block_size=7", "-row_list=1"});
+    }
+    if (has.fp8_cache)
+        factors.push_back(
+            {"-cache_prec=fp8", "-qscale=ph -cache_prec=fp8", "-qscale=n -cache_prec=fp8"});
     if (size_of(serves.type) == 1) {
         factors.push_back({"-prec=fp8bf16", "-prec=fp8fp32", "-prec=fp8"});
         factors.push_back({"-qscale=pt", "-qscale=ph", "-qscale=n"});
@@ -127,6 +137,9 @@ bool excludes(const std::string& a, const std::string& b) {
     return (pass == Pass::backward && a == "-values=huge_scores" &&
             b.starts_with("-logits_soft_cap")) ||
            ((a == "packed" || a == "padded") && b.starts_with("-s_knew")) ||
+           (a == "-row_list=1" && (b == "-cache_batch_idx=1" || b == "vacant slot")) ||
+           // Without scales, fp8 cannot hold these.
+           (a.starts_with("-qscale=n") && (b == "-values=small" || b == "-values=huge_scores")) ||
            (a == "-values=left_padded" && b.starts_with("-bias") && !b.starts_with("-bias=e"));
 }
 

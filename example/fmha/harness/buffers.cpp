@@ -36,6 +36,20 @@ Heads split_rows(const Heads& heads, std::int64_t count, bool last) {
     return parts;
 }
 
+/// Each row of `keys` followed by that of `values`, each divided by its scale.
+Heads side_by_side(const Heads& keys, const Heads& values, const Inputs& inputs) {
+    Heads joined;
+    for (std::size_t m = 0; m < keys.size(); ++m) {
+        const Matrix &k = keys[m], &v = values[m];
+        Matrix& both = joined.emplace_back(k.rows, k.columns + v.columns);
+        for (std::int64_t i = 0; i < both.rows; ++i)
+            for (std::int64_t j = 0; j < both.columns; ++j)
+                both(i, j) = j < k.columns ? k(i, j) / scale_of(inputs.k_scales, m)
+                                           : v(i, j - k.columns) / scale_of(inputs.v_scales, m);
+    }
+    return joined;
+}
+
 } // namespace
 
 bool Run::is_written(const std::string& name) const {
@@ -82,6 +96,7 @@ void Run::place_cache() {
     } else {
         std::ranges::sort(slots_);
     }
+    if (test_.row_list) return place_row_list();
     if (test_.page_size == 0) return;
 
     const auto pages_for = [&](int rows) { return (rows + test_.page_size - 1) / test_.page_size; };
@@ -105,6 +120,18 @@ void Run::place_cache() {
     }
     cache.page_table = table<std::int32_t>("pages", given);
     cache.page_table_rows = test_.cache_slots ? slot_count : 0;
+}
+
+void Run::place_row_list() {
+    const std::vector<int> starts = starts_of(test_.keys);
+    const int entries = starts.back() + 2;
+    pages_ = shuffled(entries, test_.seed);
+    std::vector<int> given(std::max(starts.back(), 1), 1 << 30);
+    for (int b = 0; b < test_.batch; ++b)
+        for (int key = 0; key < test_.keys.used[b]; ++key)
+            given[starts[b] + key] = is_unseen(b, key) ? -1 : pages_[starts[b] + key];
+    forward.cache = {
+        .entries = entries, .page_table = table<std::int32_t>("pages", given), .page_size = 1};
 }
 
 void Run::upload_lengths() {
@@ -133,8 +160,9 @@ void Run::upload_lengths() {
     };
     forward.queries =
         describe("q", test_.queries, test_.end_to_end, 0, Vacancy::zero_length, query_starts_);
-    forward.keys = describe("k", test_.keys, test_.end_to_end && !keys_are_cached(), test_.new_keys,
-                            test_.vacancy, key_starts_);
+    forward.keys =
+        describe("k", test_.keys, test_.row_list || (test_.end_to_end && !keys_are_cached()),
+                 test_.new_keys, test_.vacancy, key_starts_);
 }
 
 DeviceTensor& Run::allocate(const std::string& name, data_type type,
@@ -179,6 +207,7 @@ void Run::allocate_tensors() {
     };
     const auto locate_key = [this, stride = forward.cache.page_table_stride](int b,
                                                                              std::int64_t row) {
+        if (test_.row_list) return Place{pages_[key_starts_[b] + row], 0};
         if (const int size = test_.page_size; size > 0)
             return Place{pages_[slots_[b] * stride + row / size], row % size};
         return key_starts_.empty() ? Place{slots_[b], row} : Place{0, key_starts_[b] + row};
@@ -197,7 +226,7 @@ void Run::allocate_tensors() {
         const int rows = test_.page_size > 0 ? test_.page_size
                          : packed            ? key_starts_.back()
                                              : test_.keys.longest;
-        allocate(name, test_.type, {entries, heads_k, rows, width},
+        allocate(name, test_.key_type(), {entries, heads_k, rows, width},
                  {batch, heads_k, key_rows, fixed(width), locate_key});
     };
     const auto dense = [&](const char* name, data_type type, int batches, int head_count, int rows,
@@ -207,8 +236,8 @@ void Run::allocate_tensors() {
     };
 
     like_q("q", test_.type, test_.head_dim);
-    like_k("k", test_.head_dim);
-    if (!test_.v_in_k) like_k("v", test_.head_dim_v);
+    like_k("k", test_.head_dim + (test_.kv_in_row ? test_.head_dim_v : 0));
+    if (!test_.v_in_k && !test_.kv_in_row) like_k("v", test_.head_dim_v);
     like_q("o", test_.output_type, test_.head_dim_v);
     if (test_.lse) like_q("lse", data_type::fp32, 1);
     if (!inputs_.bias.empty())
@@ -242,17 +271,25 @@ void Run::reload(const Case& test, Inputs inputs) {
     inputs_ = std::move(inputs);
     upload_lengths();
     const int fresh = test_.new_keys;
+    const auto cached = [&](const Heads& all) {
+        return split_rows(with_unseen_rows(all), fresh, false);
+    };
+    const auto fresh_scales = [&](const std::vector<double>& scales) {
+        return test_.fp8_cache ? std::vector<double>{} : scales;
+    };
     for (auto& [name, device] : tensors_) {
         if (name == "q")
             device.write(inputs_.q, inputs_.q_scales);
+        else if (name == "k" && test_.kv_in_row)
+            device.write(side_by_side(cached(inputs_.k), cached(inputs_.v), inputs_));
         else if (name == "k")
-            device.write(split_rows(with_unseen_rows(inputs_.k), fresh, false), inputs_.k_scales);
+            device.write(cached(inputs_.k), inputs_.k_scales);
         else if (name == "v")
-            device.write(split_rows(with_unseen_rows(inputs_.v), fresh, false), inputs_.v_scales);
+            device.write(cached(inputs_.v), inputs_.v_scales);
         else if (name == "new_k")
-            device.write(split_rows(inputs_.k, fresh, true), inputs_.k_scales);
+            device.write(split_rows(inputs_.k, fresh, true), fresh_scales(inputs_.k_scales));
         else if (name == "new_v")
-            device.write(split_rows(inputs_.v, fresh, true), inputs_.v_scales);
+            device.write(split_rows(inputs_.v, fresh, true), fresh_scales(inputs_.v_scales));
         else if (name == "bias")
             device.write(inputs_.bias);
         else if (name == "cos")

@@ -95,26 +95,38 @@ void read_forward_flags(Case& test, const ArgParser& flags, std::mt19937& random
     test.v_in_k = flags.get_bool("v_in_k");
     require(!test.v_in_k || (test.head_dim_v <= test.head_dim && !test.v_column_major), flags,
             "v_in_k", "it needs -vlayout=r, and a -d_v of at most -d");
+    test.kv_in_row = flags.get_bool("kv_in_row");
+    require(!test.kv_in_row || (!test.v_in_k && !test.v_column_major), flags, "kv_in_row",
+            "it needs -vlayout=r and -v_in_k=0");
+    test.fp8_cache = read_choice<bool>(flags, "cache_prec", {{"same", false}, {"fp8", true}});
+    require(!test.fp8_cache || ck_tile::size_of(test.type) == 2, flags, "cache_prec",
+            "it needs -prec=fp16 or -prec=bf16");
+    const bool has_fp8 = is_fp8 || test.fp8_cache;
     require(!flags.was_set("squant") || !flags.was_set("qscale"), flags, "squant",
             "it is the older name of -qscale; give one");
     const char* scales_name = flags.was_set("squant") ? "squant" : "qscale";
     test.fp8_scales = read_choice<Spread>(flags, scales_name,
-                                          {{"auto", is_fp8 ? shared : none},
+                                          {{"auto", has_fp8 ? shared : none},
                                            {"n", none},
                                            {"0", none},
                                            {"pt", shared},
                                            {"1", shared},
                                            {"ph", per_head}});
-    require(is_fp8 || test.fp8_scales == none, flags, scales_name, "scales need an fp8 -prec");
+    require(has_fp8 || test.fp8_scales == none, flags, scales_name,
+            "scales need an fp8 -prec or -cache_prec");
 
     test.splits = read_integer(flags, "num_splits", 0, 128);
-    test.page_size = read_integer(flags, "page_block_size", 0, 1 << 20, 16);
+    test.page_size = read_integer(flags, "page_block_size", 0, 1 << 20);
     test.cache_slots = flags.get_bool("cache_batch_idx");
     test.vacancy = read_choice<Vacancy>(flags, "vacant",
                                         {{"zero", Vacancy::zero_length},
                                          {"length", Vacancy::negative_length},
                                          {"slot", Vacancy::negative_slot}});
     test.cache_slots |= test.vacancy == Vacancy::negative_slot;
+    test.row_list = flags.get_bool("row_list");
+    require(!test.row_list || (test.page_size <= 1 && !test.cache_slots), flags, "row_list",
+            "a list has pages of one row, and no slots");
+    if (test.row_list) test.page_size = 1;
     // Nothing is appended to a sequence that is marked vacant.
     int shortest = std::ranges::max(test.keys.used);
     for (const int length : test.keys.used)
@@ -229,6 +241,8 @@ Case read_case(const std::string& flags, Pass pass) {
     }
     return read_case(parser, pass);
 }
+
+data_type Case::key_type() const { return fp8_cache ? device_fp8() : type; }
 
 data_type device_fp8() {
     const bool is_fnuz =

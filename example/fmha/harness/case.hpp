@@ -32,7 +32,10 @@ struct Case {
     Pass pass = Pass::forward;
     ck_tile::data_type type{}, output_type{};
     int batch = 0, heads = 0, heads_k = 0, head_dim = 0, head_dim_v = 0;
-    bool v_in_k = false; ///< V is the first columns of K.
+    bool v_in_k = false;    ///< V is the first columns of K.
+    bool kv_in_row = false; ///< K and V are one tensor, whose rows hold a key and then its value.
+    bool fp8_cache = false; ///< K and V are fp8 beside a 16-bit Q.
+    bool row_list = false;  ///< The pages have one row each, and their table is a flat list.
     bool end_to_end = false;
     Sequences queries, keys;
 
@@ -58,6 +61,7 @@ struct Case {
     std::uint32_t seed = 0;
 
     bool appends() const { return new_keys > 0 || rotary_dim > 0; }
+    ck_tile::data_type key_type() const; ///< Of K and V.
 };
 
 /// Throws `std::invalid_argument`, naming the flag or the tensor at fault.

@@ -1,13 +1,10 @@
 #include "fmha/harness/device_tensor.hpp"
 
 namespace fmha_example {
-namespace {
 
 double scale_of(const std::vector<double>& scales, std::size_t matrix) {
     return scales.empty() ? 1 : scales[matrix % scales.size()];
 }
-
-} // namespace
 
 DeviceTensor::DeviceTensor(const Layout& layout, Placement placement)
     : layout_(layout), placement_(std::move(placement)) {

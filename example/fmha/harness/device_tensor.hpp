@@ -8,6 +8,9 @@
 
 namespace fmha_example {
 
+/// That of matrix `batch * heads + head`, where there are none, one, or one for each head.
+double scale_of(const std::vector<double>& scales, std::size_t matrix);
+
 /// Which elements of a device tensor are in use, and where.
 struct Placement {
     int batches = 1, heads = 1;

@@ -306,8 +306,8 @@ void save(const std::string& path, const Case& test, const Inputs& inputs,
             Tensor::from_values(safetensors::saved_dtype_of(type), form.shape(has_columns), values);
     };
     put("q", inputs.q, query_form(test, test.head_dim), test.type);
-    put("k", inputs.k, key_form(test, test.head_dim), test.type);
-    put("v", inputs.v, key_form(test, test.head_dim_v), test.type);
+    put("k", inputs.k, key_form(test, test.head_dim), test.key_type());
+    put("v", inputs.v, key_form(test, test.head_dim_v), test.key_type());
     put("o", results.o, query_form(test, test.head_dim_v), test.output_type);
     put("lse", results.lse, query_form(test, 1), data_type::fp32, false);
     put("do", inputs.d_o, query_form(test, test.head_dim_v), test.type);

@@ -43,12 +43,17 @@ ArgParser declare_flags(Pass pass) {
         flags.insert("lse", "0", "also write the log-sum-exp; -save turns this on")
             .insert("vlayout", "r", "V is r: [s,d]; c: [d,s]")
             .insert("v_in_k", "0", "V is the first d_v columns of K, as in MLA")
+            .insert("kv_in_row", "0",
+                    "K and V are one tensor: each row holds a key, then its value")
+            .insert("cache_prec", "same",
+                    "K and V are stored as: same, like Q; fp8, beside an fp16 or bf16 Q")
             .insert("qscale", "auto",
                     "fp8 scales: n none, pt per tensor, ph per head; auto is pt for fp8")
             .insert("squant", "auto", "the older name of -qscale: 0, 1 or auto")
             .insert("num_splits", "1",
                     "parts into which the keys are split; 0 lets the library choose")
             .insert("page_block_size", "0", "rows in a page of the KV cache; 0 is unpaged")
+            .insert("row_list", "0", "reach the KV cache through a flat list of its rows")
             .insert("cache_batch_idx", "0", "reach the KV cache through a table of slots")
             .insert("vacant", "zero",
                     "a sequence without keys has a length of zero, or -1 for its length or slot")

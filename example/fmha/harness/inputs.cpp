@@ -65,13 +65,15 @@ void prefer_exact_scale(std::vector<double>& scales, const Heads& tensor, data_t
     }
 }
 
+/// Leaves the last `spared_rows` of each matrix as they are.
 void round_to(const char* name, Heads& tensor, data_type type,
-              const std::vector<double>& scales = {}) {
+              const std::vector<double>& scales = {}, std::int64_t spared_rows = 0) {
     const ck_tile::reference::Precision round = precision_of(type);
     const double most = largest_finite(type);
     for (std::size_t m = 0; m < tensor.size(); ++m) {
         const double scale = scales.empty() ? 1 : scales[m % scales.size()];
-        for (double& x : tensor[m].values) {
+        const std::int64_t rows = std::max<std::int64_t>(tensor[m].rows - spared_rows, 0);
+        for (double& x : std::span(tensor[m].values).first(rows * tensor[m].columns)) {
             const double stored = round(x / scale);
             if (std::isfinite(stored) && std::abs(stored) > most)
                 throw std::invalid_argument("tensor '" + std::string(name) + "' holds " +
@@ -104,11 +106,18 @@ void quantise(Inputs& inputs, const Case& test) {
     const auto count = [&](int heads) {
         return test.fp8_scales == Spread::none ? 0 : test.fp8_scales == Spread::shared ? 1 : heads;
     };
-    inputs.q_scales = fit_scales(inputs.q, count(test.heads), test.type);
-    inputs.k_scales = fit_scales(inputs.k, count(test.heads_k), test.type);
+    const data_type key_type = test.key_type();
+    // The append quantises the new rows of an fp8 cache itself.
+    const int unquantised = test.fp8_cache ? test.new_keys : 0;
+    if (unquantised > 0) {
+        round_to("k", inputs.k, test.type);
+        round_to("v", inputs.v, test.type);
+    }
+    inputs.q_scales = fit_scales(inputs.q, test.fp8_cache ? 0 : count(test.heads), test.type);
+    inputs.k_scales = fit_scales(inputs.k, count(test.heads_k), key_type);
     inputs.v_scales =
-        test.v_in_k ? inputs.k_scales : fit_scales(inputs.v, count(test.heads_k), test.type);
-    if (test.output_type == test.type) {
+        test.v_in_k ? inputs.k_scales : fit_scales(inputs.v, count(test.heads_k), key_type);
+    if (test.output_type == key_type) {
         // O is a mean of V's rows, times dropout's factor.
         for (int head = 0; head < count(test.heads); ++head)
             inputs.o_scales.push_back(
@@ -117,12 +126,12 @@ void quantise(Inputs& inputs, const Case& test) {
     }
     if (!test.load.empty()) {
         prefer_exact_scale(inputs.q_scales, inputs.q, test.type);
-        prefer_exact_scale(inputs.k_scales, inputs.k, test.type);
-        prefer_exact_scale(inputs.v_scales, inputs.v, test.type);
+        prefer_exact_scale(inputs.k_scales, inputs.k, key_type);
+        prefer_exact_scale(inputs.v_scales, inputs.v, key_type);
     }
     round_to("q", inputs.q, test.type, inputs.q_scales);
-    round_to("k", inputs.k, test.type, inputs.k_scales);
-    round_to("v", inputs.v, test.type, inputs.v_scales);
+    round_to("k", inputs.k, key_type, inputs.k_scales, unquantised);
+    round_to("v", inputs.v, key_type, inputs.v_scales, unquantised);
     if (test.v_in_k) {
         inputs.v = first_columns(inputs.k, test.head_dim_v);
         inputs.v_scales = inputs.k_scales;

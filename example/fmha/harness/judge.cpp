@@ -6,6 +6,24 @@ namespace fmha_example {
 
 using namespace ck_tile;
 
+namespace {
+
+/// Gives each element of `tensor` the value that an fp8 cache of `type` keeps of it. Unless it
+/// `rounds`, it only saturates.
+void store_as_fp8(Heads& tensor, data_type type, const std::vector<double>& scales, bool rounds) {
+    const double most = largest_finite(type);
+    const reference::Precision round = precision_of(type);
+    for (std::size_t m = 0; m < tensor.size(); ++m) {
+        const double scale = scale_of(scales, m);
+        for (double& x : tensor[m].values) {
+            x = std::clamp(x, -most * scale, most * scale);
+            if (rounds) x = round(static_cast<float>(x / scale)) * scale;
+        }
+    }
+}
+
+} // namespace
+
 void Run::write_reference_outputs() {
     reference::Attention without_gradients = inputs_;
     without_gradients.d_o.clear();
@@ -28,13 +46,26 @@ AttentionResult Run::results() const {
             read("dsinks")};
 }
 
+Heads Run::read_cache(bool values) const {
+    const Heads rows = tensor(values && tensors_.contains("v") ? "v" : "k").read();
+    const int first = values && test_.kv_in_row ? test_.head_dim : 0;
+    Heads parts;
+    for (std::size_t m = 0; m < rows.size(); ++m) {
+        const double scale = scale_of(values ? inputs_.v_scales : inputs_.k_scales, m);
+        Matrix& part = parts.emplace_back(rows[m].rows, values ? test_.head_dim_v : test_.head_dim);
+        for (std::int64_t i = 0; i < part.rows; ++i)
+            for (std::int64_t j = 0; j < part.columns; ++j)
+                part(i, j) = scale * rows[m](i, first + j);
+    }
+    return parts;
+}
+
 Inputs Run::attended() const {
     Inputs seen = inputs_;
     if (!test_.appends()) return seen;
     runtime::check(runtime::synchronize(), "running the kernels");
-    seen.k = with_unseen_rows(tensor("k").read(inputs_.k_scales), inputs_.k);
-    seen.v = test_.v_in_k ? first_columns(seen.k, test_.head_dim_v)
-                          : with_unseen_rows(tensor("v").read(inputs_.v_scales), inputs_.v);
+    seen.k = with_unseen_rows(read_cache(false), inputs_.k);
+    seen.v = with_unseen_rows(read_cache(true), inputs_.v);
     if (test_.rotary_dim == 0) return seen;
     const Heads rotated = tensor("rotated_q").read();
     for (std::size_t m = 0; m < seen.q.size(); ++m)
@@ -48,7 +79,7 @@ Judgement Run::judge() const {
     std::vector<reference::Verdict> verdicts = reference::check_attention(
         seen, results(), {precision_of(test_.type), precision_of(test_.output_type), o_scale});
     if (test_.appends()) {
-        Heads q = inputs_.q, k = inputs_.k;
+        Heads q = inputs_.q, k = inputs_.k, v = inputs_.v;
         const auto rotate = [&](double& row, std::int64_t position) {
             reference::rotate(&row, inputs_.cos, inputs_.sin,
                               std::min(position, inputs_.cos.rows - 1), test_.rotary_interleaved);
@@ -64,14 +95,23 @@ Judgement Run::judge() const {
         // A rotation is two fp32 products and their sum, rounded to the type. A copy is exact.
         const double products =
             0x1p-22 * std::max(reference::detail::largest(q), reference::detail::largest(k));
-        const auto rounded = [&, precision = precision_of(test_.type)](auto, auto, double x) {
-            return test_.rotary_dim > 0 ? precision.ulp(x) / 2 + products : 0;
+        const auto rounded = [&](data_type type, const std::vector<double>& scales) {
+            return [&, precision = precision_of(type)](std::size_t m, auto, double x) {
+                const double scale = scale_of(scales, m);
+                return test_.rotary_dim > 0 ? scale * precision.ulp(x / scale) / 2 + products : 0;
+            };
         };
-        verdicts.push_back(reference::compare("rotated q", seen.q, q, rounded));
-        verdicts.push_back(reference::compare("cached k", seen.k, k, rounded));
+        if (test_.fp8_cache) {
+            store_as_fp8(k, test_.key_type(), inputs_.k_scales, test_.rotary_dim == 0);
+            store_as_fp8(v, test_.key_type(), inputs_.v_scales, true);
+        }
+        verdicts.push_back(
+            reference::compare("rotated q", seen.q, q, rounded(test_.type, inputs_.q_scales)));
+        verdicts.push_back(
+            reference::compare("cached k", seen.k, k, rounded(test_.key_type(), inputs_.k_scales)));
         if (!test_.v_in_k)
             verdicts.push_back(
-                reference::compare("cached v", seen.v, inputs_.v, [](auto...) { return 0; }));
+                reference::compare("cached v", seen.v, v, [](auto...) { return 0; }));
     }
 
     Judgement judgement;

@@ -44,11 +44,11 @@ double flops_of(const Case& test) {
 
 /// Reading each input and writing each output once.
 double bytes_of(const Case& test) {
-    double rows = 0;
+    double column_bytes = 0;
     for (int b = 0; b < test.batch; ++b)
-        rows += 1.0 * test.heads * test.queries.used[b] + 1.0 * test.heads_k * test.keys.used[b];
-    return rows * (test.head_dim + test.head_dim_v) * size_of(test.type) *
-           (test.pass == Pass::forward ? 1 : 2);
+        column_bytes += 1.0 * test.heads * test.queries.used[b] * size_of(test.type) +
+                        1.0 * test.heads_k * test.keys.used[b] * size_of(test.key_type());
+    return column_bytes * (test.head_dim + test.head_dim_v) * (test.pass == Pass::forward ? 1 : 2);
 }
 
 std::string list(const std::vector<int>& lengths) {

@@ -53,14 +53,17 @@ void Run::describe_calls() {
         dropout = {
             .probability = dropout.probability, .seed_pointer = state, .offset_pointer = state + 1};
     }
-    const DeviceTensor& v = tensor(test_.v_in_k ? "k" : "v");
+    FmhaOutput v = tensor(test_.v_in_k || test_.kv_in_row ? "k" : "v").output();
+    if (test_.kv_in_row && v.data != nullptr)
+        v.data =
+            static_cast<char*>(v.data) + std::ptrdiff_t{test_.head_dim} * size_of(test_.key_type());
     forward = {.type = test_.type,
                .output_type = test_.output_type,
                .shape = {test_.batch, test_.heads, test_.heads_k, test_.queries.longest,
                          test_.keys.longest, test_.head_dim, test_.head_dim_v},
                .q = tensor(test_.rotary_dim > 0 ? "rotated_q" : "q").input(),
                .k = tensor("k").input(),
-               .v = v.input(),
+               .v = {v.data, v.strides},
                .o = tensor("o").output(),
                .lse = tensor("lse").row_values<float>(),
                .mask = test_.mask,
@@ -92,7 +95,7 @@ void Run::describe_calls() {
               .new_k = tensor("new_k").input(),
               .new_v = tensor("new_v").input(),
               .k = tensor("k").output(),
-              .v = v.output(),
+              .v = v,
               .used = forward.keys.used,
               .cache = forward.cache,
               .rotary = {test_.rotary_dim, test_.rotary_interleaved, tensor("cos").data(),
@@ -100,7 +103,14 @@ void Run::describe_calls() {
                          tensor("cos").input().strides.row},
               .q = test_.rotary_dim > 0 ? tensor("q").input() : FmhaInput{},
               .rotated_q = tensor("rotated_q").output(),
-              .queries_advance = test_.mask.enabled()};
+              .queries_advance = test_.mask.enabled(),
+              .cu_seqlens = test_.row_list ? forward.keys.cu_seqlens : nullptr,
+              .total_rows = test_.row_list ? forward.keys.total_rows : 0};
+    if (test_.fp8_cache) {
+        forward.cache_type = append.cache_type = test_.key_type();
+        append.k_scales = forward.scales.k;
+        append.v_scales = forward.scales.v;
+    }
 }
 
 status Run::prepare() {

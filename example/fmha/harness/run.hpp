@@ -49,6 +49,7 @@ public:
 
 private:
     void place_cache();
+    void place_row_list();
     void allocate_tensors();
     void describe_calls();
     void upload_lengths();
@@ -56,6 +57,8 @@ private:
                            std::array<std::int64_t, 4> extents, Placement placement);
     ck_tile::FmhaWorkspace allocate_workspace(const std::string& name, std::size_t bytes);
     void write_reference_outputs();
+    /// The cache's keys or values as they are on the device, wherever in a row they lie.
+    Heads read_cache(bool values) const;
     const DeviceTensor& tensor(const std::string& name) const;
     bool is_written(const std::string& name) const;
     /// The keys of sequence `b` that are in its cache before the call and that no query sees.

@@ -126,12 +126,14 @@ status make_tile_source(typename Loader::source& source, const gathered_rows<T>&
     return {};
 }
 
-template <class Loader, class T>
-status make_tile_source(typename Loader::source& source, const paged_rows<T>& rows) {
+template <class Loader, class T, index_t Granule>
+status make_tile_source(typename Loader::source& source,
+                        const paged_rows<T, matrix_batch<T>, Granule>& rows) {
+    constexpr index_t granule = Loader::config.by_element ? 1 : Loader::source::granule;
     CK_TILE_REQUIRE(rows.table, "paged rows: table is null");
-    CK_TILE_REQUIRE(rows.pool.rows > 0 && rows.pool.rows % page_granule == 0,
-                    "paged rows: pool.rows is %d, but a page has a positive multiple of 16 rows",
-                    rows.pool.rows);
+    CK_TILE_REQUIRE(rows.pool.rows > 0 && rows.pool.rows % granule == 0,
+                    "paged rows: pool.rows is %d, but a page has a positive multiple of %d rows",
+                    rows.pool.rows, granule);
     CK_TILE_REQUIRE(rows.columns <= rows.pool.columns, "paged rows: columns exceeds the pool's");
     CK_TILE_REQUIRE(rows.pool.inner_stride > 0,
                     "paged rows: pool.inner_stride is %lld, but it must be positive",

@@ -67,6 +67,7 @@ struct target_traits {
 
     // Arithmetic.
     bool has_tf32 = false;
+    bool has_tanh = false;              ///< As one transcendental instruction.
     bool has_half_rate_mfma = false;    ///< Twice the passes, and for int8 half the depth.
     bool has_double_depth_mfma = false; ///< A second form of the 16 and 8-bit instructions.
     bool matrix_flushes_subnormals = false;

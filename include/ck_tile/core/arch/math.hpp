@@ -78,6 +78,17 @@ CK_TILE_DEVICE float fast_rsqrt(float x) {
 #endif
 }
 
+/// Only for a target that `has_tanh`. It is coarser than the others: its relative error may be
+/// 2^-11.
+CK_TILE_DEVICE float native_tanh(float x) {
+#if defined(__CUDA_ARCH__)
+    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+#else
+    trap();
+#endif
+    return x;
+}
+
 /// The larger of two floats whose sign bits are clear. Unlike `max`, it is NaN if either is.
 CK_TILE_DEVICE float max_magnitude(float left, float right) {
 #if (defined(__gfx950__) || defined(__GFX12__)) && __clang_major__ >= 20

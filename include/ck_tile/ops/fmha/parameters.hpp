@@ -198,9 +198,12 @@ struct FmhaKvCache {
     const std::int32_t* batch_index = nullptr;
     /// Key `j` is row `j % page_size` of page `page_table[slot * page_table_stride + j /
     /// page_size]`. An entry is followed only if some query sees a key of its page.
+    ///
+    /// With the keys' `cu_seqlens` it is a flat list, of pages of one row, and has no stride: key
+    /// `j` of sequence `b` is row `page_table[cu_seqlens[b] + j]`.
     const std::int32_t* page_table = nullptr;
     long_index_t page_table_stride = 0;
-    index_t page_size = 0;       ///< Rows in a page: a multiple of 16.
+    index_t page_size = 0;       ///< Rows in a page.
     index_t page_table_rows = 0; ///< With `batch_index`: slots from this one on do not exist.
 
     CK_TILE_HOST_DEVICE constexpr bool paged() const { return page_table != nullptr; }
@@ -210,6 +213,10 @@ struct FmhaKvCache {
     CK_TILE_HOST_DEVICE constexpr bool has_slot(index_t slot) const {
         const index_t slots = paged() ? page_table_rows : entries;
         return slot >= 0 && (slot < slots || slots == 0);
+    }
+    /// The entries for a sequence's keys, whose `batch` is their slot.
+    CK_TILE_HOST_DEVICE constexpr const std::int32_t* pages_of(const FmhaSequence& keys) const {
+        return page_table + keys.batch * page_table_stride + keys.first_row;
     }
     CK_TILE_HOST_DEVICE constexpr bool has_page(index_t page) const {
         return page >= 0 && page < entries;

@@ -55,11 +55,18 @@ private:
 
         const auto slice = FmhaSlice<>::locate(shape, params.queries, params.keys, batch, 0, cache);
         const FmhaBlocks seen = BlockMask(params.mask, slice, FmhaStandardVariant{}).seen_keys();
-        const std::int32_t* const pages = cache.page_table + slot * cache.page_table_stride;
+        const std::int32_t* const pages = cache.pages_of(slice.keys);
         const index_t end = integer_divide_ceil(seen.end, cache.page_size);
+        // Small pages make long tables, so many loads are in flight together.
+        constexpr index_t loads = 16;
         float missing = 0;
-        for (index_t i = seen.first / cache.page_size + get_thread_id(); i < end; i += kBlockSize)
-            missing += cache.has_page(pages[i]) ? 0.0F : 1.0F;
+        CK_TILE_NO_UNROLL
+        for (index_t i = seen.first / cache.page_size + get_thread_id(); i < end;
+             i += loads * kBlockSize) {
+            CK_TILE_UNROLL
+            for (index_t j = 0; j < loads; ++j)
+                missing += cache.has_page(pages[min(i + j * kBlockSize, end - 1)]) ? 0.0F : 1.0F;
+        }
         constexpr index_t warps = kBlockSize / get_warp_size<Target>();
         return block_all_reduce<warps>(missing, plus{}, get_block_lds<kLdsBytes>()) == 0;
     }

@@ -6,9 +6,9 @@
 namespace ck_tile {
 
 /// The features that cost speed, registers or build time merely by being compiled in. A kernel that
-/// has one also serves calls that do not use it, `v_column_major` and `v_in_k` excepted. Masks,
-/// variable lengths, grouped heads, sinks, LSE, cache slots, fp8 output types and smaller head
-/// dimensions are in every kernel.
+/// has one also serves calls that do not use it, but for `v_column_major`, `v_in_k` and
+/// `fp8_cache`. Masks, variable lengths, grouped heads, sinks, LSE, cache slots, fp8 output types
+/// and smaller head dimensions are in every kernel.
 struct FmhaFeatures {
     bool bias = false; ///< With its gradient, in the backward pass.
     bool alibi = false;
@@ -21,6 +21,11 @@ struct FmhaFeatures {
     bool v_column_major = false;
     /// V is the first columns of K, as in MLA, and the kernel reads them once. Forward only.
     bool v_in_k = false;
+    /// K and V are stored as the target's e4m3 type, beside a 16-bit Q. Forward only.
+    bool fp8_cache = false;
+    /// With `paged`: long queries keep their large tile where pages are no multiple of 16 rows. The
+    /// kernel for short queries serves such pages in any case.
+    bool small_pages = false;
 };
 
 /// The variant that leaves scores and mask as the arguments describe them.
@@ -43,6 +48,9 @@ struct FmhaProblem {
                   "that of Q and K may reach 576");
     static_assert(!Features.v_in_k || (HeadDimV <= HeadDim && !Features.v_column_major),
                   "ck_tile: with v_in_k, V has no more columns than K, and lies as K does");
+    static_assert(!Features.fp8_cache || sizeof(Element) == 2,
+                  "ck_tile: with fp8_cache, the element type is Q's: half_t or bf16_t");
+    static_assert(!Features.small_pages || Features.paged, "ck_tile: small_pages needs paged");
     static_assert(std::is_trivially_copyable_v<Variant>,
                   "ck_tile: an attention variant is copied to the device, so it must be trivially "
                   "copyable");

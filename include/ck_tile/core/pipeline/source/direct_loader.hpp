@@ -73,7 +73,7 @@ public:
     CK_TILE_DEVICE void request(char* lds) const {
         constexpr index_t count = accesses::per_piece;
         static_for<0, load_count, count>{}([&](auto first) {
-            std::uint32_t offsets[count];
+            decltype(stream_.offset(0)) offsets[count];
             static_for<0, count>{}([&](auto i) { offsets[i] = stream_.offset(first + i); });
             stream_.buffer(first).template load_to_lds<lane_bytes, count>(
                 offsets, lds, warp_bytes_ + first * lane_bytes * warp_size);

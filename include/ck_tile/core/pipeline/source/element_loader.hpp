@@ -8,19 +8,21 @@
 
 namespace ck_tile::detail {
 
-/// Reads a tile only when it delivers it. Each warp copies pieces that never cross a page.
+/// Reads a tile only when it delivers it. Each warp copies its rows in runs that share a page,
+/// so pages may have any size.
 template <target Target, class T, class Source, loader_config Config, class... Readers>
 class element_loader {
+    using Stored = typename Source::element;
     static constexpr index_t warp_size = get_warp_size<Target>();
     static constexpr index_t warp_rows = Config.rows / Config.warps;
     static constexpr index_t piece_rows = min(+warp_rows, +page_granule);
     static constexpr index_t count = piece_rows * Config.columns;
-    static_assert(is_paged<Source> && std::is_same_v<T, typename Source::element> &&
-                      Config.method == load_method::registers && Config.along == 0 &&
-                      !Config.skips_lds && Config.rows % Config.warps == 0 &&
-                      is_power_of_two(warp_rows) && count % warp_size == 0,
-                  "ck_tile: by_element walks down paged_rows, unconverted, through registers to "
-                  "LDS; each warp needs a power of two of rows, and an element for each lane");
+    static_assert(
+        is_paged<Source> && (std::is_same_v<T, Stored> || is_8bit_float_v<Stored>) &&
+            Config.method == load_method::registers && Config.along == 0 && !Config.skips_lds &&
+            Config.rows % Config.warps == 0 && is_power_of_two(warp_rows) && count % warp_size == 0,
+        "ck_tile: by_element walks down paged_rows through registers to LDS, and converts only "
+        "8-bit floats; each warp needs a power of two of rows, and an element for each lane");
 
 public:
     using source = Source;
@@ -46,20 +48,26 @@ public:
         CK_TILE_UNROLL
         for (index_t i = 0; i < warp_rows / piece_rows; ++i) {
             const index_t piece = warp_ * (warp_rows / piece_rows) + i;
-            copy(subtile<piece_rows, Config.columns>(view(lds), piece, 0),
-                 requested_ + piece * piece_rows);
+            const std::uint32_t row = requested_ + piece * piece_rows;
+            CK_TILE_NO_UNROLL
+            for (index_t begin = 0, end = piece_rows; begin < piece_rows; begin = end) {
+                if (const index_t size = pages_.pool.rows; pages_.table != nullptr)
+                    end = begin + min<index_t>(piece_rows - begin, size - (row + begin) % size);
+                copy(subtile<piece_rows, Config.columns>(view(lds), piece, 0), row, begin, end);
+            }
         }
     }
     CK_TILE_DEVICE void advance(index_t tiles = 1) { place_.row += tiles * Config.rows; }
 
 private:
+    /// Copies the rows from `begin` to `end` of a piece whose first is `row`.
     template <class View>
-    CK_TILE_DEVICE void copy(const View& piece, index_t row) const {
+    CK_TILE_DEVICE void copy(const View& piece, index_t row, index_t begin, index_t end) const {
         constexpr index_t batch = greatest_common_divisor(count / warp_size, 8);
-        const index_t end = min(pages_.rows, place_.row_end);
-        const bool is_read = row < end && (row | (page_granule - 1)) >= place_.row_begin;
-        const T* const first = is_read ? pages_.row_address(place_, row) : nullptr;
-        const index_t rows = first != nullptr ? end - row : 0;
+        const index_t left = min(pages_.rows, place_.row_end) - row;
+        const bool is_read = begin < left && row + end > place_.row_begin;
+        const Stored* const first = is_read ? pages_.row_address(place_, row + begin) : nullptr;
+        const std::uint32_t rows = first != nullptr ? min(left, end) - begin : 0;
         const index_t columns = min(pages_.columns, place_.column_end) - place_.column;
         const auto row_stride = static_cast<index_t>(pages_.pool.row_stride);
         const auto column_stride = static_cast<index_t>(pages_.column_stride);
@@ -68,18 +76,26 @@ private:
             return column_stride == 1 ? make_multi_index(i / Config.columns, i % Config.columns)
                                       : make_multi_index(i % piece_rows, i / piece_rows);
         };
+        const auto in_run = [&](const multi_index<2>& at) -> std::uint32_t {
+            return at[0] - begin;
+        };
+        const index_t from = column_stride == 1 ? begin * Config.columns : 0;
+        const index_t to = column_stride == 1 ? end * Config.columns : count;
         CK_TILE_NO_UNROLL
-        for (index_t i = opaque(get_lane_id()); i < count; i += batch * warp_size) {
-            T elements[batch] = {};
+        for (index_t i = from + opaque(get_lane_id()); i < to; i += batch * warp_size) {
+            Stored elements[batch] = {};
             CK_TILE_UNROLL
             for (index_t j = 0; j < batch; ++j)
-                if (const auto at = position(i + j * warp_size); at[0] < rows && at[1] < columns)
-                    elements[j] =
-                        first[at[0] * row_stride + (place_.column + at[1]) * column_stride];
+                if (const auto at = position(i + j * warp_size);
+                    in_run(at) < rows && at[1] < columns)
+                    elements[j] = first[(at[0] - begin) * row_stride +
+                                        (place_.column + at[1]) * column_stride];
             CK_TILE_UNROLL
             for (index_t j = 0; j < batch; ++j)
-                piece.buffer.data[piece.descriptor.calculate_offset(position(i + j * warp_size))] =
-                    elements[j];
+                if (const auto at = position(i + j * warp_size);
+                    in_run(at) < std::uint32_t(end - begin))
+                    piece.buffer.data[piece.descriptor.calculate_offset(at)] =
+                        type_convert<T>(elements[j]);
         }
     }
 

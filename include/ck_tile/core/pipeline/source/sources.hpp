@@ -18,7 +18,7 @@ struct tile_place {
     /// Ends before the matrix's own. A loader reads zeros from there on, except that the copy
     /// engine delivers the whole of a tile that has begun.
     index_t row_end = 0x7fffffff, column_end = 0x7fffffff;
-    /// For pages, a row no later than the first tile. Each 16 rows wholly before it read as zeros.
+    /// For pages, a row no later than the first tile. Each granule wholly before it reads as zeros.
     index_t row_begin = 0;
 };
 
@@ -80,10 +80,13 @@ inline constexpr index_t page_granule = 16;
 /// Rows kept in pages, which are the inner matrices of `pool`. `table` lists the pages in order; a
 /// page that the pool lacks reads as zeros. A place's `inner` chooses among tables that are
 /// `table_stride` apart. Without a table the pool is a dense batch, so that one kernel can serve
-/// both. A walk goes down the rows.
-template <class T, class Pool = matrix_batch<T>>
+/// both. A walk goes down the rows. A page has a multiple of `Granule` rows.
+template <class T, class Pool = matrix_batch<T>, index_t Granule = page_granule>
 struct paged_rows {
     using element = std::remove_const_t<T>;
+    static constexpr index_t granule = Granule;
+    static_assert(Granule == page_granule || Granule == 1,
+                  "ck_tile: pages come in multiples of 16 rows, or of one");
 
     Pool pool;
     const std::int32_t* table;
@@ -109,6 +112,11 @@ struct paged_rows {
         return pool.byte_offset(place, {at[0] & (page_granule - 1), at[1]});
     }
 };
+
+/// Pages of any size. With pages of one row, the table is a list of rows. Each row then needs an
+/// address of its own, which costs a few vector instructions and rules out the copy engine.
+template <class T>
+using scattered_rows = paged_rows<T, matrix_batch<T>, 1>;
 
 /// A matrix in the order [panel of 16 rows][16-byte run of columns][row][element], in which the
 /// lanes of a matrix instruction read consecutive runs. Panels and runs are padded with zeros. A
@@ -145,8 +153,13 @@ inline constexpr bool is_dense<matrix_batch<T>> = true;
 
 template <class Source>
 inline constexpr bool is_paged = false;
-template <class T, class Pool>
-inline constexpr bool is_paged<paged_rows<T, Pool>> = true;
+template <class T, class Pool, index_t Granule>
+inline constexpr bool is_paged<paged_rows<T, Pool, Granule>> = true;
+
+template <class Source>
+inline constexpr bool is_scattered = false;
+template <class T>
+inline constexpr bool is_scattered<scattered_rows<T>> = true;
 
 } // namespace detail
 } // namespace ck_tile

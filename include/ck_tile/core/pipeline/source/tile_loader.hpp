@@ -9,6 +9,7 @@
 #include "ck_tile/core/pipeline/source/direct_loader.hpp"
 #include "ck_tile/core/pipeline/source/element_loader.hpp"
 #include "ck_tile/core/pipeline/source/register_loader.hpp"
+#include "ck_tile/core/pipeline/source/row_stream.hpp"
 
 namespace ck_tile {
 namespace detail {
@@ -17,8 +18,8 @@ template <target Target, class T, class Source, loader_config Config, class... R
 struct loader_for {
     static_assert(
         Config.method != load_method::bulk ||
-            ((is_dense<Source> || is_paged<Source>) && !Config.skips_lds &&
-             std::is_same_v<storage_t<T>, typename Source::element>),
+            ((is_dense<Source> || (is_paged<Source> && !is_scattered<Source>)) &&
+             !Config.skips_lds && std::is_same_v<storage_t<T>, typename Source::element>),
         "ck_tile: the copy engine moves dense and paged rows to LDS, and does not convert "
         "them; see best_lane_load_method");
     using by_lanes =

@@ -29,36 +29,59 @@ private:
     long_index_t step_bytes_;
 };
 
-/// The same for pages. No piece of a warp's accesses crosses a page, so each has a scalar address,
-/// whose table entry is fetched a step before it is needed.
-template <class Source, loader_config Config, class Accesses>
-class paged_origins {
+/// What a walk needs to know of its pages.
+struct page_directory {
     using word = std::uint32_t;
-    static constexpr index_t pieces = Accesses::count / Accesses::per_piece;
-    static constexpr word element_bytes = sizeof(typename Source::element);
 
-public:
-    CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
+    const char* base;
+    const std::int32_t* table;
+    std::uint64_t page_bytes;
+    word page_rows, page_count, row_bytes, last_entry;
+
+    template <class Source>
+    CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin = 0) {
+        constexpr word element_bytes = sizeof(typename Source::element);
         // Without a table, one page holds all the rows. An empty walk's table may have no entry.
         static const std::int32_t only_page = 0;
         const index_t end = min(source.rows, place.row_end);
         const bool has_table = source.table != nullptr && end > 0;
         const auto* const first =
             source.pool.origin({0, place.column, has_table ? 0 : place.inner, place.outer});
-        base_ = amd_wave_read_first_lane(reinterpret_cast<const char*>(first) - margin);
-        table_ = has_table ? source.table_of(place) : &only_page;
-        page_rows_ = has_table ? source.pool.rows : 1U << 31;
-        page_count_ = source.pool.inner_count;
-        page_bytes_ = source.pool.inner_stride * element_bytes;
-        row_bytes_ = static_cast<word>(source.pool.row_stride) * element_bytes;
-        last_entry_ = max(end - 1, 0) / page_rows_;
+        base = amd_wave_read_first_lane(reinterpret_cast<const char*>(first) - margin);
+        table = has_table ? source.table_of(place) : &only_page;
+        page_rows = has_table ? source.pool.rows : 1U << 31;
+        page_count = source.pool.inner_count;
+        page_bytes = source.pool.inner_stride * element_bytes;
+        row_bytes = static_cast<word>(source.pool.row_stride) * element_bytes;
+        last_entry = max(end - 1, 0) / page_rows;
+    }
+
+    CK_TILE_DEVICE word page_at(word entry) const {
+        return load_constant(reinterpret_cast<const std::int32_t*>(
+            reinterpret_cast<const char*>(table) + word{4 * entry}));
+    }
+    CK_TILE_DEVICE const char* address(word page, word row) const {
+        return base + page * page_bytes + std::uint64_t{row} * row_bytes;
+    }
+};
+
+/// `moving_origin` for pages. No piece of a warp's accesses crosses a page, so each has a scalar
+/// address, whose table entry is fetched a step before it is needed.
+template <class Source, loader_config Config, class Accesses>
+class paged_origins {
+    using word = std::uint32_t;
+    static constexpr index_t pieces = Accesses::count / Accesses::per_piece;
+
+public:
+    CK_TILE_DEVICE void start(const Source& source, const tile_place& place, index_t margin) {
+        pages_.start(source, place, margin);
         const index_t first_lane = get_uniform_warp_id() * get_warp_size();
         static_for<0, pieces>{}([&](auto i) {
             const index_t row =
                 place.row +
                 (Accesses::position(first_lane, i * Accesses::per_piece)[0] & -page_granule);
             move(pieces_[i], row);
-            if (row + page_granule <= place.row_begin) pieces_[i].page = page_count_;
+            if (row + page_granule <= place.row_begin) pieces_[i].page = pages_.page_count;
         });
     }
 
@@ -66,8 +89,7 @@ public:
         // Indexing the member itself can leave the whole object in scratch memory.
         const array<piece, pieces> all = pieces_;
         const piece& at = all[i];
-        return global_buffer(base_ + at.page * page_bytes_ + std::uint64_t{at.row} * row_bytes_,
-                             at.page < page_count_);
+        return global_buffer(pages_.address(at.page, at.row), at.page < pages_.page_count);
     }
     CK_TILE_DEVICE void advance(index_t tiles) {
         CK_TILE_UNROLL
@@ -82,18 +104,15 @@ private:
 
     /// In a loop of equal steps, the division is made once. The last entry stands for later ones.
     CK_TILE_DEVICE void move(piece& at, word rows) const {
-        at.row += rows % page_rows_;
-        const bool carries = at.row >= page_rows_;
-        at.row = min(at.row, at.row - page_rows_);
-        at.entry = min(at.entry + rows / page_rows_ + word{carries}, last_entry_);
-        at.page = load_constant(reinterpret_cast<const std::int32_t*>(
-            reinterpret_cast<const char*>(table_) + word{4 * at.entry}));
+        const word page_rows = pages_.page_rows;
+        at.row += rows % page_rows;
+        const bool carries = at.row >= page_rows;
+        at.row = min(at.row, at.row - page_rows);
+        at.entry = min(at.entry + rows / page_rows + word{carries}, pages_.last_entry);
+        at.page = pages_.page_at(at.entry);
     }
 
-    const char* base_;
-    const std::int32_t* table_;
-    std::uint64_t page_bytes_;
-    word page_rows_, page_count_, row_bytes_, last_entry_;
+    page_directory pages_;
     array<piece, pieces> pieces_;
 };
 

@@ -6,6 +6,7 @@
 #include "ck_tile/host/workspace.hpp"
 #include "ck_tile/ops/fmha/parameters.hpp"
 
+#include <optional>
 #include <span>
 
 namespace ck_tile {
@@ -29,6 +30,8 @@ struct FmhaTuningEntry {
 struct FmhaFwdArgs {
     data_type type = data_type::bf16; ///< Of Q, K and V.
     data_type output_type = type;     ///< May differ for fp8 inputs only.
+    /// Of K and V, where they hold fp8 beside a 16-bit Q. See `scales`.
+    std::optional<data_type> cache_type{};
     FmhaShape shape{};
     FmhaInput q{};              ///< [batch, heads, seqlen_q, head_dim]
     FmhaInput k{};              ///< [batch, heads_k, seqlen_k, head_dim]
@@ -74,6 +77,9 @@ struct FmhaBwdArgs {
 /// Writes new keys and values behind those that a cache holds, rotating keys and queries if asked.
 struct FmhaAppendKvArgs {
     data_type type = data_type::bf16;
+    /// Of `k` and `v`, where they hold fp8 and the other tensors are 16-bit. Each value is divided
+    /// by its scale and rounded to nearest even, and saturates.
+    std::optional<data_type> cache_type{};
     FmhaShape shape{}; ///< That of the attention call to come: `seqlen_k` is a sequence's capacity.
     index_t new_rows = 0;
     FmhaInput new_k{}; ///< [batch, heads_k, new_rows, head_dim]
@@ -89,6 +95,11 @@ struct FmhaAppendKvArgs {
     FmhaOutput rotated_q{}; ///< May be the same tensor as `q`.
     /// Query `i` is at position `used + i`, as under a causal mask; otherwise all are at `used`.
     bool queries_advance = true;
+    FmhaHeadValues k_scales{}, v_scales{}; ///< With `cache_type`: as in `FmhaScales`.
+    /// [batch + 1], where `cache.page_table` is a flat list of `total_rows` rows. A sequence's part
+    /// of it has room for the new rows.
+    const std::int32_t* cu_seqlens = nullptr;
+    index_t total_rows = 0;
 };
 
 } // namespace ck_tile

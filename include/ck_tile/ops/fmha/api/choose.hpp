@@ -44,11 +44,11 @@ inline FmhaCoverage normalise(FmhaFwdArgs& args) {
     const bool v_column_major = args.v.strides.column != 1;
     bool aligned = !(v_column_major && args.keys.vary());
     aligned &= normalise_strides(args.q, query_extents(args, d), args.type);
-    aligned &= normalise_strides(args.k, key_extents(args, d), args.type);
-    aligned &= normalise_strides(args.v, key_extents(args, d_v), args.type);
+    aligned &= normalise_strides(args.k, key_extents(args, d), key_type_of(args));
+    aligned &= normalise_strides(args.v, key_extents(args, d_v), key_type_of(args));
     aligned &= normalise_strides(args.o, query_extents(args, d_v), args.output_type);
-    aligned &= !v_column_major || shape.seqlen_k * size_of(args.type) % 16 == 0;
-    aligned &= d * size_of(args.type) % 16 == 0 && d_v * size_of(args.type) % 16 == 0;
+    aligned &= !v_column_major || shape.seqlen_k * size_of(key_type_of(args)) % 16 == 0;
+    aligned &= (d | d_v) * size_of(key_type_of(args)) % 16 == 0;
     return {.type = args.type,
             .head_dim = d,
             .head_dim_v = d_v,
@@ -58,7 +58,9 @@ inline FmhaCoverage normalise(FmhaFwdArgs& args) {
                          .dropout = args.dropout.enabled(),
                          .paged = args.cache.paged(),
                          .unaligned = !aligned,
-                         .v_column_major = v_column_major},
+                         .v_column_major = v_column_major,
+                         .fp8_cache = key_type_of(args) != args.type,
+                         .small_pages = args.cache.page_size % 16 != 0},
             .has_variant = args.variant != nullptr};
 }
 
@@ -93,13 +95,15 @@ enum class fmha_mismatch {
 
 inline fmha_mismatch find_mismatch(const FmhaCoverage& serves, const FmhaCoverage& needs) {
     using enum fmha_mismatch;
-    if (serves.type != needs.type) return type;
+    if (serves.type != needs.type || (serves.features.fp8_cache && !needs.features.fp8_cache))
+        return type;
     if (serves.head_dim < needs.head_dim) return head_dim;
     if (serves.head_dim_v < needs.head_dim_v) return head_dim_v;
     if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return variant;
     if (serves.features.v_column_major != needs.features.v_column_major) return v_layout;
     for (const feature_entry& entry : feature_table)
-        if (needs.features.*entry.member && !(serves.features.*entry.member))
+        if (needs.features.*entry.member && !(serves.features.*entry.member) &&
+            !(entry.member == &FmhaFeatures::small_pages && serves.any_page_size))
             return static_cast<fmha_mismatch>(static_cast<int>(feature) + (&entry - feature_table));
     return none;
 }
@@ -250,6 +254,7 @@ struct attention_call {
     [[nodiscard]] fmha_mismatch mismatch_beyond_coverage(const Instance& instance) const {
         using enum fmha_mismatch;
         if constexpr (is_forward) {
+            if (needs.features.fp8_cache && key_type_of(args) != cache_type_of(family)) return type;
             if (args.splits > 1 && !instance.can_split) return mode;
         } else {
             if (args.deterministic && !instance.is_deterministic) return mode;
@@ -278,6 +283,7 @@ struct attention_call {
         if (is_fp8(needs.type) && traits_of(family).fp8 != format)
             return {code, "type is %s, a format that %s does not have", name_of(needs.type),
                     device.arch};
+        CK_TILE_RETURN_IF_FAILED(check_cache_format(forward_of(args), device));
         if (nearest == nullptr)
             return {
                 code,

@@ -25,8 +25,9 @@ inline extents query_extents(const FmhaFwdArgs& args, index_t columns) {
 
 inline extents key_extents(const FmhaShape& shape, const FmhaLengths& keys,
                            const FmhaKvCache& cache, index_t columns) {
+    if (cache.paged()) return {cache.entries, shape.heads_k, cache.page_size, columns};
     return extents_of(keys, cache.entries > 0 ? cache.entries : shape.batch, shape.heads_k,
-                      cache.paged() ? cache.page_size : shape.seqlen_k, columns);
+                      shape.seqlen_k, columns);
 }
 
 inline extents key_extents(const FmhaFwdArgs& args, index_t columns) {
@@ -60,6 +61,12 @@ inline extents score_extents(const FmhaShape& shape) {
 
 inline bool is_fp8(data_type type) {
     return type == data_type::fp8_fnuz || type == data_type::fp8_ocp;
+}
+
+/// The type of K and V.
+template <class Args>
+data_type key_type_of(const Args& args) {
+    return args.cache_type.value_or(args.type);
 }
 
 inline data_type bias_type_of(const FmhaFwdArgs& args) {

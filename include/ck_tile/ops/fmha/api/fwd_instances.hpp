@@ -46,6 +46,8 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .can_split = !is_bulk,
                              .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
                              .workspace_bytes = fwd_workspace_bytes};
+    instance.serves.any_page_size =
+        Config.looks_up_rows || Config.copies_elements || needs_element_copies(Problem::features);
     if constexpr (is_bulk)
         instance.launch = launch_bulk_fwd<Target, Problem, Config, Kernel>;
     else

@@ -15,6 +15,7 @@ struct FmhaCoverage {
     FmhaFeatures features{};
     bool has_variant = false;
     bool variant_has_members = false;
+    bool any_page_size = false; ///< Serves `small_pages`, whatever `features` says.
 
     template <class Problem>
     static constexpr FmhaCoverage of() {
@@ -84,6 +85,8 @@ inline constexpr feature_entry feature_table[] = {
      "an address, stride or head dimension that is no multiple of 16 bytes"},
     {&FmhaFeatures::v_column_major, "v_column_major", "the layout of v"},
     {&FmhaFeatures::v_in_k, "v_in_k", "a v that is the first columns of k"},
+    {&FmhaFeatures::fp8_cache, "fp8_cache", "cache_type"},
+    {&FmhaFeatures::small_pages, "small_pages", "a cache.page_size that is no multiple of 16"},
 };
 
 } // namespace detail::fmha

@@ -40,9 +40,11 @@ inline memory_region array_of(const void* data, long_index_t count, index_t elem
     return {data, element_bytes, {{count, 1}}};
 }
 
-/// The rows of the page table that are known to exist.
-inline memory_region page_table_of(const FmhaKvCache& cache, const FmhaShape& shape) {
+/// The rows of the page table that are known to exist, or the `listed_rows` of a flat list.
+inline memory_region page_table_of(const FmhaKvCache& cache, const FmhaShape& shape,
+                                   index_t listed_rows) {
     if (!cache.paged()) return {};
+    if (listed_rows > 0) return array_of(cache.page_table, listed_rows);
     const index_t rows = cache.page_table_rows > 0 ? cache.page_table_rows : shape.batch;
     const long_index_t pages = (shape.seqlen_k - 1LL + cache.page_size) / cache.page_size;
     return {cache.page_table, 4, {{rows, cache.page_table_stride}, {pages, 1}}};
@@ -81,8 +83,8 @@ inline status check_apart(named_regions outputs, const FmhaFwdArgs& args) {
     const index_t batch = shape.batch;
     return check_apart(
         outputs,
-        {{"k", region_of(args.k, key_extents(args, shape.head_dim), args.type)},
-         {"v", region_of(args.v, key_extents(args, shape.head_dim_v), args.type)},
+        {{"k", region_of(args.k, key_extents(args, shape.head_dim), key_type_of(args))},
+         {"v", region_of(args.v, key_extents(args, shape.head_dim_v), key_type_of(args))},
          {"scores.bias", region_of(args.scores.bias, score_extents(shape), bias_type_of(args))},
          {"scores.alibi_slopes", region_of(args.scores.alibi_slopes, batch, shape.heads)},
          {"scores.sinks", array_of(args.scores.sinks, shape.heads)},
@@ -93,7 +95,7 @@ inline status check_apart(named_regions outputs, const FmhaFwdArgs& args) {
          {"keys.cu_seqlens", array_of(args.keys.cu_seqlens, batch + 1LL)},
          {"keys.used", array_of(args.keys.used, batch)},
          {"cache.batch_index", array_of(args.cache.batch_index, batch)},
-         {"cache.page_table", page_table_of(args.cache, shape)},
+         {"cache.page_table", page_table_of(args.cache, shape, args.keys.total_rows)},
          {"scales.q", region_of(args.scales.q, batch, shape.heads)},
          {"scales.k", region_of(args.scales.k, batch, shape.heads_k)},
          {"scales.v", region_of(args.scales.v, batch, shape.heads_k)},
@@ -149,7 +151,7 @@ inline status check_overlaps(const FmhaAppendKvArgs& args) {
     const FmhaShape& shape = args.shape;
     const data_type type = args.type;
     const auto kept = [&](const FmhaOutput& tensor, index_t columns) {
-        return region_of(tensor, key_extents(shape, {}, args.cache, columns), type);
+        return region_of(tensor, key_extents(shape, {}, args.cache, columns), key_type_of(args));
     };
     const auto fresh = [&](const FmhaInput& tensor, index_t columns) {
         return region_of(tensor, {shape.batch, shape.heads_k, args.new_rows, columns}, type);
@@ -168,7 +170,10 @@ inline status check_overlaps(const FmhaAppendKvArgs& args) {
                         {"q", coincide(q, rotated_q.region) ? memory_region{} : q},
                         {"used", array_of(args.used, shape.batch)},
                         {"cache.batch_index", array_of(args.cache.batch_index, shape.batch)},
-                        {"cache.page_table", page_table_of(args.cache, shape)},
+                        {"cache.page_table", page_table_of(args.cache, shape, args.total_rows)},
+                        {"cu_seqlens", array_of(args.cu_seqlens, shape.batch + 1LL)},
+                        {"k_scales", region_of(args.k_scales, shape.batch, shape.heads_k)},
+                        {"v_scales", region_of(args.v_scales, shape.batch, shape.heads_k)},
                         {"rotary.cos", angles(args.rotary.cos)},
                         {"rotary.sin", angles(args.rotary.sin)}});
 }

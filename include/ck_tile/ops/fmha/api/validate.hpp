@@ -1,6 +1,7 @@
 // The rules that attention arguments obey, whichever kernel serves them.
 #pragma once
 
+#include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
 #include "ck_tile/ops/fmha/api/overlaps.hpp"
 
@@ -96,7 +97,20 @@ inline status check_lengths(const char* name, const FmhaLengths& lengths) {
     return {};
 }
 
-inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape) {
+/// A cache that is reached through a flat list of rows, which `name` divides among the sequences.
+inline status check_row_list(const char* name, const FmhaKvCache& cache) {
+    CK_TILE_REQUIRE(cache.paged() && cache.page_size == 1,
+                    "%s cannot describe a cache, unless cache.page_table lists its rows and "
+                    "cache.page_size is 1",
+                    name);
+    CK_TILE_REQUIRE(cache.page_table_stride == 0 && cache.batch_index == nullptr,
+                    "with %s, cache.page_table is a flat list: it has no cache.page_table_stride "
+                    "or cache.batch_index",
+                    name);
+    return {};
+}
+
+inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape, bool is_list) {
     const bool indirect = cache.paged() || cache.batch_index != nullptr;
     CK_TILE_REQUIRE(
         indirect ? cache.entries > 0 : cache.entries == 0 || cache.entries >= shape.batch,
@@ -111,10 +125,10 @@ inline status check_cache(const FmhaKvCache& cache, const FmhaShape& shape) {
                         "cache.page_size and cache.page_table_stride need cache.page_table");
         return {};
     }
-    CK_TILE_REQUIRE(cache.page_size > 0 && cache.page_size % 16 == 0,
-                    "cache.page_size is %d; it must be a positive multiple of 16", cache.page_size);
+    CK_TILE_REQUIRE(cache.page_size > 0, "cache.page_size is %d; it must be positive",
+                    cache.page_size);
     const long long pages = (long_index_t{shape.seqlen_k} + cache.page_size - 1) / cache.page_size;
-    CK_TILE_REQUIRE(cache.page_table_stride >= pages,
+    CK_TILE_REQUIRE(is_list || cache.page_table_stride >= pages,
                     "cache.page_table_stride is %lld, but shape.seqlen_k takes %lld pages",
                     static_cast<long long>(cache.page_table_stride), pages);
     return {};
@@ -127,6 +141,30 @@ inline status check_type(data_type type) {
     return {};
 }
 
+template <class Args>
+status check_cache_type(const Args& args) {
+    const data_type stored = key_type_of(args);
+    CK_TILE_REQUIRE(
+        stored == args.type || (is_fp8(stored) && size_of(args.type) == 2),
+        "cache_type is %s; it must be type (%s), or fp8 (e4m3) where that is fp16 or bf16",
+        name_of(stored), name_of(args.type));
+    return {};
+}
+
+/// The type of a family's fp8 caches: that of its instructions, and OCP if it has none.
+inline data_type cache_type_of(target family) {
+    return traits_of(family).fp8 == fp8_format::fnuz ? data_type::fp8_fnuz : data_type::fp8_ocp;
+}
+
+template <class Args>
+status check_cache_format(const Args& args, const runtime::device_info& device) {
+    if (key_type_of(args) == args.type || device.chip() == nullptr) return {};
+    const data_type own = cache_type_of(device.chip()->family);
+    if (key_type_of(args) == own) return {};
+    return {status_code::unsupported, "cache_type is %s, but an fp8 cache on %s is %s",
+            name_of(key_type_of(args)), device.arch, name_of(own)};
+}
+
 inline status check_types(const FmhaFwdArgs& args) {
     using enum data_type;
     const data_type in = args.type, out = args.output_type;
@@ -135,8 +173,11 @@ inline status check_types(const FmhaFwdArgs& args) {
                     "output_type is %s; it must be type (%s), or bf16 or fp32 where that is fp8",
                     name_of(out), name_of(in));
     const FmhaScales& scales = args.scales;
-    CK_TILE_REQUIRE(is_fp8(in) || (!scales.q.data && !scales.k.data && !scales.v.data),
-                    "scales are for fp8 tensors, but type is %s", name_of(in));
+    CK_TILE_RETURN_IF_FAILED(check_cache_type(args));
+    CK_TILE_REQUIRE(is_fp8(key_type_of(args)) || (!scales.k.data && !scales.v.data),
+                    "scales are for fp8 tensors, but K and V are %s", name_of(in));
+    CK_TILE_REQUIRE(is_fp8(in) || !scales.q.data, "scales.q is for fp8, but type is %s",
+                    name_of(in));
     CK_TILE_REQUIRE(is_fp8(out) || !scales.o.data, "scales.o is for fp8, but output_type is %s",
                     name_of(out));
     return {};
@@ -178,9 +219,9 @@ inline status check_arguments(const FmhaFwdArgs& args) {
     CK_TILE_REQUIRE(!args.keys.cu_seqlens || args.keys.total_rows > 0 || !args.k.data ||
                         shape.seqlen_k == 0,
                     "keys.cu_seqlens needs keys.total_rows");
-    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
-    CK_TILE_REQUIRE(args.keys.cu_seqlens == nullptr || args.cache.entries == 0,
-                    "keys.cu_seqlens cannot describe a cache; give its lengths as keys.used");
+    const bool is_list = args.keys.cu_seqlens != nullptr && args.cache.entries != 0;
+    if (is_list) CK_TILE_RETURN_IF_FAILED(check_row_list("keys.cu_seqlens", args.cache));
+    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape, is_list));
     CK_TILE_RETURN_IF_FAILED(check_scores(args));
 
     const index_t d = shape.head_dim, d_v = shape.head_dim_v;
@@ -189,8 +230,9 @@ inline status check_arguments(const FmhaFwdArgs& args) {
                     "address and strides",
                     d, most_head_dim);
     CK_TILE_RETURN_IF_FAILED(check_tensor("q", args.q, query_extents(args, d), args.type));
-    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, key_extents(args, d), args.type));
-    CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, key_extents(args, d_v), args.type, true));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, key_extents(args, d), key_type_of(args)));
+    CK_TILE_RETURN_IF_FAILED(
+        check_tensor("v", args.v, key_extents(args, d_v), key_type_of(args), true));
     CK_TILE_RETURN_IF_FAILED(check_tensor("o", args.o, query_extents(args, d_v), args.output_type));
     if (args.lse.data != nullptr)
         CK_TILE_RETURN_IF_FAILED(check_rows("lse", args.lse, query_extents(args, 1)));
@@ -207,6 +249,8 @@ inline status check_arguments(const FmhaBwdArgs& args) {
                     name_of(type));
     CK_TILE_REQUIRE(!forward.cache.paged() && forward.cache.batch_index == nullptr,
                     "forward.cache is set, but there is no backward pass through a cache");
+    CK_TILE_REQUIRE(key_type_of(forward) == type,
+                    "forward.cache_type is fp8, but there is no backward pass through a cache");
     CK_TILE_RETURN_IF_FAILED(
         check_range("forward.shape.head_dim", forward.shape.head_dim, 1, most_head_dim));
     CK_TILE_REQUIRE(forward.v.strides.column == 1,
@@ -241,7 +285,15 @@ inline status check_arguments(const FmhaAppendKvArgs& args) {
     CK_TILE_REQUIRE(rows <= most_row_blocks && shape.batch * (rows / 16) <= most_row_blocks,
                     "shape.heads * (shape.seqlen_q + 2 * new_rows) must be under 2^31, and so must "
                     "shape.batch / 16 times that");
-    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape));
+    CK_TILE_RETURN_IF_FAILED(check_cache_type(args));
+    CK_TILE_REQUIRE(key_type_of(args) != type || (!args.k_scales.data && !args.v_scales.data),
+                    "k_scales and v_scales are for an fp8 cache_type beside a 16-bit type");
+    const bool is_list = args.cu_seqlens != nullptr;
+    CK_TILE_REQUIRE(is_list ? args.total_rows > 0 : args.total_rows == 0,
+                    "total_rows is %d; it must be positive with cu_seqlens, and otherwise 0",
+                    args.total_rows);
+    if (is_list) CK_TILE_RETURN_IF_FAILED(check_row_list("cu_seqlens", args.cache));
+    CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape, is_list));
     CK_TILE_REQUIRE(args.used != nullptr || shape.batch == 0, "used is null");
 
     const index_t d = shape.head_dim, d_v = appended_value_columns(args);
@@ -253,8 +305,8 @@ inline status check_arguments(const FmhaAppendKvArgs& args) {
     const auto kept = [&](index_t width) { return key_extents(shape, {}, args.cache, width); };
     CK_TILE_RETURN_IF_FAILED(check_tensor("new_k", args.new_k, fresh(d), type));
     CK_TILE_RETURN_IF_FAILED(check_tensor("new_v", args.new_v, fresh(d_v), type, true));
-    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, kept(d), type));
-    CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, kept(d_v), type, true));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("k", args.k, kept(d), key_type_of(args)));
+    CK_TILE_RETURN_IF_FAILED(check_tensor("v", args.v, kept(d_v), key_type_of(args), true));
 
     const FmhaRotary& rotary = args.rotary;
     CK_TILE_REQUIRE(rotary.dim >= 0 && rotary.dim <= d && rotary.dim % 2 == 0,

@@ -61,10 +61,11 @@ struct Prescale {
 
     /// For some `keys` of a source of at most `MostColumns`. All the block's `Warps` call it, and
     /// stop at the first ordinary value, which is rarely far.
-    template <index_t Warps, index_t MostColumns>
-        requires(!is_needed)
-    CK_TILE_DEVICE static Prescale of_keys(const paged_rows<const T>& /*rows*/, FmhaBlocks /*keys*/,
-                                           char* /*lds*/) {
+    /// An 8-bit float is never a subnormal in fp16.
+    template <index_t Warps, index_t MostColumns, class Stored>
+        requires(!is_needed || is_8bit_float_v<Stored>)
+    CK_TILE_DEVICE static Prescale of_keys(const paged_rows<const Stored>& /*rows*/,
+                                           FmhaBlocks /*keys*/, char* /*lds*/) {
         return {};
     }
     template <index_t Warps, index_t MostColumns>
@@ -101,10 +102,12 @@ struct Prescale {
 
     /// A loader through registers, made to scale its tiles.
     template <class Loader>
-    using loader = std::conditional_t<is_needed, prescaling_loader<Loader, Prescale>, Loader>;
+    using loader =
+        std::conditional_t<is_needed && std::is_same_v<typename Loader::source::element, T>,
+                           prescaling_loader<Loader, Prescale>, Loader>;
     template <class Loader>
     CK_TILE_DEVICE loader<Loader> applied_by(const Loader& plain) const {
-        if constexpr (is_needed)
+        if constexpr (!std::is_same_v<loader<Loader>, Loader>)
             return {plain, *this};
         else
             return plain;

@@ -145,14 +145,20 @@ private:
             tile, derivative);
     }
 
-    /// The far form of `fast_tanh` alone, whose error is up to 3e-7 of the cap.
+    /// The target's own tanh, or else the far form of `fast_tanh` alone, whose error is up to 3e-7
+    /// of the cap.
     template <class Tile>
     CK_TILE_DEVICE void cap_coarsely(Tile& tile) const {
-        const float cap = scores_.soft_cap, ratio = scale_ / cap * (2 * log2e_v<>);
+        constexpr bool has_tanh = traits_of(compiling_target).has_tanh;
+        const float cap = scores_.soft_cap, ratio = scale_ / cap * (has_tanh ? 1 : 2 * log2e_v<>);
         tile_elementwise_inout(
             [&](float& s) {
-                const float logistic = fast_reciprocal(fast_exp2(s * ratio) + 1);
-                s = unpacked(__builtin_fmaf(logistic, -2 * cap, cap));
+                if constexpr (has_tanh) {
+                    s = rounded_product(cap, native_tanh(s * ratio));
+                } else {
+                    const float logistic = fast_reciprocal(fast_exp2(s * ratio) + 1);
+                    s = unpacked(__builtin_fmaf(logistic, -2 * cap, cap));
+                }
             },
             tile);
     }

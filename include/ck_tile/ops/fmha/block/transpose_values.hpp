@@ -30,16 +30,21 @@ template <class To, class From>
 CK_TILE_DEVICE void transpose_values(const To& to, const From& from) {
     using namespace detail;
     constexpr index_t keys = From::descriptor_type::lengths::at(0);
-    constexpr index_t columns = From::descriptor_type::lengths::at(1), strip = 32;
-    constexpr index_t warps = 4, band = 32 * warps;
-    static_assert(keys % band == 0,
-                  "ck_tile: fp8 attention on wgmma steps by a multiple of 128 keys");
-    using read = distribution_of<digit_map{
-        2, make_digits(digit{0, 2, 1}, digit{0, 4, 8}, digit{1, 2, 8}),
-        make_digits(digit{0, 4, 2}, digit{1, 8, 1}), make_digits(digit{0, warps, 32})}>;
-    using written = distribution_of<digit_map{
-        2, make_digits(digit{0, 2, 1}, digit{1, 2, 4}, digit{0, 2, 16}),
-        make_digits(digit{1, 4, 1}, digit{0, 8, 2}), make_digits(digit{1, warps, 8})}>;
+    constexpr index_t columns = From::descriptor_type::lengths::at(1);
+    // A warp takes 32 keys by 32 columns at a time.
+    constexpr index_t down = keys % 128 == 0 ? 4 : 2, across = 4 / down;
+    constexpr index_t band = 32 * down, strip = 32 * across;
+    static_assert(keys % band == 0 && columns % strip == 0,
+                  "ck_tile: fp8 attention on wgmma steps by a multiple of 128 keys, or of 64 if V "
+                  "has a multiple of 64 columns");
+    using read =
+        distribution_of<digit_map{2, make_digits(digit{0, 2, 1}, digit{0, 4, 8}, digit{1, 2, 8}),
+                                  make_digits(digit{0, 4, 2}, digit{1, 8, 1}),
+                                  make_digits(digit{0, down, 32}, digit{1, across, 16})}>;
+    using written =
+        distribution_of<digit_map{2, make_digits(digit{0, 2, 1}, digit{1, 2, 4}, digit{0, 2, 16}),
+                                  make_digits(digit{1, 4, 1}, digit{0, 8, 2}),
+                                  make_digits(digit{1, down, 8}, digit{0, across, 32})}>;
     const auto pairs =
         make_lds_view<uint16_t, make_lds_layout(keys, columns / 2, 2)>(from.buffer.data);
     const auto fours =

@@ -1,4 +1,4 @@
-// Copies new keys and values into a cache, and rotates keys and queries on the way.
+// Copies new keys and values into a cache, and rotates and quantises them on the way.
 #pragma once
 
 #include "ck_tile/core/arch/sync.hpp"
@@ -56,7 +56,8 @@ struct token_copy {
     FmhaOutput to;
     index_t heads, tokens, columns;
     bool into_cache;
-    bool advances; ///< Whether each token has its own position.
+    bool advances;           ///< Whether each token has its own position.
+    FmhaHeadValues scales{}; ///< Of a cache that is quantised.
 };
 
 struct append_parameters {
@@ -65,6 +66,8 @@ struct append_parameters {
     index_t capacity;
     FmhaKvCache cache;
     FmhaRotary rotary;
+    FmhaLengths list; ///< Divides a flat list of rows among the sequences.
+    bool quantises;   ///< The cache holds the target's e4m3 type.
 };
 
 /// Every address, stride and column count is a multiple of `Vector` elements.
@@ -103,16 +106,18 @@ private:
                                     index_t batch, index_t block) {
         using descriptor = token_descriptor<Vector>;
         const index_t used = min(max(p.used[batch], 0), p.capacity);
-        if (copy.into_cache && (p.used[batch] < 0 || !p.cache.has_slot(p.cache.slot(batch))))
+        const FmhaSequence room = p.list.sequence(batch, p.capacity);
+        const bool starts_outside = p.list.cu_seqlens != nullptr && p.list.cu_seqlens[batch] < 0;
+        if (copy.into_cache && (p.used[batch] < 0 || used >= room.length || starts_outside ||
+                                !p.cache.has_slot(p.cache.slot(batch))))
             return;
-        const index_t tokens = copy.into_cache ? min(copy.tokens, p.capacity - used) : copy.tokens;
+        const index_t tokens = copy.into_cache ? min(copy.tokens, room.length - used) : copy.tokens;
         const descriptor from{copy.from.strides, {}, batch, copy.heads, tokens};
         const descriptor to = copy.into_cache
                                   ? descriptor{copy.to.strides, p.cache, p.cache.slot(batch),
-                                               copy.heads,      tokens,  used}
+                                               copy.heads,      tokens,  room.first_row + used}
                                   : descriptor{copy.to.strides, {}, batch, copy.heads, tokens};
         const auto* const source = static_cast<const T*>(copy.from.data);
-        auto* const target = static_cast<T*>(copy.to.data);
 
         // The block's rows, from column `at` of a run of `count` that starts at `first`.
         const auto window = [&](auto* data, descriptor part, index_t at, index_t first,
@@ -126,10 +131,26 @@ private:
                                     pattern::make_2d_static_tile_distribution());
         };
 
+        // `place` is as for `window`.
+        const auto store = [&]<class Tile>(const Tile& tile, auto... place) {
+            if constexpr (sizeof(T) == 2) {
+                if (p.quantises && copy.into_cache) {
+                    using Stored = native_fp8_t<compiling_target>;
+                    auto values = cast_tile<float>(tile);
+                    const index_t row = block * rows + Tile::distribution::calculate_index()[0];
+                    for_each_element(values, [&](float& x, const auto& at) {
+                        x /= copy.scales.value_or(1, batch, (row + at[0]) % copy.heads);
+                    });
+                    return store_tile(window(static_cast<Stored*>(copy.to.data), to, place...),
+                                      cast_tile<Stored>(values));
+                }
+            }
+            store_tile(window(static_cast<T*>(copy.to.data), to, place...), cast_tile<T>(tile));
+        };
+
         const index_t pairs = MayRotate ? p.rotary.dim / 2 : 0, rest = copy.columns - 2 * pairs;
         for (index_t at = 0; at < rest; at += columns)
-            store_tile(window(target, to, at, 2 * pairs, rest),
-                       load_tile(window(source, from, at, 2 * pairs, rest)));
+            store(load_tile(window(source, from, at, 2 * pairs, rest)), at, 2 * pairs, rest);
 
         if constexpr (MayRotate && sizeof(T) > 1) {
             const index_t last = p.rotary.positions - 1;
@@ -163,8 +184,8 @@ private:
                 else
                     static_for<0, Vector, 1>{}(
                         [&](index_t i) { rotate(low.slots[i], high.slots[i], i); });
-                store_tile(window(target, to, at, 0, pairs, spread), cast_tile<T>(low));
-                store_tile(window(target, to, at, second, pairs, spread), cast_tile<T>(high));
+                store(low, at, 0, pairs, spread);
+                store(high, at, second, pairs, spread);
             }
         }
     }

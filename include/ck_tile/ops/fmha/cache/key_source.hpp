@@ -7,11 +7,11 @@
 namespace ck_tile {
 
 /// The source of a tensor like K, whose rows have `columns` elements. With `MayBePaged`, the call
-/// decides whether it has a table.
-template <class T, bool MayBePaged, bool PacksHeads>
-CK_TILE_DEVICE paged_rows<const T> fmha_key_source(const FmhaInput& tensor, index_t columns,
-                                                   const FmhaKvCache& cache,
-                                                   const FmhaSlice<PacksHeads>& slice) {
+/// decides whether it has a table. `Source` may also be `scattered_rows`.
+template <class T, bool MayBePaged, class Source = paged_rows<const T>, bool PacksHeads>
+CK_TILE_DEVICE Source fmha_key_source(const FmhaInput& tensor, index_t columns,
+                                      const FmhaKvCache& cache,
+                                      const FmhaSlice<PacksHeads>& slice) {
     const FmhaStrides& strides = tensor.strides;
     const bool is_paged = MayBePaged && cache.paged();
     const T* const data = is_paged
@@ -19,8 +19,7 @@ CK_TILE_DEVICE paged_rows<const T> fmha_key_source(const FmhaInput& tensor, inde
                               : slice.template first_key<const T>(tensor);
     return {.pool = {data, cache.page_size, columns, strides.row, is_paged ? cache.entries : 1,
                      strides.batch},
-            .table =
-                is_paged ? cache.page_table + slice.keys.batch * cache.page_table_stride : nullptr,
+            .table = is_paged ? cache.pages_of(slice.keys) : nullptr,
             .rows = slice.keys.length,
             .column_stride = strides.column};
 }

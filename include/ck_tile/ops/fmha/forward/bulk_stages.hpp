@@ -27,6 +27,11 @@ struct FmhaFwdBulkStages {
     using ValueGemm =
         BlockGemm<Target, Element, Element,
                   BlockGemmConfig{Config.tile_q, head_dim_v, Config.tile_k, Config.warps}>;
+    /// A few columns of the second product, for a consumer that has no registers for all at once.
+    using ValuePartGemm =
+        BlockGemm<Target, Element, Element,
+                  BlockGemmConfig{Config.tile_q, head_dim_v <= 128 ? head_dim_v : 64, Config.tile_k,
+                                  Config.warps}>;
     using Steps = FmhaFwdSteps<Problem, Work, typename ScoreGemm::c_distribution>;
 
     template <index_t Rows, index_t Columns, bool IsPaged = false>

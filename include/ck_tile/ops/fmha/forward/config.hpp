@@ -22,6 +22,8 @@ struct FmhaFwdConfig {
     /// K and V move element by element and wait in no register. Unaligned tensors always do.
     bool copies_elements = false;
     bool ping_pong = false; ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
+    /// Each row of K and V is looked up by itself, so pages may have any size.
+    bool looks_up_rows = false;
 
     friend constexpr bool operator==(const FmhaFwdConfig&, const FmhaFwdConfig&) = default;
 };
@@ -46,22 +48,31 @@ struct FmhaFwdDefaults {
     bool has_matrix_instruction;
     bool may_be_paged, needs_element_copies;
     bool edits_scores, drops, v_column_major;
+    bool widens; ///< K and V pass through registers, where fp8 becomes the type of Q.
+    bool has_small_pages;
 
     /// Whether the addresses of K and V take more registers than a dense tensor's.
     CK_TILE_HOST_DEVICE constexpr bool gathers() const {
         return may_be_paged || needs_element_copies;
     }
+    /// Short queries wait for memory, which hides the lookups. So one kernel serves all their
+    /// pages.
+    CK_TILE_HOST_DEVICE constexpr bool looks_up_rows() const {
+        return may_be_paged && !needs_element_copies &&
+               (has_small_pages || (!is_long && (widens || !traits.has_bulk_copy)));
+    }
     CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
         // The copy engine feeds producer and consumer warps. 8-bit V needs LDS to be transposed in.
-        if (traits.has_bulk_copy && is_long && !v_column_major &&
+        if (traits.has_bulk_copy && is_long && !v_column_major && !widens && !looks_up_rows() &&
             (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
             return for_copy_engine();
         FmhaFwdConfig config = traits.matrix == matrix_unit::mfma    ? for_mfma()
                                : traits.matrix == matrix_unit::wgmma ? for_wgmma()
                                                                      : for_wave32();
         config.packs_heads = config.tile_q <= 64;
+        config.looks_up_rows = looks_up_rows() && !config.copies_elements;
         // Wide gathered tiles need the registers that a second block would take.
         if (config.warps <= 4 && !(gathers() && d_v > 128) &&
             2 * lds_bytes(config) <= traits.lds_bytes)
@@ -85,7 +96,8 @@ struct FmhaFwdDefaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_mfma() const {
         FmhaFwdConfig config = plain();
-        const bool loads_directly = traits.direct_load_bytes == 16 && !needs_element_copies;
+        const bool loads_directly =
+            traits.direct_load_bytes == 16 && !needs_element_copies && !widens && !looks_up_rows();
         if (loads_directly) config.method = load_method::direct;
         config.stages = (is_long ? 2 : 1) * (loads_directly ? 2 : 1);
         if (!is_long) return config;
@@ -111,17 +123,20 @@ struct FmhaFwdDefaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_copy_engine() const {
         // Where the softmax takes longer than the products, a third warpgroup hides more of it.
-        const bool needs_registers = edits_scores || drops || (may_be_paged && bytes == 1);
+        const bool is_wide_8_bit = bytes == 1 && (d > 192 || d_v > 128);
+        const bool needs_registers =
+            edits_scores || drops || (may_be_paged && bytes == 1) || is_wide_8_bit;
         const index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;
         const index_t keys = key_bytes() <= 512 ? 128 : key_bytes() <= 640 && d_v <= 128 ? 96 : 64;
         // A bias and dropout together leave registers for only half as many scores.
-        const bool halves_keys = edits_scores && drops && bytes == 2;
+        // Wide 8-bit V is in LDS twice, as it came and transposed.
+        const bool halves_keys = bytes == 2 ? edits_scores && drops : d_v > 128;
         return {.tile_q = 64 * groups,
                 .tile_k = halves_keys ? keys / 2 : keys,
                 .warps = 4 * groups,
                 .instruction = 0,
                 .method = load_method::bulk,
-                .stages = key_bytes() <= 256 ? 3 : 2,
+                .stages = key_bytes() <= 256 || (bytes == 1 && halves_keys) ? 3 : 2,
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
     }
 
@@ -134,7 +149,7 @@ struct FmhaFwdDefaults {
         if (bytes == 4) config.form = mma_form::split_tf32;
         if (gathers() && (d_v > 128 || (bytes == 1 && edits_scores)))
             config.tile_k = max(config.tile_k / 2, bytes == 1 ? 32 : 16);
-        if (bytes >= 2 && !needs_element_copies) {
+        if (bytes >= 2 && !needs_element_copies && !widens) {
             config.method = load_method::direct;
             config.stages = bytes == 2 ? 3 : 2;
         }
@@ -181,7 +196,9 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
                            .needs_element_copies = needs_element_copies(features),
                            .edits_scores = features.bias || features.alibi || features.soft_cap,
                            .drops = features.dropout,
-                           .v_column_major = features.v_column_major}
+                           .v_column_major = features.v_column_major,
+                           .widens = features.fp8_cache,
+                           .has_small_pages = features.small_pages}
         .choose();
 }
 

@@ -16,8 +16,10 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
     using Work = typename Stages::Work;
     using Scores = typename Stages::ScoreGemm::c_distribution;
     using ScoreTile = typename Stages::ScoreGemm::c_tile;
-    using ValueGemm = typename Stages::ValueGemm;
-    using OutputTile = typename ValueGemm::c_tile;
+    using ValueGemm = typename Stages::ValuePartGemm;
+    using PartTile = typename ValueGemm::c_tile;
+    using OutputTile = typename Stages::ValueGemm::c_tile;
+    constexpr index_t part_columns = ValueGemm::config.n, parts = Stages::head_dim_v / part_columns;
     using Guessing = GuessingSoftmax<Scores, typename Stages::Element>;
     const typename Stages::ScoreGemm qk;
     const ValueGemm pv;
@@ -37,9 +39,26 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
                         with_keys_renumbered(tile));
                 }));
         };
-        const auto finish_block = [&](const OutputTile& part) {
-            ring.pop();
-            tile_elementwise_inout([](float& sum, float addend) { sum += addend; }, o, part);
+        const auto start_part = [&](PartTile& part, const auto& p, const auto& v, index_t which) {
+            return pv.multiply(part, p, subtile<part_columns, Config.tile_k>(v, which, 0));
+        };
+        // Adds a block's product to O, given its `first` columns. Each part is added while the next
+        // is multiplied.
+        const auto finish_block = [&](PartTile& first, const auto& p, const auto& v) {
+            PartTile second;
+            static_for<0, parts>{}([&]<index_t Which>(number<Which>) {
+                PartTile& part = Which % 2 == 0 ? first : second;
+                if constexpr (Which + 1 < parts) {
+                    static_cast<void>(start_part(Which % 2 == 0 ? second : first, p, v, Which + 1));
+                    pending<ValueGemm>{part}.template wait<1>();
+                } else {
+                    if constexpr (Which > 0) pending<ValueGemm>{part}.wait();
+                    ring.pop();
+                }
+                CK_TILE_UNROLL
+                for (index_t slot = 0; slot < PartTile::slot_count; ++slot)
+                    o.slots[Which * PartTile::slot_count + slot] += part.slots[slot];
+            });
         };
 
         const auto attend = [&] {
@@ -59,9 +78,9 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
             steps.score(s, block * Config.tile_k);
             steps.softmax.update(s, o);
             const auto p = probabilities(s);
-            OutputTile part;
-            pv.multiply(part, p, v).wait();
-            finish_block(part);
+            PartTile part;
+            start_part(part, p, v, 0).wait();
+            finish_block(part, p, v);
         };
 
         // Takes the blocks before `end`, which need no mask and of which none is the item's last.
@@ -80,15 +99,15 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
                     softmax.recover(guess, s, o);
                     p = probabilities(s);
                 }
-                OutputTile part;
-                const auto outputs = pv.multiply(part, p, v);
+                PartTile part;
+                const auto outputs = start_part(part, p, v, 0);
                 // A warp cannot repeat a wgmma alone, so the whole warpgroup gives up together.
                 const bool is_lost = warpgroup_any(group, guess.is_lost());
                 ring.template await<1>();
                 outputs.wait();
                 if (__builtin_expect(is_lost, 0)) break;
                 softmax.accept(guess);
-                finish_block(part);
+                finish_block(part, p, v);
             }
             softmax.hand_back();
         };

@@ -30,6 +30,8 @@ private:
 template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdOperands {
     using Element = typename Problem::element_type;
+    /// What K and V hold in memory. Their loaders widen it to `Element`.
+    using Stored = std::conditional_t<Problem::features.fp8_cache, native_fp8_t<Target>, Element>;
     using Params = FmhaFwdParams<typename Problem::variant_type>;
     using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k,
                              Config.packs_heads>;
@@ -95,6 +97,9 @@ private:
     static constexpr FmhaFeatures features = Problem::features;
     static constexpr bool by_element = needs_element_copies(features) || Config.copies_elements;
     static constexpr bool is_dense = !features.paged && !by_element;
+    using Pages = std::conditional_t<Config.looks_up_rows, scattered_rows<const Stored>,
+                                     paged_rows<const Stored>>;
+    using Source = std::conditional_t<is_dense, matrix_batch<const Stored>, Pages>;
 
 public:
     /// Whether V's tiles are [column, key], as the product takes them. Its loader then stops at the
@@ -110,7 +115,7 @@ private:
                                                         .method = Config.method,
                                                         .warps = Config.warps,
                                                         .by_element = by_element},
-                                    std::conditional_t<is_dense, void, paged_rows<const Element>>>;
+                                    Source>;
     using Keys = LoaderFor<ScoreGemm, true, false>;
     using Values = LoaderFor<ValueGemm, v_is_operand, true>;
 
@@ -154,9 +159,11 @@ public:
     }
 
     /// The work's part of K or V, whether it is paged or not.
-    CK_TILE_DEVICE static auto source(const FmhaInput& tensor, index_t columns,
+    template <class Rows = paged_rows<const Stored>>
+    CK_TILE_DEVICE static Rows source(const FmhaInput& tensor, index_t columns,
                                       const Params& params, const Work& work) {
-        return fmha_key_source<Element, features.paged>(tensor, columns, params.cache, work.slice);
+        return fmha_key_source<Stored, features.paged, Rows>(tensor, columns, params.cache,
+                                                             work.slice);
     }
 
     CK_TILE_DEVICE static KeyLoader walk_keys(const Params& params, const Work& work) {
@@ -178,9 +185,9 @@ private:
                                                 const Params& params, const Work& work) {
         const index_t key0 = work.blocks.first * Config.tile_k, end = work.key_end();
         const auto start = [&] {
-            const Element* const first = work.slice.template first_key<const Element>(tensor);
+            const Stored* const first = work.slice.template first_key<const Stored>(tensor);
             if constexpr (!is_dense)
-                return Loader(source(tensor, columns, params, work),
+                return Loader(source<Pages>(tensor, columns, params, work),
                               {.row = key0, .row_end = end, .row_begin = work.keys().first});
             else if constexpr (KeysAreColumns)
                 return Loader({first, columns, end, tensor.strides.column}, {.column = key0});

@@ -26,8 +26,10 @@ class FmhaFwdSteps {
     using ScoreTile = static_distributed_tensor<float, Scores>;
     using Softmax = OnlineSoftmax<Scores, Element>;
     static constexpr bool is_fp8 = sizeof(Element) == 1, has_dropout = Problem::features.dropout;
+    static constexpr bool has_fp8_keys = is_fp8 || Problem::features.fp8_cache;
     static constexpr target_traits traits = traits_of(compiling_target);
-    static constexpr bool is_cdna = traits.matrix == matrix_unit::mfma;
+    static constexpr bool caps_coarsely =
+        (traits.matrix == matrix_unit::mfma || traits.has_tanh) && sizeof(Element) < 4;
 
 public:
     /// Whether `score` may have work to do in every block.
@@ -66,7 +68,7 @@ public:
                 x *= params_.scales.q.value_or(1, slice().batch, slice().head_of(row + at[0]));
             });
         }
-        scores_.template apply<0, is_cdna && sizeof(Element) < 4>(s, row0_, key0);
+        scores_.template apply<0, caps_coarsely>(s, row0_, key0);
     }
 
     /// The keys of the blocks of `Keys` for which `score` has nothing to do.
@@ -126,7 +128,7 @@ public:
     CK_TILE_DEVICE void finish(Output& o, float gain = 1) {
         const index_t batch = slice().batch;
         if constexpr (has_dropout) gain *= dropout_.rescale();
-        if constexpr (is_fp8) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
+        if constexpr (has_fp8_keys) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
         const float* const sinks = work_.split == 0 ? params_.scores.sinks : nullptr;
         const auto totals = softmax.finish(
             o,
@@ -187,9 +189,9 @@ private:
 
     /// Packed heads each have their own scale of Q, which `score` applies.
     CK_TILE_DEVICE static float dequantize(const FmhaScales& scales, const Work& work) {
-        if constexpr (!is_fp8) return 1;
+        if constexpr (!has_fp8_keys) return 1;
         const index_t batch = work.slice.batch;
-        return (Work::packs_heads ? 1 : scales.q.value_or(1, batch, work.slice.head)) *
+        return (Work::packs_heads || !is_fp8 ? 1 : scales.q.value_or(1, batch, work.slice.head)) *
                scales.k.value_or(1, batch, work.slice.head_k);
     }
 
