@@ -1,7 +1,9 @@
 set(sources
   engine.cpp
   check/all_paths.cpp
+  check/arena.cpp
   check/bank_conflict.cpp
+  check/contested_bytes.cpp
   check/global_log.cpp
   check/global_race.cpp
   check/hazard.cpp

@@ -4,6 +4,8 @@
 #include "engine/decode/code.hpp"
 #include "engine/machine/dispatch.hpp"
 
+#include <unordered_set>
+
 namespace ck_emu::engine {
 namespace {
 

@@ -50,10 +50,6 @@ void for_each_word(u64 address, const LanePattern& pattern, F&& visit) {
 
 } // namespace
 
-std::size_t LanePattern::Hash::operator()(const LanePattern& pattern) const {
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&pattern), sizeof pattern});
-}
-
 u64 Flags::write(u64 address, const LanePattern& pattern, Release release, u64 previous) {
     if (previous - first_unread_ < unread_.size()) {
         Write& old = unread_[previous - first_unread_];
@@ -87,16 +83,23 @@ GlobalLog::GlobalLog(Dispatch& dispatch)
       enabled_(dispatch.options.checks.global_race), latest_(dispatch.waves) {}
 
 GlobalLog::Latest& GlobalLog::latest(const Wave& wave, u64 address) {
-    Latest& last = latest_[wave.index][wave.current];
+    auto& [instruction, place] = recent_places_[wave.current->pc / 4 % recent_places_.size()];
+    if (instruction != wave.current) {
+        instruction = wave.current;
+        place = places_.try_emplace(instruction, places_.size()).first->second;
+    }
+    std::vector<Latest>& of_wave = latest_[wave.index];
+    if (place >= of_wave.size()) of_wave.resize(place + 1);
+    Latest& last = of_wave[place];
     if (last.allocation != nullptr && address >= last.allocation->range.begin &&
         address < last.allocation->range.end)
         return last;
     const Range range = wave.group.allocation(address);
-    Allocation& allocation = allocations_[range.begin];
+    Allocation& allocation = allocations_.try_emplace(range.begin, memory_).first->second;
     if (allocation.flags == nullptr) {
         allocation.range = range;
         const std::scoped_lock lock(shared_.mutex);
-        allocation.flags = &shared_.flags[range.begin];
+        allocation.flags = &shared_.flags.try_emplace(range.begin, shared_.memory).first->second;
     }
     return last = {&allocation};
 }
@@ -129,6 +132,7 @@ void GlobalLog::access(const Wave& wave, Touch touch, u8* const* at, u64 lanes, 
                 pattern.lanes &= ~(u64{1} << lane);
                 pattern.offsets[lane] = 0;
             });
+        pattern.run_starts = pattern.lanes;
         record(wave, touch, last, address, pattern);
         lanes &= ~pattern.lanes;
     }
@@ -145,7 +149,7 @@ void GlobalLog::record(const Wave& wave, Touch touch, Latest& last, u64 address,
     const GlobalAccess::Kind kind = kind_of(wave, touch, pattern.bytes);
     GlobalAccess* const open = last.access;
     if (open == nullptr || open->workgroup != wave.group.number ||
-        open->knowledge != order.knowledge(wave) || *open->pattern != pattern ||
+        open->knowledge != order.knowledge(wave).get() || *open->pattern != pattern ||
         !extend(*open, address, wave.in_flight.issued()))
         append(wave, touch, kind, last, address, pattern);
     const Traits traits = wave.current->traits;
@@ -154,7 +158,32 @@ void GlobalLog::record(const Wave& wave, Touch touch, Latest& last, u64 address,
     if (sets || reads)
         flag_uses_.push_back({last.allocation->flags, &last, address, touch,
                               sets ? last.access->pattern : nullptr,
-                              reads ? std::optional(pattern) : std::nullopt});
+                              reads ? &flags_read_.emplace_back(pattern) : nullptr});
+}
+
+const LanePattern& GlobalLog::keep(const LanePattern& pattern, i64& bytes_taken) {
+    constexpr u32 multiplier = 0x9e3779b1;
+    auto hash = static_cast<u32>(scramble(pattern.lanes) + pattern.bytes);
+#pragma omp simd reduction(+ : hash)
+    for (u32 lane = 0; lane < max_lanes; ++lane) {
+        const u32 product = static_cast<u32>(pattern.offsets[lane]) * ((2 * lane + 1) * multiplier);
+        hash += product ^ product >> 15;
+    }
+    KeptPattern& recent = recent_patterns_[hash * multiplier >> 22];
+    if (recent.pattern != nullptr && recent.hash == hash && *recent.pattern == pattern)
+        return *recent.pattern;
+
+    auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<LanePattern>(pattern);
+    u64 adjoining = 0;
+#pragma omp simd reduction(| : adjoining)
+    for (u64 lane = 1; lane < max_lanes; ++lane)
+        adjoining |= u64{i64{pattern.offsets[lane]} - pattern.offsets[lane - 1] ==
+                         static_cast<i64>(pattern.bytes)}
+                     << lane;
+    kept->run_starts = pattern.lanes & ~(adjoining & pattern.lanes << 1);
+    bytes_taken += sizeof(LanePattern);
+    recent = {hash, kept};
+    return *kept;
 }
 
 void GlobalLog::append(const Wave& wave, Touch touch, GlobalAccess::Kind kind, Latest& last,
@@ -166,26 +195,24 @@ void GlobalLog::append(const Wave& wave, Touch touch, GlobalAccess::Kind kind, L
     }
     const LanePattern* kept = last.access != nullptr ? last.access->pattern : nullptr;
     i64 size = sizeof(GlobalAccess);
-    if (kept == nullptr || *kept != pattern) {
-        const auto [found, is_new] = patterns_.insert(pattern);
-        kept = &*found;
-        if (is_new) size += sizeof(LanePattern);
-    }
+    if (kept == nullptr || *kept != pattern) kept = &keep(pattern, size);
+    const std::shared_ptr<const Knowledge>& knowledge = wave.group.memory_order.knowledge(wave);
+    if (knowledge_.empty() || knowledge_.back() != knowledge) knowledge_.push_back(knowledge);
     room.fetch_add(touch == Touch::read ? -size : room_from_a_write, std::memory_order_relaxed);
     last.allocation->kinds |= 1U << kind;
-    last.access = &last.allocation->accesses.emplace_back(
-        GlobalAccess{.address = address,
-                     .address_step = 0,
-                     .number = wave.in_flight.issued(),
-                     .number_step = 0,
-                     .count = 1,
-                     .workgroup = wave.group.number,
-                     .pattern = kept,
-                     .instruction = wave.current,
-                     .knowledge = wave.group.memory_order.knowledge(wave),
-                     .wave = static_cast<u8>(wave.index),
-                     .kind = kind,
-                     .touch = touch});
+    last.access =
+        &last.allocation->accesses.emplace_back(GlobalAccess{.address = address,
+                                                             .address_step = 0,
+                                                             .number = wave.in_flight.issued(),
+                                                             .number_step = 0,
+                                                             .count = 1,
+                                                             .workgroup = wave.group.number,
+                                                             .pattern = kept,
+                                                             .instruction = wave.current,
+                                                             .knowledge = knowledge.get(),
+                                                             .wave = static_cast<u8>(wave.index),
+                                                             .kind = kind,
+                                                             .touch = touch});
 }
 
 void GlobalLog::use_flags(const Wave& wave) {
@@ -195,12 +222,13 @@ void GlobalLog::use_flags(const Wave& wave) {
         flag_uses_[0].touch == Touch::atomic && wave.last_change != wave.executed;
     VectorClock observed;
     for (const FlagUse& use : flag_uses_) {
-        if (use.read) observed.join(use.flags->read(use.address, *use.read));
+        if (use.read != nullptr) observed.join(use.flags->read(use.address, *use.read));
         if (use.written != nullptr && !only_polled)
             use.latest->flag_write = use.flags->write(use.address, *use.written,
                                                       order.release(wave), use.latest->flag_write);
     }
     flag_uses_.clear();
+    flags_read_.clear();
     if (observed != VectorClock{}) order.observe(wave, std::move(observed));
 }
 

@@ -1,6 +1,7 @@
 // The record of a launch's accesses to global memory, which global_race.hpp examines at its end.
 #pragma once
 
+#include "engine/check/arena.hpp"
 #include "engine/check/lds_race.hpp"
 #include "engine/check/memory_order.hpp"
 
@@ -8,7 +9,6 @@
 #include <map>
 #include <mutex>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace ck_emu::engine {
 
@@ -17,25 +17,21 @@ struct LanePattern {
     u64 lanes;
     u64 bytes;
     std::array<i32, max_lanes> offsets; ///< 0 for the other lanes.
+    /// Once the pattern is kept, the lanes that do not go on where the one before them ended.
+    u64 run_starts = lanes;
 
-    bool operator==(const LanePattern&) const = default;
-    struct Hash {
-        std::size_t operator()(const LanePattern& pattern) const;
-    };
+    bool operator==(const LanePattern& other) const {
+        return lanes == other.lanes && bytes == other.bytes && offsets == other.offsets;
+    }
 
     /// Calls `visit(begin, end)` for the bytes. Neighbouring lanes that adjoin make one run.
     template <class F>
     void for_each_run(u64 address, F&& visit) const {
-        u64 begin = address, end = address;
-        for_each_lane(lanes, [&](unsigned lane) {
+        const u64 size = bytes, followers = lanes & ~run_starts;
+        for_each_lane(run_starts, [&](unsigned lane) {
             const u64 at = address + offsets[lane];
-            if (at < begin || at > end) {
-                visit(begin, end);
-                begin = end = at;
-            }
-            end = std::max(end, at + bytes);
+            visit(at, at + size * (1 + std::countr_one(followers >> lane >> 1)));
         });
-        visit(begin, end);
     }
 };
 
@@ -53,7 +49,7 @@ struct GlobalAccess {
     u64 workgroup;
     const LanePattern* pattern;
     const Instruction* instruction;
-    std::shared_ptr<const Knowledge> knowledge;
+    const Knowledge* knowledge;
     u8 wave;
     Kind kind;
     Touch touch;
@@ -61,9 +57,15 @@ struct GlobalAccess {
     bool writes() const { return kind >= plain_write; }
 };
 
+constexpr bool is_atomic(GlobalAccess::Kind kind) {
+    return kind == GlobalAccess::atomic_read || kind == GlobalAccess::atomic_write;
+}
+
 /// The words of one allocation that may serve as flags, with what their writers released.
 class Flags {
 public:
+    explicit Flags(Arena& memory) : unread_(&memory) {}
+
     /// Returns a number for the write. Given that of the instruction's `previous` write by this
     /// wave, a loop that writes one place takes no more room than one write.
     u64 write(u64 address, const LanePattern& pattern, Release release, u64 previous);
@@ -75,7 +77,7 @@ private:
         const LanePattern* pattern;
         Release release;
     };
-    std::deque<Write> unread_; ///< They enter `words_` only once something reads a flag here.
+    std::pmr::deque<Write> unread_; ///< They enter `words_` only once something reads a flag here.
     u64 first_unread_ = 1;
     std::unordered_map<u64, VectorClock> words_;
 };
@@ -84,6 +86,7 @@ private:
 struct SharedLog {
     /// Held while an instruction accesses a flag, so that a value and its release go together.
     std::mutex mutex;
+    Arena memory;
     std::map<u64, Flags> flags; ///< By the first address of their allocation.
     /// How many more bytes the records of reads may take. Every record of a write adds to it.
     std::atomic<i64> room_for_reads = i64{64} << 20;
@@ -93,11 +96,12 @@ struct SharedLog {
 class GlobalLog {
 public:
     struct Allocation {
+        explicit Allocation(Arena& memory) : accesses(&memory) {}
         Range range;
         Flags* flags = nullptr;
-        std::deque<GlobalAccess> accesses; ///< Workgroup after workgroup.
-        unsigned kinds = 0;                ///< A bit for each Kind among them.
-        bool lacks_reads = false;          ///< There was no room for some.
+        std::pmr::deque<GlobalAccess> accesses; ///< Workgroup after workgroup.
+        unsigned kinds = 0;                     ///< A bit for each Kind among them.
+        bool lacks_reads = false;               ///< There was no room for some.
     };
 
     explicit GlobalLog(Dispatch& dispatch);
@@ -131,7 +135,7 @@ private:
         u64 address;
         Touch touch;
         const LanePattern* written; ///< Null if the access sets no flag.
-        std::optional<LanePattern> read;
+        const LanePattern* read;    ///< Null if it reads none.
     };
 
     Latest& latest(const Wave& wave, u64 address);
@@ -139,15 +143,26 @@ private:
                 const LanePattern& pattern);
     void append(const Wave& wave, Touch touch, GlobalAccess::Kind kind, Latest& last, u64 address,
                 const LanePattern& pattern);
+    /// A copy that lasts as long as the log. Equal patterns mostly get the same one.
+    const LanePattern& keep(const LanePattern& pattern, i64& bytes_taken);
     void use_flags(const Wave& wave);
 
     Dispatch& dispatch_;
     SharedLog& shared_;
     const bool enabled_;
+    Arena memory_; ///< Of the records and their patterns.
     std::map<u64, Allocation> allocations_;
-    std::unordered_set<LanePattern, LanePattern::Hash> patterns_;
-    std::vector<std::unordered_map<const Instruction*, Latest>> latest_; ///< For each wave.
-    std::vector<FlagUse> flag_uses_; ///< Of the current instruction.
+    struct KeptPattern {
+        u32 hash;
+        const LanePattern* pattern;
+    };
+    std::array<KeptPattern, 1024> recent_patterns_{};         ///< By the top bits of their hash.
+    std::vector<std::shared_ptr<const Knowledge>> knowledge_; ///< What the records point to.
+    std::vector<std::vector<Latest>> latest_; ///< For each wave, by the instruction's place.
+    std::unordered_map<const Instruction*, std::size_t> places_;
+    std::array<std::pair<const Instruction*, std::size_t>, 256> recent_places_{}; ///< By address.
+    std::vector<FlagUse> flag_uses_;     ///< Of the current instruction.
+    std::deque<LanePattern> flags_read_; ///< The patterns that those read.
 };
 
 } // namespace ck_emu::engine

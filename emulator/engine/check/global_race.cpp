@@ -1,5 +1,6 @@
 #include "engine/check/global_race.hpp"
 
+#include "engine/check/contested_bytes.hpp"
 #include "engine/machine/dispatch.hpp"
 
 #include <tuple>
@@ -8,11 +9,6 @@ namespace ck_emu::engine {
 namespace {
 
 using Kind = GlobalAccess::Kind;
-using Accesses = std::vector<const GlobalAccess*>;
-
-constexpr bool is_atomic(Kind kind) {
-    return kind == Kind::atomic_read || kind == Kind::atomic_write;
-}
 
 /// Whether accesses of these kinds to one byte need to be ordered.
 constexpr bool conflict(Kind first, Kind second) {
@@ -31,81 +27,6 @@ bool any_conflict(unsigned kinds) {
                 return true;
     return false;
 }
-
-/// Memory is examined in lines of 64 bytes, so that a set of a line's bytes is one word.
-constexpr u64 line_bytes = 64;
-
-/// Calls `visit(line, bytes, number)` for all that a record touches.
-template <class F>
-void for_each_line(const GlobalAccess& access, F&& visit) {
-    for (u64 i = 0; i < access.count; ++i)
-        access.pattern->for_each_run(access.address + i * access.address_step, [&](u64 at,
-                                                                                   u64 end) {
-            while (at < end) {
-                const u64 first = at % line_bytes, count = std::min(end - at, line_bytes - first);
-                visit(at / line_bytes, low_bits(count) << first,
-                      access.number + i * access.number_step);
-                at += count;
-            }
-        });
-}
-
-/// The bytes that several workgroups touch, with a write and a plain access among them. Most
-/// launches have none. Only written lines take memory.
-class ContestedBytes {
-public:
-    /// Each workgroup's accesses must be next to each other.
-    explicit ContestedBytes(const Accesses& accesses) {
-        // A read counts only where a write has made the line.
-        if (!std::ranges::all_of(accesses, &GlobalAccess::writes))
-            for (const GlobalAccess* access : accesses)
-                if (access->writes())
-                    for_each_line(*access, [&](u64 line, u64, u64) { find(line, true); });
-        for (const GlobalAccess* access : accesses)
-            for_each_line(*access, [&](u64 line, u64 bytes, u64) { add(*access, line, bytes); });
-    }
-
-    bool empty() const { return empty_; }
-    u64 of(u64 number) {
-        const Line* line = find(number, false);
-        return line != nullptr ? line->contested() : 0;
-    }
-
-private:
-    struct Line {
-        u64 workgroup = 0; ///< The latest to touch the line; `earlier` is what those before it did.
-        u64 earlier = 0, touched = 0, shared = 0, written = 0, plain = 0;
-        u64 contested() const { return shared & written & plain; }
-    };
-    using Page = std::array<Line, 16>;
-
-    Line* find(u64 line, bool make) {
-        const u64 number = line / Page{}.size();
-        if (number != page_number_ || (make && page_ == nullptr)) {
-            const auto found = make ? pages_.try_emplace(number).first : pages_.find(number);
-            page_ = found != pages_.end() ? &found->second : nullptr;
-            page_number_ = number;
-        }
-        return page_ != nullptr ? &(*page_)[line % page_->size()] : nullptr;
-    }
-
-    void add(const GlobalAccess& access, u64 number, u64 bytes) {
-        Line* line = find(number, access.writes());
-        if (line == nullptr) return;
-        if (line->workgroup != access.workgroup) line->earlier = line->touched;
-        line->workgroup = access.workgroup;
-        line->touched |= bytes;
-        line->shared |= bytes & line->earlier;
-        if (access.writes()) line->written |= bytes;
-        if (!is_atomic(access.kind)) line->plain |= bytes;
-        empty_ &= line->contested() == 0;
-    }
-
-    std::unordered_map<u64, Page> pages_;
-    u64 page_number_ = 0;
-    Page* page_ = nullptr;
-    bool empty_ = true;
-};
 
 /// One execution of an instruction, as far as it touches one line.
 struct Visit {
@@ -151,7 +72,7 @@ class RaceSearch {
 public:
     RaceSearch(Range range, Races& races) : range_(range), races_(races) {}
 
-    void run(Accesses& accesses, ContestedBytes& contested) {
+    void run(Accesses& accesses, const ByteSet& contested) {
         std::ranges::sort(accesses, {}, [](const GlobalAccess* access) {
             return std::tuple(access->knowledge->observed.weight(), access->workgroup, access->wave,
                               access->number, access->address);
@@ -257,6 +178,7 @@ bool find_global_races(Dispatch& dispatch, std::span<const GlobalLog* const> log
     allocations.erase(dispatch.host.hostcall_buffer());
 
     Races races;
+    Accesses accesses;
     bool complete = true;
     for (const auto& [address, parts] : allocations) {
         unsigned kinds = 0;
@@ -264,11 +186,12 @@ bool find_global_races(Dispatch& dispatch, std::span<const GlobalLog* const> log
         const bool written = kinds >> Kind::plain_write != 0;
         complete &= !written || std::ranges::none_of(parts, &GlobalLog::Allocation::lacks_reads);
         if (!any_conflict(kinds)) continue;
-        Accesses accesses;
+        accesses.clear();
         for (const auto* part : parts)
             for (const GlobalAccess& access : part->accesses) accesses.push_back(&access);
-        ContestedBytes contested(accesses);
-        if (!contested.empty()) RaceSearch(parts[0]->range, races).run(accesses, contested);
+        if (const std::optional<ByteSet> contested =
+                find_contested_bytes(parts[0]->range, accesses))
+            RaceSearch(parts[0]->range, races).run(accesses, *contested);
     }
     for (const auto& [pc, race] : races) report(dispatch, race);
     return complete;

@@ -116,6 +116,8 @@ unsigned Path::distance_with_stalls(Arch arch, u64 back, const Instruction& inst
 }
 
 std::optional<Hazard> Path::examine(Arch arch, const Instruction& instruction) const {
+    for (const std::atomic<u64>& older : instruction.older_safe_paths)
+        if (older.load(std::memory_order_relaxed) == hash_) return std::nullopt;
     const bool cdna = is_cdna(arch);
     for (const Use use : instruction.uses()) {
         if (instruction.category == Category::salu ||
@@ -145,9 +147,9 @@ std::optional<Hazard> Path::examine(Arch arch, const Instruction& instruction) c
             at_least += first.wait_states;
         }
     }
-    auto& known = instruction.safe_paths;
-    known[1].store(known[0].load(std::memory_order_relaxed), std::memory_order_relaxed);
-    known[0].store(hash_, std::memory_order_relaxed);
+    u64 newer = hash_;
+    for (auto& known : instruction.safe_paths) newer = known.exchange(newer);
+    for (auto& known : instruction.older_safe_paths) newer = known.exchange(newer);
     return std::nullopt;
 }
 

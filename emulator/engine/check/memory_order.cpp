@@ -20,7 +20,7 @@ u64 complete_writes(const Wave& wave) {
 } // namespace
 
 VectorClock Release::clock() const {
-    std::vector<Progress> all = *waves;
+    std::vector<Progress> all = waves ? *waves : std::vector<Progress>(wave_count);
     all[wave] = {reads, writes, writes_are_visible ? writes : all[wave].visible, {number + 1}};
     VectorClock result = observed;
     result.join({workgroup, std::move(all)});
@@ -35,12 +35,13 @@ MemoryOrder::MemoryOrder(const Dispatch& dispatch)
 
 void MemoryOrder::begin_workgroup() {
     for (State& state : states_) {
-        state = {};
-        state.knowledge = nothing_;
+        if (state.knowledge != nothing_) state.knowledge = nothing_;
+        state = {.knowledge = std::move(state.knowledge)};
     }
     arriving_.assign(states_.size(), {});
     passed_ = arriving_;
     arriving_knowledge_ = {};
+    passed_a_barrier_ = false;
 }
 
 void MemoryOrder::learn(State& state, const Knowledge& more) {
@@ -52,8 +53,7 @@ void MemoryOrder::learn(State& state, const Knowledge& more) {
         state.knowledge = std::make_shared<const Knowledge>(std::move(sum));
 }
 
-MemoryOrder::State& MemoryOrder::settle(const Wave& wave) {
-    State& state = states_[wave.index];
+void MemoryOrder::take_in(const Wave& wave, State& state) {
     std::erase_if(state.flags_in_flight, [&](const FlagRead& flag) {
         if (flag.number >=
             (flag.is_scalar ? wave.in_flight.complete_below(Queue::scalar) : complete_reads(wave)))
@@ -66,6 +66,11 @@ MemoryOrder::State& MemoryOrder::settle(const Wave& wave) {
         state.written_back = state.writing_back;
         state.waves = nullptr;
     }
+}
+
+MemoryOrder::State& MemoryOrder::settle(const Wave& wave) {
+    State& state = states_[wave.index];
+    if (!state.flags_in_flight.empty() || state.write_back_in_flight) take_in(wave, state);
     return state;
 }
 
@@ -88,6 +93,7 @@ void MemoryOrder::arrive(const Wave& wave) {
 void MemoryOrder::pass_barrier() {
     if (!enabled_) return;
     passed_ = arriving_;
+    passed_a_barrier_ = true;
     for (State& state : states_) {
         state.waves = nullptr;
         if (arriving_knowledge_ != *nothing_) learn(state, arriving_knowledge_);
@@ -117,7 +123,7 @@ void MemoryOrder::observe(const Wave& wave, VectorClock clock) {
 
 Release MemoryOrder::release(const Wave& wave) {
     State& state = settle(wave);
-    if (state.waves == nullptr) {
+    if (state.waves == nullptr && (passed_a_barrier_ || !state.written_back.empty())) {
         std::vector<Progress> waves = passed_;
         for (std::size_t i = 0; i < state.written_back.size(); ++i)
             waves[i].visible = std::max(waves[i].visible, state.written_back[i]);
@@ -129,7 +135,8 @@ Release MemoryOrder::release(const Wave& wave) {
             .reads = complete_reads(wave),
             .writes = complete_writes(wave),
             .number = wave.in_flight.issued(),
-            .wave = wave.index,
+            .wave = static_cast<u8>(wave.index),
+            .wave_count = static_cast<u8>(states_.size()),
             .writes_are_visible = !needs_write_back_};
 }
 

@@ -34,9 +34,9 @@ struct Knowledge {
 /// together only on demand.
 struct Release {
     VectorClock observed;
-    std::shared_ptr<const std::vector<Progress>> waves;
+    std::shared_ptr<const std::vector<Progress>> waves; ///< Null if it knows of no other wave.
     u64 workgroup, reads, writes, number;
-    unsigned wave;
+    u8 wave, wave_count;
     bool writes_are_visible;
 
     VectorClock clock() const;
@@ -80,6 +80,7 @@ private:
 
     /// Takes in the flag reads and the write-back that waits have covered.
     State& settle(const Wave& wave);
+    [[gnu::noinline]] static void take_in(const Wave& wave, State& state);
     static void learn(State& state, const Knowledge& more);
 
     const bool enabled_;
@@ -91,6 +92,7 @@ private:
     /// What the waves have brought to the next barrier, and to the last one.
     std::vector<Progress> arriving_, passed_;
     Knowledge arriving_knowledge_;
+    bool passed_a_barrier_ = false;
 };
 
 } // namespace ck_emu::engine

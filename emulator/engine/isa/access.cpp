@@ -179,7 +179,10 @@ void gather(const Wave& wave, const Places& places, Width width, Row* to) {
 void scatter(const Wave& wave, const Places& places, Width width, const Row* from) {
     const unsigned shift = width.half == Width::high ? 16 : 0;
     const auto each = [&](auto value) {
-        for_each_lane(wave.exec(), [&](unsigned lane) { store(places.at[lane], value(lane)); });
+        if (const unsigned count = wave.lanes; wave.exec() == wave.all_lanes)
+            for (unsigned lane = 0; lane < count; ++lane) store(places.at[lane], value(lane));
+        else
+            for_each_lane(wave.exec(), [&](unsigned lane) { store(places.at[lane], value(lane)); });
     };
     switch (width.bytes) {
     case 1: return each([&](unsigned i) { return static_cast<u8>(from[0][i] >> shift); });

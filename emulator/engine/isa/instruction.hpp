@@ -86,6 +86,8 @@ public:
     u64 pc = 0;
     /// The target's distance from the next instruction, unless the target is in registers.
     std::optional<i32> target_offset;
+    /// Those that `safe_paths` had no room for. A short loop's first turns each have their own.
+    mutable std::array<std::atomic<u64>, 4> older_safe_paths{};
     /// A kernel starts here, and none of its paths has a hazard.
     mutable std::atomic<bool> starts_safe_kernel = false;
 };

@@ -123,7 +123,10 @@ void Dispatch::start(Wave& wave) const {
     const unsigned axes = field(descriptor.rsrc2, 11, 2) + 1;
     u32 x = first % launch.block[0], y = first / launch.block[0] % launch.block[1];
     u32 z = first / launch.block[0] / launch.block[1];
-    for (unsigned lane = 0; lane < active; ++lane) {
+    const bool only_x = axes == 1 && x + active <= launch.block[0];
+    if (only_x)
+        generate(wave.v[0], wave.lanes, [=](unsigned i) { return i < active ? x + i : ~0U; });
+    for (unsigned lane = 0; lane < active && !only_x; ++lane) {
         if (arch == Arch::gfx1030) {
             wave.v[0][lane] = x;
             if (axes > 1) wave.v[1][lane] = y;
