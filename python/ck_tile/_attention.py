@@ -186,6 +186,10 @@ class CachedAttention(Scores):
     cache_batch_idx: Tensor | None = None
     cache_leftpad: Tensor | None = None
     block_table: Tensor | None = None
+    kv_indptr: Tensor | None = None  # [batch + 1]: where each sequence starts in kv_indices
+    kv_indices: Tensor | None = None  # a flat list of the cache's rows
+    k_descale: Tensor | None = None
+    v_descale: Tensor | None = None
     num_splits: int = 0
 
     no_gradient = "there is no gradient through a KV cache"

@@ -173,30 +173,42 @@ def flash_attn_varlen_func(
     block_table: Tensor | None = None,
     *,
     sinks: Tensor | None = None,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
+    kv_indices: Tensor | None = None,
 ) -> Any:
     """Attention over sequences that lie end to end in [rows, heads, columns].
 
     Rows outside every sequence get zeros in the output and the gradients, and an LSE of -inf.
     With `block_table`, k and v are [pages, page rows, heads, columns] and there is no gradient.
+    `kv_indices` may take its place, with `cu_seqlens_k` as its `kv_indptr`. For that, `k_descale`
+    and `v_descale`, see `flash_attn_with_kvcache`.
     """
+    is_paged = block_table is not None or kv_indices is not None
     _require_ranks(3, q=q)
-    _require_ranks(3 if block_table is None else 4, k=k, v=v)
+    _require_ranks(4 if is_paged else 3, k=k, v=v)
     shared = _scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks)
     shared["cu_seqlens_q"] = cu_seqlens_q
     shared["max_seqlen_q"], shared["max_seqlen_k"] = _integer(max_seqlen_q), _integer(max_seqlen_k)
-    if block_table is None:
+    if not is_paged:
+        if k_descale is not None or v_descale is not None:
+            raise ValueError("k_descale and v_descale need block_table or kv_indices")
         call = Attention(
             q=q, k=k, v=v, cu_seqlens_k=cu_seqlens_k, deterministic=bool(deterministic), **shared
         )
         return _attend(call, dropout_p, return_attn_probs)
     if dropout_p != 0:
-        raise NotImplementedError("dropout_p cannot be combined with block_table")
+        raise NotImplementedError("dropout_p cannot be combined with block_table or kv_indices")
     out, lse = CachedAttention(
         q=_like_cache(k, q),
         k_cache=k,
         v_cache=v,
-        cache_seqlens=cu_seqlens_k.diff(),
+        cache_seqlens=cu_seqlens_k.diff() if kv_indices is None else None,
         block_table=block_table,
+        kv_indptr=None if kv_indices is None else cu_seqlens_k,
+        kv_indices=kv_indices,
+        k_descale=k_descale,
+        v_descale=v_descale,
         **shared,
     )()
     return (out, lse, None) if return_attn_probs else out
@@ -291,10 +303,20 @@ def flash_attn_with_kvcache(
     return_softmax_lse: bool = False,
     *,
     sinks: Tensor | None = None,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
+    kv_indptr: Tensor | None = None,
+    kv_indices: Tensor | None = None,
 ) -> Any:
     """Appends k and v to the cache in place, if given, and attends to it. There is no gradient.
 
     A sequence's keys are the rows from `cache_leftpad` to `cache_seqlens`, and the new ones.
+
+    The cache may be fp8 beside a 16-bit q. A value is then what is stored times `k_descale` or
+    `v_descale`, which are fp32 with one value or one for each key head, and k and v are quantised.
+
+    In place of `block_table`, sequence b may have the rows of a [rows, 1, heads, columns] cache
+    that `kv_indices[kv_indptr[b]:kv_indptr[b + 1]]` lists.
     """
     if (k is None) != (v is None) or (rotary_cos is None) != (rotary_sin is None):
         raise ValueError("k goes with v, and rotary_cos with rotary_sin")
@@ -307,26 +329,32 @@ def flash_attn_with_kvcache(
             raise ValueError("k and v need cache_seqlens")
     if cache_seqlens is not None and not isinstance(cache_seqlens, Tensor):
         capacity = k_cache.shape[1] * (1 if block_table is None else block_table.shape[-1])
+        capacity = capacity if kv_indices is None else kv_indices.numel()
         if not 0 <= cache_seqlens <= capacity - (0 if k is None else k.shape[1]):
             raise ValueError(f"cache_seqlens is {cache_seqlens}; the cache holds {capacity} rows")
         cache_seqlens = torch.full((q.shape[0],), cache_seqlens, dtype=torch.int32, device=q.device)
 
+    q = _like_cache(k_cache, q)
     shared = {
-        "q": _like_cache(k_cache, q),
+        "q": q,
         "k_cache": k_cache,
         "v_cache": v_cache,
         "cache_seqlens": cache_seqlens,
         "cache_batch_idx": cache_batch_idx,
         "cache_leftpad": cache_leftpad,
         "block_table": block_table,
+        "kv_indptr": kv_indptr,
+        "kv_indices": kv_indices,
+        "k_descale": k_descale,
+        "v_descale": v_descale,
         "num_splits": num_splits,
         **_scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks),
     }
     if k is None:
         out, lse = CachedAttention(**shared)()
     else:
-        if rotary_cos is not None and rotary_sin is not None and rotary_cos.dtype != k_cache.dtype:
-            rotary_cos, rotary_sin = rotary_cos.to(k_cache.dtype), rotary_sin.to(k_cache.dtype)
+        if rotary_cos is not None and rotary_sin is not None and rotary_cos.dtype != q.dtype:
+            rotary_cos, rotary_sin = rotary_cos.to(q.dtype), rotary_sin.to(q.dtype)
         call = AppendAndAttend(
             k=_like_cache(k_cache, k),
             v=_like_cache(v_cache, v),

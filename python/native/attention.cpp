@@ -46,18 +46,20 @@ Tensor streamed(Call& call, Name field) {
 }
 
 /// Reads the arguments that all the operators share. K has `entries` along its first dimension,
-/// or one for each sequence if that is negative.
+/// or one for each sequence if that is negative. A cache may be fp8 beside a 16-bit Q.
 FmhaFwdArgs describe(Call& call, const Tensor& q, const Tensor& k, const Tensor& v,
-                     const Tensor& out, const Tensor& lse, long_index_t entries) {
+                     const Tensor& out, const Tensor& lse, long_index_t entries,
+                     bool is_cache = false) {
     const Tensor starts = call.input("cu_seqlens_q"_name);
     q.require_rank(starts ? 3 : 4,
                    starts ? "[rows, heads, columns]" : "[batch, rows, heads, columns]");
     const index_t batch = starts ? std::max(starts.size(0), 1) - 1 : q.size(0), heads = q.size(-2);
     starts.require({batch + 1}, torch("int32"_name));
     const Dimensions keys = k.shape.with(0, entries < 0 ? batch : entries);
-    k.require(keys.with(-1, q.shape[-1]), q.dtype);
-    v.require(keys.with(-1, v.shape[-1]), q.dtype);
     const data_type type = q.type();
+    const bool is_quantised = is_cache && size_of(type) == 2 && size_of(k.type()) == 1;
+    k.require(keys.with(-1, q.shape[-1]), is_quantised ? k.dtype : q.dtype);
+    v.require(keys.with(-1, v.shape[-1]), k.dtype);
     out.require(q.shape.with(-1, v.shape[-1]),
                 size_of(type) == 1 ? torch("bfloat16"_name) : q.dtype);
     const nb::object fp32 = torch("float32"_name);
@@ -71,6 +73,7 @@ FmhaFwdArgs describe(Call& call, const Tensor& q, const Tensor& k, const Tensor&
     };
     return {.type = type,
             .output_type = out.type(),
+            .cache_type = k.type(),
             .shape = {batch, heads, k.size(-2),
                       starts ? call.value<index_t>("max_seqlen_q"_name) : q.size(1), k.size(-3),
                       q.size(-1), v.size(-1)},
@@ -253,6 +256,26 @@ FmhaKvCache read_cache(Call& call, const Tensor& k, index_t batch) {
     return cache;
 }
 
+/// One scale for all of K or V, or one for each of their heads.
+FmhaHeadValues read_descale(Call& call, Name field, index_t heads) {
+    const Tensor scales = call.tensor(field);
+    const bool is_shared = scales.rank() == 0 || scales.shape == Dimensions{1};
+    scales.require(is_shared ? scales.shape : Dimensions{heads}, torch("float32"_name));
+    return {scales.as<float>(), 0, is_shared ? 0 : scales.strides[0]};
+}
+
+/// Makes `args` reach its cache through a flat list of rows.
+void read_row_list(Call& call, FmhaFwdArgs& args, const Tensor& k) {
+    const Tensor rows = call.input("kv_indices"_name);
+    rows.require({rows.shape[-1]}, torch("int32"_name));
+    if (k.shape[1] != 1)
+        raise(PyExc_ValueError, "with kv_indices, %s must be [rows, 1, heads, columns]", k.name);
+    if (rows.data == nullptr) raise(PyExc_ValueError, "kv_indices must not be empty");
+    args.cache = {.entries = k.size(0), .page_table = rows.as<std::int32_t>(), .page_size = 1};
+    args.keys.cu_seqlens = integers(call, "kv_indptr"_name, args.shape.batch + 1LL);
+    args.keys.total_rows = rows.size(0);
+}
+
 /// The append before the attention call `args`, which then reads the rotated queries.
 FmhaAppendKvArgs describe_append(Call& call, FmhaFwdArgs& args, const Tensor& q) {
     const FmhaShape& shape = args.shape;
@@ -260,6 +283,7 @@ FmhaAppendKvArgs describe_append(Call& call, FmhaFwdArgs& args, const Tensor& q)
     k.require({shape.batch, k.shape[1], shape.heads_k, shape.head_dim}, q.dtype);
     v.require(k.shape.with(-1, shape.head_dim_v), q.dtype);
     FmhaAppendKvArgs append{.type = args.type,
+                            .cache_type = args.cache_type,
                             .shape = shape,
                             .new_rows = k.size(1),
                             .new_k = input_of(k),
@@ -268,7 +292,11 @@ FmhaAppendKvArgs describe_append(Call& call, FmhaFwdArgs& args, const Tensor& q)
                             .v = {const_cast<void*>(args.v.data), args.v.strides},
                             .used = args.keys.used,
                             .cache = args.cache,
-                            .queries_advance = args.mask.enabled()};
+                            .queries_advance = args.mask.enabled(),
+                            .cu_seqlens = args.keys.cu_seqlens,
+                            .total_rows = args.keys.total_rows};
+    if (args.cache_type != args.type)
+        append.k_scales = args.scales.k, append.v_scales = args.scales.v;
     if (args.keys.used != nullptr) args.keys.appended = append.new_rows;
     Tensor cos = call.input("rotary_cos"_name), sin = call.input("rotary_sin"_name);
     if (!cos) return append;
@@ -295,6 +323,11 @@ void attend_to_cache(Call& call) {
     Tensor k = call.tensor("k_cache"_name), v = call.tensor("v_cache"_name);
     const Tensor first = call.input("cache_leftpad"_name), pages = call.tensor("block_table"_name);
     const bool has_slots = static_cast<bool>(call.tensor("cache_batch_idx"_name));
+    const bool has_list = static_cast<bool>(call.tensor("kv_indices"_name));
+    if (has_list != static_cast<bool>(call.tensor("kv_indptr"_name)) ||
+        (has_list && (pages || has_slots || first)))
+        raise(PyExc_ValueError, "kv_indices goes with kv_indptr, and without block_table, "
+                                "cache_batch_idx and cache_leftpad");
     k.require_rank(4, "[slots or pages, rows, heads, columns]");
     if (first && (pages || q.rank() != 4))
         raise(PyExc_NotImplementedError, "cache_leftpad cannot be combined with block_table");
@@ -310,15 +343,24 @@ void attend_to_cache(Call& call) {
     if (first && has_slots && rows_apart(q) != q.shape[1]) q = call.copy(q);
 
     const Tensor out = call.output(0), lse = call.output(1);
-    FmhaFwdArgs args = describe(call, q, k, v, out, lse, has_slots || pages ? k.shape[0] : -1);
+    FmhaFwdArgs args =
+        describe(call, q, k, v, out, lse, has_slots || pages || has_list ? k.shape[0] : -1, true);
     FmhaShape& shape = args.shape;
     args.cache = read_cache(call, k, shape.batch);
-    if (pages) {
+    if (has_list) read_row_list(call, args, k);
+    if (pages || has_list) {
         const long_index_t stated = call.value<long_index_t>("max_seqlen_k"_name);
-        const long_index_t capacity = std::min<long_index_t>(pages.shape[-1] * k.shape[1], 1 << 30);
+        const long_index_t capacity =
+            has_list ? std::min(args.keys.total_rows, 1 << 28)
+                     : std::min<long_index_t>(pages.shape[-1] * k.shape[1], 1 << 30);
         shape.seqlen_k = static_cast<index_t>(stated < 0 ? capacity : std::min(stated, capacity));
     }
     args.keys.used = integers(call, "cache_seqlens"_name, shape.batch);
+    args.scales.k = read_descale(call, "k_descale"_name, shape.heads_k);
+    args.scales.v = read_descale(call, "v_descale"_name, shape.heads_k);
+    if (size_of(k.type()) != 1 && (args.scales.k.data != nullptr || args.scales.v.data != nullptr))
+        raise(PyExc_ValueError, "k_descale and v_descale are for an fp8 cache, but k_cache is %S",
+              k.dtype.ptr());
     args.splits = call.value<index_t>("num_splits"_name);
 
     FmhaAppendKvArgs append;

@@ -42,6 +42,75 @@ def test_variable_lengths_over_pages():
     )
 
 
+def cache_type():
+    """The device's e4m3 type, which is the one that it does not refuse."""
+    q = randn(1, 1, 1, 64)
+    try:
+        flash_attn_with_kvcache(q, *[q.to(torch.float8_e4m3fn)] * 2)
+    except NotImplementedError as refusal:
+        assert "is fp8_fnuz" in str(refusal)
+        return torch.float8_e4m3fnuz
+    return torch.float8_e4m3fn
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("scales", [0.03, [0.02, 0.05]])
+def test_fp8_cache_whose_keys_and_values_share_rows(scales):
+    torch.manual_seed(0)
+    q, new, used = randn(2, 2, 4, 64), [randn(2, 2, 2, 64) for _ in "kv"], [9, 70]
+    k_descale = torch.tensor(scales, device=DEVICE)
+    descales, table = [k_descale, k_descale * 1.5], torch.randperm(32).int().view(2, 16).to(DEVICE)
+    caches = (randn(32, 2, 5, 128) * 20).to(cache_type()).transpose(1, 2).split(64, -1)
+    options = {"block_table": table, "k_descale": descales[0], "v_descale": descales[1]}
+    out = flash_attn_with_kvcache(q, *caches, *new, cache_seqlens=ints(used), **options)
+    for b, old in enumerate(used):
+        seen = []
+        for cache, fresh, descale in zip(caches, new, descales, strict=True):
+            rows, scale = cache.float()[table[b].long()].flatten(0, 1), descale.view(-1, 1)
+            assert torch.equal(
+                rows[old : old + 2], (fresh[b].float() / scale).to(cache.dtype).float()
+            )
+            seen.append((rows[: old + 2].double() * scale)[None])
+        assert_accurate(
+            lambda *_, b=b: out[b], lambda *x: unfused(*x)[0][0], [q[b, None], *seen], False
+        )
+    starts = ints([0, 2, 4]), ints([0, 11, 83])
+    assert_equal(
+        [flash_attn_varlen_func(q.flatten(0, 1), *caches, *starts, 2, 72, **options)],
+        [out.flatten(0, 1)],
+    )
+
+
+@torch.no_grad()
+def test_a_flat_list_of_rows():
+    torch.manual_seed(0)
+    q, new, caches = randn(2, 1, 4, 64), randn(2, 1, 2, 64), [randn(99, 1, 2, 64) for _ in "kv"]
+    rows, starts = torch.randperm(99).int()[:80].to(DEVICE), ints([0, 13, 80])
+    listed = {"kv_indptr": starts, "kv_indices": rows}
+    out = flash_attn_with_kvcache(q, *caches, new, -new, cache_seqlens=starts.diff() - 1, **listed)
+    for b, own in enumerate(rows.long().split([13, 67])):
+        seen = [q[b, None], *(x[own, 0][None] for x in caches)]
+        assert torch.equal(seen[2][0, -1], -new[b, 0])
+        assert_accurate(lambda *_, b=b: out[b], lambda *x: unfused(*x)[0][0], seen, False)
+    assert_equal([flash_attn_with_kvcache(q, *caches, **listed)], [out])
+    again = flash_attn_varlen_func(
+        q[:, 0], *caches, ints([0, 1, 2]), starts, 1, 80, kv_indices=rows
+    )
+    assert_equal([again], [out[:, 0]])
+
+
+@torch.no_grad()
+def test_misplaced_scales_and_lists_are_refused():
+    q, one = randn(1, 1, 2, 64), torch.ones(1, device=DEVICE)
+    for cache, bad in [
+        (q, {"k_descale": one}),
+        (q.to(cache_type()), {"v_descale": one.expand(3)}),
+        (q, {"kv_indices": ints([0])}),
+    ]:
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            flash_attn_with_kvcache(q, cache, cache, **bad)
+
+
 def test_a_refused_call_leaves_the_cache_alone():
     q, k, v = (x.detach() for x in inputs())
     new, before = torch.ones_like(k[:, :1]), k.clone()
