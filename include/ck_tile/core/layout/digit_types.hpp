@@ -16,7 +16,7 @@ struct steps<step<Dims, Lengths, Strides>...> {
     static constexpr index_t size = (1 * ... * Lengths);
 
     CK_TILE_HOST_DEVICE static constexpr digit_list value() {
-        return {{{Dims, Lengths, Strides}...}, sizeof...(Dims)};
+        return {{digit{Dims, Lengths, Strides}...}, sizeof...(Dims)};
     }
 
     /// `index` moved by each digit of `number`. Every access to a tile has a copy of this, so it
