@@ -56,9 +56,6 @@ TEST(Flags, RefusalsNameTheFlag) {
                                    "-kv_eff_lens=9999",
                                    "-q_eff_lens=1,2,3",
                                    "-page_block_size=-1",
-                                   "-row_list=1 -page_block_size=16",
-                                   "-cache_prec=fp8 -prec=fp32",
-                                   "-kv_in_row=1 -vlayout=c",
                                    "-rotary_dim=8",
                                    "-s_knew=4000",
                                    "-squant=1",
@@ -66,6 +63,9 @@ TEST(Flags, RefusalsNameTheFlag) {
                                    "-vlayout=x",
                                    "-init=x"})
         expect_refusal(flag, flag + ":");
+    expect_refusal("-row_list=1 -page_block_size=16", "-row_list=1:");
+    expect_refusal("-cache_prec=fp8 -prec=fp32", "-cache_prec=fp8:");
+    expect_refusal("-kv_in_row=1 -vlayout=c", "-kv_in_row=1:");
     expect_refusal("-dbias=1", "-dbias=1:", Pass::backward);
     expect_refusal("-prec=fp8", "-prec=fp8:", Pass::backward);
     expect_refusal("-b=100000 -s=200000000", "GiB of host memory");
