@@ -30,7 +30,7 @@ set_target_properties(ck_tile_python_kernels PROPERTIES POSITION_INDEPENDENT_COD
 nanobind_add_module(ck_tile_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ck_tile ${bindings})
 target_link_libraries(ck_tile_python PRIVATE ck_tile_python_kernels
   ck_tile_fmha_fwd_instances ck_tile_fmha_bwd_instances ck_tile_gemm_instances
-  ck_tile_moe_instances ck_tile_norm_instances)
+  ck_tile_four_bit_instances ck_tile_moe_instances ck_tile_norm_instances)
 set_target_properties(ck_tile_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ck_tile)
 set_target_properties(nanobind-static PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 # A process may hold another copy of the headers' inline functions, or of the CUDA runtime.

@@ -1,5 +1,6 @@
 #include "moe/harness.hpp"
 
+#include "gemm/checkpoint.hpp"
 #include "moe/route.hpp"
 
 #include "ck_tile/reference/moe.hpp"
@@ -27,13 +28,14 @@ std::string mismatch(const char* name, std::size_t index, std::size_t columns, d
     return text.str();
 }
 
-/// Rows of `width` that alternate between an expert's gates and its ups.
-std::vector<float> interleaved(const std::vector<float>& values, std::size_t gates,
-                               std::size_t width) {
+/// Makes rows of `width` alternate between an expert's gates and its ups, or undoes that.
+std::vector<float> reordered(const std::vector<float>& values, std::size_t gates, std::size_t width,
+                             bool interleaves) {
     std::vector<float> result(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
         const std::size_t row = i / width % (2 * gates);
-        result[i + (row % gates * 2 + row / gates - row) * width] = values[i];
+        const std::size_t j = i + (row % gates * 2 + row / gates - row) * width;
+        result[interleaves ? j : i] = values[interleaves ? i : j];
     }
     return result;
 }
@@ -111,11 +113,19 @@ Layer::Layer(const ck_tile::MoeArgs& shape, Contents contents)
     bias2_ = next(contents_.has_biases ? experts * hidden : 0, 1);
 
     args.x = place(args.type, args.tokens, hidden, x_, args.x_stride);
-    args.w1 = place(args.type, experts * 2 * gates, hidden,
-                    args.interleaved ? interleaved(w1_, gates, hidden) : w1_);
-    args.w2 = place(args.type, experts * hidden, gates, w2_);
+    if (contents_.w1_scaling.checkpoint) {
+        args.quantized_w1 = place_quantized(contents_.w1_scaling, 2 * gates, hidden, w1_);
+        if (args.interleaved) w1_ = reordered(w1_, gates, hidden, false);
+    } else {
+        args.w1 = place(args.type, experts * 2 * gates, hidden,
+                        args.interleaved ? reordered(w1_, gates, hidden, true) : w1_);
+    }
+    if (contents_.w2_scaling.checkpoint)
+        args.quantized_w2 = place_quantized(contents_.w2_scaling, hidden, gates, w2_);
+    else
+        args.w2 = place(args.type, experts * hidden, gates, w2_);
     args.bias1 = place(args.type, experts, 2 * gates,
-                       args.interleaved ? interleaved(bias1_, gates, 1) : bias1_);
+                       args.interleaved ? reordered(bias1_, gates, 1, true) : bias1_);
     args.bias2 = place(args.type, experts, hidden, bias2_);
     args.topk_ids = ids_.GetDeviceBuffer<std::int32_t>();
     args.topk_weights =
@@ -134,6 +144,24 @@ const void* Layer::place(data_type type, long_index_t rows, long_index_t columns
         type, 1, rows, columns, gemm_example::Placement{.stride = stride, .ends_flush = true});
     matrix.upload(values);
     return matrix.data();
+}
+
+ck_tile::GemmInput Layer::place_quantized(const gemm_example::Scaling& scaling, long_index_t n,
+                                          long_index_t k, std::vector<float>& values) {
+    const data_type type = scaling.type == data_type::e8m0 ? data_type::fp4 : data_type::int4;
+    const gemm_example::Operand b{true, type, args.experts, n, k, scaling};
+    const auto seed = static_cast<std::uint32_t>(contents_.seed + 64 * tensors_.size());
+    std::mt19937 random(seed);
+    const std::vector<float> codes =
+        make_values(values.size(), gemm_example::fill::random, type, seed);
+    gemm_example::Blocks blocks = b.make_blocks(false, random);
+    for (float& scale : blocks.scales) scale = std::ldexp(scale, -2 - std::ilogb(k) / 2);
+    const std::vector<float> exact = b.dequantize(codes, blocks);
+    for (long_index_t i = 0; i < std::ssize(values); ++i)
+        values[i] = static_cast<float>(
+            round_to(args.type, exact[(i / (n * k) * k + i % k) * n + i / k % n]));
+    return gemm_example::Checkpoint(b, codes, blocks)
+        .repack(tensors_.emplace_back(type, 0, 0, 0, gemm_example::Placement{}));
 }
 
 void Layer::work_in_place() {
@@ -176,9 +204,12 @@ std::string Layer::failure() const {
         for (std::int32_t& id : ids) id = id >= 0 && id < std::ssize(map) ? map[id] : -1;
     const auto round = [&](double x) { return round_to(shape_.type, x); };
     const reference::MoeArithmetic arithmetic{
-        [&](double gate, double up) { return activate(shape_, gate, up); }, round,
-        gemm_example::summation_of(shape_.type), shape_.type == data_type::fp16,
-        ck_tile::runtime::current_device().traits().matrix_flushes_subnormals};
+        [&](double gate, double up) { return activate(shape_, gate, up); },
+        round,
+        gemm_example::summation_of(shape_.type),
+        shape_.type == data_type::fp16,
+        ck_tile::runtime::current_device().traits().matrix_flushes_subnormals,
+        args.is_quantized()};
     const std::vector<reference::Bounded> expected = mixture_of_experts(
         x_, experts, ids, contents_.weights, shape_.top, shape_.weigh_input, arithmetic);
     for (std::size_t i = 0; i < actual.size(); ++i)

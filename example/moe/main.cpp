@@ -20,6 +20,8 @@ ArgParser declare_flags() {
         .insert("held", "0", "the first so many experts are here and the rest elsewhere; 0 is all")
         .insert("top", "2", "experts for each token")
         .insert("prec", "bf16", "fp16 or bf16")
+        .insert("quant", "none",
+                "4-bit experts: none, mxfp4, or awq, gptq or compressed_tensors in groups of 128")
         .insert("scoring", "softmax", "softmax or sigmoid")
         .insert("renormalise", "1", "1 makes each token's weights add up to 1")
         .insert("activation", "silu", "silu, gelu, gelu_tanh or gpt_oss")
@@ -33,6 +35,20 @@ ArgParser declare_flags() {
         .insert("repeat", "50", "timed runs")
         .insert("timer", "gpu", "gpu or cpu");
     return flags;
+}
+
+gemm_example::Scaling read_scaling(const ArgParser& flags) {
+    using enum ck_tile::checkpoint_format;
+    const auto int4 = [](ck_tile::checkpoint_format format) {
+        return gemm_example::Scaling{data_type::fp16, 1, 128, data_type::int8, {}, format};
+    };
+    return read_choice<gemm_example::Scaling>(
+        flags, "quant",
+        {{"none", {}},
+         {"mxfp4", {data_type::e8m0, 1, ck_tile::mx_block_size, {}, {}, mxfp4}},
+         {"awq", int4(awq)},
+         {"gptq", int4(gptq)},
+         {"compressed_tensors", int4(compressed_tensors)}});
 }
 
 int run_example(const ArgParser& flags) {
@@ -70,6 +86,7 @@ int run_example(const ArgParser& flags) {
         .renormalise = flags.get_bool("renormalise")};
     const bool checks = flags.get_bool("v");
     const std::uint32_t seed = flags.get_uint32("seed");
+    const gemm_example::Scaling scaling = read_scaling(flags);
     require_success(fused_moe_plan(shape, instances).outcome);
     example::require_host_memory(
         "-tokens, -hidden, -intermediate and -experts",
@@ -81,7 +98,9 @@ int run_example(const ArgParser& flags) {
     Layer layer(shape, {.ids = router.ids(),
                         .weights = router.weights(),
                         .has_biases = flags.get_bool("bias"),
-                        .seed = seed});
+                        .seed = seed,
+                        .w1_scaling = scaling,
+                        .w2_scaling = scaling});
     require_success(layer.launch(instances));
     std::printf("moe %s tokens=%ld hidden=%ld intermediate=%ld experts=%ld top=%ld on %s\n",
                 name_of(shape.type), shape.tokens, shape.hidden, shape.intermediate, experts,

@@ -5,10 +5,12 @@ from ._grouped import grouped_mm
 from ._linear import linear
 from ._moe import fused_moe, moe_route
 from ._norm import layer_norm, layer_norm_quantize, quantize, rms_norm, rms_norm_quantize
+from ._quantized import QuantizedWeight
 from ._sdpa import scaled_dot_product_attention
 from ._transformers import register_transformers
 
 __all__ = [
+    "QuantizedWeight",
     "default_device",
     "fused_moe",
     "grouped_mm",

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ._operator import Gradients, Operator, autocast, register
+from ._quantized import QuantizedWeight, multiply
 
 
 @register("grouped_rows")
@@ -56,13 +57,19 @@ class GroupedSums(Operator):
         return found
 
 
-def grouped_mm(a: Tensor, b: Tensor, offs: Tensor | None = None) -> Tensor:
+def grouped_mm(a: Tensor, b: Tensor | QuantizedWeight, offs: Tensor | None = None) -> Tensor:
     """`torch._grouped_mm` in fp16 or bf16, with gradients of any order.
 
     `offs` holds each group's end, as int32 on the device. It divides the rows of a 2-D `a` among
     the matrices of a 3-D `b`, the columns of a 2-D `b` among those of a 3-D `a`, or else the
     dimension that two 2-D matrices sum over. Results after the last group are zeros.
+
+    A `QuantizedWeight` of [groups, n, k] stands for its transposes, and takes a 2-D `a`.
     """
+    if isinstance(b, QuantizedWeight):
+        if a.dim() != 2 or offs is None or offs.dim() != 1 or offs.dtype != torch.int32:
+            raise ValueError("with a QuantizedWeight, a must be 2-D, and offs a 1-D int32 tensor")
+        return multiply(a, b, None, offs)
     a, b = autocast(a, b)
     if a.dtype not in (torch.float16, torch.bfloat16) or b.dtype != a.dtype:
         raise ValueError(f"a is {a.dtype} and b {b.dtype}; both must be float16, or both bfloat16")

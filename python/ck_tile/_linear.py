@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ._operator import AUTOCAST, Gradients, Operator, autocast, register
+from ._quantized import QuantizedWeight, multiply
 
 
 @register("linear")
@@ -53,11 +54,14 @@ class Linear(Operator):
         return ["x"]
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear` in fp32, fp16 or bf16, with gradients of any order.
 
     Sums are in fp32 and are rounded once. fp32 operands are rounded to tf32 if PyTorch's are.
+    A `QuantizedWeight` takes fp16 or bf16, and has no gradient of its own.
     """
+    if isinstance(weight, QuantizedWeight):
+        return multiply(x, weight, bias)
     x, weight, bias = autocast(x, weight, bias)
     if x.dtype not in AUTOCAST:
         raise ValueError(f"x is {x.dtype}; it must be one of {', '.join(map(str, AUTOCAST))}")

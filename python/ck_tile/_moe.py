@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ._operator import Operator, autocast, register
+from ._quantized import QuantizedWeight
 
 
 @register("moe_route")
@@ -36,6 +37,9 @@ class FusedMoe(Operator):
     bias1: Tensor | None
     bias2: Tensor | None
     expert_map: Tensor | None
+    #: Of a `QuantizedWeight`, and otherwise empty.
+    w1_layout: list[int]
+    w2_layout: list[int]
     activation: str
     limit: float
     interleaved: bool
@@ -69,10 +73,20 @@ def as_int32(ids: Tensor) -> Tensor:
     return ids.clamp(-1, 2**31 - 1).int() if ids.dtype == torch.int64 else ids
 
 
+def unpack(name: str, weights: Tensor | QuantizedWeight) -> tuple[Tensor, list[int]]:
+    if not isinstance(weights, QuantizedWeight):
+        return weights, []
+    if weights.kind != "four_bit":
+        raise NotImplementedError(f"{name} is {weights.kind}, which fused_moe does not take")
+    if not weights.has_experts:
+        raise ValueError(f"{name} has shape {list(weights.shape)}; it must have experts")
+    return weights.tensors[0], list(weights.layout)
+
+
 def fused_moe(
     x: Tensor,
-    w1: Tensor,
-    w2: Tensor,
+    w1: Tensor | QuantizedWeight,
+    w2: Tensor | QuantizedWeight,
     topk_weights: Tensor,
     topk_ids: Tensor,
     activation: str = "silu",
@@ -87,8 +101,11 @@ def fused_moe(
     """Each token's weighted sum over its experts, in fp16 or bf16; docs/moe.md has the arguments.
 
     x is [tokens, hidden], w1 [experts, 2 * intermediate, hidden] with the gates before the ups,
-    and w2 [experts, hidden, intermediate]. A slot whose id names no expert is skipped.
+    and w2 [experts, hidden, intermediate]. Either may be a `QuantizedWeight`. A slot whose id
+    names no expert is skipped.
     """
+    w1, w1_layout = unpack("w1", w1)
+    w2, w2_layout = unpack("w2", w2)
     x, w1, w2, bias1, bias2 = autocast(x, w1, w2, bias1, bias2)
     return FusedMoe(
         x=x,
@@ -99,6 +116,8 @@ def fused_moe(
         bias1=bias1,
         bias2=bias2,
         expert_map=None if expert_map is None else as_int32(expert_map),
+        w1_layout=w1_layout,
+        w2_layout=w2_layout,
         activation=activation,
         limit=limit,
         interleaved=interleaved,

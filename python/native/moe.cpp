@@ -1,6 +1,7 @@
 // The operators of _moe.py.
 #include "call.hpp"
 #include "ck_tile/ops/moe/api/calls.hpp"
+#include "four_bit.hpp"
 #include "moe/route.hpp"
 #include "prebuilt.hpp"
 
@@ -44,11 +45,43 @@ void route(Call& call) {
                                  call.stream()));
 }
 
+/// One of the experts' two matrices, dense or quantised.
+class Experts {
+public:
+    Experts(Call& call, Name field, Name layout) : call_(call), field_(field) {
+        if (nb::len(call.value<nb::object>(layout)) > 0) {
+            const FourBitWeight weight = four_bit_weight(call, field, layout);
+            shape = {weight.shape.batch, weight.shape.n, weight.shape.k};
+            quantized = weight.operand();
+        } else {
+            const Tensor given = call.tensor(field);
+            given.require_rank(3, "[experts, out_features, in_features]");
+            shape = given.shape;
+        }
+    }
+
+    /// Checks the shape. The address is null if they are quantised.
+    [[nodiscard]] const void* data(const Dimensions& wanted, nb::handle dtype) const {
+        if (!quantized) return dense(call_, field_, wanted, dtype);
+        if (shape != wanted)
+            raise(PyExc_ValueError, "%s has shape [%ld, %ld, %ld]; it must have [%ld, %ld, %ld]",
+                  field_.text, shape[0], shape[1], shape[2], wanted[0], wanted[1], wanted[2]);
+        return nullptr;
+    }
+
+    Dimensions shape;
+    std::optional<GemmInput> quantized;
+
+private:
+    Call& call_;
+    Name field_;
+};
+
 void layer(Call& call) {
-    const Tensor x = call.tensor("x"_name), w2 = call.tensor("w2"_name),
-                 ids = call.tensor("topk_ids"_name), map = call.tensor("expert_map"_name);
+    const Tensor x = call.tensor("x"_name), ids = call.tensor("topk_ids"_name),
+                 map = call.tensor("expert_map"_name);
     x.require_rank(2, "[tokens, hidden]");
-    w2.require_rank(3, "[experts, hidden, intermediate]");
+    const Experts w1(call, "w1"_name, "w1_layout"_name), w2(call, "w2"_name, "w2_layout"_name);
     const long_index_t tokens = x.shape[0], hidden = x.shape[1], experts = w2.shape[0],
                        gates = w2.shape[2], top = ids.shape[1];
     const nb::object int32 = torch("int32"_name);
@@ -59,8 +92,8 @@ void layer(Call& call) {
                  .top = top,
                  .type = x.type(),
                  .x = dense(call, "x"_name, x.shape, x.dtype),
-                 .w1 = dense(call, "w1"_name, {experts, 2 * gates, hidden}, x.dtype),
-                 .w2 = dense(call, "w2"_name, {experts, hidden, gates}, x.dtype),
+                 .w1 = w1.data({experts, 2 * gates, hidden}, x.dtype),
+                 .w2 = w2.data({experts, hidden, gates}, x.dtype),
                  .topk_ids = static_cast<const std::int32_t*>(
                      dense(call, "topk_ids"_name, {tokens, top}, int32)),
                  .topk_weights = static_cast<const float*>(
@@ -74,7 +107,9 @@ void layer(Call& call) {
                  .weigh_input = call.value<bool>("weigh_input"_name),
                  .expert_map = static_cast<const std::int32_t*>(
                      dense(call, "expert_map"_name, {map.shape[0]}, int32)),
-                 .mapped_experts = map.shape[0]};
+                 .mapped_experts = map.shape[0],
+                 .quantized_w1 = w1.quantized,
+                 .quantized_w2 = w2.quantized};
     const MoeInstances instances = prebuilt::instances<MoeInstance>();
     args.workspace = call.workspace(fused_moe_workspace_bytes(args, instances));
     check(fused_moe(args, instances, call.stream()));

@@ -134,6 +134,35 @@ TEST(FourBit, ANaNScaleSpoilsOnlyItsColumn) {
     }
 }
 
+TEST(FourBit, DequantisingGivesTheRoundedWeights) {
+    for (const GemmInstance& instance : four_bit_here())
+        for (const data_type type : {data_type::fp16, data_type::bf16}) {
+            const bool is_mx = instance.b_input == data_type::fp4;
+            Case problem = case_for(instance, 1, 136, is_mx ? 160 : 168);
+            problem.batch = 2;
+            problem.init = fill::random;
+            problem.b_scaling.has_g_idx = !is_mx && type == data_type::fp16;
+            const Inputs inputs = make_inputs(problem);
+            const Operand b = problem.b_operand();
+            const Checkpoint checkpoint(b, inputs.b, inputs.b_blocks);
+            RepackedWeights weights;
+            ASSERT_TRUE(gemm_repack_plan(checkpoint.args, weights).ok());
+            const DeviceMem memory(weights.bytes());
+            ASSERT_TRUE(prebuilt::repack(checkpoint.args,
+                                         {memory.GetDeviceBuffer(), weights.bytes()}, weights)
+                            .ok());
+            const DeviceMatrix out(type, b.count, b.k, b.mn, {gemm_layout::column_major});
+            ASSERT_TRUE(
+                prebuilt::dequantize(weights, memory.GetDeviceBuffer(), out.data(), type).ok());
+            const auto [actual, is_intact] = out.download();
+            EXPECT_TRUE(is_intact);
+            const std::vector<float> exact = b.dequantize(inputs.b, inputs.b_blocks);
+            for (std::size_t i = 0; i < exact.size(); ++i)
+                ASSERT_EQ(actual[i], round_to(type, exact[i]))
+                    << describe(problem) << ", element " << i;
+        }
+}
+
 TEST(FourBit, TheFormatsPackZeroToSevenAsTheirMakersDo) {
     const auto first_word = [](checkpoint_format format, float zero) {
         const Operand b{true, data_type::int4, 1, 8, 8, {data_type::fp16, 1, 32, {}, {}, format}};

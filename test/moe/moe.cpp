@@ -12,10 +12,12 @@ namespace {
 
 using namespace ck_tile;
 
-std::vector<MoeInstance> instances_here() {
+std::vector<MoeInstance> instances_here(bool are_quantized = false) {
     std::vector<MoeInstance> here;
     for (const MoeInstance& instance : prebuilt::instances<MoeInstance>())
-        if (instance.down.where == gemm_example::current_target()) here.push_back(instance);
+        if (instance.down.where == gemm_example::current_target() &&
+            instance.down.b_scaling.is_present() == are_quantized)
+            here.push_back(instance);
     if (here.empty()) throw std::runtime_error("no instance was built for this device");
     return here;
 }
@@ -72,18 +74,32 @@ TEST(Router, TakesTiesMaskedExpertsHugeLogitsAndNaN) {
         }
 }
 
-TEST(FusedMoe, EveryPairOfFeatures) {
-    for (const MoeInstance& instance : instances_here())
+/// What an instance's weights need, if they are quantised.
+gemm_example::Scaling scaling_for(const MoeInstance& instance, bool has_g_idx = false) {
+    if (instance.down.b_input == data_type::fp4)
+        return {data_type::e8m0, 1, 32, {}, {}, checkpoint_format::mxfp4};
+    if (instance.down.b_input != data_type::int4) return {};
+    return {data_type::fp16, 1, 32, data_type::int8, {}, checkpoint_format::gptq, has_g_idx};
+}
+
+class EachKindOfWeights : public testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(FusedMoe, EachKindOfWeights, testing::Bool(), [](const auto& info) {
+    return std::string(info.param ? "Quantised" : "Dense");
+});
+
+TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
+    const long_index_t narrow = GetParam() ? 32 : 8, wide = 64 + narrow;
+    for (const MoeInstance& instance : instances_here(GetParam()))
         for (std::uint32_t run = 0; run < 16; ++run) {
             // The activation takes the two low bits. Any two of these parities are independent, of
             // each other and of those.
             const auto has = [run](std::uint32_t mask) {
                 return std::popcount(run & mask) % 2 == 1;
             };
-            const long_index_t hidden = has(4) ? 72 : 8, experts = has(5) ? 3 : 7;
+            const long_index_t hidden = has(4) ? wide : narrow, experts = has(5) ? 3 : 7;
             const MoeArgs shape{.tokens = has(6) ? 1 : 23,
                                 .hidden = hidden,
-                                .intermediate = has(7) ? 8 : 72,
+                                .intermediate = has(7) ? narrow : wide,
                                 .experts = experts,
                                 .top = 3,
                                 .type = instance.down.input,
@@ -98,11 +114,32 @@ TEST(FusedMoe, EveryPairOfFeatures) {
                 contents.expert_map.push_back(id % 2 == 1 ? id / 2 : -1);
             contents.has_biases = has(13);
             contents.spread = has(14) ? 6 : 1;
+            contents.w1_scaling = scaling_for(instance, has(13));
+            contents.w2_scaling = scaling_for(instance, has(14));
             Layer layer(shape, contents);
             if (has(15)) layer.work_in_place();
             EXPECT_TRUE(passes(layer.launch({&instance, 1}), layer))
                 << instance.down.name().text << ", run " << run;
         }
+}
+
+TEST(FusedMoe, OneMatrixAloneMayBeQuantised) {
+    const MoeInstance instance = instances_here(true).front();
+    const MoeArgs shape{.tokens = 5,
+                        .hidden = 64,
+                        .intermediate = 32,
+                        .experts = 3,
+                        .top = 2,
+                        .type = instance.down.input};
+    for (const auto which : {&Contents::w1_scaling, &Contents::w2_scaling}) {
+        Contents contents = random_contents(shape, 4, 2);
+        contents.*which = scaling_for(instance);
+        Layer layer(shape, contents);
+        EXPECT_TRUE(passes(layer.launch(prebuilt::instances<MoeInstance>()), layer));
+        layer.args.w1 = layer.args.w2 = layer.args.x;
+        const std::string said = layer.launch(prebuilt::instances<MoeInstance>()).message();
+        EXPECT_NE(said.find("must then be null"), std::string::npos) << said;
+    }
 }
 
 TEST(FusedMoe, AnExpertOfSeveralTilesAmongManyThatAreEmpty) {

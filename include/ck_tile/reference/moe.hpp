@@ -67,6 +67,7 @@ struct MoeArithmetic {
     summation kind = summation::rounded;
     bool is_fp16 = false;
     bool flushes_subnormals = false; ///< Its fp16 products take them as zero.
+    bool stores_gates = false;       ///< The first product is rounded before its bias is added.
 
     /// The stored values that `x` may become, as their middle and half their spread.
     [[nodiscard]] Bounded stored(Bounded x) const {
@@ -108,12 +109,29 @@ struct MoeArithmetic {
         return y;
     }
 
+    [[nodiscard]] std::vector<Bounded> gates_and_ups(const Expert& expert,
+                                                     std::span<const Bounded> x,
+                                                     std::span<const float> scales) const {
+        const std::size_t n = 2 * expert.intermediate;
+        if (!stores_gates) return linear(x, expert.w1, expert.bias1, n, scales);
+        std::vector<Bounded> both = linear(x, expert.w1, {}, n);
+        for (std::size_t i = 0; i < both.size(); ++i) {
+            const Bounded sum = stored(both[i]);
+            const double scale = scales.empty() ? 1 : scales[i / n],
+                         addend = expert.bias1.empty() ? 0 : expert.bias1[i % n];
+            both[i] = {scale * sum.value + addend,
+                       std::abs(scale) * sum.slack +
+                           0x1p-23 * (std::abs(scale * sum.value) + std::abs(addend))};
+        }
+        return both;
+    }
+
     /// The stored results of `expert` for the rows `x`, each first multiplied by its one of
     /// `scales`.
     [[nodiscard]] std::vector<Bounded> apply(const Expert& expert, std::span<const Bounded> x,
                                              std::span<const float> scales = {}) const {
         const std::size_t width = expert.intermediate;
-        const std::vector<Bounded> both = linear(x, expert.w1, expert.bias1, 2 * width, scales);
+        const std::vector<Bounded> both = gates_and_ups(expert, x, scales);
         std::vector<Bounded> joined(both.size() / 2);
         for (std::size_t i = 0; i < joined.size(); ++i) {
             const Bounded gate = both[i / width * width + i],

@@ -194,4 +194,17 @@ private:
     uint32_t state_[4] = {};
 };
 
+/// The 32 values of a run, in the order of K.
+template <class Element, class T>
+CK_TILE_DEVICE void dequantize_run(T* values, const uint32_t (&words)[4], uint32_t scale) {
+    const dequantizer<T, Element> dequantize(scale);
+    CK_TILE_UNROLL
+    for (index_t word = 0; word < 4; ++word) {
+        uint32_t pairs[4];
+        dequantize(pairs, words[word]);
+        CK_TILE_UNROLL
+        for (index_t pair = 0; pair < 4; ++pair) unpack(values + 8 * pair + 2 * word, pairs[pair]);
+    }
+}
+
 } // namespace ck_tile::detail

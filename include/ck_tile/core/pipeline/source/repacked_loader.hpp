@@ -107,17 +107,8 @@ public:
     CK_TILE_DEVICE static auto converted(const staging& tile) {
         static_distributed_tensor<T, copy> weights;
         CK_TILE_UNROLL
-        for (index_t i = 0; i < runs; ++i) {
-            const detail::dequantizer<T, Element> dequantize(tile.scales[i]);
-            CK_TILE_UNROLL
-            for (index_t word = 0; word < 4; ++word) {
-                uint32_t pairs[4];
-                dequantize(pairs, tile.words[i][word]);
-                CK_TILE_UNROLL
-                for (index_t pair = 0; pair < 4; ++pair)
-                    detail::unpack(&weights.slots[i * run + 8 * pair + 2 * word], pairs[pair]);
-            }
-        }
+        for (index_t i = 0; i < runs; ++i)
+            detail::dequantize_run<Element>(&weights.slots[i * run], tile.words[i], tile.scales[i]);
         return weights;
     }
     CK_TILE_DEVICE static void deliver(char* lds, const staging& tile) {

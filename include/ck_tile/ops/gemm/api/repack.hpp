@@ -156,4 +156,34 @@ status gemm_repack(const GemmCheckpoint& from, device_workspace repacked, Repack
     return make_kernel(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
 }
 
+/// Enqueues writing the weights at `data` to `out`, as dense [batch][n][k] `half_t` or `bf16_t`.
+template <class T>
+status gemm_dequantize(const RepackedWeights& weights, const void* data, T* out,
+                       runtime::stream_t stream = nullptr) {
+    using Kernel = detail::GemmDequantizeKernel<T>;
+    const char* const prefix = "gemm_dequantize: ";
+    CK_TILE_RETURN_IF_FAILED(weights.validate(prefix));
+    const long_index_t rows = weights.batch * weights.n;
+    if (rows == 0) return {};
+    CK_TILE_RETURN_IF_FAILED(check_tensors(
+        prefix,
+        {{"data", tensor_role::input, {data, 1, {{weights.batch * weights.bytes_each(), 1}}}, 16},
+         {"out", tensor_role::output, {out, 2, {{rows * weights.k, 1}}}, 16}}));
+    const typename Kernel::Arguments arguments{
+        static_cast<const char*>(data),
+        weights.batch,
+        weights.bytes_each(),
+        weights.value_bytes(),
+        static_cast<index_t>(weights.n),
+        static_cast<index_t>(weights.k),
+        weights.span,
+        weights.type == data_type::fp4,
+        weights.is_reordered ? detail::k_order_of(weights, data) : nullptr,
+        out};
+    const long_index_t runs = rows * detail::gemm_parts(weights.k, repacked::run);
+    const auto blocks =
+        static_cast<unsigned>(min(detail::gemm_parts(runs, Kernel::kBlockSize), 65536L));
+    return make_kernel(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
+}
+
 } // namespace ck_tile

@@ -34,6 +34,8 @@ struct GemmCheckpoint {
 /// What there is to know about repacked weights, besides their address. Each of the `batch`
 /// matrices is a run of `bytes_each()`, and may be copied to any address that is a multiple of 16.
 struct RepackedWeights {
+    static constexpr long_index_t max_k = 1 << 22;
+
     data_type type = data_type::int4; ///< Or fp4.
     long_index_t n = 0, k = 0, batch = 1;
     index_t span = repacked::run; ///< The values along K for each scale that is kept.
@@ -53,6 +55,16 @@ struct RepackedWeights {
         return value_bytes() + scale_bytes() + (has_order ? 4 * repacked::padded_k(k) : 0);
     }
     [[nodiscard]] std::size_t bytes() const { return batch * bytes_each(); }
+
+    /// For a description that was kept, or made by hand. `prefix` starts the message.
+    [[nodiscard]] status validate(const char* prefix) const {
+        const bool has_span =
+            span == 32 || (type == data_type::int4 && (span == 64 || span == 128));
+        CK_TILE_REQUIRE(values_in(type) == 2 && has_span && n > 0 && n <= gemm_max_size && k > 0 &&
+                            k <= max_k && k % 8 == 0 && batch >= 0 && (has_order || !is_reordered),
+                        "%sthe weights' description does not come from gemm_repack", prefix);
+        return {};
+    }
 
     /// The weights at `data` as a GEMM's B. For a plan, `data` may be null.
     [[nodiscard]] GemmInput at(const void* data) const {
@@ -75,8 +87,8 @@ struct RepackedWeights {
 inline status gemm_repack_plan(const GemmCheckpoint& from, RepackedWeights& weights) {
     using enum checkpoint_format;
     const bool is_mx = from.format == mxfp4;
-    constexpr long_index_t longest = 1 << 22;
-    CK_TILE_REQUIRE(from.n > 0 && from.n <= gemm_max_size && from.k > 0 && from.k <= longest,
+    CK_TILE_REQUIRE(from.n > 0 && from.n <= gemm_max_size && from.k > 0 &&
+                        from.k <= RepackedWeights::max_k,
                     "gemm_repack: n is %ld and k is %ld, but they must be from 1 to 2^30 and 2^22",
                     from.n, from.k);
     CK_TILE_REQUIRE(from.batch > 0 && 1.0 * from.batch * (from.n + 128) * (from.k + 128) < 0x1p50,

@@ -1,9 +1,8 @@
-// The small kernels around 4-bit weights: repacking a checkpoint, and putting the columns of A in
-// the order of the weights.
+// The small kernels around 4-bit weights: repacking a checkpoint, writing the weights out again,
+// and putting the columns of A in their order.
 #pragma once
 
-#include "ck_tile/core/arch/convert.hpp"
-#include "ck_tile/core/layout/repacked.hpp"
+#include "ck_tile/core/arch/dequantize.hpp"
 #include "ck_tile/core/pipeline/work/grouped_work.hpp"
 
 namespace ck_tile::detail {
@@ -101,6 +100,65 @@ private:
             x.zero_points.words != nullptr ? x.zero_points.at(batch, column, group) : 0;
         return (rounded & ~repacked::zero_point_mask) |
                ((stored + x.zero_point_bias) & repacked::zero_point_mask);
+    }
+};
+
+/// Each thread writes runs of a dense [batch][n][k] matrix.
+template <class T>
+struct GemmDequantizeKernel {
+    static constexpr index_t kBlockSize = 256;
+
+    struct Arguments {
+        const char* repacked;
+        long_index_t batch, batch_bytes, value_bytes;
+        index_t n, k, span;
+        bool is_mx;
+        const int32_t* k_order; ///< Null, or that of the first matrix.
+        T* out;
+    };
+
+    CK_TILE_DEVICE void operator()(const Arguments& x) const {
+        const index_t runs = integer_divide_ceil(x.k, +repacked::run);
+        for (long_index_t i = long_index_t{get_block_id()} * kBlockSize + get_thread_id();
+             i < x.batch * x.n * runs; i += long_index_t{get_grid_size()} * kBlockSize) {
+            const long_index_t row = i / runs, batch = row / x.n;
+            const auto column = static_cast<index_t>(row - batch * x.n),
+                       run = static_cast<index_t>(i - row * runs);
+            const auto place = [column](long_index_t lines, index_t line) {
+                return (column / repacked::panel * lines + line) * repacked::panel +
+                       column % repacked::panel;
+            };
+            const char* const matrix = x.repacked + batch * x.batch_bytes;
+            const uint32_t scale = reinterpret_cast<const uint32_t*>(
+                matrix + x.value_bytes)[place(repacked::scale_words(x.k, x.span, x.is_mx),
+                                              x.is_mx ? run / 4 : run * repacked::run / x.span)];
+            uint32_t words[4];
+            unpack(words, load_bits<16, address_space_enum::global>(
+                              matrix + 16 * place(repacked::padded_k(x.k) / repacked::run, run)));
+            T weights[repacked::run];
+            if (x.is_mx)
+                dequantize_run<pk_fp4_t>(weights, words, scale >> run % 4 * 8);
+            else
+                dequantize_run<pk_int4_t>(weights, words, scale);
+            store(x, batch, x.out + row * x.k, run * repacked::run, weights);
+        }
+    }
+
+private:
+    CK_TILE_DEVICE static void store(const Arguments& x, long_index_t batch, T* row, index_t first,
+                                     const T (&weights)[repacked::run]) {
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < repacked::run; i += 8) {
+            if (first + i >= x.k) continue;
+            if (x.k_order == nullptr) {
+                store_bits<16, address_space_enum::global>(row + first + i,
+                                                           pack<bits<16>>(weights + i));
+                continue;
+            }
+            const int32_t* const order = x.k_order + batch * x.batch_bytes / 4 + first + i;
+            CK_TILE_UNROLL
+            for (index_t j = 0; j < 8; ++j) row[min<uint32_t>(order[j], x.k - 1)] = weights[i + j];
+        }
     }
 };
 

@@ -4,6 +4,8 @@
 #include "ck_tile/ops/gemm/api/instance.hpp"
 #include "ck_tile/ops/moe/activation.hpp"
 
+#include <optional>
+
 namespace ck_tile {
 
 /// The most experts that `moe_route` chooses for a token.
@@ -55,13 +57,21 @@ struct MoeArgs {
     long_index_t mapped_experts = 0;
 
     device_workspace workspace = {};
+
+    /// In place of `w1` or `w2`: the experts' 4-bit weights, from `RepackedWeights::at`.
+    std::optional<GemmInput> quantized_w1 = {}, quantized_w2 = {};
+
+    [[nodiscard]] bool is_quantized() const { return quantized_w1 || quantized_w2; }
 };
 
 struct MoePlan;
 
-/// The kernels of one type and tile class for one target. `moe_instances` makes these.
+/// The kernels of one type and tile class for one target. `moe_instances` and
+/// `quantized_moe_instances` make these.
 struct MoeInstance {
-    GemmInstance down; ///< The second product. Its target, type and tile class are the first's too.
+    /// The second product, whose target, type and tile class are the first's too. In a call with
+    /// quantised weights, each product takes that of any instance.
+    GemmInstance down;
     status (*launch)(const MoePlan&, runtime::stream_t);
 };
 
@@ -74,10 +84,12 @@ struct MoePlan {
     MoeArgs args{};                        ///< With every default filled in.
     std::size_t workspace_bytes = 0;
     GemmPlan down{};
+    GemmPlan gate_up{}; ///< Only with quantised weights.
 
     /// Where each array starts in the workspace.
     struct {
         std::size_t ends, tokens, weights, row_of_pair, activations, results;
+        std::size_t gates_and_ups, products; ///< The second is the products' own workspace.
     } offsets{};
 };
 

@@ -21,7 +21,9 @@ inline void lay_out_moe_workspace(MoePlan& plan) {
                     take(4 * pairs),
                     take(4 * pairs),
                     take(2 * pairs * args.intermediate),
-                    take(2 * pairs * args.hidden)};
+                    take(2 * pairs * args.hidden),
+                    take(args.is_quantized() ? 4 * pairs * args.intermediate : 0),
+                    take(0)};
 }
 
 /// The array at `offset` of the workspace, or null without one.
@@ -33,45 +35,85 @@ T* in_moe_workspace(const MoePlan& plan, std::size_t offset) {
 
 inline GemmArgs moe_down_args(const MoePlan& plan) {
     const MoeArgs& args = plan.args;
-    return {.m = args.tokens * args.top,
-            .n = args.hidden,
-            .k = args.intermediate,
-            .batch = args.experts,
-            .a = {in_moe_workspace<void>(plan, plan.offsets.activations), args.type},
-            .b = {args.w2, args.type, gemm_layout::column_major},
-            .c = {in_moe_workspace<void>(plan, plan.offsets.results), args.type},
-            .epilogue = {.bias = {args.bias2, args.type, 0, 1, args.hidden}},
-            .groups = {gemm_grouping::m, in_moe_workspace<std::int32_t>(plan, plan.offsets.ends)}};
+    return {
+        .m = args.tokens * args.top,
+        .n = args.hidden,
+        .k = args.intermediate,
+        .batch = args.experts,
+        .a = {in_moe_workspace<void>(plan, plan.offsets.activations), args.type},
+        .b = args.quantized_w2.value_or(GemmInput{args.w2, args.type, gemm_layout::column_major}),
+        .c = {in_moe_workspace<void>(plan, plan.offsets.results), args.type},
+        .epilogue = {.bias = {args.bias2, args.type, 0, 1, args.hidden}},
+        .groups = {gemm_grouping::m, in_moe_workspace<std::int32_t>(plan, plan.offsets.ends)}};
 }
 
-/// GEMM's chooser prices the second product, and the first takes the same class of tile.
-inline status choose_moe_instance(MoePlan& plan, MoeInstances instances) {
+/// With quantised weights. The rows of the results hold the gathered tokens until then.
+inline GemmArgs moe_gate_up_args(const MoePlan& plan) {
+    const MoeArgs& args = plan.args;
+    GemmArgs product = moe_down_args(plan);
+    product.n = 2 * args.intermediate;
+    product.k = args.hidden;
+    product.a.data = product.c.data;
+    product.b =
+        args.quantized_w1.value_or(GemmInput{args.w1, args.type, gemm_layout::column_major});
+    product.c.data = in_moe_workspace<void>(plan, plan.offsets.gates_and_ups);
+    product.epilogue = {};
+    return product;
+}
+
+/// The instance whose product GEMM's chooser prices lowest for the weights called `name`.
+inline status choose_moe_product(const char* name, const GemmArgs& args, MoeInstances instances,
+                                 const MoeInstance*& chosen, GemmPlan& best) {
     runtime::device_info device{};
     CK_TILE_RETURN_IF_FAILED(find_device(device, "fused_moe: "));
-    const GemmArgs down = moe_down_args(plan);
-    status refusal{status_code::unsupported, "fused_moe: no instance of type %s was built for %s",
-                   name_of(plan.args.type), device.arch};
+    status refusal{status_code::unsupported,
+                   "fused_moe: no instance of type %s with %s weights was built for %s",
+                   name_of(args.a.type), name_of(args.b.type), device.arch};
+    chosen = nullptr;
     for (const MoeInstance& instance : instances) {
         if (device.chip() == nullptr || instance.down.where != device.chip()->family ||
-            instance.down.input != plan.args.type)
+            instance.down.input != args.a.type || instance.down.b_input != args.b.type)
             continue;
-        const GemmPlan candidate = gemm_plan(down, {&instance.down, 1}, device);
+        const GemmPlan candidate = gemm_plan(args, {&instance.down, 1}, device);
         if (!candidate.outcome.ok())
-            refusal = {candidate.outcome.code(), "fused_moe: %.360s", candidate.outcome.message()};
-        else if (!plan.instance || candidate.estimated_cycles < plan.down.estimated_cycles) {
-            plan.instance = &instance;
-            plan.down = candidate;
+            refusal = {candidate.outcome.code(), "fused_moe: with %s as b, %.340s", name,
+                       candidate.outcome.message()};
+        else if (!chosen || candidate.estimated_cycles < best.estimated_cycles) {
+            chosen = &instance;
+            best = candidate;
         }
     }
-    return plan.instance != nullptr ? status{} : refusal;
+    return chosen != nullptr ? status{} : refusal;
+}
+
+/// With 16-bit weights, the first product takes the second's class of tile.
+inline status choose_moe_instance(MoePlan& plan, MoeInstances instances) {
+    const MoeArgs& args = plan.args;
+    CK_TILE_RETURN_IF_FAILED(choose_moe_product(args.quantized_w2 ? "quantized_w2" : "w2",
+                                                moe_down_args(plan), instances, plan.instance,
+                                                plan.down));
+    if (args.is_quantized()) {
+        const MoeInstance* first = nullptr;
+        CK_TILE_RETURN_IF_FAILED(choose_moe_product(args.quantized_w1 ? "quantized_w1" : "w1",
+                                                    moe_gate_up_args(plan), instances, first,
+                                                    plan.gate_up));
+        if (args.quantized_w1) plan.instance = first;
+    }
+    const std::size_t bytes = max(plan.down.workspace_bytes, plan.gate_up.workspace_bytes);
+    plan.down.args.workspace =
+        plan.gate_up.args.workspace = {in_moe_workspace<void>(plan, plan.offsets.products), bytes};
+    plan.workspace_bytes += bytes;
+    return {};
 }
 
 inline status plan_moe(MoePlan& plan, MoeInstances instances, bool checks_pointers) {
     CK_TILE_RETURN_IF_FAILED(resolve_moe(plan.args));
     if (plan.args.tokens == 0) return {};
     lay_out_moe_workspace(plan);
+    const status choice = choose_moe_instance(plan, instances);
+    // A product refuses some of the same faults, but by names that the caller does not know.
     if (checks_pointers) CK_TILE_RETURN_IF_FAILED(check_moe_pointers(plan));
-    return choose_moe_instance(plan, instances);
+    return choice;
 }
 
 } // namespace detail

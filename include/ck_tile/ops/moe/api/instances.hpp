@@ -2,73 +2,11 @@
 #pragma once
 
 #include "ck_tile/ops/gemm/api/instances.hpp"
-#include "ck_tile/ops/moe/api/calls.hpp"
-#include "ck_tile/ops/moe/kernel/combine.hpp"
-#include "ck_tile/ops/moe/kernel/gate_up.hpp"
+#include "ck_tile/ops/moe/api/launch.hpp"
 #include "ck_tile/ops/moe/kernel/route.hpp"
-#include "ck_tile/ops/moe/kernel/sort.hpp"
 
 namespace ck_tile {
 namespace detail {
-
-template <target Target, class T, GemmConfig Config>
-status launch_moe(const MoePlan& plan, runtime::stream_t stream) {
-    using GateUp = MoeGateUpKernel<Target, T, Config>;
-    using Combine = MoeCombineKernel<T>;
-    const MoeArgs& args = plan.args;
-    const auto tokens = static_cast<index_t>(args.tokens), top = static_cast<index_t>(args.top),
-               hidden = static_cast<index_t>(args.hidden),
-               experts = static_cast<index_t>(args.experts);
-    const auto intermediate = static_cast<std::uint32_t>(args.intermediate);
-    const auto columns = static_cast<index_t>(2 * intermediate);
-    const MoeChoices choices{args.topk_ids,
-                             args.topk_weights,
-                             tokens * top,
-                             top,
-                             experts,
-                             args.expert_map,
-                             static_cast<index_t>(args.mapped_experts)};
-    const MoeRows rows{in_moe_workspace<std::int32_t>(plan, plan.offsets.ends),
-                       in_moe_workspace<std::int32_t>(plan, plan.offsets.tokens),
-                       in_moe_workspace<float>(plan, plan.offsets.weights),
-                       in_moe_workspace<std::int32_t>(plan, plan.offsets.row_of_pair)};
-    const index_t tiles_n = integer_divide_ceil(columns, +Config.tile.n);
-    CK_TILE_REQUIRE(
-        (choices.pairs / Config.tile.m + args.experts) * tiles_n <= gemm_max_blocks,
-        "fused_moe: tokens, top and intermediate make more tiles than one launch can take");
-    const typename GateUp::Arguments gate_up{
-        .x = {{static_cast<const T*>(args.x), tokens, hidden, args.x_stride},
-              rows.tokens,
-              choices.pairs,
-              hidden},
-        .w1 = {static_cast<const T*>(args.w1),
-               columns,
-               hidden,
-               {args.interleaved ? 2U : 1U, args.interleaved ? 1U : intermediate}},
-        .items = {{{rows.ends, experts, choices.pairs}, tiles_n, plan.down.chiplets}, hidden},
-        .row_weights = args.weigh_input ? rows.weights : nullptr,
-        .bias = static_cast<const T*>(args.bias1),
-        .gate = {args.activation, args.limit},
-        .activations = in_moe_workspace<T>(plan, plan.offsets.activations)};
-    const typename Combine::Arguments combine{in_moe_workspace<T>(plan, plan.offsets.results),
-                                              rows.row_of_pair,
-                                              args.weigh_input ? nullptr : args.topk_weights,
-                                              static_cast<T*>(args.out),
-                                              args.out_stride,
-                                              tokens,
-                                              top,
-                                              hidden};
-
-    CK_TILE_RETURN_IF_FAILED(
-        make_kernel(MoeSortKernel{}, experts + 1, MoeSortKernel::kBlockSize, 0, choices, rows)
-            .enqueue(stream));
-    CK_TILE_RETURN_IF_FAILED(make_kernel<Config.blocks_per_cu>(GateUp{}, gate_up.items.size(),
-                                                               GateUp::kBlockSize, 0, gate_up)
-                                 .enqueue(stream));
-    CK_TILE_RETURN_IF_FAILED(plan.down.instance->launch(plan.down, stream));
-    return make_kernel(Combine{}, min(tokens, gemm_max_blocks), Combine::kBlockSize, 0, combine)
-        .enqueue(stream);
-}
 
 template <target Target, class T, gemm_tile_class Class>
 MoeInstance make_moe_instance() {
@@ -109,6 +47,27 @@ MoeInstances moe_instances() {
     else
         return moe_instances<T, gemm_tile_class::large, gemm_tile_class::medium,
                              gemm_tile_class::skinny>();
+}
+
+/// The instance that runs both products on `product`, which is grouped along M, and multiplies `T`
+/// by quantised weights.
+template <class T>
+MoeInstance quantized_moe_instance(const GemmInstance& product) {
+    return {product, &detail::launch_quantized_moe<T>};
+}
+
+/// Compiles the kernels for `Int4Weights` or `Mxfp4Weights`: one for each of `Configs`, or without
+/// any, GEMM's defaults.
+template <class T, class Weights, GemmConfig... Configs>
+MoeInstances quantized_moe_instances() {
+    using Problem = GroupedGemmProblem<gemm_grouping::m, FourBitGemmProblem<T, Weights>>;
+    static const auto list = [] {
+        std::vector<MoeInstance> made;
+        for (const GemmInstance& product : gemm_instances<Problem, Configs...>())
+            made.push_back(quantized_moe_instance<T>(product));
+        return made;
+    }();
+    return list;
 }
 
 /// `fused_moe` and `fused_moe_workspace_bytes` over `moe_instances<T, Classes...>()`.

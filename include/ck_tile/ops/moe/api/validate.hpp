@@ -89,6 +89,9 @@ inline status check_moe_pointers(const MoePlan& plan) {
     CK_TILE_REQUIRE(args.workspace.bytes >= plan.workspace_bytes,
                     "fused_moe: workspace.bytes is %zu, but it needs %zu", args.workspace.bytes,
                     plan.workspace_bytes);
+    CK_TILE_REQUIRE(!(args.w1 && args.quantized_w1) && !(args.w2 && args.quantized_w2),
+                    "fused_moe: quantized_w1 and quantized_w2 take the places of w1 and w2, which "
+                    "must then be null");
     const long_index_t pairs = args.tokens * args.top, per_expert = args.hidden * args.intermediate;
     const auto dense = [](const void* data, index_t bytes, long_index_t count) {
         return memory_region{data, bytes, {{count, 1}}};
@@ -97,11 +100,18 @@ inline status check_moe_pointers(const MoePlan& plan) {
         return memory_region{data, 2, {{args.tokens, stride}, {args.hidden, 1}}};
     };
     using enum tensor_role;
+    const auto weights = [&](const char* name, const void* data, long_index_t count,
+                             const char* other_name,
+                             const std::optional<GemmInput>& other) -> named_tensor {
+        if (!other) return {name, input, dense(data, 2, count), 16};
+        return {other_name, input,
+                dense(other->data, 1, args.experts * max(other->batch_stride, 1L)), 16};
+    };
     return check_tensors(
         "fused_moe: ",
         {{"x", input, rows(args.x, args.x_stride), 16},
-         {"w1", input, dense(args.w1, 2, 2 * args.experts * per_expert), 16},
-         {"w2", input, dense(args.w2, 2, args.experts * per_expert), 16},
+         weights("w1", args.w1, 2 * args.experts * per_expert, "quantized_w1", args.quantized_w1),
+         weights("w2", args.w2, args.experts * per_expert, "quantized_w2", args.quantized_w2),
          {"topk_ids", input, dense(args.topk_ids, 4, pairs)},
          {"topk_weights", input, dense(args.topk_weights, 4, pairs)},
          {"bias1", input, dense(args.bias1, 2, 2 * args.experts * args.intermediate), 2, true},

@@ -1,0 +1,107 @@
+// What lies around the first product where that is a plain grouped GEMM, as on quantised weights:
+// copying each pair's token to its row, and joining the gates and ups.
+#pragma once
+
+#include "ck_tile/ops/moe/kernel/gate_up.hpp"
+#include "ck_tile/ops/moe/kernel/sort.hpp"
+
+namespace ck_tile {
+
+/// A block takes one pair at a time.
+template <class T>
+struct MoeGatherKernel {
+    static constexpr index_t kBlockSize = 256, width = 16 / sizeof(T);
+    static constexpr bool kWaitsOnDevice = true;
+
+    struct Arguments {
+        const T* x;
+        long_index_t x_stride;
+        const std::int32_t* row_of_pair;
+        T* rows;
+        index_t pairs, top, columns;
+    };
+
+    CK_TILE_DEVICE void operator()(const Arguments& args) const {
+        constexpr address_space_enum global = address_space_enum::global;
+        for (index_t pair = get_block_id(); pair < args.pairs; pair += get_grid_size()) {
+            const long_index_t row = args.row_of_pair[pair];
+            if (row < 0) continue;
+            const T* const token = args.x + pair / args.top * args.x_stride;
+            for (index_t i = get_thread_id() * width; i < args.columns; i += kBlockSize * width)
+                make_buffer_view<global>(args.rows + row * args.columns + i, width)
+                    .set(0, true,
+                         make_buffer_view<global>(token + i, width)
+                             .template get<array<T, width>>(0, true));
+        }
+    }
+};
+
+/// A block takes one pair at a time, and a thread `width` gates with their ups.
+template <class T>
+struct MoeActivateKernel {
+    static constexpr index_t kBlockSize = 128, width = 16 / sizeof(T);
+    static constexpr bool kWaitsOnDevice = true;
+
+    struct Arguments {
+        MoeChoices choices;
+        const std::int32_t* row_of_pair;
+        const T* products; ///< Each row is in the order of `w1`.
+        const T* bias;     ///< May be null.
+        bool is_interleaved, weighs, bias_is_aligned;
+        MoeGate gate;
+        T* activations;
+        index_t columns; ///< Of those.
+    };
+
+    CK_TILE_DEVICE void operator()(const Arguments& args) const {
+        for (index_t pair = get_block_id(); pair < args.choices.pairs; pair += get_grid_size()) {
+            const long_index_t row = args.row_of_pair[pair];
+            if (row < 0) continue;
+            const long_index_t expert = args.choices.expert_of(pair);
+            const float weight = args.weighs ? args.choices.weights[pair] : 1;
+            for (index_t i = get_thread_id() * width; i < args.columns; i += kBlockSize * width)
+                activate(args, row, expert, weight, i);
+        }
+    }
+
+private:
+    using Run = array<T, width>;
+    static constexpr address_space_enum global = address_space_enum::global;
+
+    CK_TILE_DEVICE static Run load(const T* first, bool is_aligned) {
+        if (is_aligned) return make_buffer_view<global>(first, width).template get<Run>(0, true);
+        Run run;
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < width; ++i) run[i] = first[i];
+        return run;
+    }
+
+    CK_TILE_DEVICE static void activate(const Arguments& args, long_index_t row,
+                                        long_index_t expert, float weight, index_t column) {
+        float values[2 * width];
+        CK_TILE_UNROLL
+        for (index_t half = 0; half < 2; ++half) {
+            const index_t at =
+                args.is_interleaved ? 2 * column + half * width : column + half * args.columns;
+            const Run sums = load(args.products + 2 * row * args.columns + at, true);
+            const Run bias = args.bias != nullptr ? load(args.bias + 2 * expert * args.columns + at,
+                                                         args.bias_is_aligned)
+                                                  : Run{};
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < width; ++i)
+                values[half * width + i] =
+                    weight * type_convert<float>(sums[i]) + type_convert<float>(bias[i]);
+        }
+        Run joined;
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < width; ++i) {
+            const float gate = args.is_interleaved ? +values[2 * i] : +values[i];
+            const float up = args.is_interleaved ? +values[2 * i + 1] : +values[width + i];
+            joined[i] = type_convert<T>(args.gate(gate, up));
+        }
+        make_buffer_view<global>(args.activations + row * args.columns + column, width)
+            .set(0, true, joined);
+    }
+};
+
+} // namespace ck_tile
