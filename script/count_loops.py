@@ -45,13 +45,17 @@ INSTANCES = {
 }
 
 
-def count(state: SteadyState) -> list[object]:
-    """The cells of `DETAILS`."""
+def others_per_mflop(state: SteadyState) -> float:
     kinds = ["valu", "salu", "lds", "vmem", "wait", "barrier", "nop"]
     others = state.gained(lambda one: sum(one["instructions"][kind] for kind in kinds))
+    return others / state.useful * 1e6
+
+
+def count(state: SteadyState) -> list[object]:
+    """The cells of `DETAILS`."""
     main = max(state.long, key=lambda one: sum(one["instructions"].values()))
     return [
-        f"{others / state.useful * 1e6:,.0f}",
+        f"{others_per_mflop(state):,.0f}",
         f"{state.gained(lambda one: one['matrix_flops']) / state.useful:.2f}",
         state.gained(lambda one: one["lds_conflict_cycles"]),
         main["occupancy"],
@@ -117,7 +121,7 @@ def main() -> None:
     parser.add_argument("--target", choices=TARGETS, action="append", help="default: all")
     parser.add_argument("--only", choices=all_parts, action="append", help="default: all")
     parser.add_argument(
-        "--narrow", action="store_true", help="count fewer tiles: the same counts, sooner"
+        "--narrow", action="store_true", help="count fewer tiles: the same loops, sooner"
     )
     parser.add_argument("--update", action="store_true", help="write them to docs/performance.md")
     options = parser.parse_args()

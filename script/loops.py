@@ -50,8 +50,9 @@ KERNELS = {
         Kernel("gemm_rr", "GEMM, B row major", 512, 512),
         Kernel("gemm_cc", "GEMM, A column major", 512, 512),
         Kernel("gemm_cr", "GEMM, both", 512, 512),
-        Kernel("gemm_fp8", "GEMM, fp8", 512, 1024),
-        Kernel("gemm_bf8", "GEMM, bf8", 512, 1024),
+        # Where 8-bit floats are widened, a copy pays from this width on.
+        Kernel("gemm_fp8", "GEMM, fp8", 1024, 512),
+        Kernel("gemm_bf8", "GEMM, bf8", 1024, 512),
         *attention("forward", 1024, 1024, PAGED | HEAD_DIMS | {"fp8": "fp8"} | FEATURES),
         # The work before and after the loop is shared over all the keys, so they are not fewer.
         *attention("backward", 1536, 512, HEAD_DIMS | FEATURES),

@@ -33,13 +33,19 @@ status multiply(index_t width, index_t k) {
     const DeviceMem a = random_tensor<T>(width * k), b = random_tensor<T>(width * k);
     const DeviceMem c(sizeof(bf16_t) * width * width);
     std::printf("%.0f\n", 2.0 * width * width * k);
-    return gemm<GemmProblem<T, bf16_t, ALayout, BLayout>, GemmConfig{}>(
-        {.m = width,
-         .n = width,
-         .k = k,
-         .a = {a.GetDeviceBuffer(), data_type_of<T>, ALayout::value},
-         .b = {b.GetDeviceBuffer(), data_type_of<T>, BLayout::value},
-         .c = {c.GetDeviceBuffer(), data_type::bf16}});
+    const GemmInstances instances =
+        gemm_instances<GemmProblem<T, bf16_t, ALayout, BLayout>, GemmConfig{},
+                       GemmConfig{.widens_first = true}>();
+    GemmArgs args{.m = width,
+                  .n = width,
+                  .k = k,
+                  .a = {a.GetDeviceBuffer(), data_type_of<T>, ALayout::value},
+                  .b = {b.GetDeviceBuffer(), data_type_of<T>, BLayout::value},
+                  .c = {c.GetDeviceBuffer(), data_type::bf16}};
+    const std::size_t bytes = gemm_workspace_bytes(args, instances);
+    const DeviceMem workspace(bytes);
+    args.workspace = {workspace.GetDeviceBuffer(), bytes};
+    return gemm(args, instances);
 }
 
 enum class pass { forward, backward, decode };

@@ -8,7 +8,7 @@ template <class Fp8>
 void add_fp8() {
     add_pipelines<Fp8, half_t, R, C>();
     add<Fp8, half_t, R, C>();
-    add<Fp8, bf16_t, R, C, large>();
+    add<Fp8, bf16_t, R, C, large, widened>();
     add<Fp8, half_t, R, P, large>();
     add_other_layouts<Fp8, half_t>();
 }

@@ -13,7 +13,8 @@ using C = ck_tile::tensor_layout::gemm::ColumnMajor;
 using P = ck_tile::tensor_layout::gemm::Preshuffled;
 
 inline constexpr GemmConfig large{gemm_tile_class::large}, medium{gemm_tile_class::medium},
-    skinny{gemm_tile_class::skinny}, unaligned{gemm_tile_class::unaligned};
+    skinny{gemm_tile_class::skinny}, unaligned{gemm_tile_class::unaligned},
+    widened{.widens_first = true};
 
 /// Without `Configs`, the library's own choice.
 template <class Input, class Output, class A, class B, GemmConfig... Configs>
@@ -40,18 +41,19 @@ void add_pipelines() {
         GemmConfig{.pipeline = ping_pong}, GemmConfig{gemm_tile_class::skinny, memory}>();
 }
 
-/// The large and the unaligned default for the layouts in which an operand is not K-contiguous.
+/// The large, the unaligned and the widened default for the layouts in which an operand is not
+/// K-contiguous.
 template <class Input, class Output>
 void add_other_layouts() {
-    add<Input, Output, R, R, large, unaligned>();
-    add<Input, Output, C, C, large, unaligned>();
-    add<Input, Output, C, R, large, unaligned>();
+    add<Input, Output, R, R, large, unaligned, widened>();
+    add<Input, Output, C, C, large, unaligned, widened>();
+    add<Input, Output, C, R, large, unaligned, widened>();
 }
 
 /// One default pipeline for each layout.
 template <class Input, class Output>
 void add_layouts() {
-    add<Input, Output, R, C, large, unaligned>();
+    add<Input, Output, R, C, large, unaligned, widened>();
     add_other_layouts<Input, Output>();
 }
 

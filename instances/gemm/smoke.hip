@@ -10,8 +10,12 @@ const Registration registration([] {
         GemmConfig{.tile_class = gemm_tile_class::medium, .lane_shuffles = true}>();
     add<bf16_t, bf16_t, C, R, GemmConfig{gemm_tile_class::medium, gemm_pipeline::async},
         GemmConfig{gemm_tile_class::medium, gemm_pipeline::staged_ping_pong}, skinny>();
-    add<ck_tile::fp8_t, half_t, R, C, skinny>();
-    add<ck_tile::bf8_t, half_t, R, C, skinny>();
+    add<ck_tile::fp8_t, half_t, R, C, skinny,
+        GemmConfig{.tile_class = gemm_tile_class::medium,
+                   .pipeline = gemm_pipeline::compute,
+                   .widens_first = true}>();
+    add<ck_tile::bf8_t, half_t, R, C, skinny,
+        GemmConfig{.tile_class = gemm_tile_class::skinny, .widens_first = true}>();
     add<int8_t, int32_t, R, C, skinny>();
     add<ck_tile::tf32_t, float, R, C, skinny>();
     add<float, float, R, C, skinny>();

@@ -96,7 +96,8 @@ TEST(GemmPlan, SaysWhyNoInstanceServes) {
                    "gfx942 cannot run pipeline producer_consumer: it has no copy engine");
     expect_refusal([](GemmArgs& x) { x.config = "fastest"; }, "config 'fastest'");
     expect_refusal([](GemmArgs& x) { x.persistent = true; }, "persistent");
-    expect_refusal([](GemmArgs& x) { x.k = 63; }, "multiples of 16 bytes", {all, 3});
+    expect_message(detail::plan_gemm(problem(64, 64, 63), {all, 3}, &device, 0).outcome,
+                   "or give a workspace");
     expect_refusal([](GemmArgs& x) { x.a.stride = 1L << 30; }, "a.stride and b.stride");
 }
 
@@ -105,7 +106,45 @@ TEST(GemmPlan, FitsTheTileToTheShape) {
     EXPECT_EQ(chosen(problem(8192, 8192, 8192)), gemm_tile_class::large);
     EXPECT_EQ(chosen(problem(2048, 2048, 512)), gemm_tile_class::medium);
     EXPECT_EQ(chosen(problem(16, 8192, 8192)), gemm_tile_class::skinny);
-    EXPECT_EQ(chosen(problem(4096, 4096, 511)), gemm_tile_class::unaligned);
+}
+
+TEST(GemmPlan, CopiesUnalignedOperandsWhereThatPaysAndFits) {
+    EXPECT_EQ(chosen(problem(64, 64, 63)), gemm_tile_class::unaligned);
+    const GemmArgs args = problem(19 * 256, 4096, 4095);
+    const GemmPlan plan = gemm_plan(args, all, device);
+    EXPECT_EQ(plan.instance, &all[0]);
+    EXPECT_EQ(plan.a_copy.stride, 4096);
+    EXPECT_EQ(plan.b_copy.offset, 2U * args.m * 4096);
+    EXPECT_EQ(plan.workspace_bytes, 2U * (args.m + args.n) * 4096);
+    EXPECT_EQ(detail::plan_gemm(args, all, &device, plan.workspace_bytes).instance, &all[0]);
+    EXPECT_EQ(detail::plan_gemm(args, all, &device, plan.workspace_bytes - 1).instance, &all[3]);
+}
+
+TEST(GemmPlan, CopiesMakeWayForADemandedSplit) {
+    GemmArgs args = problem(4096, 4096, 1023);
+    args.split_k = 2;
+    const double partial_bytes = 2.0 * 4 * 4096 * 4096;
+    EXPECT_EQ(gemm_plan(args, all, device).a_copy.offset, partial_bytes);
+    EXPECT_EQ(detail::plan_gemm(args, all, &device, partial_bytes).workspace_bytes, partial_bytes);
+}
+
+TEST(GemmPlan, WidensFirstIfManyTilesShareEachOperand) {
+    constexpr runtime::device_info mi210{"a gfx90a", "gfx90a", 104, 64, 65536, 0, 0};
+    GemmInstance pair[2];
+    for (GemmInstance& each : pair) {
+        each = instance(gemm_tile_class::large, gemm_pipeline::staged_ping_pong, {256, 256, 64}, 2);
+        each.where = target::gfx90a;
+        each.input = each.b_input = data_type::fp8_fnuz;
+    }
+    pair[1].config.widens_first = true;
+    GemmArgs args = problem(4096, 4096, 4096);
+    args.a.type = args.b.type = data_type::fp8_fnuz;
+    EXPECT_EQ(gemm_plan(args, pair, mi210).instance, &pair[1]);
+    EXPECT_EQ(detail::plan_gemm(args, pair, &mi210, 0).instance, &pair[0]);
+    expect_message(detail::plan_gemm(args, {pair + 1, 1}, &mi210, 0).outcome,
+                   "workspace.bytes is 0, too little for the widened copies");
+    args.m = 256, args.n = 104 * 256;
+    EXPECT_EQ(gemm_plan(args, pair, mi210).instance, &pair[0]);
 }
 
 TEST(GemmPlan, FillsTheLastTurnOfACopyEngineKernel) {

@@ -116,6 +116,40 @@ TEST(Sweep, ShapesStridesSplitsAndEpilogues) {
         EXPECT_TRUE(passes(cases.next(instances[i % instances.size()])));
 }
 
+// Odd lengths and strides give the lines of A, B and C every alignment in turn.
+TEST(Copies, LetEveryInstanceTakeAnyAlignment) {
+    for (const GemmInstance& instance : instances_here()) {
+        if (instance.alignment < 16 || instance.b_layout == gemm_layout::preshuffled) continue;
+        Case problem = case_for(instance, 19, 35, 2 * instance.config.tile.k + 3);
+        problem.batch = problem.split_k = 2;
+        problem.a.misalignment = problem.c.misalignment = 1;
+        problem.a.ends_flush = problem.b.ends_flush = true;
+        problem.b.batch_stride = 0;
+        Harness run(problem);
+        const ck_tile::GemmPlan plan = gemm_plan(run.args, all_instances());
+        EXPECT_TRUE(plan.a_copy.stride > 0 && plan.b_copy.stride > 0) << describe(problem);
+        EXPECT_TRUE(passes(run, problem));
+    }
+}
+
+TEST(Copies, AreMadeOnlyOfTheOperandThatNeedsOne) {
+    for (const GemmInstance& instance : instances_here()) {
+        if (instance.alignment < 16 || instance.b_layout != gemm_layout::column_major) continue;
+        Case problem = case_for(instance, 16, 21, 1040);
+        problem.b.stride = 1043;
+        Harness run(problem);
+        const ck_tile::GemmPlan plan = gemm_plan(run.args, all_instances());
+        EXPECT_EQ(plan.a_copy.stride > 0, instance.config.widens_first) << describe(problem);
+        EXPECT_TRUE(passes(run, problem));
+    }
+}
+
+TEST(Copies, AreDoneWithoutIfTheWorkspaceIsTooSmall) {
+    Harness run({.m = 24, .n = 24, .k = 99});
+    ASSERT_TRUE(gemm(run.args, all_instances()).ok());
+    EXPECT_EQ(run.verify().failure, "");
+}
+
 TEST(Sizes, OfZeroLaunchNothingOrJustTheEpilogue) {
     EXPECT_TRUE(passes({.m = 0, .n = 8, .k = 8}));
     EXPECT_TRUE(passes({.m = 8, .n = 0, .k = 8}));
@@ -138,6 +172,7 @@ TEST(Persistent, BlocksTakeSeveralTiles) {
         problem.batch = 3;
         problem.persistent = true;
         Harness run(problem);
+        run.provide_workspace(all_instances());
         // On a device with one compute unit.
         ck_tile::runtime::device_info device = ck_tile::runtime::current_device();
         device.compute_units = 1;
@@ -240,6 +275,10 @@ TEST(Pointers, MustBePresentAndDistinct) {
         EXPECT_STREQ(gemm(run.args, all_instances()).message(),
                      "gemm: c.data is also an input, but C must not overlap A or B");
     }
+    Harness split({.m = 8, .n = 8, .k = 1024, .split_k = 2});
+    split.args.workspace = {const_cast<void*>(split.args.b.data), 16384};
+    EXPECT_STREQ(gemm(split.args, all_instances()).message(),
+                 "gemm: workspace.data must not overlap A, B or C");
     run.args.b.data = nullptr;
     EXPECT_STREQ(gemm(run.args, all_instances()).message(), "gemm: b.data is null");
 }

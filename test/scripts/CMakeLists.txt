@@ -11,3 +11,10 @@ foreach(target IN LISTS estimated)
   endif()
   ck_tile_add_test(test_ck_tile_estimates TARGET ${target} COMMAND ${check})
 endforeach()
+
+ck_tile_select_targets(widening gfx90a gfx1100 gfx1030)
+list(APPEND REGRESSION_TESTS test_ck_tile_widened_counts)
+foreach(target IN LISTS widening)
+  ck_tile_add_test(test_ck_tile_widened_counts TARGET ${target}
+                   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/widened_counts.py" ${target})
+endforeach()

@@ -23,6 +23,48 @@ public:
     /// `corner` is the tile's place in `matrix`.
     CK_TILE_DEVICE void operator()(const bulk_source& matrix, const tile_place& corner,
                                    const Tile& tile, char* lds) const {
+        for_each_piece(tile, lds, [&](multi_index<2> at, char* buffer) {
+            publish_lds_writes();
+            warp_sync_lds();
+            if (elect_lane())
+                Storer::store(
+                    matrix, {corner.row + at[0], corner.column + at[1], corner.inner, corner.outer},
+                    buffer);
+        });
+    }
+
+    /// The same by the lanes, where the copy engine cannot reach the rows or stop at their end.
+    /// `rest` starts at the tile's corner. Its address, stride and row length are multiples of
+    /// `alignment` bytes. Neighbouring lanes store side by side, so that they fill cache sectors.
+    CK_TILE_DEVICE void operator()(const matrix_batch<Output>& rest, index_t alignment,
+                                   const Tile& tile, char* lds) const {
+        drain();
+        for_each_piece(tile, lds, [&](multi_index<2> at, const char* buffer) {
+            warp_sync_lds();
+            const matrix_batch<Output> part{rest.data + at[0] * rest.row_stride + at[1],
+                                            rest.rows - at[0], rest.columns - at[1],
+                                            rest.row_stride};
+            if (alignment >= 16)
+                store_by_lanes<16>(part, buffer);
+            else if (alignment >= 4)
+                store_by_lanes<4>(part, buffer);
+            else
+                store_by_lanes<sizeof(Output)>(part, buffer);
+        });
+    }
+
+    /// Before the block ends.
+    CK_TILE_DEVICE static void drain() { wait_bulk_store_reads(); }
+    /// All lanes of a warp call this before its LDS is put to another use.
+    CK_TILE_DEVICE static void release_lds() {
+        drain();
+        warp_sync_lds();
+    }
+
+private:
+    /// Calls `send(at, buffer)` when this lane has written its share of the piece at `at`.
+    template <class Send>
+    CK_TILE_DEVICE static void for_each_piece(const Tile& tile, char* lds, Send send) {
         const index_t warp = get_uniform_warp_id() % distribution::warp_count;
         CK_TILE_UNROLL
         for (index_t part = 0; part < pieces; ++part) {
@@ -37,22 +79,29 @@ public:
                 wait_bulk_store_reads<1>();
             warp_sync_lds();
             store_tile(Storer::view(buffer), cast_tile<Output>(values));
-            publish_lds_writes();
-            warp_sync_lds();
-            const multi_index<2> at = distribution::element_of(warp, 0, part * piece::slot_count);
-            if (elect_lane())
-                Storer::store(
-                    matrix, {corner.row + at[0], corner.column + at[1], corner.inner, corner.outer},
-                    buffer);
+            send(distribution::element_of(warp, 0, part * piece::slot_count), buffer);
         }
     }
 
-    /// Before the block ends.
-    CK_TILE_DEVICE static void drain() { wait_bulk_store_reads(); }
-    /// All lanes of a warp call this before its LDS is put to another use.
-    CK_TILE_DEVICE static void release_lds() {
-        drain();
-        warp_sync_lds();
+    template <index_t Bytes>
+    CK_TILE_DEVICE static void store_by_lanes(const matrix_batch<Output>& to, const char* buffer) {
+        constexpr index_t rows = piece::lengths::at(0), columns = piece::lengths::at(1);
+        constexpr lds_layout layout = make_lds_layout(rows, columns, sizeof(Output));
+        constexpr index_t vector = Bytes / sizeof(Output);
+        constexpr index_t across = min(columns / vector, 32), down = 32 / across;
+        const std::uint32_t lane = get_lane_id();
+        CK_TILE_NO_UNROLL
+        for (index_t column = lane % across * vector; column < min(columns, to.columns);
+             column += across * vector) {
+            _Pragma("unroll 4") for (index_t first = 0; first < rows; first += down) {
+                const index_t row = first + lane / across;
+                const auto bits = detail::load_bits<Bytes, address_space_enum::lds>(
+                    buffer + layout.offset(row % rows, column) * sizeof(Output));
+                if (row < min(rows, to.rows))
+                    detail::store_bits<Bytes, address_space_enum::global>(
+                        to.data + row * to.row_stride + column, bits);
+            }
+        }
     }
 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/convert.hpp"
-#include "ck_tile/core/arch/memory.hpp"
+#include "ck_tile/core/arch/unaligned.hpp"
 #include "ck_tile/core/container/array.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
 #include "ck_tile/ops/epilogue/sigmoid.hpp"
@@ -37,7 +37,6 @@ struct EpilogueWriter {
     index_t m = 0, n = 0;
     bool c_is_float = false;   ///< Rather than `Output`.
     bool c_is_integer = false; ///< It takes integer sums as they are.
-    bool c_is_aligned = false; ///< Rows are contiguous and start on 16-byte boundaries.
 
     bool is_plain = true; ///< Ignores everything below.
     float alpha = 1, beta = 0;
@@ -105,14 +104,7 @@ private:
     template <class T, index_t Width>
     CK_TILE_DEVICE void store(const place& at, const T (&values)[Width]) const {
         T* first = address<T>(c, at);
-        if (c_is_aligned && at.columns_left >= Width) {
-            constexpr index_t bytes = min<index_t>(sizeof values, detail::widest_access_bytes);
-            CK_TILE_UNROLL
-            for (index_t i = 0; i < Width; i += bytes / sizeof(T))
-                detail::store_bits<bytes, global>(first + i,
-                                                  detail::pack<detail::bits<bytes>>(values + i));
-            return;
-        }
+        if (c.column_stride == 1 && at.columns_left >= Width) return store_run(first, values);
         CK_TILE_UNROLL
         for (index_t i = 0; i < Width; ++i)
             if (i < at.columns_left)

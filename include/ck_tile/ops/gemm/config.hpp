@@ -85,6 +85,9 @@ struct GemmConfig {
     /// Where products run on the vector unit: lanes share operands by shuffles, and read less LDS.
     bool lane_shuffles = false;
     index_t cluster = 0; ///< `producer_consumer`: blocks along M that share the loads of B.
+    /// Where the target has no instruction for an 8-bit float: widen it into the workspace first,
+    /// and run this configuration's 16-bit kernel on the copy.
+    bool widens_first = false;
 };
 
 constexpr const char* name_of(gemm_layout layout) {

@@ -119,7 +119,7 @@ struct GemmEpilogueArgs {
     }
 };
 
-using GemmWorkspace = device_workspace; ///< For partial sums.
+using GemmWorkspace = device_workspace; ///< For partial sums, and copies of A and B.
 
 /// Divides M or K among the batches. Batch i has the range that ends at `ends[i]` and begins at the
 /// end before it, or at 0. `ends` is in device memory.

@@ -29,6 +29,7 @@ inline status run_gemm(const GemmArgs& args, const GemmPlan& plan, runtime::stre
     CK_TILE_REQUIRE(plan.workspace_bytes <= args.workspace.bytes,
                     "gemm: workspace.bytes is %zu, but split_k = %d needs %zu",
                     args.workspace.bytes, args.split_k, plan.workspace_bytes);
+    CK_TILE_RETURN_IF_FAILED(check_gemm_workspace(plan));
     return plan.instance->launch(plan, stream);
 }
 
@@ -46,7 +47,8 @@ inline GemmPlan gemm_plan(const GemmArgs& args, GemmInstances instances,
     return detail::plan_gemm(args, instances, &device, detail::gemm_max_span);
 }
 
-/// The workspace that `gemm` wants: none unless it splits K or reorders A, or if it will refuse.
+/// The workspace that `gemm` wants: none unless it splits K or copies an operand, or if it will
+/// refuse.
 inline std::size_t gemm_workspace_bytes(const GemmArgs& args, GemmInstances instances) {
     const GemmPlan plan = gemm_plan(args, instances);
     return plan.outcome.ok() ? plan.workspace_bytes : 0;

@@ -19,33 +19,29 @@ enum class gemm_mismatch {
     pipeline,
     config,
     persistent,
+    widening,
     alignment,
     stride,
     scale_alignment,
     none,
 };
 
+/// `copy` is the one that will be made of `input`, if any.
 inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmInput& input,
-                                   long_index_t rows, long_index_t columns) {
-    const index_t size = size_of(input.type);
-    const bool preshuffled = has_panels(input.layout);
-    const index_t alignment = preshuffled ? 16 : instance.alignment;
-    const long_index_t length = preshuffled || instance.has_ragged_rows
-                                    ? 0
-                                    : lines_of(input.layout, rows, columns, input.type).length;
-    if (!is_aligned(input.data, alignment) ||
-        (input.stride | input.batch_stride | length) * size % alignment != 0)
+                                   long_index_t rows, long_index_t columns,
+                                   const gemm_copy_size& copy) {
+    if (copy.stride == 0 && !is_aligned_for(instance, input, rows, columns))
         return gemm_mismatch::alignment;
     const index_t lines_per_stride = input.layout == gemm_layout::repacked ? repacked::panel
-                                     : preshuffled ? gemm_preshuffled_columns
-                                                   : 1;
-    return input.stride / lines_per_stride * size > instance.max_stride_bytes
-               ? gemm_mismatch::stride
-               : gemm_mismatch::none;
+                                     : has_panels(input.layout) ? gemm_preshuffled_columns
+                                                                : 1;
+    const long_index_t stride = copy.stride != 0 ? copy.stride : input.stride / lines_per_stride;
+    const index_t size = instance.config.widens_first ? 2 : size_of(input.type);
+    return stride * size > instance.max_stride_bytes ? gemm_mismatch::stride : gemm_mismatch::none;
 }
 
 inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs& args,
-                                   ck_tile::target family) {
+                                   ck_tile::target family, double workspace_limit) {
     using enum gemm_mismatch;
     if (instance.where != family) return target;
     if (instance.grouping != args.groups.along) return grouping;
@@ -62,8 +58,11 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     if (args.config && __builtin_strcmp(instance.name().text, args.config) != 0) return config;
     if (args.persistent && !instance.can_persist) return persistent;
     if (args.m == 0 || args.n == 0 || args.k == 0 || args.batch == 0) return none;
-    const gemm_mismatch a = find_mismatch(instance, args.a, args.m, args.k);
-    const gemm_mismatch b = find_mismatch(instance, args.b, args.k, args.n);
+    gemm_copies copies = gemm_copies::of(instance, args);
+    if (copies.end(0) > workspace_limit) copies = {};
+    if (instance.config.widens_first && copies.count() == 0) return widening;
+    const gemm_mismatch a = find_mismatch(instance, args.a, args.m, args.k, copies.a);
+    const gemm_mismatch b = find_mismatch(instance, args.b, args.k, args.n, copies.b);
     if (a != none || b != none) return a < b ? a : b;
     const bool loads_scales = instance.a_scaling.can_load(args.a.scales) &&
                               instance.b_scaling.can_load(args.b.scales) &&
@@ -130,12 +129,17 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
     case persistent:
         return {code, "gemm: persistent is set, but %s takes one tile a block",
                 closest->name().text};
+    case widening:
+        return {code,
+                "gemm: workspace.bytes is %zu, too little for the widened copies that %s reads",
+                args.workspace.bytes, closest->name().text};
     case alignment:
         return {
             code,
             "gemm: %s needs the data, strides and contiguous lengths of a and b to be multiples "
-            "of 16 bytes; allow an instance of gemm_tile_class::unaligned",
-            closest->name().text};
+            "of 16 bytes; allow an instance of gemm_tile_class::unaligned%s",
+            closest->name().text,
+            can_copy_operands(args) ? ", or give a workspace for copies" : ""};
     default:
         return {code, "gemm: a.stride and b.stride must be at most %ld bytes for %s",
                 closest->max_stride_bytes, closest->name().text};
@@ -148,12 +152,12 @@ struct gemm_call {
 
     const GemmArgs& given;
     GemmPlan& plan;
-    double workspace_limit; ///< Bounds the splits that the library chooses, not those demanded.
+    double workspace_limit; ///< Bounds copies, and the splits that are not demanded.
     runtime::device_info device{};
     target family{};
 
     struct way {
-        double cost = __builtin_inf(), bytes = 0;
+        double cost = __builtin_inf(), partial_bytes = 0;
         index_t split_k = 1;
         stream_k cut{};
     };
@@ -165,7 +169,7 @@ struct gemm_call {
     }
     static bool is_empty() { return false; }
     [[nodiscard]] gemm_mismatch mismatch(const GemmInstance& instance) const {
-        return find_mismatch(instance, plan.args, family);
+        return find_mismatch(instance, plan.args, family, workspace_limit);
     }
     [[nodiscard]] bool is_measured_by(const GemmTuningEntry& entry) const {
         return entry.m == given.m && entry.n == given.n && entry.k == given.k &&
@@ -199,7 +203,11 @@ struct gemm_call {
 
     status adopt(const way& best) {
         plan.args.split_k = best.split_k;
-        plan.workspace_bytes = static_cast<std::size_t>(best.bytes + gemm_reordered_bytes(given));
+        const gemm_copies copies = gemm_copies::of(*plan.instance, plan.args);
+        const auto whole = [](double bytes) { return static_cast<std::size_t>(bytes); };
+        plan.a_copy = {whole(copies.a_offset(best.partial_bytes)), copies.a.stride};
+        plan.b_copy = {whole(copies.b_offset(best.partial_bytes)), copies.b.stride};
+        plan.workspace_bytes = whole(copies.end(best.partial_bytes) + gemm_reordered_bytes(given));
         plan.compute_units = device.compute_units;
         plan.chiplets = device.chiplets;
         plan.estimated_cycles = best.cost;
@@ -262,13 +270,19 @@ struct gemm_call {
         const bool is_demanded = given.stream_k || given.split_k > 0;
         // Unasked, stream-K must promise a twentieth more speed.
         const double margin = most_pieces > 0 && !is_demanded ? 1.05 : 1;
-        const double cycles =
+        const gemm_copies copies = gemm_copies::of(instance, args);
+        double cycles =
             blocks == 0
                 ? 0
-                : margin * estimate_gemm_cycles(instance, args, steps, device.compute_units, cut);
+                : margin * estimate_gemm_cycles(instance, args, steps, device.compute_units, cut) +
+                      estimate_copy_cycles(instance, copies, device.compute_units);
+        // A demanded split that does not fit is the last resort, and the call then says what it
+        // needs.
+        const bool fits = copies.end(bytes) == 0 ||
+                          copies.end(bytes) + gemm_reordered_bytes(given) <= workspace_limit;
+        if (!fits) cycles *= 0x1p40;
         if (blocks + cut.size() <= most_blocks && cycles < best.cost &&
-            (bytes == 0 || bytes <= (is_demanded ? gemm_max_span
-                                                 : workspace_limit - gemm_reordered_bytes(given))))
+            (fits || (is_demanded && copies.end(bytes) <= gemm_max_span)))
             best = {cycles, bytes, args.split_k, cut};
     }
 };

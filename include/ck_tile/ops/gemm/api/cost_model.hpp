@@ -4,7 +4,7 @@
 // matters; a tuning table replaces them by measurements.
 #pragma once
 
-#include "ck_tile/ops/gemm/api/instance.hpp"
+#include "ck_tile/ops/gemm/api/copies.hpp"
 
 namespace ck_tile::detail {
 
@@ -33,7 +33,7 @@ inline gemm_costs gemm_costs_of(const GemmInstance& instance) {
     const gemm_pipeline pipeline = instance.config.pipeline;
     // A copy engine loads while the warps multiply, and they meet at no barrier.
     if (pipeline == producer_consumer) return {13, 64, 900, 0.1, 100, 1800, 16, 8};
-    if (traits.has_bulk_copy) return {13, 48, 900, 0.6, 100, 1800, 16, 8};
+    if (traits.has_bulk_copy) return {13, 48, 900, 0.6, 100, 1800, 16, 3};
     // The estimate does not see short rows. AMD measured this for 16-bit types on an MI300X.
     const bool minds_rows = traits.matrix == matrix_unit::mfma && instance.input != data_type::fp32;
     return {.memory_bytes_per_cycle = traits.has_double_depth_mfma ? 16.7 : 10.7,
@@ -47,6 +47,21 @@ inline gemm_costs gemm_costs_of(const GemmInstance& instance) {
             .short_rows = minds_rows ? 1.19 : 1};
 }
 
+/// Whether the kernel multiplies an operand of `type`, beside one of `other`, as a 16-bit float.
+inline bool is_widened(const GemmInstance& instance, data_type type, data_type other) {
+    return size_of(type) == 1 && values_in(type) == 1 && type != data_type::int8 &&
+           (size_of(other) == 2 || traits_of(instance.where).fp8 == fp8_format::none);
+}
+
+inline double estimate_copy_cycles(const GemmInstance& instance, const gemm_copies& copies,
+                                   index_t compute_units) {
+    constexpr double launch = 5000; // On an H100.
+    const double bytes =
+        copies.a.bytes_read + copies.a.bytes + copies.b.bytes_read + copies.b.bytes;
+    return copies.count() * launch +
+           bytes / gemm_costs_of(instance).memory_bytes_per_cycle / compute_units;
+}
+
 /// `steps` is the K steps of one block, after `args.split_k` blocks have shared them.
 inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs& args,
                                    long_index_t steps, index_t compute_units, const stream_k& cut) {
@@ -58,9 +73,13 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const GemmConfig& config = instance.config;
     const bool is_bulk = config.pipeline == gemm_pipeline::producer_consumer;
     const index_t cluster = config.cluster > 1 ? config.cluster : 1;
-    const double m = args.m, n = args.n,
-                 a_size = 1.0 * size_of(instance.input) / values_in(instance.input),
-                 b_size = 1.0 * size_of(instance.b_input) / values_in(instance.b_input);
+    const auto loaded_size = [&](data_type type) {
+        return config.widens_first ? 2.0 : 1.0 * size_of(type) / values_in(type);
+    };
+    const double m = args.m, n = args.n, a_size = loaded_size(instance.input),
+                 b_size = loaded_size(instance.b_input);
+    const bool widens_a = is_widened(instance, instance.input, instance.b_input),
+               widens_b = is_widened(instance, instance.b_input, instance.input);
     const double size = larger(a_size, b_size);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
     const double whole = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
@@ -77,7 +96,14 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     // The widest 8-bit tile waits twice a step to add its short sums.
     const bool adds_twice =
         is_bulk && size == 1 && instance.input != data_type::int8 && config.tile.n > 192;
-    const double multiply = area * k_bytes / gemm_matrix_rate(instance) + (adds_twice ? 60 : 0);
+    // A loader widens four elements a lane in about ten instructions.
+    const double widening =
+        config.widens_first
+            ? 0
+            : 0.04 * (widens_a * config.tile.m + widens_b * config.tile.n) * config.tile.k;
+    const double multiply =
+        area * config.tile.k * (widens_a || widens_b ? 2 : size) / gemm_matrix_rate(instance) +
+        widening + (adds_twice ? 60 : 0);
     // Rows past the edge are multiplied like any others, but they are not loaded.
     const double load =
         (smaller(m, config.tile.m) * a_size + smaller(n, config.tile.n) * b_size / cluster) *

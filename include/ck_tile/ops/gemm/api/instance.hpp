@@ -39,18 +39,26 @@ struct GemmInstance {
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
         const instance_name a = a_scaling.name(input), b = b_scaling.name(b_input);
         const bool is_mixed = __builtin_strcmp(a.text, b.text) != 0;
-        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s", a.text, is_mixed ? "x" : "",
+        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s%s", a.text, is_mixed ? "x" : "",
                     is_mixed ? b.text : "", name_of(output), *name_of(a_layout),
                     b_layout == gemm_layout::repacked ? 'q' : *name_of(b_layout),
                     name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
                     config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
                     config.lane_shuffles ? "_shuffles" : "",
-                    config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "");
+                    config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "",
+                    config.widens_first ? "_widened" : "");
         return name;
     }
 };
 
 using GemmInstances = std::span<const GemmInstance>;
+
+/// A copy of A or B in the workspace: aligned, with zeros after each line, and widened if the
+/// instance `widens_first`. Its batches follow one another.
+struct GemmCopy {
+    std::size_t offset = 0;  ///< In bytes.
+    long_index_t stride = 0; ///< In elements. 0 for an operand that is read where it is.
+};
 
 /// What a call will launch. Its `args` are transposed if that makes C row major, and their
 /// `split_k` is the number of parts that are not empty.
@@ -58,6 +66,7 @@ struct GemmPlan : operator_plan<GemmArgs, GemmInstance> {
     index_t compute_units = 0, chiplets = 1;
     double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
     stream_k cut = {};           ///< The tiles that stream-K cuts, if any.
+    GemmCopy a_copy = {}, b_copy = {}; ///< They lie after the partial sums.
 };
 
 /// Why `where` cannot multiply `type`, or null if it can.

@@ -46,7 +46,9 @@ constexpr GemmScaling gemm_scaling_of() {
     return scaling;
 }
 
-template <target Target, class Problem, GemmConfig Config>
+/// `Stored` is the `GemmInputs` of the call, where the kernel reads widened copies.
+template <target Target, class Problem, GemmConfig Config,
+          class Stored = typename Problem::KernelInput>
 GemmInstance make_gemm_instance() {
     using Kernel = GemmKernel<Target, Problem, Config>;
     using Pipeline = typename Kernel::Pipeline;
@@ -75,18 +77,48 @@ GemmInstance make_gemm_instance() {
         .has_ragged_rows = is_bulk,
         .can_persist = Kernel::kCanPersist,
         .max_stride_bytes = is_bulk ? (1L << 40) - 1 : ((1L << 31) - 16384) / longest,
-        .launch = &launch_gemm<Target, Problem, Config>,
+        .launch = &copy_and_launch_gemm<Target, Problem, Config, Stored>,
         .a_scaling = gemm_scaling_of<A, typename Pipeline::ALoader>(),
         .b_scaling = gemm_scaling_of<B, typename Pipeline::BLoader>()};
     note_functor_inputs(instance, typename Functor::Inputs{});
     return instance;
 }
 
+/// Adds the 16-bit kernel that runs on widened copies of `Problem`'s operands, if `Target` widens
+/// any.
+template <target Target, class Problem, GemmConfig Config, class List>
+void add_widened_instance(List& list) {
+    using Stored = typename Problem::KernelInput;
+    using A = typename Stored::A;
+    using B = typename Stored::B;
+    using Wide = computed_t<Target, A, B>;
+    using ALayout = typename Problem::KernelALayout;
+    using BLayout = typename Problem::KernelBLayout;
+    if constexpr (sizeof(Wide) == 2 && sizeof(A) + sizeof(B) < 4 &&
+                  target_takes_inputs<Target>(Stored{}, gemm_pipeline::automatic) &&
+                  gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
+                  Problem::grouping == gemm_grouping::none &&
+                  BLayout::value != gemm_layout::preshuffled) {
+        using WideProblem = GemmProblem<Wide, typename Problem::Output, ALayout, BLayout,
+                                        tensor_layout::gemm::RowMajor, typename Problem::Functor>;
+        constexpr GemmConfig config = [] {
+            GemmConfig plain = Config;
+            plain.widens_first = false;
+            return resolve_gemm_config<Target, Wide>(plain, ALayout::value, BLayout::value);
+        }();
+        GemmInstance instance = make_gemm_instance<Target, WideProblem, config, Stored>();
+        instance.input = data_type_of<A>;
+        instance.b_input = data_type_of<B>;
+        instance.config.widens_first = true;
+        list.push(instance);
+    }
+}
+
 /// Where `config` defaults to `staged_ping_pong`, the `compute` kernel of its class, which has the
 /// larger MFMA and half the K step. Otherwise `config` itself.
 template <target Target, class Problem>
 constexpr GemmConfig rival_gemm_config(GemmConfig config) {
-    if (config.pipeline == gemm_pipeline::automatic &&
+    if (config.pipeline == gemm_pipeline::automatic && !config.widens_first &&
         resolve_gemm_config<Target, typename Problem::KernelInput>(
             config, Problem::KernelALayout::value, Problem::KernelBLayout::value)
                 .pipeline == gemm_pipeline::staged_ping_pong)
@@ -98,7 +130,6 @@ template <target Target, class Problem, bool WithRivals, GemmConfig... Configs, 
 void add_gemm_instances(List& list) {
     using Input = typename Problem::KernelInput;
     const auto add = [&list]<GemmConfig Config>() {
-        [[maybe_unused]] constexpr bool copies_whole_steps = Problem::grouping != gemm_grouping::k;
         if constexpr (is_quantized_v<Input>) {
             constexpr GemmConfig resolved =
                 QuantizedGemm<typename Input::A, typename Input::B>::template resolve<Target>(
@@ -106,19 +137,16 @@ void add_gemm_instances(List& list) {
                     Problem::grouping);
             if constexpr (resolved.tile.m != 0)
                 list.push(make_gemm_instance<Target, Problem, resolved>());
+        } else if constexpr (Config.widens_first) {
+            add_widened_instance<Target, Problem, Config>(list);
         } else if constexpr (target_takes_inputs<Target>(Input{}, Config.pipeline) &&
                              gemm_pipeline_obstacle(Target, Config.pipeline) == nullptr &&
-                             (copies_whole_steps ||
-                              Config.pipeline != gemm_pipeline::producer_consumer) &&
                              (!Config.lane_shuffles ||
                               multiplies_on_vector_unit<Target, typename Input::A>)) {
             constexpr gemm_layout a = Problem::KernelALayout::value,
                                   b = Problem::KernelBLayout::value;
             list.push(make_gemm_instance<Target, Problem,
-                                         copies_whole_steps
-                                             ? resolve_gemm_config<Target, Input>(Config, a, b)
-                                             : resolve_gemm_config_for_block<Target, Input>(
-                                                   Config, a, b)>());
+                                         resolve_gemm_config<Target, Input>(Config, a, b)>());
         }
     };
     (add.template operator()<Configs>(), ...);
@@ -181,18 +209,18 @@ GemmInstances gemm_instances() {
         return detail::gemm_instances_of<Problem>(
             typename QuantizedGemm<typename Input::A, typename Input::B>::defaults{});
     else
-        return gemm_instances_to_tune<Problem, GemmConfig{gemm_tile_class::large},
-                                      detail::narrower_bulk_config<Problem>(
-                                          {.tile = {.n = 224}, .cluster = 2}, listed_targets{}),
-                                      detail::narrower_bulk_config<Problem>(
-                                          {.tile = {.n = 192}, .cluster = 2}, listed_targets{}),
-                                      detail::narrower_bulk_config<Problem>(
-                                          {.tile = {.n = 160}, .stages = 5}, listed_targets{}),
-                                      detail::narrower_bulk_config<Problem>(
-                                          {.tile = {.n = 128}, .stages = 6}, listed_targets{}),
-                                      GemmConfig{gemm_tile_class::medium},
-                                      GemmConfig{gemm_tile_class::skinny},
-                                      GemmConfig{gemm_tile_class::unaligned}>();
+        return gemm_instances_to_tune<
+            Problem, GemmConfig{gemm_tile_class::large},
+            detail::narrower_bulk_config<Problem>({.tile = {.n = 224}, .cluster = 2},
+                                                  listed_targets{}),
+            detail::narrower_bulk_config<Problem>({.tile = {.n = 192}, .cluster = 2},
+                                                  listed_targets{}),
+            detail::narrower_bulk_config<Problem>({.tile = {.n = 160}, .stages = 5},
+                                                  listed_targets{}),
+            detail::narrower_bulk_config<Problem>({.tile = {.n = 128}, .stages = 6},
+                                                  listed_targets{}),
+            GemmConfig{gemm_tile_class::medium}, GemmConfig{gemm_tile_class::skinny},
+            GemmConfig{gemm_tile_class::unaligned}, GemmConfig{.widens_first = true}>();
 }
 
 /// `gemm` and `gemm_workspace_bytes` over `gemm_instances<Problem, Configs...>()`.

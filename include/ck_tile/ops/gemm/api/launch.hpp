@@ -4,6 +4,7 @@
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/host/tile_source.hpp"
 #include "ck_tile/ops/gemm/api/repack.hpp"
+#include "ck_tile/ops/gemm/kernel/copy_kernel.hpp"
 #include "ck_tile/ops/gemm/kernel/gemm_kernel.hpp"
 #include "ck_tile/ops/gemm/kernel/support_kernels.hpp"
 
@@ -73,8 +74,6 @@ EpilogueWriter<Output, Functor> make_gemm_writer(const GemmArgs& args) {
         .n = static_cast<index_t>(args.n),
         .c_is_float = size_of(c.type) == 4,
         .c_is_integer = c.type == data_type::int32,
-        .c_is_aligned = by_rows && is_aligned(c.data, 16) &&
-                        (c.stride | c.batch_stride) * size_of(c.type) % 16 == 0,
         .is_plain = epilogue.is_plain(),
         .alpha = epilogue.alpha,
         .beta = epilogue.beta,
@@ -148,6 +147,27 @@ void set_gemm_items(Items& items, const GemmPlan& plan, const tile_order& order)
     }
 }
 
+/// The source of an operand that `WithRaggedSteps` reads, which is `k` rows of `columns`.
+template <class Loader>
+status make_ragged_step_source(bulk_source& source, const GemmInput& input, long_index_t k,
+                               long_index_t columns) {
+    using T = storage_t<typename Loader::element>;
+    return make_tile_source<Loader>(
+        source, matrix_batch<const T>{static_cast<const T*>(input.data), Loader::config.rows,
+                                      static_cast<index_t>(columns), input.stride,
+                                      static_cast<index_t>(k), input.stride});
+}
+
+/// The widest access, up to 16 bytes, that suits every row of a C that is the bare product as
+/// `type`. It is 0 for any other C.
+inline index_t bare_product_alignment(const GemmArgs& args, data_type type) {
+    const GemmOutput& c = args.c;
+    if (!args.epilogue.is_plain() || c.type != type || c.layout != gemm_layout::row_major) return 0;
+    const std::uintptr_t bytes = reinterpret_cast<std::uintptr_t>(c.data) |
+                                 (c.stride | c.batch_stride | args.n) * size_of(type);
+    return largest_power_of_two_factor(static_cast<index_t>(bytes % 16 + 16));
+}
+
 template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
@@ -163,20 +183,26 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
 
     if (args.k > 0) {
         typename Kernel::Arguments arguments{};
-        CK_TILE_RETURN_IF_FAILED(
-            make_gemm_operand<typename Pipeline::ALoader, A>(arguments.a, 'a', args));
-        CK_TILE_RETURN_IF_FAILED(
-            make_gemm_operand<typename Pipeline::BLoader, B>(arguments.b, 'b', args));
+        if constexpr (Problem::grouping == gemm_grouping::k && Kernel::kOwnsTileLoop) {
+            CK_TILE_RETURN_IF_FAILED(make_ragged_step_source<typename Pipeline::ALoader>(
+                arguments.a, args.a, args.k, args.m));
+            CK_TILE_RETURN_IF_FAILED(make_ragged_step_source<typename Pipeline::BLoader>(
+                arguments.b, args.b, args.k, args.n));
+        } else {
+            CK_TILE_RETURN_IF_FAILED(
+                make_gemm_operand<typename Pipeline::ALoader, A>(arguments.a, 'a', args));
+            CK_TILE_RETURN_IF_FAILED(
+                make_gemm_operand<typename Pipeline::BLoader, B>(arguments.b, 'b', args));
+        }
         const tile_order order = gemm_tile_order(args, Config);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
         arguments.partials = static_cast<Accumulator*>(args.workspace.data);
 
         const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
         arguments.writer = make_gemm_writer<Output, Functor>(target_args);
+        arguments.bare_alignment = bare_product_alignment(target_args, data_type_of<Output>);
         arguments.is_simple =
-            arguments.writer.is_plain && arguments.writer.c_is_aligned &&
-            target_args.c.type == data_type_of<Output> &&
-            target_args.n * sizeof(Output) % 16 == 0 &&
+            arguments.bare_alignment == 16 &&
             target_args.c.stride < (1L << 30) / (Config.tile.m * size_of(args.c.type));
 
         if constexpr (Kernel::kOwnsTileLoop)
@@ -200,6 +226,58 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
         if (args.split_k == 1 && plan.cut.tiles == 0) return {};
     }
     return launch_gemm_reduction<Accumulator, Output, Functor>(plan, stream);
+}
+
+/// Enqueues `copy` of the `rows` x `columns` matrices of `input`, if there is one, and puts it in
+/// their place. They are `Stored`, and the copy is `Loaded`.
+template <class Stored, class Loaded>
+status copy_gemm_operand(GemmInput& input, const GemmCopy& copy, long_index_t rows,
+                         long_index_t columns, const GemmArgs& args, runtime::stream_t stream) {
+    if (copy.stride == 0) return {};
+    constexpr bool widens = !std::is_same_v<Stored, Loaded>;
+    using From = std::conditional_t<widens, Stored, bits<sizeof(storage_t<Stored>)>>;
+    using To = std::conditional_t<widens, Loaded, From>;
+    using Kernel = GemmCopyKernel<From, To>;
+    const gemm_lines lines = lines_of(input.layout, rows, columns, input.type);
+    const matrix_batch<const From> from{
+        static_cast<const From*>(input.data),
+        static_cast<index_t>(lines.count),
+        static_cast<index_t>(lines.length),
+        input.stride,
+        static_cast<index_t>(input.batch_stride != 0 ? args.batch : 1),
+        input.batch_stride};
+    auto* const to = reinterpret_cast<To*>(static_cast<char*>(args.workspace.data) + copy.offset);
+    input = {to, data_type_of<Loaded>, input.layout, copy.stride,
+             input.batch_stride != 0 ? lines.count * copy.stride : 0};
+
+    const long_index_t runs = gemm_parts(lines.length, Kernel::run);
+    index_t across = 1;
+    while (across < min<long_index_t>(runs, 64)) across *= 2;
+    const index_t down = Kernel::kBlockSize / across;
+    constexpr index_t grid_limit = 65535;
+    const dim3 grid(
+        gemm_parts(runs, across),
+        min<long_index_t>(gemm_parts(lines.count, Kernel::rows_per_thread * down), grid_limit),
+        min(from.inner_count, grid_limit));
+    return make_kernel(Kernel{}, grid, dim3(across, down), 0, from, to, copy.stride)
+        .enqueue(stream);
+}
+
+/// `launch_gemm` after the plan's copies of A and B, which are stored as the `GemmInputs` `Stored`.
+template <target Target, class Problem, GemmConfig Config, class Stored>
+status copy_and_launch_gemm(const GemmPlan& given, runtime::stream_t stream) {
+    using Loaded = typename Problem::KernelInput;
+    if constexpr (Problem::grouping != gemm_grouping::none || is_quantized_v<Loaded>) {
+        return launch_gemm<Target, Problem, Config>(given, stream);
+    } else {
+        GemmPlan plan = given;
+        GemmArgs& args = plan.args;
+        CK_TILE_RETURN_IF_FAILED(copy_gemm_operand<typename Stored::A, typename Loaded::A>(
+            args.a, plan.a_copy, args.m, args.k, args, stream));
+        CK_TILE_RETURN_IF_FAILED(copy_gemm_operand<typename Stored::B, typename Loaded::B>(
+            args.b, plan.b_copy, args.k, args.n, args, stream));
+        return launch_gemm<Target, Problem, Config>(plan, stream);
+    }
 }
 
 } // namespace ck_tile::detail

@@ -187,6 +187,19 @@ inline status check_gemm_pointers(const GemmArgs& args) {
     return check_gemm_scale_pointers(args, c);
 }
 
+/// The part of the workspace that `plan` writes must be no one else's.
+inline status check_gemm_workspace(const GemmPlan& plan) {
+    if (plan.workspace_bytes == 0) return {};
+    const GemmArgs& args = plan.args;
+    const memory_region used{
+        args.workspace.data, 1, {{static_cast<long_index_t>(plan.workspace_bytes), 1}}};
+    CK_TILE_REQUIRE(!share_memory(used, region_of(args.a, args.m, args.k, args.batch)) &&
+                        !share_memory(used, region_of(args.b, args.k, args.n, args.batch)) &&
+                        !share_memory(used, region_of(args.c, args.m, args.n, args.batch)),
+                    "gemm: workspace.data must not overlap A, B or C");
+    return {};
+}
+
 /// The same work as C' = B' A', which makes a column-major C row major.
 inline GemmArgs transposed(GemmArgs args) {
     const auto swap = [](auto& x, auto& y) {

@@ -21,8 +21,12 @@ CK_TILE_HOST_DEVICE constexpr auto select_problem_pipeline() {
         return decltype(Method::template select_pipeline<Target, a, b, Config>()){};
     } else {
         using Policy = GemmPolicy<Target, Input, a, b, Config>;
-        return select_gemm_pipeline<std::conditional_t<Problem::grouping == gemm_grouping::k,
-                                                       WithoutCopyEngine<Policy>, Policy>>();
+        if constexpr (Problem::grouping != gemm_grouping::k)
+            return select_gemm_pipeline<Policy>();
+        else if constexpr (Config.pipeline == gemm_pipeline::producer_consumer)
+            return select_gemm_pipeline<WithRaggedSteps<Policy>>();
+        else
+            return select_gemm_pipeline<WithoutCopyEngine<Policy>>();
     }
 }
 
@@ -69,6 +73,7 @@ struct GemmKernel {
         /// C is the bare product as `Output`, in whole 16-byte vectors, and a tile spans under 2
         /// GiB.
         bool is_simple;
+        index_t bare_alignment; ///< Of C's rows in bytes, if it is the bare product. Otherwise 0.
         EpilogueWriter<Output, typename Problem::Functor> writer;
     };
 
@@ -83,6 +88,9 @@ struct GemmKernel {
                          const bool is_cut = groups_rows && work.row + Config.tile.m > work.row_end;
                          if (arguments.is_simple && work.partial < 0 && !is_cut)
                              Bulk{}(arguments.c, {work.row, work.column, work.slice}, c,
+                                    lds + kEpilogueOffset);
+                         else if (arguments.bare_alignment > 0 && work.partial < 0)
+                             Bulk{}(rest_of_c(arguments.writer, work), arguments.bare_alignment, c,
                                     lds + kEpilogueOffset);
                          else
                              finish(arguments, c, work, lds + kEpilogueOffset);
@@ -102,6 +110,14 @@ struct GemmKernel {
     }
 
 private:
+    /// A bare C from the tile's corner on.
+    CK_TILE_DEVICE static matrix_batch<Output> rest_of_c(const auto& writer, const GemmWork& work) {
+        const EpilogueTensor& c = writer.c;
+        return {const_cast<Output*>(static_cast<const Output*>(c.data)) +
+                    work.slice * c.batch_stride + work.row * c.row_stride + work.column,
+                min(writer.m, work.row_end) - work.row, writer.n - work.column, c.row_stride};
+    }
+
     CK_TILE_DEVICE static void finish(const Arguments& arguments, const c_tile& c,
                                       const GemmWork& work, char* lds) {
         if (work.partial >= 0) [[unlikely]] {

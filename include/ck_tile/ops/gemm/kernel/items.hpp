@@ -46,16 +46,37 @@ struct GemmItems<gemm_grouping::k, TileM, TileN, TileK> {
     row_groups groups;
     index_t chiplets = 1; ///< Of the device.
 
+    struct item {
+        tile_index tile;
+        index_t begin; ///< Of its group.
+    };
+
     CK_TILE_HOST_DEVICE index_t size() const { return order.size(); }
-    CK_TILE_DEVICE tile_index operator[](std::uint32_t position) const {
+    /// All lanes of a warp call this together.
+    CK_TILE_DEVICE item operator[](std::uint32_t position) const {
         const std::uint32_t tiles = order.tiles_m * order.tiles_n, within = position % tiles;
-        return order[position - within + number_by_chiplet(within, tiles, chiplets)];
+        const tile_index tile =
+            order[position - within + number_by_chiplet(within, tiles, chiplets)];
+        return {tile, groups.begin_of(tile.slice)};
     }
     CK_TILE_DEVICE static index_t next(index_t position, index_t blocks) {
         return position + blocks;
     }
-    CK_TILE_DEVICE GemmWork place(const tile_index& tile) const {
-        index_t begin = groups.begin_of(tile.slice), end = groups.end_of(tile.slice, begin);
+    /// A single thread may call this, and it passes each group once.
+    template <class Visit>
+    CK_TILE_DEVICE void for_each(index_t block, index_t blocks, Visit visit) const {
+        index_t group = 0, begin = 0;
+        CK_TILE_NO_UNROLL
+        for (index_t position = block; position < size(); position += blocks) {
+            const tile_index tile = order[position];
+            CK_TILE_NO_UNROLL
+            for (; group < tile.slice; ++group) begin = groups.end_of(group, begin);
+            visit(item{tile, begin});
+        }
+    }
+    CK_TILE_DEVICE GemmWork place(const item& at) const {
+        const tile_index& tile = at.tile;
+        index_t begin = at.begin, end = groups.end_of(tile.slice, begin);
         // An empty group takes one step past the end of K, where the loaders give zeros.
         if (begin == end) {
             begin = groups.length;

@@ -27,7 +27,7 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
     static_assert(pipeline != producer_consumer || !target_can_run_it ||
                       Policy::copy_method == load_method::bulk,
                   "ck_tile: the producer_consumer pipeline needs the copy engine, which cannot "
-                  "gather rows or end K within a step; use async");
+                  "gather rows; use async");
     if constexpr (pipeline == memory || !target_can_run_it)
         return std::type_identity<MemoryGemmPipeline<Policy>>{};
     else if constexpr (pipeline == compute)

@@ -15,7 +15,8 @@ namespace ck_tile {
 struct GemmWork {
     index_t row, column; ///< The tile's corner in C.
     index_t k_begin,
-        k_end; ///< Not empty. Multiples of the K step, or the end of K; see `WithoutCopyEngine`.
+        k_end; ///< Not empty. Multiples of the K step, or the end of K, unless the policy says
+               ///< otherwise.
     index_t batch = 0;            ///< The `inner` index of the sources.
     index_t slice = 0;            ///< Which matrix of the output the tile belongs to.
     index_t partial = -1;         ///< As in `work_item`.
@@ -49,6 +50,7 @@ struct GemmPolicy {
     static constexpr bool a_along_k = ALayout == gemm_layout::row_major;
     static constexpr bool b_along_k = BLayout != gemm_layout::row_major;
     static constexpr bool is_preshuffled = BLayout == gemm_layout::preshuffled;
+    static constexpr bool has_ragged_steps = false; ///< See `WithRaggedSteps`.
     /// How the `async` pipeline copies.
     static constexpr load_method copy_method =
         traits_of(Target).has_bulk_copy ? load_method::bulk : load_method::direct;
@@ -144,6 +146,14 @@ struct GemmPolicy {
             tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
         return tile;
     }
+};
+
+/// A policy for `producer_consumer` whose K may begin and end at any row of A and B, of which
+/// neither is K-contiguous. Their sources hold a matrix of one step's rows for each row of K, as
+/// `inner`. A short step starts above its matrix, where the copy engine gives zeros.
+template <class Policy>
+struct WithRaggedSteps : Policy {
+    static constexpr bool has_ragged_steps = true;
 };
 
 /// A policy whose lanes load for themselves, as gathered rows need. K may then also begin and end

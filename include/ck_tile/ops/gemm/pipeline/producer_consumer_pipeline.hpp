@@ -13,8 +13,11 @@ class ProducerConsumerGemmPipeline {
     static constexpr GemmConfig config = Policy::config;
     static constexpr index_t consumer_warps = config.warps.m * config.warps.n;
     /// Registers move only between whole warpgroups, and one consumer has enough without.
-    using Roles = producer_consumer<consumer_warps,
-                                    consumer_warps == 8 && config.blocks_per_cu == 1 ? 232 : 0>;
+    static constexpr index_t consumer_registers = config.blocks_per_cu > 1 ? 0
+                                                  : consumer_warps == 8    ? 232
+                                                  : consumer_warps == 12   ? 152
+                                                                           : 0;
+    using Roles = producer_consumer<consumer_warps, consumer_registers>;
     using Gemm = typename Policy::template Product<>;
 
 public:
@@ -48,10 +51,20 @@ public:
                            });
         };
         const auto produce = [&](const GemmWork& work) {
-            ALoader a(a_source, Policy::a_place(work));
-            BLoader b(b_source, Policy::b_place(work));
-            CK_TILE_NO_UNROLL
-            for (index_t step = Policy::steps(work); step > 0; --step) ring_.produce(a, b);
+            if constexpr (Policy::has_ragged_steps) {
+                CK_TILE_NO_UNROLL
+                for (index_t k = work.k_begin; k < work.k_end; k += config.tile.k) {
+                    const index_t row = min(work.k_end - k - config.tile.k, 0);
+                    ALoader a(a_source, {.row = row, .column = work.row, .inner = k});
+                    BLoader b(b_source, {.row = row, .column = work.column, .inner = k});
+                    ring_.produce(a, b);
+                }
+            } else {
+                ALoader a(a_source, Policy::a_place(work));
+                BLoader b(b_source, Policy::b_place(work));
+                CK_TILE_NO_UNROLL
+                for (index_t step = Policy::steps(work); step > 0; --step) ring_.produce(a, b);
+            }
         };
         const auto consume = [&](const GemmWork& work) {
             c_tile c{};
