@@ -9,11 +9,14 @@
 namespace ck_tile {
 namespace detail {
 
-/// What one warp holds in its first few slots: as many as make a power of two up to `most`.
+/// What one warp holds in its first few slots: as many as make a power of two up to `most`, and
+/// have no other warp's elements between them.
 CK_TILE_HOST_DEVICE constexpr digit_map leading_piece(const digit_map& map, index_t most) {
     digit_map piece{map.rank, {}, map.lanes, {}};
     for (const digit& each : map.slots.split()) {
-        if (each.length != 2 || piece.slots.size() == most) break;
+        const digit_list warps = map.warps.along(each.dim);
+        const bool skips_warps = warps.count > 0 && warps.items[0].stride < each.stride;
+        if (each.length != 2 || piece.slots.size() == most || skips_warps) break;
         piece.slots.push(each);
     }
     return piece;
