@@ -59,9 +59,12 @@ void declare_format_flags(ck_tile::ArgParser& flags) {
     std::string names;
     for (const Format& format : formats())
         names += (names.empty() ? "" : ", ") + std::string(format.name);
-    flags.insert("quant", "none", "A and B with scales for their blocks:\n" + names)
-        .insert("a_scales_layout", "R", "with -quant: R has A's scales adjacent along K, C along M")
-        .insert("b_scales_layout", "R", "the same for B, along K or N")
+    flags
+        .insert("quant", "none",
+                "A and B with scales for their blocks:\n" + names +
+                    "\nfp8_block is OCP, unless -prec says otherwise")
+        .insert("a_scales_layout", "C", "with -quant: C has A's scales adjacent along M, R along K")
+        .insert("b_scales_layout", "C", "the same for B, along N or K")
         .insert("group_size", "128", "of int4 weights: the values along K that share a scale")
         .insert("scale_prec", "fp16", "the type of those scales: fp16, bf16 or fp32")
         .insert("zero_points", "1", "0 makes them symmetric")
@@ -84,10 +87,12 @@ void read_format(const ck_tile::ArgParser& flags, Case& problem) {
     if (!format.b) return;
     example::require(flags.get_str("load").empty() && flags.get_str("save").empty(), flags, "quant",
                      "it cannot be used with -load or -save");
+    problem.rounds_weights = !format.a;
+    // Scales in fp32 go with either format of e4m3.
+    if (format.a && format.a_scaling.type == fp32 && flags.was_set("prec")) return;
     if (format.a) example::note_unused(flags, {"prec"}, "with this -quant");
     problem.input = format.a.value_or(problem.input);
     problem.b_input = format.b;
-    problem.rounds_weights = !format.a;
 }
 
 } // namespace gemm_example

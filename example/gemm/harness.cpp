@@ -271,7 +271,9 @@ Verdict Harness::verify(Multiply multiply, const HostFunctor& functor) const {
     if (!workspace_.is_intact_outside({&workspace_words_, 1}))
         return {"bytes around the workspace were overwritten"};
 
-    const summation kind = summation_of(p.input);
+    // MX operands become bf16 on the targets whose sums depend on the type.
+    const summation kind =
+        summation_of(p.a_scaling.type == data_type::e8m0 ? data_type::bf16 : p.input);
     const std::vector<float> a = p.a_operand().dequantize(inputs_.a, inputs_.a_blocks),
                              b = p.b_operand().dequantize(inputs_.b, inputs_.b_blocks);
     const double weight_rounding = !p.rounds_weights            ? 0

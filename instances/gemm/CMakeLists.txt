@@ -1,5 +1,5 @@
 if(CK_TILE_INSTANCES STREQUAL "all")
-  set(sources bf16_pipelines bf16_layouts fp16 fp8 bf8_and_int8 fp32_and_tf32 grouped)
+  set(sources bf16_pipelines bf16_layouts fp16 fp8 bf8_and_int8 fp32_and_tf32 grouped scaled)
 else()
   set(sources ${CK_TILE_INSTANCES})
 endif()

@@ -19,6 +19,9 @@ const Registration registration([] {
     add<int8_t, int32_t, R, C, skinny>();
     add<ck_tile::tf32_t, float, R, C, skinny>();
     add<float, float, R, C, skinny>();
+    constexpr GemmConfig shallow{.tile_class = gemm_tile_class::skinny, .stages = 2};
+    add<ck_tile::BlockScaledInputs<ck_tile::fp8_ocp_t>, bf16_t, R, C, shallow>();
+    add<ck_tile::MicroscaledInputs<ck_tile::pk_fp4_t>, bf16_t, R, C, shallow>();
     add_grouped<gemm_grouping::m, bf16_t, bf16_t, R, C, large>();
     add_grouped<gemm_grouping::k, bf16_t, bf16_t, C, R, medium>();
 });

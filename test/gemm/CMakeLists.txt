@@ -1,8 +1,14 @@
 ck_tile_add_host_test(test_ck_tile_gemm_plan SOURCES plan_test.cpp scales_plan_test.cpp)
 ck_tile_add_device_test(test_ck_tile_gemm_universal
   SOURCES sweep_test.cpp field_test.cpp arithmetic_test.cpp custom_test.cpp custom_kernels.hip
-          mixed_test.cpp mixed_kernels.hip grouped_test.cpp
+          mixed_test.cpp mixed_kernels.hip grouped_test.cpp scaled_test.cpp
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
+
+list(APPEND REGRESSION_TESTS test_ck_tile_gemm_scaled_variants)
+ck_tile_add_device_test(test_ck_tile_gemm_scaled_variants SOURCES scaled_test.cpp scaled_kernels.hip
+                        LIBRARIES ck_tile_gemm_harness)
+ck_tile_add_program_test(test_ck_tile_gemm_mxfp4 ONCE OUTPUT "^valid:y"
+  COMMAND tile_example_gemm_universal -quant=mxfp4 -m=3 -n=24 -k=160)
 
 if(TARGET ck_tile_four_bit_kernels)
   list(APPEND REGRESSION_TESTS test_ck_tile_gemm_four_bit)

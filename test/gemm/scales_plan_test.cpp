@@ -20,7 +20,7 @@ const GemmInstance int4_weights = [] {
     result.b_layout = gemm_layout::column_major;
     result.alignment = 16;
     result.max_stride_bytes = 1 << 20;
-    result.b_scaling = {bf16, 1, -32, true, int8, 4};
+    result.b_scaling = {bf16, 1, -32, true, int8};
     return result;
 }();
 
@@ -72,7 +72,6 @@ TEST(GemmScales, AreRefusedByName) {
     expect_refusal([](GemmArgs& x) { x.b.scales.k_stride = -1; }, "strides of b.scales");
     expect_refusal([](GemmArgs& x) { x.b.scales.mn_stride = 1L << 25; }, "less than 2 GiB");
     expect_refusal([](GemmArgs& x) { x.b.scales.data = address(1); }, "b.scales.data must be");
-    expect_refusal([](GemmArgs& x) { x.b.scales.data = address(2); }, "multiples of 4 bytes");
     expect_refusal([](GemmArgs& x) { x.a.scales.data = address(4); }, "a.scales.data is set");
     expect_refusal([](GemmArgs& x) { x.c.scales = x.b.scales; }, "only A and B");
     expect_refusal([](GemmArgs& x) { x.a.zero_points = x.b.scales; }, "a.zero_points need int4");
@@ -80,6 +79,20 @@ TEST(GemmScales, AreRefusedByName) {
     expect_refusal([](GemmArgs& x) { x.b.zero_points = x.b.scales; }, "1x64.zbf16 B");
     expect_refusal([](GemmArgs&) {}, "b.scales.data is null");
     expect_refusal([](GemmArgs& x) { x.b.scales.data = x.c.data; }, "c.data overlaps b.scales");
+}
+
+TEST(GemmScales, AreLoadedInWordsOnlyIfTheyFillThem) {
+    GemmInstance in_words = int4_weights;
+    in_words.b_scaling.alignment = 4;
+    const auto plan = [&](long_index_t n, long_index_t mn_stride, long_index_t k_stride) {
+        GemmArgs args = problem();
+        args.n = n;
+        args.b.scales = {nullptr, bf16, 1, 64, mn_stride, k_stride};
+        return gemm_plan(args, {&in_words, 1}, device).outcome;
+    };
+    EXPECT_TRUE(plan(48, 1, 50).ok());
+    for (const status& refusal : {plan(48, 4, 1), plan(48, 1, 49), plan(47, 1, 48)})
+        EXPECT_NE(std::string(refusal.message()).find("mn_stride of 1"), std::string::npos);
 }
 
 TEST(Dequantize, GivesPartialBlocksTheirOwnScalesAndZeroPoints) {

@@ -105,15 +105,14 @@ CK_TILE_DEVICE bits<Bytes> load_bits(const void* pointer) {
 template <index_t Bytes, address_space_enum Space>
 CK_TILE_DEVICE void store_bits(void* pointer, bits<Bytes> value) {
     using aliasing CK_TILE_MAY_ALIAS = bits<Bytes>;
-    if constexpr (Space == address_space_enum::lds)
-        *(CK_TILE_IN_SPACE(3) aliasing*)pointer = value;
+    if constexpr (Space == address_space_enum::lds) *(CK_TILE_IN_SPACE(3) aliasing*)pointer = value;
 #if defined(__CUDA_ARCH__)
     // Behind a range check, nvcc splits a plain assignment into four stores of a word.
     else if constexpr (Space == address_space_enum::global && Bytes == 16)
-        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(
-                         __cvta_generic_to_global(pointer)),
-                     "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
-                     : "memory");
+        asm volatile(
+            "st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(pointer)),
+            "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+            : "memory");
 #endif
     else if constexpr (Space == address_space_enum::global)
         *(CK_TILE_IN_SPACE(1) aliasing*)pointer = value;
@@ -216,7 +215,7 @@ public:
     /// Starts `Count` copies of `Bytes` a lane, each of which counts once in `s_waitcnt`'s vmcnt.
     /// Copy `i` reads at `offsets[i]`, plus `direct_load_skew<Bytes>(i)`, and the warp's lanes
     /// write side by side, copy after copy, from `skip_bytes` after `lds`. `lds` and the base must
-    /// be warp-uniform.
+    /// be warp-uniform. On AMD a copy of one byte writes a word.
     template <index_t Bytes, index_t Count>
     CK_TILE_DEVICE void load_to_lds([[maybe_unused]] const std::uint32_t* offsets,
                                     [[maybe_unused]] void* lds,
@@ -229,8 +228,8 @@ public:
         const std::uint32_t destination = amd_wave_read_first_lane(lds_address(lds) + skip_bytes);
         static_for<0, Count>{}([&](auto i) {
             constexpr index_t skew = direct_load_skew<Bytes>(decltype(i)::value);
-            issue_direct_load<Bytes, skew>(offsets[i], descriptor,
-                                           destination + i * Bytes * get_warp_size() - skew);
+            issue_direct_load<Bytes, skew>(
+                offsets[i], descriptor, destination + i * max(Bytes, 4) * get_warp_size() - skew);
         });
 #elif defined(__CUDA_ARCH__)
         const std::uint32_t destination = lds_address(lds) + skip_bytes + get_lane_id() * Bytes;
@@ -248,7 +247,8 @@ public:
     /// `direct_load_margin` bytes before the first element.
     template <index_t Bytes>
     CK_TILE_HOST_DEVICE static constexpr index_t direct_load_skew(index_t copy) {
-        return copy * Bytes * get_warp_size<compiling_target>() % max(+direct_load_margin, 1);
+        return copy * max(Bytes, 4) * get_warp_size<compiling_target>() %
+               max(+direct_load_margin, 1);
     }
     static constexpr index_t direct_load_margin =
         traits_of(compiling_target).has_buffers() ? 4096 : 0;
@@ -278,6 +278,10 @@ private:
             CK_TILE_DIRECT_LOAD("s_nop 4\n\tbuffer_load_dwordx4");
         else if constexpr (Bytes == 16)
             CK_TILE_DIRECT_LOAD("buffer_load_dwordx4");
+        else if constexpr (Bytes == 1 && Skew == 0)
+            CK_TILE_DIRECT_LOAD("s_nop 4\n\tbuffer_load_ubyte");
+        else if constexpr (Bytes == 1)
+            CK_TILE_DIRECT_LOAD("buffer_load_ubyte");
         else if constexpr (Skew == 0)
             CK_TILE_DIRECT_LOAD("s_nop 4\n\tbuffer_load_dword");
         else

@@ -88,6 +88,8 @@ struct GemmConfig {
     /// Where the target has no instruction for an 8-bit float: widen it into the workspace first,
     /// and run this configuration's 16-bit kernel on the copy.
     bool widens_first = false;
+    /// On the scaled MFMA: loads the MX scales of four rows at once, so they must be adjacent.
+    bool scale_words = false;
 };
 
 constexpr const char* name_of(gemm_layout layout) {

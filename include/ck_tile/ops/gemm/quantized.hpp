@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/numeric/microscaling.hpp"
 #include "ck_tile/core/numeric/types.hpp"
+#include "ck_tile/core/pipeline/source/scale_loader.hpp"
 #include "ck_tile/ops/gemm/config.hpp"
 
 namespace ck_tile {
@@ -59,17 +60,9 @@ struct QuantizedGemm {
                                   "on quantised products lists those that exist");
 };
 
-/// An operand's scales or zero points as a kernel sees them. One batch's span under 2 GiB.
-template <class T>
-struct scale_grid {
-    const T* data;
-    index_t rows, columns; ///< The blocks along M or N, and along K.
-    index_t block_k;
-    long_index_t mn_stride, k_stride, batch_stride;
-};
-
 /// The loader of `Operand`'s values, with the source of its scales. If `ScaleAlignment` is more
-/// than one scale's bytes, the scales must be contiguous along K, in rows that are so aligned.
+/// than one scale's bytes, the scales must be adjacent along M or N, in whole runs that are so
+/// aligned.
 template <class ValuesLoader, class Operand,
           index_t ScaleAlignment = sizeof(typename Operand::Scale)>
 struct ScaledLoader {

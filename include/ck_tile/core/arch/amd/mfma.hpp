@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/mma_types.hpp"
+#include "ck_tile/core/numeric/microscaling.hpp"
 
 namespace ck_tile::detail {
 
@@ -100,6 +101,36 @@ struct mfma_atom {
         unpack(c, sum);
 #endif
     }
+};
+
+/// gfx950's 16x16x128 MFMA of MX operands, each an OCP 8-bit float or `pk_fp4_t`. Lane i gives, in
+/// one byte of a word, the scale of block i / 16 of row i % 16. With 8 bits that is not the
+/// block of its own values.
+template <class A, class B>
+struct scaled_mfma {
+    static constexpr index_t k = 128;
+    /// An atom whose elements lie as the bytes of an operand of `T` do.
+    template <class T>
+    using layout = mfma_atom<int8_t, int8_t, 16, std::is_same_v<T, pk_fp4_t> ? k / 2 : k>;
+
+    template <index_t AByte, index_t BByte>
+    CK_TILE_DEVICE static void run([[maybe_unused]] float* c, [[maybe_unused]] const void* a,
+                                   [[maybe_unused]] uint32_t a_scale,
+                                   [[maybe_unused]] const void* b,
+                                   [[maybe_unused]] uint32_t b_scale) {
+#if defined(__gfx950__)
+        vector_of<int, 8> x{}, y{};
+        __builtin_memcpy(&x, a, layout<A>::lane_elements);
+        __builtin_memcpy(&y, b, layout<B>::lane_elements);
+        unpack(c, __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+                      x, y, pack<vector_of<float, 4>>(c), format<A>, format<B>, AByte, a_scale,
+                      BByte, b_scale));
+#endif
+    }
+
+private:
+    template <class T>
+    static constexpr int format = std::is_same_v<T, pk_fp4_t> ? 4 : int{is_e5m2<T>};
 };
 
 } // namespace ck_tile::detail

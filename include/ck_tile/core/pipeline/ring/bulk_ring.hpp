@@ -144,6 +144,9 @@ protected:
         releasing_ = storage::after(releasing_);
     }
 
+    phase_barrier* landed_; ///< Followed by the "free" barriers.
+    position filling_, reading_;
+
 private:
     /// A `stage_ring` of mixed methods serves the other loaders itself.
     template <class Function>
@@ -180,8 +183,6 @@ private:
         filling_.advance();
     }
 
-    phase_barrier* landed_; ///< Followed by the "free" barriers.
-    position filling_, reading_;
     index_t releasing_ = 0;
     bool is_initialized_ = false;
 };

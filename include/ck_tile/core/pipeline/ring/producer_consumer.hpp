@@ -29,8 +29,8 @@ struct producer_consumer {
     }
 
     /// All threads call this once. It readies the rings, then calls `produce()` in one thread and
-    /// `consume()`, or `consume(warp)`, in the consumers.
-    template <class Produce, class Consume, class... Rings>
+    /// `consume()`, or `consume(warp)`, in the consumers. `ByWarp` gives `produce` a whole warp.
+    template <bool ByWarp = false, class Produce, class Consume, class... Rings>
     CK_TILE_DEVICE static void run(Produce produce, Consume consume, Rings&... rings) {
         constexpr bool is_cluster = ((Rings::cluster_size > 1) || ...);
         const index_t warp = get_uniform_warp_id();
@@ -42,7 +42,7 @@ struct producer_consumer {
 
         if (warp >= ConsumerWarps) {
             if constexpr (moves_registers) give_up_registers<ProducerRegisters>();
-            if (warp == ConsumerWarps && elect_lane()) {
+            if (warp == ConsumerWarps && (ByWarp || elect_lane())) {
                 produce();
                 // The other blocks still signal this one's barriers, so it must outlive them.
                 if constexpr (is_cluster) (rings.wait_until_free(), ...);

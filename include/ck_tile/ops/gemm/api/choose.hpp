@@ -64,9 +64,8 @@ inline gemm_mismatch find_mismatch(const GemmInstance& instance, const GemmArgs&
     const gemm_mismatch a = find_mismatch(instance, args.a, args.m, args.k, copies.a);
     const gemm_mismatch b = find_mismatch(instance, args.b, args.k, args.n, copies.b);
     if (a != none || b != none) return a < b ? a : b;
-    const bool loads_scales = instance.a_scaling.can_load(args.a.scales) &&
-                              instance.b_scaling.can_load(args.b.scales) &&
-                              instance.b_scaling.can_load(args.b.zero_points);
+    const bool loads_scales = instance.a_scaling.can_load(args.a.scales, args.m) &&
+                              instance.b_scaling.can_load(args.b.scales, args.n);
     return loads_scales ? none : scale_alignment;
 }
 
@@ -115,8 +114,8 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
                 problem};
     case scale_alignment:
         return {code,
-                "gemm: %s needs a.scales and b.scales with a k_stride of 1, and data and other "
-                "strides that are multiples of %d bytes",
+                "gemm: %s needs a.scales and b.scales with an mn_stride of 1, and their data, "
+                "their other strides, m and n to be multiples of %d",
                 closest->name().text,
                 max(closest->a_scaling.alignment, closest->b_scaling.alignment)};
     case output_type: return {code, "gemm: no instance writes this c.type: %s", problem};

@@ -39,12 +39,13 @@ struct GemmInstance {
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
         const instance_name a = a_scaling.name(input), b = b_scaling.name(b_input);
         const bool is_mixed = __builtin_strcmp(a.text, b.text) != 0;
-        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s%s", a.text, is_mixed ? "x" : "",
-                    is_mixed ? b.text : "", name_of(output), *name_of(a_layout),
+        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s%s%s", a.text,
+                    is_mixed ? "x" : "", is_mixed ? b.text : "", name_of(output),
+                    *name_of(a_layout),
                     b_layout == gemm_layout::repacked ? 'q' : *name_of(b_layout),
                     name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
                     config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
-                    config.lane_shuffles ? "_shuffles" : "",
+                    config.lane_shuffles ? "_shuffles" : "", config.scale_words ? "_words" : "",
                     config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "",
                     config.widens_first ? "_widened" : "");
         return name;

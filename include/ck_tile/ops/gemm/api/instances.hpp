@@ -3,7 +3,9 @@
 
 #include "ck_tile/ops/gemm/api/calls.hpp"
 #include "ck_tile/ops/gemm/api/launch.hpp"
+#include "ck_tile/ops/gemm/pipeline/block_scaled.hpp"
 #include "ck_tile/ops/gemm/pipeline/four_bit.hpp"
+#include "ck_tile/ops/gemm/pipeline/microscaled.hpp"
 #include "ck_tile/ops/gemm/problem.hpp"
 
 namespace ck_tile {

@@ -25,12 +25,12 @@ struct GemmScaling {
                 (has_zero_points && input.zero_points.type == zero_point_type));
     }
 
-    [[nodiscard]] bool can_load(const GemmScales& scales) const {
+    [[nodiscard]] bool can_load(const GemmScales& scales, long_index_t mn) const {
         const index_t size = size_of(scales.type);
         if (!scales.is_present() || alignment <= size) return true;
         const auto address = reinterpret_cast<std::intptr_t>(scales.data);
-        return scales.k_stride == 1 &&
-               (address | (scales.mn_stride | scales.batch_stride) * size) % alignment == 0;
+        return scales.mn_stride == 1 &&
+               (address | (mn | scales.k_stride | scales.batch_stride) * size) % alignment == 0;
     }
 
     /// Such as "fp8_ocp.fp32.1x128", or "int4.bf16.1x32n.zint8" for any multiple of 32 and zero

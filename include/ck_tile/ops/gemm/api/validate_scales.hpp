@@ -41,7 +41,7 @@ inline status resolve_gemm_scales(char operand, const char* name, GemmScales& sc
         scales.batch_stride = static_cast<long_index_t>(span);
     // The stride of a single block is never used, so it must not rule out a kernel.
     if (rows == 1) scales.mn_stride = 0;
-    if (columns == 1) scales.k_stride = 1;
+    if (columns == 1) scales.k_stride = 0;
     CK_TILE_REQUIRE(is_aligned(scales.data, size_of(scales.type)),
                     "gemm: %c.%s.data must be aligned to its %s elements", operand, name,
                     name_of(scales.type));

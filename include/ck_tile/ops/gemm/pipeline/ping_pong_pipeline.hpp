@@ -15,9 +15,10 @@ class PingPongGemmPipeline {
     static_assert(config.warps.m * config.warps.n == 8 && config.stages == 2,
                   "ck_tile: ping_pong takes eight warps, two for each SIMD, and two stages");
     static constexpr index_t half_m = config.tile.m / 2;
-    /// A staged tile goes to LDS before the operands are read, while there are registers to
-    /// transpose or widen it in.
     static constexpr bool is_staged = stages_in_registers(config.pipeline);
+    /// A staged tile goes to LDS before the operands are read, while there are registers to
+    /// transpose or widen it in. A policy with registers to spare may hide that behind the reads.
+    static constexpr bool fills_first = is_staged && !requires { Policy::kReadsFirst; };
     static constexpr load_method method = is_staged ? load_method::registers : load_method::direct;
     using Half = typename Policy::template Product<half_m>;
     using half_tile = typename Half::c_tile;
@@ -45,15 +46,15 @@ public:
         CK_TILE_NO_UNROLL
         do {
             const auto [upper_stage, lower_stage, b_stage] = ring_.acquire(upper, lower, b);
-            if constexpr (is_staged) ring_.template fill<0>(upper, lower, b);
+            if constexpr (fills_first) ring_.template fill<0>(upper, lower, b);
             const auto b_tile = read_b(b_stage);
             const auto upper_tile = read_a(upper_stage);
-            if constexpr (!is_staged) ring_.template fill<0>(upper, lower, b);
+            if constexpr (!fills_first) ring_.template fill<0>(upper, lower, b);
             ring_.template matrix_phase<0>([&] { return gemm.mma(upper_c, upper_tile, b_tile); });
 
-            if constexpr (is_staged) ring_.template fill<1>(upper, lower, b);
+            if constexpr (fills_first) ring_.template fill<1>(upper, lower, b);
             const auto lower_tile = read_a(lower_stage);
-            if constexpr (!is_staged) ring_.template fill<1>(upper, lower, b);
+            if constexpr (!fills_first) ring_.template fill<1>(upper, lower, b);
             ring_.template matrix_phase<1>([&] { return gemm.mma(lower_c, lower_tile, b_tile); });
             ring_.release();
         } while (ring_.has_steps());

@@ -1,0 +1,121 @@
+// The `producer_consumer` pipeline for block-scaled fp8. The copy engine brings the values, and the
+// lanes of the same warp bring the scales, which may then have any strides.
+#pragma once
+
+#include "ck_tile/core/pipeline/ring/producer_consumer.hpp"
+#include "ck_tile/core/pipeline/ring/side_load_ring.hpp"
+#include "ck_tile/ops/gemm/block/block_scaled_gemm.hpp"
+#include "ck_tile/ops/gemm/pipeline/scaled_operands.hpp"
+
+namespace ck_tile {
+
+template <target Target, class A, class B, GemmConfig Config>
+class BlockScaledProducerConsumerPipeline {
+    using Policy = ScaledOperandsPolicy<Target, typename A::Element, Config>;
+    static constexpr index_t consumer_warps = Config.warps.m * Config.warps.n;
+    using Roles = producer_consumer<consumer_warps,
+                                    consumer_warps == 8 && Config.blocks_per_cu == 1 ? 232 : 0>;
+    using Whole = typename Policy::template Product<>;
+    using AValues = typename Policy::template ALoader<Whole, load_method::bulk>;
+    using BValues = typename Policy::template BLoader<Whole, load_method::bulk>;
+    using AScales =
+        typename Policy::template ScalesLoader<A, Config.tile.m, load_method::direct, 1, 1>;
+    using BScales =
+        typename Policy::template ScalesLoader<B, Config.tile.n, load_method::direct, 1, 1>;
+    using Ring =
+        side_load_ring<Config.stages, AScales::lds_bytes + BScales::lds_bytes, AValues, BValues>;
+
+    /// A second set of sums as wide as a large tile would not fit, so a step goes in parts.
+    static constexpr index_t parts = Whole::c_tile::slot_count > 96 ? 2 : 1;
+    static constexpr index_t part_n = Config.tile.n / parts;
+    static_assert(parts == 1 || (Config.warps.n == 1 && Config.tile.m == 16 * Config.warps.m),
+                  "ck_tile: a large fp8 tile must give each warpgroup 64 whole rows");
+    using Part = BlockScaledGemm<BlockGemm<Target, typename A::Element, typename B::Element,
+                                           BlockGemmConfig{Config.tile.m, part_n, Config.tile.k,
+                                                           Config.warps.m, Config.warps.n}>>;
+
+public:
+    using ALoader = ScaledLoader<AValues, A>;
+    using BLoader = ScaledLoader<BValues, B>;
+    using c_tile = typename Whole::c_tile;
+    static constexpr bool kOwnsTileLoop = true;
+    static constexpr index_t kBlockSize = Roles::block_size;
+    static constexpr index_t kLdsBytes = Ring::lds_bytes;
+    static constexpr index_t kScratchBytes = 0; ///< The ring is never idle.
+
+    CK_TILE_DEVICE explicit BlockScaledProducerConsumerPipeline(char* lds) : ring_(lds) {}
+
+    template <class Items, class Finish>
+    CK_TILE_DEVICE void operator()(const typename ALoader::source& a,
+                                   const typename BLoader::source& b, const Items& items,
+                                   Finish finish) {
+        const auto for_each_tile = [&](auto function) {
+            items.for_each(get_block_id() / Config.cluster, get_grid_size() / Config.cluster,
+                           [&](const auto& item) {
+                               GemmWork work = items.place(item);
+                               if constexpr (Config.cluster > 1)
+                                   work.row += get_cluster_rank() * Config.tile.m;
+                               function(work);
+                           });
+        };
+        Roles::prefetch_sources(a.values, b.values);
+        Roles::template run<true>(
+            [&] { for_each_tile([&](const GemmWork& work) { produce(a, b, work); }); },
+            [&] { for_each_tile([&](const GemmWork& work) { finish(multiply(work), work); }); },
+            ring_);
+    }
+
+private:
+    CK_TILE_DEVICE void produce(const typename ALoader::source& a_source,
+                                const typename BLoader::source& b_source, const GemmWork& work) {
+        AValues a(a_source.values, Policy::a_place(work));
+        BValues b(b_source.values, Policy::b_place(work));
+        AScales a_scales(a_source.scales, Policy::a_place(work));
+        BScales b_scales(b_source.scales, Policy::b_place(work));
+        CK_TILE_NO_UNROLL
+        for (index_t step = Policy::steps(work); step > 0; --step) {
+            ring_.produce_by_warp(
+                [&](char* lds) {
+                    a_scales.request(lds);
+                    b_scales.request(lds + AScales::lds_bytes);
+                },
+                a, b);
+            // A step has one block, and none is requested past the end.
+            a_scales.advance_unclipped();
+            b_scales.advance_unclipped();
+        }
+    }
+
+    /// While one warpgroup adds, the other has the matrix unit.
+    CK_TILE_DEVICE c_tile multiply(const GemmWork& work) {
+        const Part gemm;
+        c_tile c{};
+        typename Part::c_tile sums{};
+        CK_TILE_NO_UNROLL
+        for (index_t step = Policy::steps(work); step > 0; --step) {
+            ring_.await();
+            const auto [a, b] = ring_.front();
+            const char* const side = ring_.front_side();
+            CK_TILE_UNROLL
+            for (index_t part = 0; part < parts; ++part) {
+                const auto started =
+                    gemm.multiply(sums, a, subtile<part_n, Config.tile.k>(b, part, 0));
+                const auto factors =
+                    Part::factors(Part::template load_scales<0>(AScales::view(side)),
+                                  Part::template load_scales<1>(
+                                      BScales::view(side + AScales::lds_bytes), part * part_n));
+                started.wait();
+                if (part + 1 == parts) ring_.pop();
+                CK_TILE_UNROLL
+                for (index_t slot = 0; slot < sums.slot_count; ++slot)
+                    c.slots[part * sums.slot_count + slot] +=
+                        sums.slots[slot] * factors.slots[slot];
+            }
+        }
+        return c;
+    }
+
+    Ring ring_;
+};
+
+} // namespace ck_tile
