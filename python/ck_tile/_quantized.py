@@ -284,6 +284,21 @@ def read_int4(
     return repack(format, experts, n, k, size, values=values, **rest)
 
 
+def read_compressed_tensors(
+    tensors: Mapping[str, Tensor], group_size: int | None
+) -> QuantizedWeight:
+    """int4 is packed into words, and MXFP4 into bytes."""
+    names = ["weight_packed", "weight_scale", "weight_zero_point", "weight_g_idx"]
+    if getattr(tensors.get("weight_packed"), "dtype", None) != torch.uint8:
+        return read_int4("compressed-tensors", names, tensors, group_size)
+    values, scales = named(tensors, names[:2])
+    experts = experts_of("weight_packed", values, 2)
+    n, k = values.shape[-2], 2 * values.shape[-1]
+    require("weight_scale", scales, (*experts, n, -(-k // 32)), torch.uint8)
+    size = 32 if group_size is None else group_size
+    return repack("mxfp4", experts, n, k, size, values=values, scales=scales)
+
+
 #: Each takes the tensors and the `group_size` of `from_checkpoint`.
 READERS: dict[str, Callable[[Mapping[str, Tensor], int | None], QuantizedWeight]] = {
     "mxfp4": read_mxfp4,
@@ -291,9 +306,5 @@ READERS: dict[str, Callable[[Mapping[str, Tensor], int | None], QuantizedWeight]
         format: partial(read_int4, format, ["qweight", "scales", "qzeros", "g_idx"])
         for format in ("awq", "gptq", "gptq_v2")
     },
-    "compressed-tensors": partial(
-        read_int4,
-        "compressed-tensors",
-        ["weight_packed", "weight_scale", "weight_zero_point", "weight_g_idx"],
-    ),
+    "compressed-tensors": read_compressed_tensors,
 }

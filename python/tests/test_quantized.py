@@ -167,6 +167,13 @@ def test_mxfp4_is_what_transformers_reads():
     assert_equal([ours.mT], [convert_moe_packed_tensors(tensors["blocks"], tensors["scales"])])
 
 
+def test_compressed_tensors_may_hold_mxfp4():
+    tensors, exact = mxfp4(2, 8, 64)
+    renamed = {"weight_packed": tensors["blocks"].flatten(-2), "weight_scale": tensors["scales"]}
+    weight = QuantizedWeight.from_checkpoint("compressed-tensors", renamed)
+    assert_equal([weight.dequantize()], [exact.bfloat16()])
+
+
 def test_refusals_name_the_argument():
     tensors, _ = int4("gptq", 16, 96)
     weight, experts = loaded("awq", 8, 32)[0], loaded("mxfp4", 2, 32, 32)[0]
