@@ -18,6 +18,13 @@ if(TARGET ck_tile_four_bit_kernels)
     COMMAND tile_example_gemm_universal -quant=gptq -g_idx=1 -prec=bf16 -m=3 -n=24 -k=264 -init=3)
   ck_tile_add_program_test(test_ck_tile_gemm_mxfp4_weights OUTPUT "^valid:y"
     COMMAND tile_example_gemm_universal -quant=mxfp4_weights -groups=1,0,2 -prec=bf16 -n=24 -k=160)
+  foreach(target IN LISTS CK_TILE_TARGETS)
+    if(target MATCHES "^gfx1")
+      ck_tile_add_test(test_ck_tile_gemm_four_bit_traffic TARGET ${target} DEPENDS tile_example_gemm_universal
+        COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/four_bit_traffic_test.py" "${CK_TILE_ON_TARGET}" ${target}
+                $<TARGET_FILE:tile_example_gemm_universal>)
+    endif()
+  endforeach()
   if(CK_TILE_GPU_LANGUAGE STREQUAL "HIP")
     ck_tile_add_test(test_ck_tile_gemm_four_bit_no_scratch DEPENDS ck_tile_four_bit_kernels
       COMMAND python3 "${PROJECT_SOURCE_DIR}/test/support/no_scratch.py" ${CMAKE_HIP_COMPILER_VERSION}
