@@ -6,6 +6,7 @@
 namespace ck_emu::engine {
 
 using Accesses = std::vector<const GlobalAccess*>;
+using BitWords = std::unique_ptr<u64[], void (*)(void*)>;
 
 /// Memory is examined in lines of 64 bytes, so that a set of a line's bytes is one word.
 inline constexpr u64 line_bytes = 64;
@@ -32,12 +33,12 @@ public:
 
     u64& of(u64 line) { return words_[line - first_line_]; }
     u64 of(u64 line) const { return words_[line - first_line_]; }
-    /// Adds all that a record touches, and returns whether any of it was a member already.
-    bool add(const GlobalAccess& access);
+    /// Adds all that a record touches.
+    void add(const GlobalAccess& access);
 
 private:
     u64 first_line_;
-    std::unique_ptr<u64[], void (*)(void*)> words_;
+    BitWords words_;
 };
 
 /// The bytes of an allocation that several workgroups touch, with a write and a plain access among

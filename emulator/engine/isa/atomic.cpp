@@ -101,7 +101,8 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
                         true)}};
 
 template <class Bits>
-u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
+[[gnu::always_inline]] inline u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data,
+                                            u64 second) {
     if (address_of(at) % sizeof(Bits) != 0)
         wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
     std::atomic_ref<Bits> memory(*reinterpret_cast<Bits*>(at));
@@ -137,7 +138,9 @@ void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row*
         };
         const u64 x = read(data), y = has_second ? read(second) : 0;
         u8* at = places.at[lane];
-        const u64 found = at == nowhere ? 0 : update(wave, at, x, y);
+        const u64 found = at == nowhere ? 0
+                          : wide        ? update_as<u64>(wave, at, *this, x, y)
+                                        : update_as<u32>(wave, at, *this, x, y);
         old[0][lane] = static_cast<u32>(found);
         old[1][lane] = found >> 32;
     });

@@ -192,8 +192,12 @@ void add_bit_fields(Operations& t) {
     t.add<Ternary>("v_lshl_or_b32", [](u32 a, u32 n, u32 c) { return a << n % 32 | c; });
     t.add<Ternary>("v_lshl_add_u32", [](u32 a, u32 n, u32 c) { return (a << n % 32) + c; });
     t.add<Ternary>("v_add_lshl_u32", [](u32 a, u32 b, u32 n) { return (a + b) << n % 32; });
-    t.add<u64(u64, u32, u64)>("v_lshl_add_u64",
-                              [](u64 a, u32 n, u64 c) { return (a << n % 8) + c; });
+    // Most addresses come from this, and in halves it needs no shuffles between the two rows.
+    t.add<u64(u64, u32, u64)>("v_lshl_add_u64", [](u64 a, u32 n, u64 c) {
+        const u32 a_low = a, a_high = a >> 32, c_low = c, c_high = c >> 32;
+        const u32 low = (a_low << n % 8) + c_low;
+        return join(low, (a_high << n % 8 | a_low >> 24 >> (8 - n % 8)) + c_high + (low < c_low));
+    });
     t.add<Ternary>("v_bfe_u32",
                    [](u32 a, u32 at, u32 n) { return extract_field(a, at % 32, n % 32); });
     t.add<Ternary>("v_bfe_i32",

@@ -172,6 +172,7 @@ constexpr Fault races[] = {
     {"loop_reads_too_far", "global-race",
      "byte 4000 .* is read here and written by workgroup \\(0, 0, 0\\) .* workgroup \\(3, 0, 0\\)"},
     {"same_byte_written", "global-race", "byte 0 .* is written here and written by"},
+    {"scattered_words_overlap", "global-race", "byte 8 .* is written here and written by"},
     {"partial_store_overlaps", "global-race", "byte 8 .* is written here and written by"},
     {"sum_read_among_atomics", "global-race", "byte 0 .* updated"},
     {"plain_update", "global-race", "byte 0 "},

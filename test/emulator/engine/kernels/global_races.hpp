@@ -46,6 +46,13 @@ FAULT(loop_reads_too_far) {
 /// The twin's workgroups share a word, but no byte.
 FAULT(same_byte_written) { reinterpret_cast<u8*>(data)[blockIdx.x >> planted] = 1; }
 
+/// The workgroups' scattered words interleave. Planted, the last one's are two bytes further on.
+FAULT(scattered_words_overlap) {
+    const unsigned shift = planted && blockIdx.x == 3 ? 2 : 0;
+    u8* const place = reinterpret_cast<u8*>(data + 4 * threadIdx.x + (blockIdx.x + 2) % 4) + shift;
+    *reinterpret_cast<int*>(place) = 1;
+}
+
 /// The lanes that are partly inside the buffer reach the next part.
 FAULT(partial_store_overlaps) {
     if (threadIdx.x == 0)
