@@ -6,6 +6,7 @@ from ._linear import linear
 from ._moe import fused_moe, moe_route
 from ._norm import layer_norm, layer_norm_quantize, quantize, rms_norm, rms_norm_quantize
 from ._quantized import QuantizedWeight
+from ._scaled import scaled_linear
 from ._sdpa import scaled_dot_product_attention
 from ._transformers import register_transformers
 
@@ -23,6 +24,7 @@ __all__ = [
     "rms_norm",
     "rms_norm_quantize",
     "scaled_dot_product_attention",
+    "scaled_linear",
 ]
 
 default_device = _runtime.default_device

@@ -37,7 +37,10 @@ class FusedMoe(Operator):
     bias1: Tensor | None
     bias2: Tensor | None
     expert_map: Tensor | None
-    #: Of a `QuantizedWeight`, and otherwise empty.
+    #: Of fp8 weights.
+    w1_scales: Tensor | None
+    w2_scales: Tensor | None
+    #: Of 4-bit weights, and otherwise empty.
     w1_layout: list[int]
     w2_layout: list[int]
     activation: str
@@ -73,14 +76,18 @@ def as_int32(ids: Tensor) -> Tensor:
     return ids.clamp(-1, 2**31 - 1).int() if ids.dtype == torch.int64 else ids
 
 
-def unpack(name: str, weights: Tensor | QuantizedWeight) -> tuple[Tensor, list[int]]:
+def unpack(name: str, weights: Tensor | QuantizedWeight) -> tuple[Tensor, Tensor | None, list[int]]:
     if not isinstance(weights, QuantizedWeight):
-        return weights, []
-    if weights.kind != "four_bit":
-        raise NotImplementedError(f"{name} is {weights.kind}, which fused_moe does not take")
+        return weights, None, []
     if not weights.has_experts:
         raise ValueError(f"{name} has shape {list(weights.shape)}; it must have experts")
-    return weights.tensors[0], list(weights.layout)
+    if weights.kind == "four_bit":
+        return weights.tensors[0], None, list(weights.layout)
+    if weights.tensors[0].shape[-1] != weights.shape[-1]:
+        raise ValueError(
+            f"{name} has {weights.shape[-1]} in_features; in fp8 it must have a multiple of 16"
+        )
+    return weights.tensors[0], weights.tensors[1], []
 
 
 def fused_moe(
@@ -104,8 +111,8 @@ def fused_moe(
     and w2 [experts, hidden, intermediate]. Either may be a `QuantizedWeight`. A slot whose id
     names no expert is skipped.
     """
-    w1, w1_layout = unpack("w1", w1)
-    w2, w2_layout = unpack("w2", w2)
+    w1, w1_scales, w1_layout = unpack("w1", w1)
+    w2, w2_scales, w2_layout = unpack("w2", w2)
     x, w1, w2, bias1, bias2 = autocast(x, w1, w2, bias1, bias2)
     return FusedMoe(
         x=x,
@@ -116,6 +123,8 @@ def fused_moe(
         bias1=bias1,
         bias2=bias2,
         expert_map=None if expert_map is None else as_int32(expert_map),
+        w1_scales=w1_scales,
+        w2_scales=w2_scales,
         w1_layout=w1_layout,
         w2_layout=w2_layout,
         activation=activation,

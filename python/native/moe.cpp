@@ -4,6 +4,7 @@
 #include "four_bit.hpp"
 #include "moe/route.hpp"
 #include "prebuilt.hpp"
+#include "scaled.hpp"
 
 namespace ck_tile::python {
 namespace {
@@ -48,8 +49,12 @@ void route(Call& call) {
 /// One of the experts' two matrices, dense or quantised.
 class Experts {
 public:
-    Experts(Call& call, Name field, Name layout) : call_(call), field_(field) {
-        if (nb::len(call.value<nb::object>(layout)) > 0) {
+    Experts(Call& call, Name field, Name layout, Name scales) : call_(call), field_(field) {
+        if (call.tensor(scales)) {
+            const ScaledMatrix weight(call, field, scales, true);
+            shape = {weight.batch, weight.rows, weight.k};
+            quantized = weight.operand;
+        } else if (nb::len(call.value<nb::object>(layout)) > 0) {
             const FourBitWeight weight = four_bit_weight(call, field, layout);
             shape = {weight.shape.batch, weight.shape.n, weight.shape.k};
             quantized = weight.operand();
@@ -81,7 +86,8 @@ void layer(Call& call) {
     const Tensor x = call.tensor("x"_name), ids = call.tensor("topk_ids"_name),
                  map = call.tensor("expert_map"_name);
     x.require_rank(2, "[tokens, hidden]");
-    const Experts w1(call, "w1"_name, "w1_layout"_name), w2(call, "w2"_name, "w2_layout"_name);
+    const Experts w1(call, "w1"_name, "w1_layout"_name, "w1_scales"_name),
+        w2(call, "w2"_name, "w2_layout"_name, "w2_scales"_name);
     const long_index_t tokens = x.shape[0], hidden = x.shape[1], experts = w2.shape[0],
                        gates = w2.shape[2], top = ids.shape[1];
     const nb::object int32 = torch("int32"_name);

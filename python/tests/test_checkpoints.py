@@ -1,9 +1,11 @@
 """A real model's weights, quantised and read back by the formats' own packages."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
-from ck_tile import QuantizedWeight, linear
+from ck_tile import QuantizedWeight, linear, quantize, scaled_linear
 from support import DEVICE, assert_accurate, assert_equal, randn
 
 pytestmark = pytest.mark.regression
@@ -12,7 +14,6 @@ pytestmark = pytest.mark.regression
 @pytest.fixture(scope="module")
 def weights():
     """One layer's [576, 1536] matrix, in bf16."""
-    pytest.importorskip("compressed_tensors")
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
@@ -26,6 +27,7 @@ def weights():
 
 def compress(weights, **options):
     """The checkpoint that compressed-tensors writes, and the weights that it reads from that."""
+    pytest.importorskip("compressed_tensors")
     from compressed_tensors.compressors import MXFP4PackedCompressor, PackedQuantizationCompressor
     from compressed_tensors.quantization import QuantizationArgs, QuantizationScheme
     from compressed_tensors.quantization.utils import calculate_qparams
@@ -71,3 +73,39 @@ def test_mxfp4(weights):
     scales = tensors["weight_scale"][None]
     expected = convert_moe_packed_tensors(blocks, scales).mT
     assert_read_as(expected, "mxfp4", {"blocks": blocks, "scales": scales})
+
+
+@pytest.mark.parametrize(
+    "format, block, scale_format",
+    [
+        ("fp8_block", (128, 128), "float"),
+        ("fp8_block", (128, 128), "ue8m0"),
+        ("mxfp8", (1, 32), "ue8m0"),
+    ],
+)
+def test_fp8(weights, format, block, scale_format):
+    from transformers.integrations.finegrained_fp8 import Fp8Dequantize, Fp8Quantize
+
+    config = SimpleNamespace(weight_block_size=block, scale_fmt=scale_format)
+    maker, whole_blocks = SimpleNamespace(quantization_config=config), weights[:512]
+    values, scales = Fp8Quantize(maker).convert({"layer.weight": whole_blocks}).values()
+    tensors = {"weight": values, "weight_scale_inv": scales}
+    expected = Fp8Dequantize(maker).convert(tensors)["weight"]
+    assert (expected - whole_blocks).norm() < 0.04 * whole_blocks.norm()
+    weight, _ = assert_read_as(expected.bfloat16(), format, tensors)
+    # A quantiser keeps 448 as it is, so these rows pick columns of the weights.
+    picked = torch.arange(0, 1536, 97)
+    x = 448 * F.one_hot(picked, 1536).to(DEVICE, torch.bfloat16)
+    got = linear(x, weight).float().cpu()
+    torch.testing.assert_close(got, 448 * expected[:, picked].T.float(), rtol=2**-8, atol=0)
+
+
+def test_mxfp4_products(weights):
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    values, scales = quantize(weights.to(DEVICE).float(), "fp4", "mx")
+    expected = convert_moe_packed_tensors(values.unflatten(1, (-1, 16))[None], scales[None])[0]
+    assert (expected.T.cpu() - weights).norm() < 0.25 * weights.norm()
+    picked = torch.arange(0, 1536, 97, device=DEVICE)
+    x = quantize(F.one_hot(picked, 1536).bfloat16(), "fp4", "mx")
+    assert_equal([scaled_linear(*x, values, scales)], [expected[picked]])

@@ -23,6 +23,9 @@ struct quant_format {
     quant_type type = quant_type::none;
     quant_scaling scaling = quant_scaling::per_token;
     scale_rule rule = scale_rule::usual;
+    /// `fp8_fnuz` stops at 224 and not 240. Values are then exactly half, and scales twice, those
+    /// of `fp8_ocp`.
+    bool halves_ocp = false;
 
     /// Whether rows share their scales.
     CK_TILE_HOST_DEVICE constexpr bool has_squares() const {
@@ -32,7 +35,8 @@ struct quant_format {
     /// The largest stored value. int8 is symmetric, and never holds -128.
     CK_TILE_HOST_DEVICE constexpr float largest() const {
         using enum quant_type;
-        return type == fp8_ocp ? 448.0F : type == fp8_fnuz ? 240.0F : type == int8 ? 127.0F : 6.0F;
+        if (type == fp8_fnuz) return halves_ocp ? 224.0F : 240.0F;
+        return type == fp8_ocp ? 448.0F : type == int8 ? 127.0F : 6.0F;
     }
 
     /// The bytes of a row of `n` values.

@@ -58,7 +58,8 @@ struct MoeArgs {
 
     device_workspace workspace = {};
 
-    /// In place of `w1` or `w2`: the experts' 4-bit weights, from `RepackedWeights::at`.
+    /// In place of `w1` or `w2`: the experts' 4-bit weights, from `RepackedWeights::at`, or
+    /// column-major e4m3 with scales, for which the call quantises the activations.
     std::optional<GemmInput> quantized_w1 = {}, quantized_w2 = {};
 
     [[nodiscard]] bool is_quantized() const { return quantized_w1 || quantized_w2; }

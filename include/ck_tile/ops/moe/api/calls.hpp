@@ -2,6 +2,7 @@
 // kernel. No call allocates, waits or reads device memory, so all can be captured in a graph.
 #pragma once
 
+#include "ck_tile/ops/gemm/api/activations.hpp"
 #include "ck_tile/ops/gemm/api/calls.hpp"
 #include "ck_tile/ops/moe/api/validate.hpp"
 
@@ -33,18 +34,31 @@ T* in_moe_workspace(const MoePlan& plan, std::size_t offset) {
     return data != nullptr ? reinterpret_cast<T*>(data + offset) : nullptr;
 }
 
+/// Gives `product` its A at `offset` of the workspace. fp8 rows and their scales fit where 16-bit
+/// rows would.
+inline GemmArgs with_moe_rows(GemmArgs product, const MoePlan& plan, std::size_t offset) {
+    const quant_format format = activation_format_for(product.b);
+    void* const data = in_moe_workspace<void>(plan, offset);
+    product.a =
+        format.type == quant_type::none
+            ? GemmInput{data, plan.args.type}
+            : as_gemm_a({format, data, in_moe_workspace<void>(plan, offset + product.m * product.k),
+                         0, 1, product.m});
+    return product;
+}
+
 inline GemmArgs moe_down_args(const MoePlan& plan) {
     const MoeArgs& args = plan.args;
-    return {
+    const GemmArgs product{
         .m = args.tokens * args.top,
         .n = args.hidden,
         .k = args.intermediate,
         .batch = args.experts,
-        .a = {in_moe_workspace<void>(plan, plan.offsets.activations), args.type},
         .b = args.quantized_w2.value_or(GemmInput{args.w2, args.type, gemm_layout::column_major}),
         .c = {in_moe_workspace<void>(plan, plan.offsets.results), args.type},
         .epilogue = {.bias = {args.bias2, args.type, 0, 1, args.hidden}},
         .groups = {gemm_grouping::m, in_moe_workspace<std::int32_t>(plan, plan.offsets.ends)}};
+    return with_moe_rows(product, plan, plan.offsets.activations);
 }
 
 /// With quantised weights. The rows of the results hold the gathered tokens until then.
@@ -53,12 +67,11 @@ inline GemmArgs moe_gate_up_args(const MoePlan& plan) {
     GemmArgs product = moe_down_args(plan);
     product.n = 2 * args.intermediate;
     product.k = args.hidden;
-    product.a.data = product.c.data;
     product.b =
         args.quantized_w1.value_or(GemmInput{args.w1, args.type, gemm_layout::column_major});
     product.c.data = in_moe_workspace<void>(plan, plan.offsets.gates_and_ups);
     product.epilogue = {};
-    return product;
+    return with_moe_rows(product, plan, plan.offsets.results);
 }
 
 /// The instance whose product GEMM's chooser prices lowest for the weights called `name`.
@@ -68,11 +81,12 @@ inline status choose_moe_product(const char* name, const GemmArgs& args, MoeInst
     CK_TILE_RETURN_IF_FAILED(find_device(device, "fused_moe: "));
     status refusal{status_code::unsupported,
                    "fused_moe: no instance of type %s with %s weights was built for %s",
-                   name_of(args.a.type), name_of(args.b.type), device.arch};
+                   name_of(args.c.type), name_of(args.b.type), device.arch};
     chosen = nullptr;
     for (const MoeInstance& instance : instances) {
         if (device.chip() == nullptr || instance.down.where != device.chip()->family ||
-            instance.down.input != args.a.type || instance.down.b_input != args.b.type)
+            instance.down.input != args.a.type || instance.down.b_input != args.b.type ||
+            instance.down.output != args.c.type)
             continue;
         const GemmPlan candidate = gemm_plan(args, {&instance.down, 1}, device);
         if (!candidate.outcome.ok())

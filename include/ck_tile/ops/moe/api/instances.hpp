@@ -36,6 +36,15 @@ MoeInstances moe_instances_for(target_list<Targets...> /*targets*/) {
     return list;
 }
 
+template <class T, class Weights>
+struct moe_product {
+    using type = FourBitGemmProblem<T, Weights>;
+};
+template <class T, class A, class B>
+struct moe_product<T, GemmInputs<A, B>> {
+    using type = GemmProblem<GemmInputs<A, B>, T>;
+};
+
 } // namespace detail
 
 /// Compiles the kernels for `half_t` or `bf16_t`, for each listed target. Any one of the tile
@@ -56,11 +65,12 @@ MoeInstance quantized_moe_instance(const GemmInstance& product) {
     return {product, &detail::launch_quantized_moe<T>};
 }
 
-/// Compiles the kernels for `Int4Weights` or `Mxfp4Weights`: one for each of `Configs`, or without
-/// any, GEMM's defaults.
+/// Compiles the kernels for `Int4Weights`, `Mxfp4Weights`, or the `BlockScaledInputs` or
+/// `MicroscaledInputs` of e4m3: one for each of `Configs`, or without any, GEMM's defaults.
 template <class T, class Weights, GemmConfig... Configs>
 MoeInstances quantized_moe_instances() {
-    using Problem = GroupedGemmProblem<gemm_grouping::m, FourBitGemmProblem<T, Weights>>;
+    using Problem =
+        GroupedGemmProblem<gemm_grouping::m, typename detail::moe_product<T, Weights>::type>;
     static const auto list = [] {
         std::vector<MoeInstance> made;
         for (const GemmInstance& product : gemm_instances<Problem, Configs...>())

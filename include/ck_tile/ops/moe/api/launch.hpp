@@ -86,6 +86,18 @@ status launch_moe(const MoePlan& plan, runtime::stream_t stream) {
     });
 }
 
+/// What writes the A of `product`.
+template <class T>
+MoeRowWriter<T> moe_row_writer(const GemmArgs& product) {
+    const quant_format format = activation_format_for(product.b);
+    return {const_cast<void*>(product.a.data),
+            static_cast<index_t>(product.k),
+            format,
+            scale_constants::of(format),
+            const_cast<void*>(product.a.scales.data),
+            static_cast<index_t>(product.m)};
+}
+
 template <class T>
 status launch_quantized_moe(const MoePlan& plan, runtime::stream_t stream) {
     using Gather = MoeGatherKernel<T>;
@@ -93,13 +105,9 @@ status launch_quantized_moe(const MoePlan& plan, runtime::stream_t stream) {
     const MoeArgs& args = plan.args;
     const MoeChoices choices = moe_choices(args);
     const std::int32_t* const row_of_pair = moe_rows(plan).row_of_pair;
-    const typename Gather::Arguments gather{static_cast<const T*>(args.x),
-                                            args.x_stride,
-                                            row_of_pair,
-                                            in_moe_workspace<T>(plan, plan.offsets.results),
-                                            choices.pairs,
-                                            choices.top,
-                                            static_cast<index_t>(args.hidden)};
+    const typename Gather::Arguments gather{
+        static_cast<const T*>(args.x),        args.x_stride, row_of_pair,
+        moe_row_writer<T>(plan.gate_up.args), choices.pairs, choices.top};
     const typename Activate::Arguments activate{
         .choices = choices,
         .row_of_pair = row_of_pair,
@@ -109,8 +117,7 @@ status launch_quantized_moe(const MoePlan& plan, runtime::stream_t stream) {
         .weighs = args.weigh_input,
         .bias_is_aligned = is_aligned(args.bias1, 16),
         .gate = {args.activation, args.limit},
-        .activations = in_moe_workspace<T>(plan, plan.offsets.activations),
-        .columns = static_cast<index_t>(args.intermediate)};
+        .activations = moe_row_writer<T>(plan.down.args)};
     const index_t blocks = min(choices.pairs, gemm_max_blocks);
     return launch_moe_around<T>(plan, stream, [&] {
         CK_TILE_RETURN_IF_FAILED(

@@ -107,6 +107,12 @@ inline status check_moe_pointers(const MoePlan& plan) {
         return {other_name, input,
                 dense(other->data, 1, args.experts * max(other->batch_stride, 1L)), 16};
     };
+    const auto lacks_scales = [](const std::optional<GemmInput>& given) {
+        return given && given->layout != gemm_layout::repacked && given->scales.data == nullptr;
+    };
+    CK_TILE_REQUIRE(!lacks_scales(args.quantized_w1) && !lacks_scales(args.quantized_w2),
+                    "fused_moe: quantized_w%d.scales.data is null",
+                    lacks_scales(args.quantized_w1) ? 1 : 2);
     return check_tensors(
         "fused_moe: ",
         {{"x", input, rows(args.x, args.x_stride), 16},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ck_tile/ops/moe/kernel/gate_up.hpp"
+#include "ck_tile/ops/moe/kernel/row_writer.hpp"
 #include "ck_tile/ops/moe/kernel/sort.hpp"
 
 namespace ck_tile {
@@ -17,8 +18,8 @@ struct MoeGatherKernel {
         const T* x;
         long_index_t x_stride;
         const std::int32_t* row_of_pair;
-        T* rows;
-        index_t pairs, top, columns;
+        MoeRowWriter<T> rows;
+        index_t pairs, top;
     };
 
     CK_TILE_DEVICE void operator()(const Arguments& args) const {
@@ -27,11 +28,10 @@ struct MoeGatherKernel {
             const long_index_t row = args.row_of_pair[pair];
             if (row < 0) continue;
             const T* const token = args.x + pair / args.top * args.x_stride;
-            for (index_t i = get_thread_id() * width; i < args.columns; i += kBlockSize * width)
-                make_buffer_view<global>(args.rows + row * args.columns + i, width)
-                    .set(0, true,
-                         make_buffer_view<global>(token + i, width)
-                             .template get<array<T, width>>(0, true));
+            args.rows.template write<kBlockSize>(row, [&](index_t column) {
+                return make_buffer_view<global>(token + column, width)
+                    .template get<array<T, width>>(0, true);
+            });
         }
     }
 };
@@ -49,8 +49,7 @@ struct MoeActivateKernel {
         const T* bias;     ///< May be null.
         bool is_interleaved, weighs, bias_is_aligned;
         MoeGate gate;
-        T* activations;
-        index_t columns; ///< Of those.
+        MoeRowWriter<T> activations;
     };
 
     CK_TILE_DEVICE void operator()(const Arguments& args) const {
@@ -59,8 +58,8 @@ struct MoeActivateKernel {
             if (row < 0) continue;
             const long_index_t expert = args.choices.expert_of(pair);
             const float weight = args.weighs ? args.choices.weights[pair] : 1;
-            for (index_t i = get_thread_id() * width; i < args.columns; i += kBlockSize * width)
-                activate(args, row, expert, weight, i);
+            args.activations.template write<kBlockSize>(
+                row, [&](index_t column) { return activate(args, row, expert, weight, column); });
         }
     }
 
@@ -76,17 +75,18 @@ private:
         return run;
     }
 
-    CK_TILE_DEVICE static void activate(const Arguments& args, long_index_t row,
-                                        long_index_t expert, float weight, index_t column) {
+    CK_TILE_DEVICE static Run activate(const Arguments& args, long_index_t row, long_index_t expert,
+                                       float weight, index_t column) {
+        const index_t columns = args.activations.columns;
         float values[2 * width];
         CK_TILE_UNROLL
         for (index_t half = 0; half < 2; ++half) {
             const index_t at =
-                args.is_interleaved ? 2 * column + half * width : column + half * args.columns;
-            const Run sums = load(args.products + 2 * row * args.columns + at, true);
-            const Run bias = args.bias != nullptr ? load(args.bias + 2 * expert * args.columns + at,
-                                                         args.bias_is_aligned)
-                                                  : Run{};
+                args.is_interleaved ? 2 * column + half * width : column + half * columns;
+            const Run sums = load(args.products + 2 * row * columns + at, true);
+            const Run bias = args.bias != nullptr
+                                 ? load(args.bias + 2 * expert * columns + at, args.bias_is_aligned)
+                                 : Run{};
             CK_TILE_UNROLL
             for (index_t i = 0; i < width; ++i)
                 values[half * width + i] =
@@ -99,8 +99,7 @@ private:
             const float up = args.is_interleaved ? +values[2 * i + 1] : +values[width + i];
             joined[i] = type_convert<T>(args.gate(gate, up));
         }
-        make_buffer_view<global>(args.activations + row * args.columns + column, width)
-            .set(0, true, joined);
+        return joined;
     }
 };
 

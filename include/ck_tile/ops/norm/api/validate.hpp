@@ -67,6 +67,10 @@ public:
                         "%squantized.format has a value that its enum does not", prefix_);
         CK_TILE_REQUIRE(format.type != quant_type::int8 || format.scaling != quant_scaling::mx,
                         "%squantized.format: mx scaling takes fp8 or fp4, not int8", prefix_);
+        CK_TILE_REQUIRE(!format.halves_ocp || (format.type == quant_type::fp8_fnuz &&
+                                               format.rule != scale_rule::floor),
+                        "%squantized.format.halves_ocp takes fp8_fnuz, and not the floor rule",
+                        prefix_);
         CK_TILE_REQUIRE(format.type != quant_type::fp4 || n_ % 2 == 0,
                         "%sn is %ld, but fp4 has two values in a byte, so it must be even", prefix_,
                         n_);
