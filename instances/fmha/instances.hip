@@ -21,6 +21,7 @@ enum class Set { demo, smoke, all };
 constexpr FmhaFeatures plain{};
 [[maybe_unused]] constexpr FmhaFeatures with_dropout{.dropout = true};
 [[maybe_unused]] constexpr FmhaFeatures with_paging{.paged = true};
+[[maybe_unused]] constexpr FmhaFeatures with_soft_cap{.soft_cap = true};
 
 /// Every feature that leaves the loads as they are, and then those asked for.
 constexpr FmhaFeatures general(FmhaFeatures features = {}) {
@@ -98,6 +99,9 @@ struct Selection {
             add<T, FmhaFeatures{.v_column_major = true}, 128>();
         }
         if constexpr (sizeof(T) == 2 && forward) {
+            add<T, with_paging, 256>();
+            add_tile<T, with_soft_cap, !short_queries, 128>();
+            add_tile<T, with_soft_cap, !short_queries, 256>();
             add_tile<T, fp8_pages, short_queries, 64>();
             add<T, fp8_pages, 128>();
             add_tile<T, fp8_pages, short_queries, 256>();

@@ -48,7 +48,8 @@ struct FmhaFwdDefaults {
     bool has_matrix_instruction;
     bool may_be_paged, needs_element_copies;
     bool edits_scores, drops, v_column_major;
-    bool widens; ///< K and V pass through registers, where fp8 becomes the type of Q.
+    bool adds_to_scores; ///< A bias or ALiBi, which take registers that a soft cap does not.
+    bool widens;         ///< K and V pass through registers, where fp8 becomes the type of Q.
     bool has_small_pages;
 
     /// Whether the addresses of K and V take more registers than a dense tensor's.
@@ -58,8 +59,11 @@ struct FmhaFwdDefaults {
     /// Short queries wait for memory, which hides the lookups. So one kernel serves all their
     /// pages.
     CK_TILE_HOST_DEVICE constexpr bool looks_up_rows() const {
+        // The WMMA that keeps its operands twice has no registers for them beside the widest rows.
+        const bool is_crowded =
+            traits.matrix == matrix_unit::wmma && traits.fp8 == fp8_format::none && d_v > 192;
         return may_be_paged && !needs_element_copies &&
-               (has_small_pages || (!is_long && (widens || !traits.has_bulk_copy)));
+               (has_small_pages || (!is_long && (widens || !(traits.has_bulk_copy || is_crowded))));
     }
     CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
 
@@ -114,7 +118,9 @@ struct FmhaFwdDefaults {
         if (bytes == 2 && held_bytes > 768)
             config.tile_k =
                 is_plain && loads_directly && held_bytes <= 896 && key_bytes() <= 640 ? 64 : 32;
-        if (edits_scores && d > (loads_directly ? 128 : 64)) config.tile_k = 32;
+        if (edits_scores &&
+            d > (loads_directly || !(adds_to_scores || drops || gathers()) ? 128 : 64))
+            config.tile_k = 32;
         // Where the softmax is the longer phase, longer steps spread what each one costs.
         if (key_bytes() <= 256 && held_bytes <= 640 && !edits_scores && !drops && config.ping_pong)
             config.tile_k = 128;
@@ -197,6 +203,7 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
                            .edits_scores = features.bias || features.alibi || features.soft_cap,
                            .drops = features.dropout,
                            .v_column_major = features.v_column_major,
+                           .adds_to_scores = features.bias || features.alibi,
                            .widens = features.fp8_cache,
                            .has_small_pages = features.small_pages}
         .choose();
