@@ -25,6 +25,10 @@ def peak(target: str, kernel: Kernel) -> float:
         manual = (loops.ROOT / "docs/emulator.md").read_text()
         (rates,) = re.findall(r"^\| `memory_rate` \| ([\d.]+); ([\d.]+) ", manual, re.MULTILINE)
         return float(rates[target == "gfx950"])
+    if kernel.name.startswith("mx"):
+        # gfx942 multiplies these in bf16.
+        faster = {"mxfp8": 2, "mxfp4": 4}[kernel.name] if target == "gfx950" else 1
+        return BF16_FLOPS_PER_CYCLE[target] * faster
     return BF16_FLOPS_PER_CYCLE[target] * (2 if kernel.name.endswith("fp8") else 1)
 
 

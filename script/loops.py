@@ -53,6 +53,10 @@ KERNELS = {
         # Where 8-bit floats are widened, a copy pays from this width on.
         Kernel("gemm_fp8", "GEMM, fp8", 1024, 512),
         Kernel("gemm_bf8", "GEMM, bf8", 1024, 512),
+        Kernel("block_fp8", "Block-scaled fp8", 512, 2048),
+        Kernel("block_ocp_fp8", "Block-scaled fp8, OCP", 512, 2048),
+        Kernel("mxfp8", "MXFP8", 512, 2048),
+        Kernel("mxfp4", "MXFP4", 512, 2048),
         *attention("forward", 1024, 1024, PAGED | HEAD_DIMS | {"fp8": "fp8"} | FEATURES),
         # The work before and after the loop is shared over all the keys, so they are not fewer.
         *attention("backward", 1536, 512, HEAD_DIMS | FEATURES),

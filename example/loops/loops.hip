@@ -48,6 +48,33 @@ status multiply(index_t width, index_t k) {
     return gemm(args, instances);
 }
 
+/// Both operands have scales, which are adjacent along M and N.
+template <class Inputs>
+status multiply_scaled(index_t width, index_t k) {
+    using Scale = typename Inputs::A::Scale;
+    constexpr data_type type = data_type_of<typename Inputs::A::Element>;
+    const index_t bytes = width * k / values_in(type);
+    const DeviceMem a = random_tensor<fp8_t>(bytes), b = random_tensor<fp8_t>(bytes);
+    const DeviceMem scales(std::vector<Scale>(bytes, Scale{127})),
+        c(sizeof(bf16_t) * width * width);
+    const auto operand = [&](const DeviceMem& values, gemm_layout layout, index_t block_mn) {
+        return GemmInput{.data = values.GetDeviceBuffer(),
+                         .type = type,
+                         .layout = layout,
+                         .scales = {scales.GetDeviceBuffer(), data_type_of<Scale>, block_mn,
+                                    Inputs::A::block_k, 1, width}};
+    };
+    std::printf("%.0f\n", 2.0 * width * width * k);
+    return gemm<GemmProblem<Inputs, bf16_t>,
+                GemmConfig{.scale_words = std::is_same_v<Scale, e8m0_t>}, GemmConfig{}>(
+        {.m = width,
+         .n = width,
+         .k = k,
+         .a = operand(a, Rows::value, Inputs::A::block_mn),
+         .b = operand(b, Columns::value, Inputs::B::block_mn),
+         .c = {c.GetDeviceBuffer(), data_type::bf16}});
+}
+
 enum class pass { forward, backward, decode };
 
 /// What an attention call has beside the features of its problem.
@@ -171,6 +198,10 @@ status run(const std::string& kernel, index_t width, index_t length) {
     LOOP(gemm_cr, multiply<bf16_t, Columns, Rows>(width, length));
     LOOP(gemm_fp8, multiply<fp8_t>(width, length));
     LOOP(gemm_bf8, multiply<bf8_t>(width, length));
+    LOOP(block_fp8, multiply_scaled<BlockScaledInputs<fp8_t>>(width, length));
+    LOOP(block_ocp_fp8, multiply_scaled<BlockScaledInputs<fp8_ocp_t>>(width, length));
+    LOOP(mxfp8, multiply_scaled<MicroscaledInputs<fp8_ocp_t>>(width, length));
+    LOOP(mxfp4, multiply_scaled<MicroscaledInputs<pk_fp4_t>>(width, length));
     LOOP(forward, attend<forward>(width, length));
     LOOP(forward_causal, attend<forward>(width, length, layout::causal));
     LOOP(forward_grouped, attend<forward>(width, length, layout::grouped));
