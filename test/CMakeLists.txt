@@ -12,11 +12,13 @@ set(REGRESSION_TESTS
   test_ck_tile_fmha_fwd_fp8_long
   test_ck_tile_fmha_quickstart_bwd
   test_ck_tile_fmha_quickstart_fwd
+  test_ck_tile_fmha_ragged_counts
   test_ck_tile_fmha_variant
   test_ck_tile_install_consumers
   test_ck_tile_install_headers
   test_ck_tile_norm_example
   test_ck_tile_norm_long
+  test_ck_tile_pipeline_ragged
   test_ck_tile_systems_clang_20
   test_ck_tile_systems_clang_23
   test_ck_tile_systems_debian_13

@@ -104,6 +104,7 @@ std::vector<Levels> factors_of(const Subject& subject) {
                                          : Levels{"", "-kv_in_row=1"});
     if (subject.has_mode)
         factors.push_back({"", "-num_splits=2", "-num_splits=7", "-num_splits=0"});
+    factors.push_back({"", "-deterministic=1"});
     factors.push_back({"", "-cache_batch_idx=1"});
     if (has.paged) {
         factors.push_back(

@@ -1,3 +1,4 @@
 ck_tile_add_device_test(test_ck_tile_pipeline_walks SOURCES walks.cpp walks.hip)
+ck_tile_add_device_test(test_ck_tile_pipeline_ragged SOURCES ragged.cpp ragged.hip)
 ck_tile_add_host_test(test_ck_tile_pipeline_work SOURCES work.cpp)
 ck_tile_add_codegen_test(test_ck_tile_pipeline_loops SOURCE codegen/loops.hip TARGETS gfx950)

@@ -146,7 +146,6 @@ void read_backward_flags(Case& test, const ArgParser& flags) {
     test.d_bias = flags.get_bool("dbias");
     require(!test.d_bias || test.bias != Spread::none, flags, "dbias", "it needs -bias=e");
     test.d_lse |= flags.get_bool("dlse");
-    test.deterministic = flags.get_bool("deterministic");
 }
 
 void read_values(Case& test, const ArgParser& flags) {
@@ -218,6 +217,7 @@ Case read_case(const ArgParser& flags, Pass pass) {
         require_sizes_agree(test, flags);
     }
     read_padding(test, flags);
+    test.deterministic = flags.get_bool("deterministic");
     test.inputs_heads_first = flags.get_bool("iperm");
     test.outputs_heads_first = flags.get_bool("operm");
     test.padding = read_integer(flags, "pad", 0, 1 << 16);

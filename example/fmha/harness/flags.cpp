@@ -63,10 +63,12 @@ ArgParser declare_flags(Pass pass) {
             .insert("rotary_interleaved", "1", "rotate adjacent columns together, not halves");
     } else {
         flags.insert("dbias", "0", "also write the gradient of the bias")
-            .insert("dlse", "0", "give the log-sum-exp a gradient too")
-            .insert("deterministic", "0", "give the same bits on every run");
+            .insert("dlse", "0", "give the log-sum-exp a gradient too");
     }
     flags
+        .insert("deterministic", "0",
+                forward ? "give a sequence the same bits in any batch"
+                        : "give the same bits on every run")
         .insert("pad", "0", "lengthen each tensor's rows by its own multiple of this many elements")
         .insert("misalign", "0", "start each tensor this many elements past an aligned address")
         .insert("gaps", "nan", "what the inputs hold between their elements: nan, inf or zero")

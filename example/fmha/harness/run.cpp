@@ -80,7 +80,8 @@ void Run::describe_calls() {
                           head_values("k scales", inputs_.k_scales),
                           head_values("v scales", inputs_.v_scales),
                           head_values("o scales", inputs_.o_scales)},
-               .splits = test_.splits};
+               .splits = test_.splits,
+               .deterministic = test_.deterministic};
     backward = {.d_o = tensor("do").input(),
                 .d_lse = tensor("dlse").row_values<const float>(),
                 .d_q = tensor("dq").output(),

@@ -3,6 +3,7 @@
 // sequence that they could not serve whole with NaN, so that none looks plausible.
 #pragma once
 
+#include "ck_tile/core/pipeline/work/ragged_work.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
@@ -25,9 +26,11 @@ struct FmhaPoisonParams {
     FmhaLengths queries, keys;
     FmhaKvCache cache;
     PoisonedTensor results[4];
+    /// Of the call's work, if it has any. Sequences that share rows can overflow one.
+    array<ragged_work, 2> lists;
 };
 
-/// Launch a block for each sequence.
+/// Launch a block for each sequence: of `kBlockSize` if there are pages to check, or of any warps.
 template <target Target>
 struct FmhaPoisonKernel {
     static constexpr target kTarget = Target;
@@ -46,6 +49,9 @@ private:
     CK_TILE_DEVICE static bool can_be_served(const FmhaPoisonParams& params, index_t batch) {
         const FmhaShape& shape = params.shape;
         const FmhaKvCache& cache = params.cache;
+        CK_TILE_UNROLL
+        for (const ragged_work& list : params.lists.data)
+            if (list.exists() && list.has_overflowed()) return false;
         if (!params.queries.fits(batch, shape.seqlen_q)) return false;
         const index_t slot = cache.slot(batch);
         if (slot < 0) return true;
@@ -93,7 +99,7 @@ private:
         auto* const bytes = static_cast<std::uint8_t*>(result.tensor.data);
         for (index_t head = 0; head < (has_keys ? shape.heads_k : shape.heads); ++head) {
             for (index_t row = get_warp_id(); row < rows.length;
-                 row += kBlockSize / get_warp_size()) {
+                 row += get_block_size() / get_warp_size()) {
                 const long_index_t first =
                     result.tensor.strides.offset(rows.batch, head, rows.first_row + row);
                 CK_TILE_NO_UNROLL

@@ -22,33 +22,31 @@ public:
           singles_(blocks < order.size() ? order.group_rows * order.tiles_n : order.size()),
           pairs_((order.size() - singles_) / 2), spare_((blocks - pairs_ % blocks) % blocks) {}
 
-    /// Calls `visit(position)` for each tile of `block`, in all lanes of a warp.
-    template <class Visit>
-    CK_TILE_DEVICE void for_each(index_t block, Visit visit) const {
-        index_t pair = block, half = 0, round = 0;
-        CK_TILE_NO_UNROLL
-        while (true) {
-            index_t position = 0;
-            if (pair < pairs_) {
-                const std::uint32_t tiles = order_.tiles_n, n = pair % tiles;
-                position = order_.position_of(order_.group_rows + pair / tiles * 2 + half,
-                                              half == 0 ? n : tiles - 1 - n);
-                pair += half * blocks_;
-                half ^= 1;
-            } else {
-                if (pair < pairs_ + spare_) { // The last round of pairs left this block out.
-                    position = pair - pairs_;
-                    pair += blocks_;
-                } else {
-                    position =
-                        spare_ + round * blocks_ + (round % 2 == 0 ? block : blocks_ - 1 - block);
-                    ++round;
-                }
-                if (position >= singles_) return;
-            }
-            visit(position);
-            warp_sync_lds(); // See `for_each_step`.
+    /// How far a block has come.
+    struct cursor {
+        index_t pairs = 0, half = 0, round = 0;
+    };
+
+    /// The position of `block`'s next tile, or -1 after its last.
+    CK_TILE_HOST_DEVICE constexpr index_t next(cursor& at, index_t block) const {
+        const index_t pair = block + at.pairs * blocks_;
+        if (pair < pairs_) {
+            const std::uint32_t tiles = order_.tiles_n, n = pair % tiles;
+            const index_t half = at.half;
+            at.pairs += half;
+            at.half ^= 1;
+            return order_.position_of(order_.group_rows + pair / tiles * 2 + half,
+                                      half == 0 ? n : tiles - 1 - n);
         }
+        index_t position = pair - pairs_;
+        if (position < spare_) { // The last round of pairs left this block out.
+            ++at.pairs;
+        } else {
+            position =
+                spare_ + at.round * blocks_ + (at.round % 2 == 0 ? block : blocks_ - 1 - block);
+            ++at.round;
+        }
+        return position < singles_ ? position : -1;
     }
 
 private:

@@ -53,6 +53,8 @@ struct FmhaFwdArgs {
     FmhaWorkspace workspace{};    ///< See `fmha_fwd_workspace_bytes`.
     const char* config = nullptr; ///< Considers only the instance whose `fmha_name` this is.
     std::span<const FmhaTuningEntry> tuning{};
+    /// A sequence's bits then do not depend on what else is in the batch. `tuning` is not used.
+    bool deterministic = false;
 };
 
 /// The gradients of a forward call. All but `d_lse` and `d_sinks` have the type of Q.

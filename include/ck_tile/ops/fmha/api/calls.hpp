@@ -6,18 +6,19 @@
 
 namespace ck_tile {
 
-/// What a call will do. A plan does not ask whether tensors overlap, so a workspace can be sized
-/// for a larger shape than the buffers in hand.
-using FmhaFwdPlan = operator_plan<FmhaFwdArgs, FmhaFwdInstance>;
+/// What a backward call will do. Neither this nor `FmhaFwdPlan` asks whether tensors overlap, so a
+/// workspace can be sized for a larger shape than the buffers in hand.
 using FmhaBwdPlan = operator_plan<FmhaBwdArgs, FmhaBwdInstance>;
 
 namespace detail::fmha {
 
 template <class Args, class Instance>
-operator_plan<Args, Instance> make_plan(const Args& args, std::span<const Instance> instances,
-                                        const runtime::device_info* device) {
-    operator_plan<Args, Instance> plan{.args = args};
-    plan.outcome = choose_instance(attention_call<Args, Instance>{plan}, plan, instances, device);
+auto make_plan(const Args& args, std::span<const Instance> instances,
+               const runtime::device_info* device, std::size_t workspace_in_hand = ~std::size_t{}) {
+    using Call = attention_call<Args, Instance>;
+    typename Call::Plan plan{};
+    plan.args = args;
+    plan.outcome = choose_instance(Call{plan, workspace_in_hand}, plan, instances, device);
     return plan;
 }
 
@@ -34,6 +35,8 @@ status run(const Plan& plan, runtime::stream_t stream) {
                         "workspace.data must be aligned to 16 bytes");
     }
     CK_TILE_RETURN_IF_FAILED(check_overlaps(plan.args, plan.workspace_bytes));
+    if constexpr (std::is_same_v<Plan, FmhaFwdPlan>)
+        if (plan.parts.count > 0) return plan.instance->launch_parts(plan.args, plan.parts, stream);
     return plan.instance->launch(plan.args, stream);
 }
 
@@ -50,7 +53,8 @@ inline FmhaFwdPlan fmha_fwd_plan(const FmhaFwdArgs& args, FmhaFwdInstances insta
     return detail::fmha::make_plan(args, instances, &device);
 }
 
-/// The workspace that `fmha_fwd` wants: none unless it splits the keys, or if it will refuse.
+/// The workspace that `fmha_fwd` wants, to split keys and to list the work of sequences whose
+/// lengths vary; none if it will refuse.
 inline std::size_t fmha_fwd_workspace_bytes(const FmhaFwdArgs& args, FmhaFwdInstances instances) {
     return fmha_fwd_plan(args, instances).workspace_bytes;
 }
@@ -59,7 +63,8 @@ inline std::size_t fmha_fwd_workspace_bytes(const FmhaFwdArgs& args, FmhaFwdInst
 inline status fmha_fwd(FmhaFwdArgs args, FmhaFwdInstances instances,
                        runtime::stream_t stream = nullptr) {
     if (args.splits == 0 && args.workspace.data == nullptr) args.splits = 1;
-    return detail::fmha::run(fmha_fwd_plan(args, instances), stream);
+    const std::size_t in_hand = args.workspace.data != nullptr ? args.workspace.bytes : 0;
+    return detail::fmha::run(detail::fmha::make_plan(args, instances, nullptr, in_hand), stream);
 }
 
 /// What `fmha_bwd` will do on the current device.

@@ -1,8 +1,7 @@
 // Picks the instance for a call, or says which argument has none.
 #pragma once
 
-#include "ck_tile/ops/fmha/api/instance.hpp"
-#include "ck_tile/ops/fmha/api/validate.hpp"
+#include "ck_tile/ops/fmha/api/fwd_parts.hpp"
 
 namespace ck_tile::detail::fmha {
 
@@ -168,9 +167,32 @@ inline long_index_t block_count(const FmhaFwdInstance& instance, const FmhaShape
            blocks_of(shape.seqlen_q * packed, instance.tile_q);
 }
 
+inline double tile_cost(const FmhaFwdInstance& instance) {
+    return pair_cost(instance.serves) * (instance.tile_q + streaming_rows);
+}
+
+/// What a deterministic call chooses by must not depend on the lengths, so they count as long.
 inline double cost_of(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
-    return pair_cost(instance.serves) * static_cast<double>(block_count(instance, args.shape)) *
-           (instance.tile_q + streaming_rows);
+    if (args.deterministic) return tile_cost(instance) / instance.tile_q;
+    return tile_cost(instance) * static_cast<double>(block_count(instance, args.shape));
+}
+
+/// Of a sequence with a single query.
+inline double decoding_cost(const FmhaFwdInstance& instance, const FmhaShape& shape) {
+    return tile_cost(instance) *
+           static_cast<double>(block_count(instance, {1, shape.heads, shape.heads_k, 1}));
+}
+
+/// Up to how many queries a sequence costs `small` no more than one tile of each matrix costs
+/// `large`.
+inline index_t most_queries_for(const FmhaFwdInstance& small, const FmhaFwdInstance& large,
+                                const FmhaFwdArgs& args) {
+    const index_t in_small = packed_heads_of(args, small.packs_heads);
+    const index_t in_large = packed_heads_of(args, large.packs_heads);
+    const double tiles =
+        __builtin_floor(tile_cost(large) * in_small / (tile_cost(small) * in_large));
+    return static_cast<index_t>(
+        min<double>(tiles * small.tile_q / in_small, max(large.tile_q / in_large, 1)));
 }
 
 inline double cost_of(const FmhaBwdInstance& instance, const FmhaBwdArgs& args) {
@@ -214,12 +236,16 @@ struct attention_call {
     static constexpr const char* prefix = "";
     static constexpr bool is_forward = std::is_same_v<Args, FmhaFwdArgs>;
 
-    operator_plan<Args, Instance>& plan;
+    using Plan = std::conditional_t<is_forward, FmhaFwdPlan, operator_plan<Args, Instance>>;
+
+    Plan& plan;
+    std::size_t workspace_in_hand; ///< A call does without a list that it has no room for.
     Args& args = plan.args;
     runtime::device_info device{};
     target family{};
     FmhaCoverage needs{};
     bool may_split = false;
+    const Instance* decoder = nullptr; ///< The best so far for the sequences with few queries.
 
     struct way {
         double cost = __builtin_inf();
@@ -269,7 +295,14 @@ struct attention_call {
                __builtin_strcmp(entry.call, describe_call(args, needs).text) == 0;
     }
 
-    way cost(const Instance& instance, const FmhaTuningEntry* entry) const {
+    way cost(const Instance& instance, const FmhaTuningEntry* entry) {
+        if constexpr (is_forward) {
+            if ((args.queries.vary() || args.deterministic) && instance.launch_part != nullptr &&
+                (decoder == nullptr ||
+                 decoding_cost(instance, args.shape) < decoding_cost(*decoder, args.shape)))
+                decoder = &instance;
+            if (args.deterministic && entry != nullptr) return {}; // It is for one batch's shape.
+        }
         return {cost_of(instance, args), entry != nullptr ? entry->splits : 0};
     }
 
@@ -300,9 +333,10 @@ struct attention_call {
     }
 
     status adopt([[maybe_unused]] const way& best) {
-        const Instance& instance = *plan.instance;
         if constexpr (is_forward) {
-            if (may_split && instance.can_split) {
+            if (adopt_parts()) return {};
+            const Instance& instance = *plan.instance;
+            if (may_split && instance.can_split && !args.deterministic) {
                 args.splits = best.splits > 0 ? best.splits
                                               : choose_splits(instance, args, device.compute_units);
                 // A table may ask for more parts than a call may have.
@@ -311,8 +345,52 @@ struct attention_call {
                     args.splits = 1;
             }
         }
-        if (instance.workspace_bytes) plan.workspace_bytes = instance.workspace_bytes(args, device);
+        if (plan.instance->workspace_bytes)
+            plan.workspace_bytes = plan.instance->workspace_bytes(args, device);
         return {};
+    }
+
+    /// Plans a forward call whose work depends on each sequence's own lengths. False for others.
+    bool adopt_parts() {
+        const bool lengths_vary = args.queries.vary() || args.keys.vary();
+        if (plan.instance->launch_part == nullptr || !(lengths_vary || args.deterministic))
+            return false;
+        index_t few = decoder != nullptr && decoder->tile_q < plan.instance->tile_q
+                          ? most_queries_for(*decoder, *plan.instance, args)
+                          : 0;
+        if (args.deterministic && few > 0 && args.shape.seqlen_q <= few) plan.instance = decoder;
+        if (args.shape.seqlen_q <= few || !args.queries.vary()) few = 0;
+
+        const Instance* const kernels[] = {plan.instance, decoder};
+        FmhaFwdParts unlisted{few > 0 ? 2 : 1};
+        for (index_t i = 0; i < unlisted.count; ++i) {
+            unlisted.parts[i] =
+                whole_call(args, kernels[i]->tile_q, kernels[i]->tile_k, kernels[i]->packs_heads);
+            unlisted.launches[i] = kernels[i]->launch_part;
+        }
+        unlisted.parts[0].least_queries = args.queries.vary() ? few + 1 : args.shape.seqlen_q;
+        unlisted.parts[1].most_queries = few;
+
+        using enum fmha_split_rule;
+        plan.parts = unlisted;
+        bool has_list = true;
+        for (index_t i = 0; i < unlisted.count; ++i) {
+            FmhaFwdPart& part = plan.parts.parts[i];
+            part.offset = plan.workspace_bytes;
+            has_list &= list_part(part, args,
+                                  !may_split || !kernels[i]->can_split ? fixed
+                                  : args.deterministic                 ? by_sequence
+                                                                       : by_batch,
+                                  device.compute_units * kernels[i]->blocks_per_compute_unit);
+            has_list &= lengths_vary || (may_split && part.partial_rows > 0);
+            plan.workspace_bytes = workspace_end(args, part);
+        }
+        // Without its list, a deterministic call would split the keys differently.
+        const bool needs_workspace = args.splits > 1 || (may_split && args.deterministic);
+        if (has_list && (needs_workspace || plan.workspace_bytes <= workspace_in_hand)) return true;
+        plan.parts = args.deterministic ? unlisted : FmhaFwdParts{};
+        plan.workspace_bytes = workspace_end(args, unlisted.parts[0]);
+        return true;
     }
 };
 

@@ -13,6 +13,8 @@ inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
         (args.cache.paged() && (args.k.strides.batch == 0 || args.v.strides.batch == 0)))
         return {status_code::unsupported,
                 "the copy engine needs keys, and rows and pages that lie apart"};
+    if (whole_call(args, 0, 0, false).partial_rows > 0x7fffffff)
+        return {status_code::unsupported, "splits times the rows of o must be under 2^31"};
     return {};
 }
 
@@ -32,14 +34,15 @@ status make_key_source(typename Loader::source& source, const FmhaInput& tensor,
     return make_tile_source<Loader>(source, pool);
 }
 
-template <target Target, class Problem, FmhaFwdConfig Config, class Kernel>
-status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
+template <class Problem, class Kernel>
+status launch_bulk_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part,
+                            runtime::stream_t stream) {
     using Stages = typename Kernel::Stages;
     using T = typename Problem::element_type;
     using Output = typename Kernel::Output::Stored;
     const index_t d = args.shape.head_dim, d_v = args.shape.head_dim_v;
     typename Stages::Arguments arguments{
-        .params = make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, false)};
+        .params = make_fwd_params<typename Problem::variant_type>(args, part)};
     CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Stages::QueryLoader>(
         arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
     CK_TILE_RETURN_IF_FAILED(
@@ -50,19 +53,17 @@ status launch_bulk_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
         CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Output::Epilogue::Storer>(
             arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));
 
-    // Lengths in device memory, or a variant's holes, leave the cost of an item unknown.
+    // Without a list, lengths in device memory or a variant's holes leave an item's cost unknown.
     grouped_order& order = arguments.params.order.tiles;
-    index_t blocks = order.size();
-    if (!args.queries.vary() && !args.keys.vary() && !has_regions<typename Problem::variant_type>) {
+    index_t blocks = most_items(part, arguments.params.order);
+    if (blocks == 0) return {};
+    if (part.is_listed || (!args.queries.vary() && !args.keys.vary() &&
+                           !has_regions<typename Problem::variant_type>)) {
         blocks = min(blocks, runtime::current_device().compute_units);
         order.group_rows += (order.tiles_m - order.group_rows) % 2;
     }
-    if (blocks > 0) {
-        arguments.work = {order, blocks};
-        CK_TILE_RETURN_IF_FAILED(
-            make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream));
-    }
-    return poison_unserved_outputs<Target>(args, stream);
+    arguments.work = {order, blocks};
+    return make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
 }
 
 } // namespace ck_tile::detail::fmha

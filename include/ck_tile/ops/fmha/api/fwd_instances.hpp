@@ -5,25 +5,6 @@
 #include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
 
-namespace ck_tile::detail::fmha {
-
-template <target Target, class Problem, FmhaFwdConfig Config, class Kernel>
-status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
-    const auto params =
-        make_fwd_params<typename Problem::variant_type>(args, Config.tile_q, Config.packs_heads);
-    if (params.order.size() > 0) {
-        CK_TILE_RETURN_IF_FAILED(
-            make_kernel<Config.blocks_per_compute_unit>(Kernel{}, dim3(params.order.size()),
-                                                        dim3(Kernel::kBlockSize), 0, params)
-                .enqueue(stream));
-        CK_TILE_RETURN_IF_FAILED(
-            combine_splits<typename Problem::element_type>(args, Target, stream));
-    }
-    return poison_unserved_outputs<Target>(args, stream);
-}
-
-} // namespace ck_tile::detail::fmha
-
 namespace ck_tile {
 
 /// One forward kernel with a configuration of the caller's choice.
@@ -43,15 +24,23 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .tile_k = Config.tile_k,
                              .blocks_per_compute_unit = Config.blocks_per_compute_unit,
                              .packs_heads = Config.packs_heads,
-                             .can_split = !is_bulk,
+                             .can_split = true,
                              .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
                              .workspace_bytes = fwd_workspace_bytes};
     instance.serves.any_page_size =
         Config.looks_up_rows || Config.copies_elements || needs_element_copies(Problem::features);
-    if constexpr (is_bulk)
-        instance.launch = launch_bulk_fwd<Target, Problem, Config, Kernel>;
-    else
-        instance.launch = launch_fwd<Target, Problem, Config, Kernel>;
+    using Element = typename Problem::element_type;
+    constexpr auto launch_part = [] {
+        if constexpr (is_bulk)
+            return launch_bulk_fwd_part<Problem, Kernel>;
+        else
+            return launch_fwd_part<typename Problem::variant_type, Kernel,
+                                   Config.blocks_per_compute_unit>;
+    }();
+    instance.launch =
+        launch_fwd<Target, Element, launch_part, Config.tile_q, Config.tile_k, Config.packs_heads>;
+    instance.launch_part = launch_part;
+    instance.launch_parts = launch_fwd_parts<Target, Element>;
     return instance;
 }
 

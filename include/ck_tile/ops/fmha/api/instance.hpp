@@ -29,6 +29,9 @@ struct FmhaCoverage {
     }
 };
 
+struct FmhaFwdPart;
+struct FmhaFwdParts;
+
 /// One forward kernel for one target.
 ///
 /// Its functions get arguments that are valid, within `serves`, have a Q that is not empty, and
@@ -47,6 +50,10 @@ struct FmhaFwdInstance {
     /// Optional.
     std::size_t (*workspace_bytes)(const FmhaFwdArgs&, const runtime::device_info&) = nullptr;
     status (*launch)(const FmhaFwdArgs&, runtime::stream_t) = nullptr;
+    /// Optional, and both or neither: they let the work follow each sequence's own lengths. The
+    /// first launches this kernel alone, and the second all the kernels of a call.
+    status (*launch_part)(const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t) = nullptr;
+    status (*launch_parts)(const FmhaFwdArgs&, const FmhaFwdParts&, runtime::stream_t) = nullptr;
 };
 
 /// One backward pass for one target, with the kernels that run before and after the main one.

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/ring/producer_consumer.hpp"
-#include "ck_tile/core/pipeline/work/paired_work.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/forward/config.hpp"
+#include "ck_tile/ops/fmha/forward/dealer.hpp"
 #include "ck_tile/ops/fmha/forward/steps.hpp"
 
 namespace ck_tile {
@@ -44,12 +44,18 @@ struct FmhaFwdBulkStages {
     using ValueLoader = Loader<Config.tile_k, head_dim_v, may_be_paged>;
     using TransposedValues = written_tile<Loader<head_dim_v, Config.tile_k>>;
 
-    using QueryRing = bulk_ring<1, QueryLoader>;
     /// Transposed V shares K's stage, so that a block costs its consumers one wait and one release.
     using KeyRing =
         std::conditional_t<transposes_values, bulk_ring<Config.stages, KeyLoader, TransposedValues>,
                            bulk_ring<Config.stages, KeyLoader>>;
     using ValueRing = bulk_ring<Config.stages, ValueLoader>;
+    /// Where there is room beside the 4 KiB in which each warp stores O, the next item's Q arrives
+    /// while this one's is still being read.
+    static constexpr bool has_second_q =
+        Config.q_in_lds && bulk_ring<2, QueryLoader>::lds_bytes + KeyRing::lds_bytes +
+                                   ValueRing::lds_bytes + Config.warps * 4096 <=
+                               traits_of(Target).lds_bytes;
+    using QueryRing = bulk_ring<has_second_q ? 2 : 1, QueryLoader>;
     static constexpr index_t lds_bytes =
         QueryRing::lds_bytes + KeyRing::lds_bytes + ValueRing::lds_bytes;
 
@@ -65,28 +71,35 @@ struct FmhaFwdBulkStages {
     QueryRing queries;
     KeyRing keys;
     ValueRing values;
+    /// Its queue lies in the KiB that ends the ring of Q, whose barriers leave most of that free.
+    FmhaFwdDealer<Params, Work, Config.tile_k> dealer;
+    static_assert(decltype(dealer)::lds_bytes <= 512);
 
     CK_TILE_DEVICE FmhaFwdBulkStages(const Arguments& given, char* lds)
         : arguments(given), queries(lds), keys(lds + QueryRing::lds_bytes),
-          values(lds + QueryRing::lds_bytes + KeyRing::lds_bytes) {
+          values(lds + QueryRing::lds_bytes + KeyRing::lds_bytes),
+          dealer(given.params, given.work, lds + QueryRing::lds_bytes - 512,
+                 Config.warps + (transposes_values ? 4 : 3)) {
         queries.initialize(Config.warps);
         keys.initialize(Config.warps, transposes_values ? 1 + 4 : 1);
         values.initialize(transposes_values ? 4 : Config.warps);
     }
 
-    /// An item that sees no key takes one block all the same, which its mask then hides.
+    /// The consumers' items. A producer that transposes has no registers left to deal them, so the
+    /// first consumer then does that between its items.
     template <class Visit>
-    CK_TILE_DEVICE void for_each_work(Visit visit) const {
-        arguments.work.for_each(get_block_id(), [&](index_t item) {
-            Work work = Work::locate(arguments.params, item);
-            if (work.blocks.size() <= 0) work.blocks = {0, 1};
-            if (work.has_rows()) visit(work);
-        });
+    CK_TILE_DEVICE void for_each_work(Visit visit) {
+        dealer.for_each(visit, transposes_values && get_uniform_warp_id() == 0);
     }
 
     /// Q as the first product takes it.
-    CK_TILE_DEVICE auto acquire_queries() {
+    CK_TILE_DEVICE auto acquire_queries(const Work& work) {
         const auto view = queries.acquire()[number<0>{}];
+        // A warp's rows move their references together, so the next sequence's would change bits.
+        const index_t group = get_uniform_warp_id() / 4,
+                      rows = work.slice.rows() - work.row0 - 64 * group;
+        if (arguments.params.queries.vary() && rows > 0 && rows < 64)
+            warpgroup_clear_rows_outside(0, {0, rows}, subtile<64, head_dim>(view, group, 0));
         if constexpr (Config.q_in_lds) {
             return view;
         } else {

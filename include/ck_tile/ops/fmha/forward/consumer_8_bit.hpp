@@ -27,7 +27,7 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
 
     stages.for_each_work([&](const Work& work) {
         typename Stages::Steps steps(stages.arguments.params, work, work.row0);
-        const auto q = stages.acquire_queries();
+        const auto q = stages.acquire_queries(work);
         index_t block = work.blocks.first;
         OutputTile o;
         clear_tile(o);
@@ -125,7 +125,7 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
                 attend_by_guessing(plain_end);
         } while (block < work.blocks.end);
         steps.finish(o);
-        output.store(Output::rows_of(work), o);
+        output.store(output.rows_of(work), o);
     });
 }
 

@@ -6,7 +6,8 @@
 
 namespace ck_tile {
 
-/// Drives the copy engine, and transposes 8-bit V. `warp` counts within the warpgroup.
+/// Drives the copy engine, and transposes 8-bit V or else deals the work. `warp` counts within the
+/// warpgroup.
 template <class Stages>
 CK_TILE_DEVICE void fmha_fwd_produce(Stages& stages, index_t warp) {
     using Work = typename Stages::Work;
@@ -51,7 +52,7 @@ CK_TILE_DEVICE void fmha_fwd_produce(Stages& stages, index_t warp) {
             behind.publish();
             stages.values.release();
         };
-        stages.for_each_work([&](const Work& work) {
+        stages.dealer.for_each([&](const Work& work) {
             for_each_place(work, [&](const tile_place& place, index_t block) {
                 if (warp == 0) request_values(place, block);
                 transpose_previous();
@@ -67,15 +68,18 @@ CK_TILE_DEVICE void fmha_fwd_produce(Stages& stages, index_t warp) {
         });
         transpose_previous();
     } else if (warp == 0) {
-        stages.for_each_work([&](const Work& work) {
-            request_queries(work);
+        stages.dealer.for_each([&](const Work& work) {
             for_each_place(work, [&](const tile_place& place, index_t /*block*/) {
                 KeyLoader k(stages.arguments.k, place);
                 stages.keys.produce_by_warp(k);
             });
         });
     } else if (warp == 1) {
-        stages.for_each_work([&](const Work& work) { for_each_place(work, request_values); });
+        stages.dealer.for_each([&](const Work& work) { for_each_place(work, request_values); });
+    } else if (warp == 2) {
+        stages.dealer.for_each(request_queries);
+    } else {
+        stages.dealer.deal_all();
     }
 }
 

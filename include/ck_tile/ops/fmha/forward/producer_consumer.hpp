@@ -20,6 +20,7 @@ public:
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Roles::block_size;
     static constexpr index_t kLdsBytes = Stages::lds_bytes + Output::Epilogue::kLdsBytes;
+    static constexpr bool kWaitsOnDevice = true;
 
     CK_TILE_DEVICE void operator()(const typename Stages::Arguments& arguments) const {
         char* const lds = get_block_lds<kLdsBytes>();
@@ -82,7 +83,7 @@ private:
 
         stages.for_each_work([&](const Work& work) {
             Steps steps(stages.arguments.params, work, work.row0);
-            const auto q = stages.acquire_queries();
+            const auto q = stages.acquire_queries(work);
             for_each_block(work, steps, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
                 const index_t key0 = block * Config.tile_k;
                 const auto k = stages.keys.acquire()[number<0>{}];
@@ -118,7 +119,7 @@ private:
                                                   : stages.seen_in(work, block));
             });
             normalisers = steps.finish_rows();
-            rows = Output::rows_of(work);
+            rows = output.rows_of(work);
         });
         if (!has_begun) return;
         pv.mma(o, p, transposed(v)).wait();

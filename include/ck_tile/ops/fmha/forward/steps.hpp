@@ -147,7 +147,7 @@ public:
             const index_t row = row0_ + thread[0] + at[0];
             if (thread[1] != 0 || row >= slice().rows()) return;
             if (is_split())
-                slice().row_value(params_.partials.denominators, row)[earlier_rows()] = total;
+                *slice().row_value(work_.partial_denominators(params_), row) = total;
             else if (params_.results.lse.data != nullptr)
                 *slice().row_value(params_.results.lse, row) = total.lse();
         });
@@ -166,9 +166,7 @@ public:
     CK_TILE_DEVICE void store(const Output& o) const {
         const index_t columns = params_.shape.head_dim_v;
         FmhaOutput tensor = params_.results.o;
-        if (is_split())
-            tensor = {static_cast<float*>(params_.partials.o.data) + earlier_rows() * columns,
-                      params_.partials.o.strides};
+        if (is_split()) tensor = work_.partial_o(params_);
         visit_fmha_output<Element>(
             is_split() ? fmha_output::fp32 : params_.results.type, [&]<class T>(T) {
                 constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
@@ -196,8 +194,7 @@ private:
     }
 
     CK_TILE_DEVICE const auto& slice() const { return work_.slice; }
-    CK_TILE_DEVICE bool is_split() const { return params_.order.splits > 1; }
-    CK_TILE_DEVICE long_index_t earlier_rows() const { return work_.split * params_.partials.rows; }
+    CK_TILE_DEVICE bool is_split() const { return work_.is_split(); }
 
     const Params& params_;
     const Work& work_;

@@ -1,6 +1,7 @@
 // What a forward kernel is given, and how that is cut into items of work. No schedule is implied.
 #pragma once
 
+#include "ck_tile/core/pipeline/work/ragged_work.hpp"
 #include "ck_tile/core/pipeline/work/tile_order.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
@@ -18,23 +19,47 @@ struct FmhaFwdResults {
     FmhaRowValues<float> lse;
 };
 
-/// The fp32 results of each part of the keys, one whole tensor after another.
+/// The fp32 results of each part of the keys. A sequence's rows lie as [split, head, query].
 struct FmhaFwdPartials {
-    FmhaOutput o;
-    FmhaRowValues<SoftmaxDenominator> denominators;
-    long_index_t rows; ///< In one part, over all batches and heads.
+    float* o;
+    SoftmaxDenominator* denominators;
+
+    /// A sequence's first row if all sequences are split alike. Otherwise their list tells.
+    CK_TILE_DEVICE static long_index_t first_row(const FmhaShape& shape,
+                                                 const FmhaSequence& queries, index_t splits) {
+        return (long_index_t{queries.batch} * shape.seqlen_q + queries.first_row) * shape.heads *
+               splits;
+    }
 };
 
 /// The order of the work.
 struct FmhaFwdOrder {
-    /// It has a row for each batch, head or packed group of heads, and split. A group is as many as
-    /// can keep their keys in the L2 cache. The columns are the tiles of queries from last to
-    /// first, because a causal mask leaves the last the most keys.
+    /// It has a row for each batch, head or packed group of heads, and split. The columns are the
+    /// tiles of queries from last to first, because a causal mask leaves the last the most keys.
     grouped_order tiles;
     index_t packed_heads; ///< Heads in one matrix.
     index_t splits;
+    /// If this exists, it gives each sequence such an order and `splits` of its own instead.
+    ragged_work list;
+    /// Sequences with fewer or more queries than these are left to another kernel.
+    index_t least_queries, most_queries;
+    index_t cached_keys; ///< How many keys and values of one head the L2 cache can keep.
+    index_t chiplets;
 
     CK_TILE_HOST_DEVICE constexpr index_t size() const { return tiles.size(); }
+
+    /// The tiles of `rows` such rows, of which each `per_head` share their `keys`. A group is as
+    /// many as keep theirs in the cache, and a multiple of the chiplets keeps each row on one.
+    CK_TILE_HOST_DEVICE constexpr grouped_order group(std::uint32_t rows, std::uint32_t per_head,
+                                                      std::uint32_t keys, index_t columns) const {
+        const std::uint32_t heads = max(cached_keys / max(keys, 1U), 1U);
+        const auto group_rows =
+            static_cast<std::uint32_t>(min<std::uint64_t>(std::uint64_t{heads} * per_head, rows));
+        return {
+            static_cast<index_t>(rows), columns,
+            static_cast<index_t>(min<std::uint32_t>(
+                integer_least_multiple(group_rows, static_cast<std::uint32_t>(chiplets)), rows))};
+    }
 };
 
 /// The arguments of a forward kernel. See `FmhaFwdArgs`.
@@ -54,48 +79,105 @@ struct FmhaFwdParams {
     Variant variant;
 };
 
-/// One item of work: `TileQ` rows of a matrix against a range of its blocks of `TileK` keys.
+/// One item of work as plain numbers, which a warp can hand to others.
+template <bool PacksHeads = false>
+struct FmhaFwdItem {
+    FmhaSlice<PacksHeads> slice;
+    index_t row0;
+    index_t split;
+    /// The sequence's place among the partial results by its list, or 0 without a list. It is -1
+    /// if the keys are not split.
+    index_t first_partial;
+    /// May be empty, and the rows must still be written. Walk it with `next_block`.
+    FmhaBlocks blocks;
+};
+
+/// `TileQ` rows of a matrix against a range of its blocks of `TileK` keys.
 template <class Variant, index_t TileQ, index_t TileK, bool PacksHeads = false>
-struct FmhaFwdWork {
+struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
+    using Item = FmhaFwdItem<PacksHeads>;
+    using Item::blocks, Item::row0, Item::slice, Item::split;
     using mask_type = BlockMask<Variant, PacksHeads>;
     static constexpr bool packs_heads = PacksHeads;
 
-    FmhaSlice<PacksHeads> slice;
     mask_type mask;
-    index_t row0;
-    index_t split;
-    /// May be empty, and the rows must still be written. Walk it with `next_block`.
-    FmhaBlocks blocks;
 
-    /// Item `number`, which is below `params.order.size()`.
-    CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params, index_t number) {
+    CK_TILE_DEVICE FmhaFwdWork(const FmhaFwdParams<Variant>& params, const Item& item)
+        : Item(item), mask(params.mask, item.slice, params.variant) {}
+
+    /// The item at `position` of the launch. All lanes of a warp call this together.
+    CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params,
+                                             index_t position) {
         const FmhaFwdOrder& order = params.order;
-        const tile_index tile = order.tiles[number];
-        const std::uint32_t part = tile.m, matrix = part / order.splits;
-        const std::uint32_t head = matrix * order.packed_heads, heads = params.shape.heads;
+        const std::uint32_t packed = PacksHeads ? order.packed_heads : 1;
+        ragged_item found{0, position, order.splits};
+        tile_index tile{};
+        if (order.list.exists()) {
+            found = order.list[position];
+            if (found.sequence < 0) return {params, Item{.slice = {.packed_heads = 1}}};
+        }
+        const std::uint32_t splits = found.pieces, rows = params.shape.heads / packed * splits;
+        if (!order.list.exists()) {
+            tile = order.tiles[position];
+            found.sequence = static_cast<index_t>(tile.m / rows);
+            tile = {static_cast<index_t>(tile.m % rows), order.tiles.tiles_n - 1 - tile.n};
+        }
 
         auto slice = FmhaSlice<PacksHeads>::locate(params.shape, params.queries, params.keys,
-                                                   head / heads, head % heads, params.cache);
+                                                   found.sequence, 0, params.cache);
         slice.queries = warp_uniform(slice.queries);
         slice.keys = warp_uniform(slice.keys);
         slice.packed_heads = order.packed_heads;
-        FmhaFwdWork work{slice,
-                         mask_type(params.mask, slice, params.variant),
-                         (order.tiles.tiles_n - 1 - tile.n) * TileQ,
-                         static_cast<index_t>(part % order.splits),
-                         {}};
+        const std::uint32_t group = params.shape.group_size();
+        if (order.list.exists()) {
+            const index_t tiles = integer_divide_ceil(slice.rows(), TileQ);
+            tile =
+                order.group(rows, group / packed * splits, slice.keys.length, tiles)[found.number];
+            tile.n = tiles - 1 - tile.n;
+        } else if (slice.queries.length < order.least_queries ||
+                   slice.queries.length > order.most_queries) {
+            slice.queries.length = 0;
+        }
+        slice.head = static_cast<index_t>(tile.m / splits * packed);
+        slice.head_k = static_cast<index_t>(slice.head / group);
+
+        FmhaFwdWork work(params, {slice, tile.n * TileQ, static_cast<index_t>(tile.m % splits),
+                                  splits > 1 ? found.first_partial : -1});
         FmhaBlocks& blocks = work.blocks = work.mask.template key_blocks<TileK>(work.row0, TileQ);
-        if (order.splits > 1) {
+        if (splits > 1) {
             const std::uint32_t count = blocks.size();
-            blocks = {blocks.first + static_cast<index_t>(count * work.split / order.splits),
-                      blocks.first + static_cast<index_t>(count * (work.split + 1) / order.splits)};
+            blocks = {blocks.first + static_cast<index_t>(count * work.split / splits),
+                      blocks.first + static_cast<index_t>(count * (work.split + 1) / splits)};
         }
         blocks.first = work.next_block(blocks.first - 1);
         return work;
     }
 
-    /// False past the end of a sequence that is shorter than the longest: nothing is to be done.
+    /// False past the end of a list, or of a sequence that is shorter than the longest: nothing is
+    /// to be done.
     CK_TILE_DEVICE bool has_rows() const { return row0 < slice.rows(); }
+
+    /// Whether the results go to the two tensors below, and not to the call's own.
+    CK_TILE_DEVICE bool is_split() const { return this->first_partial >= 0; }
+    CK_TILE_DEVICE FmhaOutput partial_o(const FmhaFwdParams<Variant>& params) const {
+        const long_index_t columns = params.shape.head_dim_v;
+        return {params.partials.o + partial_origin(params) * columns,
+                {0, slice.queries.length * columns, columns}};
+    }
+    CK_TILE_DEVICE FmhaRowValues<SoftmaxDenominator>
+    partial_denominators(const FmhaFwdParams<Variant>& params) const {
+        return {params.partials.denominators + partial_origin(params), 0, slice.queries.length};
+    }
+    /// The partial row from which the slice, which adds its own first row, counts.
+    CK_TILE_DEVICE long_index_t partial_origin(const FmhaFwdParams<Variant>& params) const {
+        const FmhaSequence& queries = slice.queries;
+        const long_index_t first =
+            params.order.list.exists()
+                ? this->first_partial
+                : FmhaFwdPartials::first_row(params.shape, queries, params.order.splits);
+        return first + long_index_t{split} * params.shape.heads * queries.length -
+               queries.first_row;
+    }
 
     /// The first block after `block` that the variant does not hide, or at least `blocks.end`.
     CK_TILE_DEVICE index_t next_block(index_t block) const {

@@ -1,0 +1,101 @@
+// Cuts a forward call into one or two parts, each for one kernel, and lays out their workspace.
+// Plain C++.
+#pragma once
+
+#include "ck_tile/ops/fmha/api/instance.hpp"
+#include "ck_tile/ops/fmha/api/validate.hpp"
+#include "ck_tile/ops/fmha/forward/part.hpp"
+
+namespace ck_tile {
+
+/// The kernels of a call. Where the numbers of queries vary, a second with a smaller tile may take
+/// the sequences that have few.
+struct FmhaFwdParts {
+    index_t count = 0;
+    FmhaFwdPart parts[2]{};
+    status (*launches[2])(const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t){};
+};
+
+/// What a forward call will do.
+struct FmhaFwdPlan : operator_plan<FmhaFwdArgs, FmhaFwdInstance> {
+    /// None if `instance` takes the whole call, with a grid for the longest sequence.
+    FmhaFwdParts parts{};
+};
+
+namespace detail::fmha {
+
+/// Dropout draws for groups of queries of one head.
+inline index_t packed_heads_of(const FmhaFwdArgs& args, bool packs_heads) {
+    const FmhaShape& shape = args.shape;
+    const bool packs = packs_heads && !args.dropout.enabled() &&
+                       long_index_t{shape.seqlen_q} * shape.group_size() <= most_seqlen;
+    return packs ? shape.group_size() : 1;
+}
+
+/// All of a call, with a grid for its longest sequence and `args.splits` for each.
+inline FmhaFwdPart whole_call(const FmhaFwdArgs& args, index_t tile_q, index_t tile_k,
+                              bool packs_heads) {
+    const extents size = query_extents(args, 1);
+    return {.tile_q = tile_q,
+            .tile_k = tile_k,
+            .packed_heads = packed_heads_of(args, packs_heads),
+            .splits = args.splits,
+            .partial_rows =
+                args.splits > 1 ? args.splits * size.batch * size.heads * size.rows : 0};
+}
+
+inline std::size_t list_bytes(const FmhaFwdArgs& args, const FmhaFwdPart& part) {
+    return part.is_listed ? ragged_list_bytes(args.shape.batch) : 0;
+}
+
+/// Where a part's workspace ends. After its list come two floats of each partial row's denominator,
+/// and then the rows.
+inline std::size_t workspace_end(const FmhaFwdArgs& args, const FmhaFwdPart& part) {
+    const std::size_t floats = integer_least_multiple(2 * part.partial_rows, 4) +
+                               part.partial_rows * args.shape.head_dim_v;
+    return part.offset + list_bytes(args, part) +
+           integer_least_multiple(floats * sizeof(float), std::size_t{16});
+}
+
+/// Has a part listed on the device by `rule`. False if its numbers could pass 30 bits.
+inline bool list_part(FmhaFwdPart& part, const FmhaFwdArgs& args, fmha_split_rule rule,
+                      index_t resident_blocks) {
+    const FmhaShape& shape = args.shape;
+    part.rule = rule;
+
+    // The most that the part can have, if sequences do not overlap.
+    const extents size = query_extents(args, 1);
+    const long_index_t longest = min(shape.seqlen_q, part.most_queries);
+    const long_index_t sequences =
+        min<long_index_t>(shape.batch, size.batch * size.rows / part.least_queries);
+    const long_index_t queries = min(size.batch * size.rows, sequences * longest);
+    const long_index_t packed = part.packed_heads, matrices = shape.heads / packed;
+    const long_index_t tiles =
+        matrices * min(sequences * integer_divide_ceil(longest * packed, part.tile_q),
+                       (queries * packed + sequences * (part.tile_q - 1)) / part.tile_q);
+
+    const long_index_t splits = part.most_splits(part.least_queries, shape.seqlen_k);
+    long_index_t split_tiles = tiles, split_queries = queries;
+    if (rule == fmha_split_rule::by_sequence) {
+        const long_index_t few = min<long_index_t>(longest, FmhaFwdPart::decoding_queries);
+        split_tiles =
+            min(tiles, matrices * sequences * integer_divide_ceil(few * packed, part.tile_q));
+        split_queries = min(queries, sequences * few);
+    }
+    long_index_t more_items = split_tiles * (splits - 1);
+    part.partial_rows = splits > 1 ? splits * split_queries * shape.heads : 0;
+    if (rule == fmha_split_rule::by_batch) {
+        // Splits only serve to fill the device. The list cuts less if it would need more room.
+        more_items = min<long_index_t>(more_items, 2 * resident_blocks);
+        part.partial_rows =
+            min(part.partial_rows,
+                3 * resident_blocks * min<long_index_t>(longest * packed, part.tile_q));
+    }
+    part.is_listed = true;
+    part.limits = {resident_blocks, static_cast<index_t>(tiles + more_items),
+                   static_cast<index_t>(part.partial_rows)};
+    return max(tiles + more_items, part.partial_rows) < 1 << 30;
+}
+
+} // namespace detail::fmha
+} // namespace ck_tile

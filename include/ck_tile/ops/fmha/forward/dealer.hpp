@@ -1,0 +1,78 @@
+// Finds the items of a persistent forward block, and queues them for all its warps.
+#pragma once
+
+#include "ck_tile/core/pipeline/work/item_queue.hpp"
+#include "ck_tile/core/pipeline/work/paired_work.hpp"
+#include "ck_tile/ops/fmha/forward/work.hpp"
+
+namespace ck_tile {
+
+/// Every thread of the block makes one. All lanes of one warp deal.
+template <class Params, class Work, index_t TileK>
+class FmhaFwdDealer {
+    using Item = typename Work::Item;
+
+public:
+    static constexpr index_t lds_bytes = item_queue<Item>::lds_bytes;
+
+    /// `shares` serves a call without a list. `reading_warps` will each call `for_each`.
+    CK_TILE_DEVICE FmhaFwdDealer(const Params& params, const paired_work& shares, char* lds,
+                                 index_t reading_warps)
+        : params_(params), shares_(shares), items_(lds, reading_warps) {}
+
+    /// For a warp that does nothing else.
+    CK_TILE_DEVICE void deal_all() {
+        CK_TILE_NO_UNROLL
+        // A block that took several long items ahead might end long after the others.
+        while (round_ >= 0)
+            if (deal() > 4) items_.wait_until_empty();
+    }
+
+    /// Calls `visit(work)` for each item. One of the readers may be the warp that `deals`, an item
+    /// ahead of the one that it visits.
+    template <class Visit>
+    CK_TILE_DEVICE void for_each(Visit visit, bool deals = false) {
+        CK_TILE_NO_UNROLL
+        while (true) {
+            CK_TILE_NO_UNROLL
+            while (deals && round_ >= 0 && items_.pending() < 2) deal();
+            const Work work(params_, items_.pop());
+            if (work.row0 < 0) return;
+            visit(work);
+            warp_sync_lds(); // See `for_each_step`.
+        }
+    }
+
+private:
+    /// Queues the next item that has rows, or the end. Returns its number of steps.
+    CK_TILE_DEVICE index_t deal() {
+        const ragged_work& list = params_.order.list;
+        Item item{.row0 = -1};
+        CK_TILE_NO_UNROLL
+        while (round_ >= 0 && item.row0 < 0) {
+            const index_t position = list.exists()
+                                         ? list.take(round_++, get_block_id(), get_grid_size())
+                                         : shares_.next(cursor_, get_block_id());
+            if (position >= 0) {
+                const Work work = Work::locate(params_, position);
+                if (work.has_rows()) item = static_cast<const Item&>(work);
+            }
+            if (position < 0 || (list.exists() && item.row0 < 0)) round_ = -1;
+        }
+        // An item that sees no key takes a block all the same: one past the last, which is hidden.
+        if (item.blocks.size() <= 0) {
+            const index_t past = integer_divide_ceil(item.slice.keys.length, TileK);
+            item.blocks = {past, past + 1};
+        }
+        items_.push(item);
+        return item.blocks.size();
+    }
+
+    const Params& params_;
+    const paired_work& shares_;
+    item_queue<Item> items_;
+    paired_work::cursor cursor_;
+    index_t round_ = 0; ///< -1 after the end has been queued.
+};
+
+} // namespace ck_tile
