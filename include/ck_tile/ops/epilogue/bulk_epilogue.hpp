@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
+#include "ck_tile/core/tensor/distribution_patterns.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 
 namespace ck_tile {
@@ -50,6 +51,20 @@ public:
                 store_by_lanes<4>(part, buffer);
             else
                 store_by_lanes<sizeof(Output)>(part, buffer);
+        });
+    }
+
+    /// The same for any view of 16-byte vectors, at whose row `row0` the tile starts.
+    template <class View>
+    CK_TILE_DEVICE static void store_to_view(const View& matrix, index_t row0, const Tile& tile,
+                                             char* lds) {
+        using copy = row_copy_distribution<compiling_target, piece::lengths::at(0),
+                                           piece::lengths::at(1), 16 / sizeof(Output), 1>;
+        drain();
+        for_each_piece(tile, lds, [&](multi_index<2> at, char* buffer) {
+            warp_sync_lds();
+            store_tile(make_tile_window(matrix, {row0 + at[0], at[1]}, copy{}),
+                       load_tile(unhoisted(Storer::view(buffer)), copy{}));
         });
     }
 

@@ -85,6 +85,12 @@ public:
         filling_.advance();
     }
 
+    /// The same for a part that this warp has filled with `async_load_tile`.
+    CK_TILE_DEVICE void publish_copies() {
+        s_waitcnt<0>();
+        publish();
+    }
+
     /// The producer waits until every stage has been given back.
     CK_TILE_DEVICE void wait_until_free() {
         for (index_t stage = 0; stage < Stages; ++stage, filling_.advance())

@@ -187,8 +187,8 @@ inline double decoding_cost(const FmhaFwdInstance& instance, const FmhaShape& sh
 /// `large`.
 inline index_t most_queries_for(const FmhaFwdInstance& small, const FmhaFwdInstance& large,
                                 const FmhaFwdArgs& args) {
-    const index_t in_small = packed_heads_of(args, small.packs_heads);
-    const index_t in_large = packed_heads_of(args, large.packs_heads);
+    const index_t in_small = packed_heads_of(args, small.tile_q, small.packs_heads);
+    const index_t in_large = packed_heads_of(args, large.tile_q, large.packs_heads);
     const double tiles =
         __builtin_floor(tile_cost(large) * in_small / (tile_cost(small) * in_large));
     return static_cast<index_t>(

@@ -24,12 +24,16 @@ struct FmhaFwdPlan : operator_plan<FmhaFwdArgs, FmhaFwdInstance> {
 
 namespace detail::fmha {
 
-/// Dropout draws for groups of queries of one head.
-inline index_t packed_heads_of(const FmhaFwdArgs& args, bool packs_heads) {
+/// The heads in one matrix, for a kernel whose tiles have `tile_q` rows. Dropout draws for groups
+/// of queries of one head.
+inline index_t packed_heads_of(const FmhaFwdArgs& args, index_t tile_q, bool packs_heads) {
     const FmhaShape& shape = args.shape;
-    const bool packs = packs_heads && !args.dropout.enabled() &&
-                       long_index_t{shape.seqlen_q} * shape.group_size() <= most_seqlen;
-    return packs ? shape.group_size() : 1;
+    const long_index_t group = shape.group_size(), rows = shape.seqlen_q * group;
+    if (!packs_heads || args.dropout.enabled() || rows > most_seqlen) return 1;
+    // A single head's rows are cheaper to move, so packing must save tiles.
+    const bool saves = 20 * integer_divide_ceil(rows, tile_q) <=
+                       19 * group * integer_divide_ceil(shape.seqlen_q, tile_q);
+    return saves || args.queries.vary() || args.deterministic ? shape.group_size() : 1;
 }
 
 /// All of a call, with a grid for its longest sequence and `args.splits` for each.
@@ -38,7 +42,7 @@ inline FmhaFwdPart whole_call(const FmhaFwdArgs& args, index_t tile_q, index_t t
     const extents size = query_extents(args, 1);
     return {.tile_q = tile_q,
             .tile_k = tile_k,
-            .packed_heads = packed_heads_of(args, packs_heads),
+            .packed_heads = packed_heads_of(args, tile_q, packs_heads),
             .splits = args.splits,
             .partial_rows =
                 args.splits > 1 ? args.splits * size.batch * size.heads * size.rows : 0};

@@ -1,6 +1,7 @@
 // Where one sequence and head lies in each tensor of an attention call.
 #pragma once
 
+#include "ck_tile/core/numeric/fast_divisor.hpp"
 #include "ck_tile/core/tensor/tensor_view.hpp"
 #include "ck_tile/ops/fmha/parameters.hpp"
 
@@ -28,7 +29,8 @@ template <index_t Vector>
 struct packed_descriptor {
     static constexpr index_t rank = 2;
 
-    index_t rows, columns, group;
+    index_t rows, columns;
+    fast_divisor group;
     long_index_t query_stride, head_stride;
 
     CK_TILE_HOST_DEVICE constexpr auto get_lengths() const { return make_tuple(rows, columns); }
@@ -36,7 +38,7 @@ struct packed_descriptor {
         return dim == 1 ? Vector : 1;
     }
     CK_TILE_HOST_DEVICE constexpr long_index_t calculate_offset(const multi_index<2>& at) const {
-        const auto query = static_cast<index_t>(static_cast<std::uint32_t>(at[0]) / group);
+        const index_t query = group.divide(at[0]);
         return query * query_stride + (at[0] - query * group) * head_stride + at[1];
     }
     CK_TILE_HOST_DEVICE constexpr bool contains(const multi_index<2>& at) const {
@@ -56,7 +58,8 @@ struct FmhaSlice {
     index_t batch;
     index_t head; ///< With `PacksHeads`, the group's first.
     index_t head_k;
-    index_t packed_heads; ///< With `PacksHeads`, how many: the whole group, or 1.
+    /// With `PacksHeads`, how many: the whole group, or 1.
+    std::conditional_t<PacksHeads, fast_divisor, index_t> packed_heads;
     FmhaSequence queries;
     FmhaSequence keys; ///< Its `batch` is the cache slot, where there is a cache.
 
@@ -76,10 +79,13 @@ struct FmhaSlice {
     }
 
     /// Heads among the rows.
-    CK_TILE_DEVICE index_t heads() const { return PacksHeads ? packed_heads : 1; }
+    CK_TILE_DEVICE index_t heads() const { return PacksHeads ? index_t{packed_heads} : 1; }
     CK_TILE_DEVICE index_t rows() const { return queries.length * heads(); }
     CK_TILE_DEVICE index_t query_of(index_t row) const {
-        return static_cast<index_t>(static_cast<std::uint32_t>(row) / heads());
+        if constexpr (PacksHeads)
+            return packed_heads.divide(row);
+        else
+            return row;
     }
     CK_TILE_DEVICE index_t head_of(index_t row) const {
         return head + row - query_of(row) * heads();
@@ -138,7 +144,7 @@ private:
     CK_TILE_DEVICE auto row_matrix(T* first, const FmhaStrides& strides, index_t columns) const {
         if constexpr (PacksHeads)
             return make_tensor_view<address_space_enum::global>(
-                first, detail::fmha::packed_descriptor<Vector>{rows(), columns, heads(),
+                first, detail::fmha::packed_descriptor<Vector>{rows(), columns, packed_heads,
                                                                strides.row, strides.head});
         else
             return make_matrix_view<Vector>(first, rows(), columns,

@@ -17,22 +17,21 @@ struct FmhaFwdBulkOutput {
     static_assert(GeneralEpilogue::kLdsBytes == Epilogue::kLdsBytes,
                   "ck_tile: both use each warp's piece of LDS");
 
-    /// Where the rows of an item lie in O, or with a negative `outer` among the partial rows.
+    /// Where the rows of an item lie in O, or with a negative `queries.batch` among the partial
+    /// rows.
     struct Rows {
-        tile_place place;
-        index_t count; ///< From `place` to the end of the sequence.
+        FmhaSequence queries;
+        index_t head, row0;
     };
 
     const typename Stages::Arguments& arguments;
     char* lds;
 
     CK_TILE_DEVICE Rows rows_of(const typename Stages::Work& work) const {
-        const FmhaSequence& queries = work.slice.queries;
-        Rows rows{{queries.first_row + work.row0, 0, work.slice.head, queries.batch},
-                  work.slice.rows() - work.row0};
+        Rows rows{work.slice.queries, work.slice.head, work.row0};
         if (work.is_split()) {
-            const auto origin = static_cast<index_t>(work.partial_origin(arguments.params));
-            rows.place = {origin + work.slice.head * queries.length + rows.place.row, 0, 0, -1};
+            rows.queries.batch = -1;
+            rows.queries.first_row += static_cast<index_t>(work.partial_origin(arguments.params));
         }
         return rows;
     }
@@ -40,29 +39,45 @@ struct FmhaFwdBulkOutput {
     CK_TILE_DEVICE void store(const Rows& rows, const Tile& o) const {
         const auto& params = arguments.params;
         const FmhaFwdResults& results = params.results;
-        const tile_place& at = rows.place;
-        const bool is_split = at.outer < 0;
-        // With fewer rows, the copy engine would run on into the next sequence.
-        if ((rows.count >= Tile::distribution::lengths::at(0) || !params.queries.vary()) &&
-            !is_split &&
-            results.type == (sizeof(Element) == 1 ? fmha_output::bf16 : fmha_output::input_type))
-            return Epilogue{}(arguments.o, at, o, lds);
+        const FmhaSequence& queries = rows.queries;
+        const FmhaSlice<Stages::Work::packs_heads> slice{
+            .head = rows.head, .packed_heads = params.order.packed_heads, .queries = queries};
+        const index_t columns = params.shape.head_dim_v;
+        const bool is_split = queries.batch < 0;
+        if (!is_split && (sizeof(Element) == 2 || results.type == fmha_output::bf16)) {
+            // With fewer rows, the copy engine would run on into the next sequence.
+            const bool is_whole = queries.length - rows.row0 >= Tile::distribution::lengths::at(0);
+            if (slice.heads() == 1 && (is_whole || !params.queries.vary()))
+                return Epilogue{}(arguments.o,
+                                  {queries.first_row + rows.row0, 0, rows.head, queries.batch}, o,
+                                  lds);
+            if constexpr (Stages::Work::packs_heads)
+                return Epilogue::store_to_view(
+                    slice.template query_matrix<Stored, 8>(results.o, columns), opaque(rows.row0),
+                    o, lds);
+        }
 
         Epilogue::release_lds();
-        const auto write = [&](index_t row, index_t column, const auto& run) {
-            if (row >= rows.count || column >= params.shape.head_dim_v) return;
-            void* const data = is_split ? params.partials.o : results.o.data;
-            const long_index_t offset =
-                column + (is_split ? long_index_t{at.row + row} * params.shape.head_dim_v
-                                   : results.o.strides.offset(at.outer, at.inner, at.row + row));
-            visit_fmha_output<Element>(
-                is_split ? fmha_output::fp32 : results.type, [&]<class T>(T) {
-                    struct alignas(min<index_t>(8 * sizeof(T), 16)) {
-                        T values[8];
-                    } rounded;
-                    convert_elements(rounded.values, run);
-                    *reinterpret_cast<decltype(rounded)*>(static_cast<T*>(data) + offset) = rounded;
-                });
+        const auto write = [&](index_t row_in_tile, index_t column, const auto& run) {
+            const index_t row = rows.row0 + row_in_tile;
+            if (row >= slice.rows() || column >= columns) return;
+            const index_t head = slice.head_of(row),
+                          query = queries.first_row + slice.query_of(row);
+            const auto store_as = [&]<class T>(T, void* data, long_index_t offset) {
+                struct alignas(min<index_t>(8 * sizeof(T), 16)) {
+                    T values[8];
+                } rounded;
+                convert_elements(rounded.values, run);
+                *reinterpret_cast<decltype(rounded)*>(static_cast<T*>(data) + offset + column) =
+                    rounded;
+            };
+            if (Stages::Work::packs_heads || is_split)
+                return store_as(float{}, params.partials.o,
+                                long_index_t{head * queries.length + query} * columns);
+            visit_fmha_output<Element>(results.type, [&](auto type) {
+                store_as(type, results.o.data,
+                         results.o.strides.offset(queries.batch, head, query));
+            });
         };
         GeneralEpilogue{}(o, write, lds);
     }

@@ -15,11 +15,14 @@ template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdBulkStages {
     using Element = typename Problem::element_type;
     using Params = FmhaFwdParams<typename Problem::variant_type>;
-    using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k>;
+    using Work = FmhaFwdWork<typename Problem::variant_type, Config.tile_q, Config.tile_k,
+                             Config.packs_heads>;
     static constexpr index_t head_dim = padded_head_dim<Element>(Problem::head_dim);
     static constexpr index_t head_dim_v = padded_head_dim<Element>(Problem::head_dim_v);
     static constexpr bool transposes_values = sizeof(Element) == 1;
     static constexpr bool may_be_paged = Problem::features.paged;
+    static_assert(!(Config.packs_heads && transposes_values),
+                  "ck_tile: a producer that transposes 8-bit V has no warp left to pack heads");
 
     using ScoreGemm =
         BlockGemm<Target, Element, Element,
@@ -98,7 +101,7 @@ struct FmhaFwdBulkStages {
         // A warp's rows move their references together, so the next sequence's would change bits.
         const index_t group = get_uniform_warp_id() / 4,
                       rows = work.slice.rows() - work.row0 - 64 * group;
-        if (arguments.params.queries.vary() && rows > 0 && rows < 64)
+        if (arguments.params.queries.vary() && work.slice.heads() == 1 && rows > 0 && rows < 64)
             warpgroup_clear_rows_outside(0, {0, rows}, subtile<64, head_dim>(view, group, 0));
         if constexpr (Config.q_in_lds) {
             return view;

@@ -143,6 +143,7 @@ struct FmhaFwdDefaults {
                 .instruction = 0,
                 .method = load_method::bulk,
                 .stages = key_bytes() <= 256 || (bytes == 1 && halves_keys) ? 3 : 2,
+                .packs_heads = bytes == 2 && !edits_scores && !drops,
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
     }
 

@@ -1,10 +1,32 @@
 // What the producer's warpgroup of the producer and consumer forward kernel does.
 #pragma once
 
+#include "ck_tile/core/tensor/async_load.hpp"
 #include "ck_tile/ops/fmha/block/transpose_values.hpp"
 #include "ck_tile/ops/fmha/forward/bulk_stages.hpp"
 
 namespace ck_tile {
+
+/// The rows of packed heads do not form boxes for the copy engine, so one warp's lanes copy them.
+template <class Stages>
+CK_TILE_DEVICE void fmha_fwd_copy_packed_queries(Stages& stages,
+                                                 const typename Stages::Work& work) {
+    constexpr index_t columns = Stages::QueryLoader::box_columns, vector = 8;
+    constexpr index_t rows = 32 * vector / columns;
+    using copy = row_copy_distribution<compiling_target, rows, columns, vector, 1>;
+    const auto& params = stages.arguments.params;
+    const auto q = work.slice.template query_matrix<const typename Stages::Element, vector>(
+        params.q, params.shape.head_dim);
+    const auto tile = stages.queries.claim()[number<0>{}];
+    CK_TILE_NO_UNROLL
+    for (index_t i = 0; i < Stages::QueryLoader::config.rows / rows; ++i) {
+        CK_TILE_UNROLL
+        for (index_t j = 0; j < Stages::head_dim / columns; ++j)
+            async_load_tile(subtile<rows, columns>(tile, i, j),
+                            make_tile_window(q, {work.row0 + i * rows, j * columns}, copy{}));
+    }
+    stages.queries.publish_copies();
+}
 
 /// Drives the copy engine, and transposes 8-bit V or else deals the work. `warp` counts within the
 /// warpgroup.
@@ -30,6 +52,8 @@ CK_TILE_DEVICE void fmha_fwd_produce(Stages& stages, index_t warp) {
             });
     };
     const auto request_queries = [&](const Work& work) {
+        if constexpr (Work::packs_heads)
+            if (work.slice.heads() > 1) return fmha_fwd_copy_packed_queries(stages, work);
         const FmhaSequence& queries = work.slice.queries;
         typename Stages::QueryLoader q(
             stages.arguments.q, {queries.first_row + work.row0, 0, work.slice.head, queries.batch});

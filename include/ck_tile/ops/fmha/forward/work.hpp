@@ -37,7 +37,7 @@ struct FmhaFwdOrder {
     /// It has a row for each batch, head or packed group of heads, and split. The columns are the
     /// tiles of queries from last to first, because a causal mask leaves the last the most keys.
     grouped_order tiles;
-    index_t packed_heads; ///< Heads in one matrix.
+    fast_divisor packed_heads; ///< Heads in one matrix.
     index_t splits;
     /// If this exists, it gives each sequence such an order and `splits` of its own instead.
     ragged_work list;
@@ -103,18 +103,18 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
     mask_type mask;
 
     CK_TILE_DEVICE FmhaFwdWork(const FmhaFwdParams<Variant>& params, const Item& item)
-        : Item(item), mask(params.mask, item.slice, params.variant) {}
+        : Item(with_packed_heads(item, params.order)), mask(params.mask, slice, params.variant) {}
 
     /// The item at `position` of the launch. All lanes of a warp call this together.
     CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params,
                                              index_t position) {
         const FmhaFwdOrder& order = params.order;
-        const std::uint32_t packed = PacksHeads ? order.packed_heads : 1;
+        const std::uint32_t packed = PacksHeads ? index_t{order.packed_heads} : 1;
         ragged_item found{0, position, order.splits};
         tile_index tile{};
         if (order.list.exists()) {
             found = order.list[position];
-            if (found.sequence < 0) return {params, Item{.slice = {.packed_heads = 1}}};
+            if (found.sequence < 0) return {params, Item{}};
         }
         const std::uint32_t splits = found.pieces, rows = params.shape.heads / packed * splits;
         if (!order.list.exists()) {
@@ -198,6 +198,13 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
     /// The keys of `blocks` that some query of the sequence sees.
     CK_TILE_DEVICE FmhaBlocks keys() const {
         return {max(blocks.first * TileK, mask.seen_keys().first), key_end()};
+    }
+
+private:
+    /// Read from the kernel's arguments, the number takes no register.
+    CK_TILE_DEVICE static Item with_packed_heads(Item item, const FmhaFwdOrder& order) {
+        item.slice.packed_heads = order.packed_heads;
+        return item;
     }
 };
 
