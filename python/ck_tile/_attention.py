@@ -52,6 +52,7 @@ class Scores(Operator):
     softcap: float = 0.0
     left: int = -1
     right: int = -1
+    deterministic: bool = False
 
 
 @dataclass(kw_only=True)
@@ -69,7 +70,6 @@ class Problem(Scores):
     dropout_state: Tensor | None = None
     dropout_p: float = 0.0
     top_left: bool = False
-    deterministic: bool = False
     heads_first: bool = False  # results lie in memory as [batch, heads, rows, columns]
 
     def allocate(self, shape: Sequence[int], dtype: torch.dtype, has_gaps: bool) -> Tensor:

@@ -190,12 +190,11 @@ def flash_attn_varlen_func(
     shared = _scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks)
     shared["cu_seqlens_q"] = cu_seqlens_q
     shared["max_seqlen_q"], shared["max_seqlen_k"] = _integer(max_seqlen_q), _integer(max_seqlen_k)
+    shared["deterministic"] = bool(deterministic)
     if not is_paged:
         if k_descale is not None or v_descale is not None:
             raise ValueError("k_descale and v_descale need block_table or kv_indices")
-        call = Attention(
-            q=q, k=k, v=v, cu_seqlens_k=cu_seqlens_k, deterministic=bool(deterministic), **shared
-        )
+        call = Attention(q=q, k=k, v=v, cu_seqlens_k=cu_seqlens_k, **shared)
         return _attend(call, dropout_p, return_attn_probs)
     if dropout_p != 0:
         raise NotImplementedError("dropout_p cannot be combined with block_table or kv_indices")
@@ -307,6 +306,7 @@ def flash_attn_with_kvcache(
     v_descale: Tensor | None = None,
     kv_indptr: Tensor | None = None,
     kv_indices: Tensor | None = None,
+    deterministic: bool = False,
 ) -> Any:
     """Appends k and v to the cache in place, if given, and attends to it. There is no gradient.
 
@@ -317,6 +317,8 @@ def flash_attn_with_kvcache(
 
     In place of `block_table`, sequence b may have the rows of a [rows, 1, heads, columns] cache
     that `kv_indices[kv_indptr[b]:kv_indptr[b + 1]]` lists.
+
+    With `deterministic`, a sequence's bits do not depend on what else is in the batch.
     """
     if (k is None) != (v is None) or (rotary_cos is None) != (rotary_sin is None):
         raise ValueError("k goes with v, and rotary_cos with rotary_sin")
@@ -348,6 +350,7 @@ def flash_attn_with_kvcache(
         "k_descale": k_descale,
         "v_descale": v_descale,
         "num_splits": num_splits,
+        "deterministic": bool(deterministic),
         **_scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks),
     }
     if k is None:

@@ -87,7 +87,8 @@ FmhaFwdArgs describe(Call& call, const Tensor& q, const Tensor& k, const Tensor&
                        .soft_cap = call.value<float>("softcap"_name),
                        .alibi_slopes = {slopes.as<float>(), slopes.strides[-2], slopes.strides[-1]},
                        .sinks = call.input("sinks"_name, {heads}, fp32).as<float>()},
-            .queries = {starts.as<std::int32_t>(), starts ? q.size(0) : 0}};
+            .queries = {starts.as<std::int32_t>(), starts ? q.size(0) : 0},
+.deterministic = call.value<bool>("deterministic"_name)};
 }
 
 FmhaDropout read_dropout(Call& call) {

@@ -42,6 +42,23 @@ def test_variable_lengths_over_pages():
     )
 
 
+@torch.no_grad()
+def test_deterministic_results_do_not_depend_on_the_batch():
+    torch.manual_seed(0)
+    q, pools = randn(73, 2, 64), [randn(70, 16, 1, 64) for _ in "kv"]
+    table = torch.stack([torch.randperm(70) for _ in range(3)]).int().to(DEVICE)
+    starts, keys = [0, 1, 71, 73], [1100, 90, 300]
+    options = {"causal": True, "deterministic": True}
+    lengths = (ints(starts), ints([0, 1100, 1190, 1490]), 70, 1100)
+    out = flash_attn_varlen_func(q, *pools, *lengths, block_table=table, **options)
+    for b, used in enumerate(keys):
+        rows = slice(starts[b], starts[b + 1])
+        alone = flash_attn_with_kvcache(
+            q[None, rows], *pools, cache_seqlens=used, block_table=table[b, None], **options
+        )
+        assert torch.equal(alone[0], out[rows])
+
+
 def cache_type():
     """The device's e4m3 type, which is the one that it does not refuse."""
     q = randn(1, 1, 1, 64)

@@ -1,5 +1,6 @@
-// Number formats and Philox on the host.
+// Number formats, fast division and Philox on the host.
 #include "ck_tile/core/arch/convert.hpp"
+#include "ck_tile/core/numeric/fast_divisor.hpp"
 #include "ck_tile/core/numeric/philox.hpp"
 #include "numeric/formats.hpp"
 
@@ -144,6 +145,16 @@ void expect_random123() {
         for (int word = 0; word < 4; ++word) ASSERT_EQ(counter[word], expected.v[word]);
         key = key * 0x100000001b3 + counter[1];
     }
+}
+
+TEST(FastDivisor, IsExactBesideTheFirstAndLastMultiples) {
+    constexpr index_t most = std::numeric_limits<index_t>::max();
+    for (const index_t first : {1, 65500, (1 << 30) - 99, most - 200})
+        for (index_t value = first; value - first < 200; ++value) {
+            const index_t last = most / value * value;
+            for (const index_t x : {0, value - 1, value, last - 1, last, most})
+                ASSERT_EQ(fast_divisor(value).divide(x), x / value) << x << " / " << value;
+        }
 }
 
 TEST(Philox, MatchesRandom123) {

@@ -1,4 +1,5 @@
 // The order of tiles, and how stream-K shares their steps among blocks.
+#include "ck_tile/core/pipeline/work/paired_work.hpp"
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
 
 #include <gtest/gtest.h>
@@ -33,6 +34,17 @@ TEST(TileOrder, GivesEachOfADevicesChipletsARun) {
                     << "block " << block << " on " << chiplets << " chiplets";
             }
     }
+}
+
+TEST(PairedWork, GivesEveryTileToOneBlock) {
+    for (const grouped_order order : {grouped_order{1, 5, 1}, {12, 7, 4}, {9, 1, 3}, {40, 6, 40}})
+        for (index_t blocks = 1; blocks <= order.size(); ++blocks) {
+            const paired_work work(order, blocks);
+            std::vector<int> visits(order.size());
+            for (index_t block = 0; block < blocks; ++block)
+                for (paired_work::cursor at; const index_t after = work.next(at, block) + 1;) ++visits.at(after - 1);
+            EXPECT_EQ(std::ranges::count(visits, 1), order.size()) << blocks << " blocks";
+        }
 }
 
 /// Checks that every step and every partial result is taken once. Returns the most steps of a
