@@ -8,6 +8,7 @@
 #include "ck_tile/core/arch/pack_fp4.hpp"
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/arch/vector.hpp"
+#include "ck_tile/core/numeric/fast_divisor.hpp"
 #include "ck_tile/core/numeric/philox.hpp"
 #include "ck_tile/core/pipeline/ring/held_tile.hpp"
 #include "ck_tile/core/pipeline/ring/ping_pong_ring.hpp"

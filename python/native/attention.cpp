@@ -88,7 +88,7 @@ FmhaFwdArgs describe(Call& call, const Tensor& q, const Tensor& k, const Tensor&
                        .alibi_slopes = {slopes.as<float>(), slopes.strides[-2], slopes.strides[-1]},
                        .sinks = call.input("sinks"_name, {heads}, fp32).as<float>()},
             .queries = {starts.as<std::int32_t>(), starts ? q.size(0) : 0},
-.deterministic = call.value<bool>("deterministic"_name)};
+            .deterministic = call.value<bool>("deterministic"_name)};
 }
 
 FmhaDropout read_dropout(Call& call) {

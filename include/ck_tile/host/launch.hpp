@@ -73,7 +73,7 @@ private:
             attributes[launch.numAttrs].id = cudaLaunchAttributeClusterDimension;
             attributes[launch.numAttrs++].val.clusterDim = {Kernel::kClusterSize, 1, 1};
         }
-        if constexpr (requires { Kernel::kWaitsOnDevice; }) {
+        if constexpr (requires { Kernel::kWaitsOnDevice; } || requires { Kernel::kWaitsItself; }) {
             attributes[launch.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
             attributes[launch.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
         }
@@ -88,7 +88,7 @@ private:
 /// A launcher for `Kernel{}(arguments...)`, compiled for blocks of at most `MaxThreads` of which
 /// `MinBlocksPerCu` fit a compute unit. Give it to `launch_kernel`, or call its `enqueue(stream)`
 /// for a `status`. The functor may declare `kLdsBytes` (for `get_block_lds`), `kClusterSize`,
-/// `kWaitsOnDevice` (on sm_90a its launch then overlaps the end of the kernel before), and
+/// `kWaitsOnDevice` or `kWaitsItself` (see `wait_for_previous_kernel`), and
 /// `kTarget`, the one target for which its body is compiled.
 template <index_t MaxThreads, index_t MinBlocksPerCu, class Kernel, class... Arguments>
 auto make_kernel(Kernel /*kernel*/, dim3 grid, dim3 block, std::size_t dynamic_lds_bytes,

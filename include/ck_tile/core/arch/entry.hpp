@@ -17,17 +17,23 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
 #endif
 }
 
-namespace detail {
-
-/// A kernel that declares `kWaitsOnDevice` may be launched while the one before it winds down. It
-/// then waits here for that one's end, and for all that it wrote.
-template <class Kernel>
+/// On sm_90a, a kernel that declares `kWaitsOnDevice` or `kWaitsItself` may start while the one
+/// before it runs. This waits for that one's end, and for all that it wrote. The former kind waits
+/// on entry. In the latter, some thread must call this, or later kernels could overtake both.
 CK_TILE_DEVICE void wait_for_previous_kernel() {
 #if defined(__CUDA_ARCH__)
-    if constexpr (requires { Kernel::kWaitsOnDevice; })
-        asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
+
+/// Such a kernel starts when every block of the one before it has called this, or ended.
+CK_TILE_DEVICE void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__)
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+namespace detail {
 
 /// A kernel that names its `kTarget` exists in that target's code alone; elsewhere it is a stub.
 template <class Kernel>
@@ -68,7 +74,7 @@ template <index_t MaxThreads, index_t MinBlocks, class Kernel, class... Argument
 __global__ void
     CK_TILE_ENTRY_BOUNDS entry([[maybe_unused]] CK_TILE_ENTRY_ARGUMENT Arguments... arguments) {
     if constexpr (is_built_in_this_pass<Kernel>()) {
-        wait_for_previous_kernel<Kernel>();
+        if constexpr (requires { Kernel::kWaitsOnDevice; }) wait_for_previous_kernel();
         if constexpr (takes_constants<Kernel, Arguments...>)
             Kernel{}(arguments...);
         else

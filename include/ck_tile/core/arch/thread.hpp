@@ -18,7 +18,7 @@ CK_TILE_DEVICE T map_words(T value, Function function) {
     std::uint32_t words[(sizeof(T) + 3) / 4] = {};
     __builtin_memcpy(words, static_cast<const void*>(&value), sizeof(T));
     CK_TILE_UNROLL
-    for (std::uint32_t& word : words) word = function(word);
+    for (std::size_t i = 0; i < sizeof words / 4; ++i) words[i] = function(words[i]);
     __builtin_memcpy(static_cast<void*>(&value), words, sizeof(T));
     return value;
 }

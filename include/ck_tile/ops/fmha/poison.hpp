@@ -3,6 +3,7 @@
 // sequence that they could not serve whole with NaN, so that none looks plausible.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/core/pipeline/work/ragged_work.hpp"
 #include "ck_tile/core/tensor/reduce.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
@@ -35,23 +36,32 @@ template <target Target>
 struct FmhaPoisonKernel {
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = 256, kLdsBytes = 64;
-    static constexpr bool kWaitsOnDevice = true;
+    static constexpr bool kWaitsItself = true;
 
     CK_TILE_DEVICE void operator()(const FmhaPoisonParams& params) const {
         const index_t batch = get_block_id();
-        if (can_be_served(params, batch)) return;
+        // Where there is a list, its kernel has waited for the lengths and tables already.
+        if (!params.lists[0].exists()) wait_for_previous_kernel();
+        index_t end = can_be_served(params, batch) ? batch : batch + 1;
+        CK_TILE_UNROLL
+        for (const ragged_work& list :
+             params.lists.data) // Sequences then share rows, so one block fills them all.
+            if (list.exists() && list.has_overflowed())
+                end = batch == 0 ? params.shape.batch : batch;
+        if (end > batch || batch == 0) wait_for_previous_kernel();
         CK_TILE_NO_UNROLL
-        for (const PoisonedTensor& result : params.results)
-            if (result.tensor.data != nullptr) poison(params, batch, result);
+        for (index_t sequence = batch; sequence < end; ++sequence) {
+            CK_TILE_NO_UNROLL
+            for (const PoisonedTensor& result : params.results)
+                if (result.tensor.data != nullptr) poison(params, sequence, result);
+        }
     }
 
 private:
     CK_TILE_DEVICE static bool can_be_served(const FmhaPoisonParams& params, index_t batch) {
         const FmhaShape& shape = params.shape;
         const FmhaKvCache& cache = params.cache;
-        CK_TILE_UNROLL
-        for (const ragged_work& list : params.lists.data)
-            if (list.exists() && list.has_overflowed()) return false;
+
         if (!params.queries.fits(batch, shape.seqlen_q)) return false;
         const index_t slot = cache.slot(batch);
         if (slot < 0) return true;

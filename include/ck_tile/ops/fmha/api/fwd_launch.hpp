@@ -49,6 +49,7 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, const FmhaFwdPart& part) {
                        .list = list_of(args, part),
                        .least_queries = part.least_queries,
                        .most_queries = part.most_queries,
+                       .is_second = part.is_listed && part.offset > 0,
                        .cached_keys = cached_bytes / ((shape.head_dim + shape.head_dim_v) *
                                                       size_of(key_type_of(args))),
                        .chiplets = device.chiplets};

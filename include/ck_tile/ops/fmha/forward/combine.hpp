@@ -25,12 +25,16 @@ struct FmhaCombineParams {
 /// source.
 template <class Element>
 struct FmhaCombineKernel {
-    static constexpr bool kWaitsOnDevice = true;
+    static constexpr bool kWaitsItself = true;
 
     CK_TILE_DEVICE void operator()(const FmhaCombineParams& argument) const {
         const FmhaCombineParams& params = first_argument_in_place(argument);
         const FmhaShape& shape = params.shape;
         const auto& [list, partials] = params.sources[blockIdx.y];
+        let_next_kernel_start();
+        // The list and the lengths are older than the forward kernel, so a block finds its first
+        // row while that runs.
+        if (get_block_id() == get_grid_size() - 1) wait_for_previous_kernel();
         CK_TILE_NO_UNROLL
         for (std::uint32_t position = get_block_id();; position += get_grid_size()) {
             const std::uint32_t matrix = list.exists() ? 0 : position / shape.seqlen_q;
@@ -48,6 +52,7 @@ struct FmhaCombineKernel {
                 (list.exists() ? item.first_partial
                                : FmhaFwdPartials::first_row(shape, queries, item.pieces)) +
                 long_index_t{head} * queries.length + row;
+            wait_for_previous_kernel();
             join(params, {partials.o + first * shape.head_dim_v, partials.denominators + first},
                  item, queries, head, queries.first_row + row);
             if (!list.exists()) return;

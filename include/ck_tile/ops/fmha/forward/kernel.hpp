@@ -17,11 +17,14 @@ struct FmhaFwdKernel {
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
     static constexpr index_t kLdsBytes = Pipeline::lds_bytes;
-    static constexpr bool kWaitsOnDevice = true;
+    static constexpr bool kWaitsItself = true;
 
     CK_TILE_DEVICE void
     operator()(const FmhaFwdParams<typename Problem::variant_type>& argument) const {
         const auto& params = first_argument_in_place(argument);
+        if (!params.order.is_second || get_block_id() == get_grid_size() - 1)
+            wait_for_previous_kernel();
+        let_next_kernel_start();
         // The grid has room for any lengths, so many of its blocks may end here.
         if (params.order.list.exists() && get_block_id() >= params.order.list.size()) return;
         const auto work = Pipeline::Work::locate(params, get_block_id());

@@ -25,6 +25,7 @@ struct FmhaListKernel {
 
     CK_TILE_DEVICE void operator()(const FmhaListParams& argument) const {
         const FmhaListParams& params = first_argument_in_place(argument);
+        let_next_kernel_start();
         const FmhaFwdPart& part = params.parts[get_block_id()];
         params.lists[get_block_id()].build(
             part.limits, [&](index_t batch) { return size_of_sequence(params, part, batch); },

@@ -11,7 +11,7 @@ namespace ck_tile {
 template <class Stages>
 CK_TILE_DEVICE void fmha_fwd_copy_packed_queries(Stages& stages,
                                                  const typename Stages::Work& work) {
-    constexpr index_t columns = Stages::QueryLoader::box_columns, vector = 8;
+    constexpr index_t columns = greatest_common_divisor(Stages::head_dim, 64), vector = 8;
     constexpr index_t rows = 32 * vector / columns;
     using copy = row_copy_distribution<compiling_target, rows, columns, vector, 1>;
     const auto& params = stages.arguments.params;

@@ -23,6 +23,7 @@ public:
     static constexpr bool kWaitsOnDevice = true;
 
     CK_TILE_DEVICE void operator()(const typename Stages::Arguments& arguments) const {
+        let_next_kernel_start();
         char* const lds = get_block_lds<kLdsBytes>();
         Stages stages(arguments, lds);
         const Output output{arguments, lds + Stages::lds_bytes};

@@ -43,6 +43,8 @@ struct FmhaFwdOrder {
     ragged_work list;
     /// Sequences with fewer or more queries than these are left to another kernel.
     index_t least_queries, most_queries;
+    /// Whether that kernel is the one before, whose end this one then need not wait for.
+    bool is_second;
     index_t cached_keys; ///< How many keys and values of one head the L2 cache can keep.
     index_t chiplets;
 
