@@ -42,8 +42,8 @@ TEST(PairedWork, GivesEveryTileToOneBlock) {
             const paired_work work(order, blocks);
             std::vector<int> visits(order.size());
             for (index_t block = 0; block < blocks; ++block)
-                for (paired_work::cursor at; const index_t after = work.next(at, block) + 1;)
-                    ++visits.at(after - 1);
+                for (index_t round = 0; work.take(round, block) >= 0; ++round)
+                    ++visits.at(work.take(round, block));
             EXPECT_EQ(std::ranges::count(visits, 1), order.size()) << blocks << " blocks";
         }
 }

@@ -4,6 +4,7 @@
 
 #include "ck_tile/core/arch/nvidia/bulk_copy.hpp"
 #include "ck_tile/core/arch/nvidia/warp_roles.hpp"
+#include "ck_tile/core/arch/sync.hpp"
 
 namespace ck_tile {
 
@@ -28,37 +29,41 @@ public:
         }
     }
 
-    /// Waits until all have popped the item before the last.
-    CK_TILE_DEVICE void push(const Item& item) {
-        slot& at = slots_[pushed_ % 2];
-        at.read.sleep((pushed_ / 2 + 1) % 2);
+    /// Items are numbered from 0. This waits until all have popped item `number - 2`.
+    CK_TILE_DEVICE void push(std::uint32_t number, const Item& item) const {
+        wait_until_popped(number - 2);
         if (get_lane_id() == 0) {
-            at.item = item;
-            at.written.arrive();
+            slots_[number % 2].item = item;
+            slots_[number % 2].written.arrive();
         }
-        ++pushed_;
     }
 
-    /// Waits until all have popped the last item that was pushed.
-    CK_TILE_DEVICE void wait_until_empty() const {
-        if (pushed_ > 0) slots_[(pushed_ - 1) % 2].read.sleep((pushed_ - 1) / 2 % 2);
+    /// For the warp that pushes, before it pushes item `number + 2`.
+    CK_TILE_DEVICE void wait_until_popped(std::uint32_t number) const {
+        slots_[number % 2].read.sleep(number / 2 % 2);
     }
 
-    CK_TILE_DEVICE Item pop() {
-        slot& at = slots_[popped_ % 2];
-        at.written.sleep(popped_ / 2 % 2);
+    CK_TILE_DEVICE Item pop(std::uint32_t number) const {
+        slot& at = slots_[number % 2];
+        at.written.sleep(number / 2 % 2);
         const Item item = at.item;
         at.read.arrive();
-        ++popped_;
         return warp_uniform(item);
     }
 
-    /// What this warp has pushed and not yet popped.
-    CK_TILE_DEVICE index_t pending() const { return static_cast<index_t>(pushed_ - popped_); }
-
 private:
     slot* slots_;
-    std::uint32_t pushed_ = 0, popped_ = 0;
 };
+
+/// Calls `visit(step)` for `first`, `next(first)` and so on, below `end`. The lanes of the warp
+/// meet after each step, which lets nvcc keep the loop's state in scalar registers.
+template <class Next, class Visit>
+CK_TILE_DEVICE void for_each_step(index_t first, index_t end, Next next, Visit visit) {
+    CK_TILE_NO_UNROLL
+    for (index_t step = first; step < end; step = next(step)) {
+        visit(step);
+        warp_sync_lds();
+    }
+}
 
 } // namespace ck_tile

@@ -6,7 +6,8 @@
 // dealt back and forth, longest first, to level what is left.
 #pragma once
 
-#include "ck_tile/core/arch/sync.hpp"
+#include "ck_tile/core/container/number.hpp"
+
 #include "ck_tile/core/pipeline/work/tile_order.hpp"
 
 namespace ck_tile {
@@ -20,52 +21,33 @@ public:
     CK_TILE_HOST_DEVICE constexpr paired_work(const grouped_order& order, index_t blocks)
         : order_(order), blocks_(blocks),
           singles_(blocks < order.size() ? order.group_rows * order.tiles_n : order.size()),
-          pairs_((order.size() - singles_) / 2), spare_((blocks - pairs_ % blocks) % blocks) {}
+          pair_rounds_(integer_divide_ceil((order.size() - singles_) / 2, blocks)),
+          spare_(pair_rounds_ * blocks - (order.size() - singles_) / 2) {}
 
-    /// How far a block has come.
-    struct cursor {
-        index_t pairs = 0, half = 0, round = 0;
-    };
-
-    /// The position of `block`'s next tile, or -1 after its last.
-    CK_TILE_HOST_DEVICE constexpr index_t next(cursor& at, index_t block) const {
-        const index_t pair = block + at.pairs * blocks_;
-        if (pair < pairs_) {
-            const std::uint32_t tiles = order_.tiles_n, n = pair % tiles;
-            const index_t half = at.half;
-            at.pairs += half;
-            at.half ^= 1;
+    /// The position of `block`'s tile in `round` 0, 1 and so on, or -1 after its last.
+    CK_TILE_HOST_DEVICE constexpr index_t take(index_t round, index_t block) const {
+        // The last round of pairs leaves some blocks out, which then take the longest singles.
+        const index_t spare = block - (blocks_ - spare_),
+                      pairs = pair_rounds_ - (spare >= 0 ? 1 : 0);
+        if (round < 2 * pairs) {
+            const std::uint32_t tiles = order_.tiles_n, pair = block + round / 2 * blocks_;
+            const index_t half = round % 2, n = pair % tiles;
             return order_.position_of(order_.group_rows + pair / tiles * 2 + half,
                                       half == 0 ? n : tiles - 1 - n);
         }
-        index_t position = pair - pairs_;
-        if (position < spare_) { // The last round of pairs left this block out.
-            ++at.pairs;
-        } else {
-            position =
-                spare_ + at.round * blocks_ + (at.round % 2 == 0 ? block : blocks_ - 1 - block);
-            ++at.round;
-        }
+        round -= pairs + pair_rounds_;
+        const index_t position =
+            round < 0 ? spare
+                      : spare_ + round * blocks_ + (round % 2 == 0 ? block : blocks_ - 1 - block);
         return position < singles_ ? position : -1;
     }
 
 private:
     grouped_order order_{};
     index_t blocks_ = 0;
-    index_t singles_ = 0; ///< The first tiles of the order.
-    index_t pairs_ = 0;   ///< Of the other tiles.
+    index_t singles_ = 0;     ///< The first tiles of the order.
+    index_t pair_rounds_ = 0; ///< Of the other tiles.
     index_t spare_ = 0;
 };
-
-/// Calls `visit(step)` for `first`, `next(first)` and so on, below `end`. The lanes of the warp
-/// meet after each step, which lets nvcc keep the loop's state in scalar registers.
-template <class Next, class Visit>
-CK_TILE_DEVICE void for_each_step(index_t first, index_t end, Next next, Visit visit) {
-    CK_TILE_NO_UNROLL
-    for (index_t step = first; step < end; step = next(step)) {
-        visit(step);
-        warp_sync_lds();
-    }
-}
 
 } // namespace ck_tile

@@ -45,8 +45,8 @@ CK_TILE_DEVICE void transpose_values(const To& to, const From& from) {
         distribution_of<digit_map{2, make_digits(digit{0, 2, 1}, digit{1, 2, 4}, digit{0, 2, 16}),
                                   make_digits(digit{1, 4, 1}, digit{0, 8, 2}),
                                   make_digits(digit{1, down, 8}, digit{0, across, 32})}>;
-    const auto pairs =
-        make_lds_view<uint16_t, make_lds_layout(keys, columns / 2, 2)>(from.buffer.data);
+    const auto pairs = aligned_to_banks(
+        make_lds_view<uint16_t, make_lds_layout(keys, columns / 2, 2)>(from.buffer.data));
     const auto fours =
         make_lds_view<uint32_t, make_lds_layout(columns, keys / 4, 4)>(to.buffer.data);
     CK_TILE_UNROLL

@@ -22,10 +22,10 @@ public:
 
     /// For a warp that does nothing else.
     CK_TILE_DEVICE void deal_all() {
-        CK_TILE_NO_UNROLL
         // A block that took several long items ahead might end long after the others.
-        while (round_ >= 0)
-            if (deal() > 4) items_.wait_until_empty();
+        CK_TILE_NO_UNROLL
+        for (index_t number = 0; round_ >= 0; ++number)
+            if (deal(number) > 4) items_.wait_until_popped(number);
     }
 
     /// Calls `visit(work)` for each item. One of the readers may be the warp that `deals`, an item
@@ -33,10 +33,10 @@ public:
     template <class Visit>
     CK_TILE_DEVICE void for_each(Visit visit, bool deals = false) {
         CK_TILE_NO_UNROLL
-        while (true) {
-            CK_TILE_NO_UNROLL
-            while (deals && round_ >= 0 && items_.pending() < 2) deal();
-            const Work work(params_, items_.pop());
+        for (index_t number = deals ? -1 : 0;; ++number) {
+            if (deals && round_ >= 0) deal(number + 1);
+            if (number < 0) continue;
+            const Work work(params_, items_.pop(number));
             if (work.row0 < 0) return;
             visit(work);
             warp_sync_lds(); // See `for_each_step`.
@@ -45,14 +45,15 @@ public:
 
 private:
     /// Queues the next item that has rows, or the end. Returns its number of steps.
-    CK_TILE_DEVICE index_t deal() {
+    CK_TILE_DEVICE index_t deal(index_t number) {
         const ragged_work& list = params_.order.list;
         Item item{.row0 = -1};
         CK_TILE_NO_UNROLL
         while (round_ >= 0 && item.row0 < 0) {
             const index_t position = list.exists()
-                                         ? list.take(round_++, get_block_id(), get_grid_size())
-                                         : shares_.next(cursor_, get_block_id());
+                                         ? list.take(round_, get_block_id(), get_grid_size())
+                                         : shares_.take(round_, get_block_id());
+            ++round_;
             if (position >= 0) {
                 const Work work = Work::locate(params_, position);
                 if (work.has_rows()) item = static_cast<const Item&>(work);
@@ -64,14 +65,14 @@ private:
             const index_t past = integer_divide_ceil(item.slice.keys.length, TileK);
             item.blocks = {past, past + 1};
         }
-        items_.push(item);
+        items_.push(number, item);
         return item.blocks.size();
     }
 
     const Params& params_;
     const paired_work& shares_;
     item_queue<Item> items_;
-    paired_work::cursor cursor_;
+
     index_t round_ = 0; ///< -1 after the end has been queued.
 };
 
