@@ -95,12 +95,11 @@ struct FmhaFwdBulkStages {
         dealer.for_each(visit, transposes_values && get_uniform_warp_id() == 0);
     }
 
-    /// Q as the first product takes it.
-    CK_TILE_DEVICE auto acquire_queries(const Work& work) {
+    /// Q as the first product of warpgroup `group` takes it.
+    CK_TILE_DEVICE auto acquire_queries(const Work& work, index_t group) {
         const auto view = queries.acquire()[number<0>{}];
         // A warp's rows move their references together, so the next sequence's would change bits.
-        const index_t group = get_uniform_warp_id() / 4,
-                      rows = work.slice.rows() - work.row0 - 64 * group;
+        const index_t rows = work.slice.rows() - work.row0 - 64 * group;
         if (arguments.params.queries.vary() && work.slice.heads() == 1 && rows > 0 && rows < 64)
             warpgroup_clear_rows_outside(0, {0, rows}, subtile<64, head_dim>(view, group, 0));
         if constexpr (Config.q_in_lds) {

@@ -27,7 +27,7 @@ CK_TILE_DEVICE void fmha_fwd_consume_8_bit(Stages& stages, const Output& output,
 
     stages.for_each_work([&](const Work& work) {
         typename Stages::Steps steps(stages.arguments.params, work, work.row0);
-        const auto q = stages.acquire_queries(work);
+        const auto q = stages.acquire_queries(work, group);
         index_t block = work.blocks.first;
         OutputTile o;
         clear_tile(o);

@@ -84,7 +84,7 @@ private:
 
         stages.for_each_work([&](const Work& work) {
             Steps steps(stages.arguments.params, work, work.row0);
-            const auto q = stages.acquire_queries(work);
+            const auto q = stages.acquire_queries(work, group);
             for_each_block(work, steps, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
                 const index_t key0 = block * Config.tile_k;
                 const auto k = stages.keys.acquire()[number<0>{}];

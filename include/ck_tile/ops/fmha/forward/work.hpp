@@ -133,8 +133,10 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
         const std::uint32_t group = params.shape.group_size();
         if (order.list.exists()) {
             const index_t tiles = integer_divide_ceil(slice.rows(), TileQ);
-            tile =
-                order.group(rows, group / packed * splits, slice.keys.length, tiles)[found.number];
+            tile = {found.number, 0}; // Decoding has one tile, and is spared the divisions.
+            if (tiles > 1)
+                tile = order.group(rows, group / packed * splits, slice.keys.length,
+                                   tiles)[found.number];
             tile.n = tiles - 1 - tile.n;
         } else if (slice.queries.length < order.least_queries ||
                    slice.queries.length > order.most_queries) {
