@@ -60,6 +60,7 @@ public:
                                              char* lds) {
         using copy = row_copy_distribution<compiling_target, piece::lengths::at(0),
                                            piece::lengths::at(1), 16 / sizeof(Output), 1>;
+        row0 = opaque(row0); // Or the loop around would hold the rows' addresses in registers.
         drain();
         for_each_piece(tile, lds, [&](multi_index<2> at, char* buffer) {
             warp_sync_lds();

@@ -43,12 +43,16 @@ public:
         slots_[number % 2].read.sleep(number / 2 % 2);
     }
 
-    CK_TILE_DEVICE Item pop(std::uint32_t number) const {
+    /// Returns what `visit(item)` does: whether to go on.
+    template <class Visit>
+    CK_TILE_DEVICE bool pop(std::uint32_t number, Visit visit) const {
         slot& at = slots_[number % 2];
         at.written.sleep(number / 2 % 2);
         const Item item = at.item;
         at.read.arrive();
-        return warp_uniform(item);
+        if (!visit(warp_uniform(item))) return false;
+        warp_sync_lds(); // See `for_each_step`.
+        return true;
     }
 
 private:

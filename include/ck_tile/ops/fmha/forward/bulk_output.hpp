@@ -53,8 +53,7 @@ struct FmhaFwdBulkOutput {
                                   lds);
             if constexpr (Stages::Work::packs_heads)
                 return Epilogue::store_to_view(
-                    slice.template query_matrix<Stored, 8>(results.o, columns), opaque(rows.row0),
-                    o, lds);
+                    slice.template query_matrix<Stored, 8>(results.o, columns), rows.row0, o, lds);
         }
 
         Epilogue::release_lds();

@@ -32,14 +32,15 @@ public:
     /// ahead of the one that it visits.
     template <class Visit>
     CK_TILE_DEVICE void for_each(Visit visit, bool deals = false) {
+        const auto visit_item = [&](const Item& item) {
+            if (item.row0 < 0) return false;
+            visit(Work(params_, item));
+            return true;
+        };
         CK_TILE_NO_UNROLL
         for (index_t number = deals ? -1 : 0;; ++number) {
             if (deals && round_ >= 0) deal(number + 1);
-            if (number < 0) continue;
-            const Work work(params_, items_.pop(number));
-            if (work.row0 < 0) return;
-            visit(work);
-            warp_sync_lds(); // See `for_each_step`.
+            if (number >= 0 && !items_.pop(number, visit_item)) return;
         }
     }
 
