@@ -17,8 +17,14 @@ CK_TILE_DEVICE T map_words(T value, Function function) {
                   "ck_tile: only a trivially copyable value can move between lanes");
     std::uint32_t words[(sizeof(T) + 3) / 4] = {};
     __builtin_memcpy(words, static_cast<const void*>(&value), sizeof(T));
-    CK_TILE_UNROLL
-    for (std::size_t i = 0; i < sizeof words / 4; ++i) words[i] = function(words[i]);
+    if constexpr (sizeof words ==
+                  8) { // In a large kernel, nvcc leaves a loop's pair in local memory.
+        words[0] = function(words[0]);
+        words[1] = function(words[1]);
+    } else {
+        CK_TILE_UNROLL
+        for (std::uint32_t& word : words) word = function(word);
+    }
     __builtin_memcpy(static_cast<void*>(&value), words, sizeof(T));
     return value;
 }
