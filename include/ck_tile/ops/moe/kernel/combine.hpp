@@ -10,6 +10,7 @@ namespace ck_tile {
 template <class T>
 struct MoeCombineKernel {
     static constexpr index_t kBlockSize = 256, width = 16 / sizeof(T);
+    static constexpr bool kWaitsOnDevice = true;
 
     struct Arguments {
         const T* rows;
@@ -29,18 +30,32 @@ struct MoeCombineKernel {
 
 private:
     using Run = array<T, width>;
+    /// With few tokens, the time is that of the loads that wait for each other.
+    static constexpr index_t slots_at_once = 4;
     static constexpr address_space_enum global = address_space_enum::global;
 
     CK_TILE_DEVICE static void combine(const Arguments& args, index_t token, index_t column) {
         float sums[width] = {};
-        for (index_t pair = token * args.top; pair < (token + 1) * args.top; ++pair) {
-            const long_index_t row = load_constant(args.row_of_pair + pair);
-            if (row < 0) continue;
-            const float weight = args.weights != nullptr ? args.weights[pair] : 1;
-            const Run run = make_buffer_view<global>(args.rows + row * args.columns + column, width)
-                                .template get<Run>(0, true);
+        const index_t end = (token + 1) * args.top;
+        for (index_t first = token * args.top; first < end; first += slots_at_once) {
+            Run runs[slots_at_once];
+            float weights[slots_at_once];
             CK_TILE_UNROLL
-            for (index_t i = 0; i < width; ++i) sums[i] += weight * type_convert<float>(run[i]);
+            for (index_t slot = 0; slot < slots_at_once; ++slot) {
+                const index_t pair = min(first + slot, end - 1);
+                const long_index_t row = load_constant(args.row_of_pair + pair);
+                const float weight = args.weights != nullptr ? args.weights[pair] : 1;
+                const bool counts = first + slot < end && row >= 0;
+                weights[slot] = counts ? weight : 0;
+                const T* const place = args.rows + max(row, 0L) * args.columns + column;
+                runs[slot] = make_buffer_view<global>(place, width).template get<Run>(0, counts);
+            }
+            CK_TILE_UNROLL
+            for (index_t slot = 0; slot < slots_at_once; ++slot) {
+                CK_TILE_UNROLL
+                for (index_t i = 0; i < width; ++i)
+                    sums[i] += weights[slot] * type_convert<float>(runs[slot][i]);
+            }
         }
         Run rounded;
         CK_TILE_UNROLL

@@ -80,6 +80,7 @@ struct MoeGateUpKernel {
 
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Pipeline::kBlockSize, kLdsBytes = Pipeline::kLdsBytes;
+    static constexpr bool kWaitsOnDevice = true;
 
     struct Arguments {
         gathered_rows<const T> x;
