@@ -7,8 +7,8 @@ const Registration registration([] {
     add_repacker();
     add_plain<bf16_t, Int4Weights>();
     add_plain<half_t, Int4Weights>();
-    add_experts<bf16_t, Int4Weights, medium, skinny>();
-    add_experts<half_t, Int4Weights, medium, skinny>();
+    add_experts<bf16_t, Int4Weights>();
+    add_experts<half_t, Int4Weights>();
 });
 
 } // namespace prebuilt

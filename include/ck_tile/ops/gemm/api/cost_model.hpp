@@ -79,7 +79,8 @@ inline double estimate_gemm_cycles(const GemmInstance& instance, const GemmArgs&
     const double m = args.m, n = args.n, a_size = loaded_size(instance.input),
                  b_size = loaded_size(instance.b_input);
     const bool widens_a = is_widened(instance, instance.input, instance.b_input),
-               widens_b = is_widened(instance, instance.b_input, instance.input);
+               widens_b = is_widened(instance, instance.b_input, instance.input) ||
+                          instance.b_layout == gemm_layout::repacked;
     const double size = larger(a_size, b_size);
     const double k_bytes = config.tile.k * size, area = config.tile.m * config.tile.n;
     const double whole = 1.0 * gemm_parts(args.m, config.tile.m * cluster) * cluster *
