@@ -147,6 +147,30 @@ TEST(LdsLayouts, NarrowRowsAreJoinedToReachAllBanks) {
     }
 }
 
+TEST(LdsLayouts, SingleElementsAreWrittenOnceAndWithoutConflicts) {
+    for (const int bytes : {1, 2, 4}) {
+        for (const int dim : {0, 1}) {
+            const lds_layout layout = make_lds_layout(64, 384 / bytes, bytes);
+            const digit_map map =
+                plan_element_writes(layout, bytes, 64, {16, layout.columns}, dim, 0);
+            EXPECT_EQ(map.lanes.items[0], (digit{dim, 2, 1}));
+            std::set<int> written;
+            for (int group = 0; group < 2 * map.slots.size(); ++group) {
+                std::set<int> words, banks;
+                for (int lane = group % 2 * 32; lane < group % 2 * 32 + 32; ++lane) {
+                    const int offset = layout.offset(coordinate(map, lane, group / 2, 0),
+                                                     coordinate(map, lane, group / 2, 1));
+                    written.insert(offset);
+                    words.insert(offset * bytes / 4);
+                    banks.insert(offset * bytes / 4 % 32);
+                }
+                ASSERT_EQ(words.size(), banks.size());
+            }
+            EXPECT_EQ(written.size(), 16U * layout.columns);
+        }
+    }
+}
+
 TEST(LdsLayouts, TheRankTestAgreesWithSimulation) {
     std::mt19937_64 random(1); // NOLINT(bugprone-random-generator-seed): the test must repeat
     for (LdsTile tile : lds_tiles()) {

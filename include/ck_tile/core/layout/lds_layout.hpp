@@ -172,5 +172,38 @@ search_lds_layout(index_t rows, index_t columns, index_t element_bytes, index_t 
     return best;
 }
 
+/// An order in which a warp writes the first `lengths` of a tile's rows and columns, an element a
+/// lane. Lanes run along `dim` as far as the banks allow. The slots reach along `slowest` last.
+CK_TILE_HOST_DEVICE constexpr digit_map
+plan_element_writes(const lds_layout& layout, index_t element_bytes, index_t warp_size,
+                    multi_index<2> lengths, index_t dim, index_t slowest) {
+    digit_list left;
+    for (index_t i = 0, along = dim; i < 2; ++i, along = 1 - dim) {
+        const index_t low = greatest_common_divisor(lengths[along], 64);
+        left.push(make_digits(digit{along, low, 1}).split())
+            .push({along, lengths[along] / low, low});
+    }
+    digit_map map;
+    lds_access access{element_bytes};
+    // Every target serves writes of up to a word in groups of 32 lanes.
+    for (index_t pass = 0; pass < 2; ++pass) {
+        const bool avoids_conflicts = pass == 0;
+        for (digit& each : left) {
+            if (each.length != 2 || map.lanes.size() == (avoids_conflicts ? 32 : warp_size))
+                continue;
+            if (avoids_conflicts) {
+                access.count = map.lanes.count + 1;
+                access.row[map.lanes.count] = each.dim == 0 ? each.stride : 0;
+                access.column[map.lanes.count] = each.dim == 1 ? each.stride : 0;
+                if (conflict_ways(layout, element_bytes, access) > 1) continue;
+            }
+            map.lanes.push(each);
+            each.length = 1;
+        }
+    }
+    map.slots = left.along(1 - slowest).merged().push(left.along(slowest).merged());
+    return map;
+}
+
 } // namespace detail
 } // namespace ck_tile

@@ -24,6 +24,28 @@ class element_loader {
         "ck_tile: by_element walks down paged_rows through registers to LDS, and converts only "
         "8-bit floats; each warp needs a power of two of rows, and an element for each lane");
 
+    CK_TILE_HOST_DEVICE static constexpr lds_layout layout() {
+        if constexpr (Config.transpose) {
+            // The swizzle must spread at least these lanes, which write a few rows of some columns.
+            constexpr index_t run = min(+piece_rows, 16 / index_t{sizeof(T)});
+            using writer = distribution_of<digit_map{
+                2, {}, make_digits(digit{1, run, 1}, digit{0, 32 / run, 1}), {}}>;
+            return lds_layout_for<Target, T, Config.columns, Config.rows, writer,
+                                  transposed_distribution<Readers>...>;
+        } else {
+            return lds_layout_for<Target, T, Config.rows, Config.columns, void, Readers...>;
+        }
+    }
+    /// The order of a piece's elements, where those along `dim` are neighbours in memory.
+    CK_TILE_HOST_DEVICE static constexpr digit_map order(index_t dim) {
+        if (!Config.transpose)
+            return plan_element_writes(layout(), sizeof(T), warp_size, {piece_rows, Config.columns},
+                                       dim, 0);
+        return plan_element_writes(layout(), sizeof(T), warp_size, {Config.columns, piece_rows},
+                                   1 - dim, 1)
+            .transposed();
+    }
+
 public:
     using source = Source;
     static constexpr loader_config config = Config;
@@ -35,12 +57,9 @@ public:
 
     CK_TILE_DEVICE static auto view(char* lds) {
         if constexpr (Config.transpose)
-            return transposed(
-                make_lds_view<T, lds_layout_for<Target, T, Config.columns, Config.rows, void,
-                                                transposed_distribution<Readers>...>>(lds));
+            return transposed(make_lds_view<T, layout()>(lds));
         else
-            return make_lds_view<
-                T, lds_layout_for<Target, T, Config.rows, Config.columns, void, Readers...>>(lds);
+            return make_lds_view<T, layout()>(lds);
     }
 
     CK_TILE_DEVICE void request() { requested_ = place_.row; }
@@ -71,16 +90,21 @@ private:
         const index_t columns = min(pages_.columns, place_.column_end) - place_.column;
         const auto row_stride = static_cast<index_t>(pages_.pool.row_stride);
         const auto column_stride = static_cast<index_t>(pages_.column_stride);
-        // Neighbouring lanes read neighbouring addresses.
+        using by_rows = distribution_of<order(1)>;
+        using by_columns = distribution_of<order(0)>;
         const auto position = [&](std::uint32_t i) {
-            return column_stride == 1 ? make_multi_index(i / Config.columns, i % Config.columns)
-                                      : make_multi_index(i % piece_rows, i / piece_rows);
+            return column_stride == 1 ? by_rows::element_of(0, i % warp_size, i / warp_size)
+                                      : by_columns::element_of(0, i % warp_size, i / warp_size);
         };
         const auto in_run = [&](const multi_index<2>& at) -> std::uint32_t {
             return at[0] - begin;
         };
-        const index_t from = column_stride == 1 ? begin * Config.columns : 0;
-        const index_t to = column_stride == 1 ? end * Config.columns : count;
+        // A warp finishes so many rows before it touches the next.
+        constexpr index_t band = by_rows::map().lanes.coordinate(warp_size - 1, 0) + 1;
+        constexpr index_t group = is_power_of_two(band) ? band : piece_rows;
+        const index_t from = column_stride == 1 ? begin / group * group * Config.columns : 0;
+        const index_t to =
+            column_stride == 1 ? integer_least_multiple(end, group) * Config.columns : count;
         CK_TILE_NO_UNROLL
         for (index_t i = from + opaque(get_lane_id()); i < to; i += batch * warp_size) {
             Stored elements[batch] = {};

@@ -32,13 +32,22 @@ CK_TILE_DEVICE void clear_rows_outside(const View& tile, index_t row0, FmhaBlock
     constexpr std::uint32_t pieces = Descriptor::lengths::at(1) / vector;
     const index_t first = min(max(kept.first - row0, 0), +rows);
     const index_t count = max(min(kept.end - row0, +rows) - first, 0);
+    // Lanes along a row share banks unless 128 bytes of it lie together, or all of it. Otherwise
+    // they take the `run` pieces that do, and go down all rows.
+    constexpr std::uint32_t run =
+        Descriptor::contiguous_dim == 0
+            ? 1
+            : min<std::uint32_t>(Descriptor::layout().panel / vector, pieces);
+    constexpr bool goes_down = run < pieces && run * vector * element_bytes < 128;
     CK_TILE_NO_UNROLL
     for (std::uint32_t i = opaque(get_thread_id()) % std::uint32_t{Threads};
-         i < (rows - count) * pieces; i += Threads) {
+         i < (goes_down ? rows : rows - count) * pieces; i += Threads) {
         keep_branch(); // Without this, the compiler vectorises the loop, at a cost in registers.
-        const auto row = static_cast<index_t>(i / pieces);
-        const multi_index<2> at{row < first ? row : row + count,
-                                static_cast<index_t>(i % pieces * vector)};
+        const auto row = static_cast<index_t>(goes_down ? i / run % rows : i / pieces);
+        if (goes_down && row >= first && row < first + count) continue;
+        const std::uint32_t piece = goes_down ? i / run / rows * run + i % run : i % pieces;
+        const multi_index<2> at{goes_down || row < first ? row : row + count,
+                                static_cast<index_t>(piece * vector)};
         detail::store_bits<vector * element_bytes, address_space_enum::lds>(
             tile.buffer.data + tile.descriptor.calculate_offset(at), {});
     }
