@@ -37,4 +37,5 @@
 #include "ck_tile/core/tensor/sweep.hpp"
 #include "ck_tile/core/tensor/transformed_descriptor.hpp"
 #include "ck_tile/core/tensor/update.hpp"
+#include "ck_tile/core/tensor/wide_rows.hpp"
 #include "ck_tile/core/utility/type_traits.hpp"

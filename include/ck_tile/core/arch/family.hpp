@@ -76,6 +76,7 @@ struct target_traits {
     bool wmma_repeats_operands = false; ///< Both half-warps hold all of A and B.
     bool has_mixed_sign_dot = false;    ///< The int8 dot product takes each operand's signedness.
     bool has_row_dpp = false;           ///< Any exchange within a row of 16 lanes, or between two.
+    bool has_lane_swap = false;         ///< One instruction trades registers 16 or 32 lanes apart.
     /// How many independent operations it takes to keep one warp's vector unit busy.
     index_t vector_chains = 1;
 
@@ -117,7 +118,7 @@ CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
         t.wide_read_lanes = four_quads;
         t.buffer_format = 0x00020000;
         t.atomic_add = {.fp32 = true, .fp16 = true, .bf16 = true, .bf16_in_buffer = true};
-        t.has_transpose_load = t.has_double_depth_mfma = true;
+        t.has_transpose_load = t.has_double_depth_mfma = t.has_lane_swap = true;
         t.has_faulty_packed_fma = true;
         break;
     case target::gfx1030:

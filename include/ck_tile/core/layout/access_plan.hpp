@@ -124,6 +124,19 @@ CK_TILE_HOST_DEVICE constexpr digit_map plan_pattern(index_t warp_size, index_t 
             make_digits(digit{1, warps_across, vector * lanes_across}, warp)};
 }
 
+/// For lanes that go down 32 rows and then take two runs of one: exchanges lane bits with slot bits
+/// until four lanes have neighbouring runs of eight. It stops where the rows are too short.
+CK_TILE_HOST_DEVICE constexpr digit_map widen_rows(const digit_map& map) {
+    digit_map result{map.rank, map.slots.split(), map.lanes.split(), map.warps};
+    digit* const lanes = result.lanes.items;
+    for (index_t bit = 5; bit >= 4; --bit) {
+        const digit wanted{1, 2, bit == 5 ? 8 : 16};
+        for (digit& each : result.slots)
+            if (each == wanted) each = lanes[bit], lanes[bit] = wanted;
+    }
+    return result;
+}
+
 // A transposing LDS read moves 8 bytes a lane. Within 16 lanes, those that supply addresses and
 // those that receive elements differ by a rotation of digits. With n = 4 or 8 elements a read:
 //

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/convert.hpp"
+#include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/layout/access_plan.hpp"
 #include "ck_tile/core/tensor/distributed_tensor.hpp"
 
@@ -58,6 +59,13 @@ CK_TILE_DEVICE void clear_tile(Tile& tile) {
     CK_TILE_UNROLL
     for (index_t slot = 0; slot < Tile::slot_count; ++slot)
         tile.slots[slot] = typename Tile::DataType{};
+}
+
+/// The same tile, with every element in a register from here on. The compiler fills a constant or
+/// a broadcast tile where it sees fit otherwise, which may be in a loop or ahead of a load.
+template <register_tile Tile>
+CK_TILE_DEVICE Tile materialized(const Tile& tile) {
+    return opaque(tile);
 }
 
 /// Every element converted to `To`. A `Range` promise lets some targets convert in fewer steps.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/lds_banks.hpp"
+#include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/layout/access_plan.hpp"
 #include "ck_tile/core/tensor/tensor_view.hpp"
 
@@ -146,6 +147,14 @@ template <detail::any_view View>
 CK_TILE_HOST_DEVICE constexpr View aligned_to_banks(View view) {
     view.descriptor.is_aligned = true;
     return view;
+}
+
+/// `aligned_to_banks` for a tile that stays in place. Its addresses are computed after each call of
+/// this, so a loop that calls it holds one register for them.
+template <detail::any_view View>
+CK_TILE_DEVICE View addressed_anew(View view) {
+    view.buffer.data += opaque(0);
+    return aligned_to_banks(view);
 }
 
 /// One element of an LDS tile, such as the scale of a row.

@@ -109,6 +109,12 @@ public:
             (loaders.request(), ...);
             restage(0, loaders...);
             block_sync_lds();
+        } else if constexpr (fills_late) {
+            // If `prepare` uses an ordinary load, the compiler's wait for it drains all that has
+            // been requested. So the later stages follow this wait, and arrive meanwhile.
+            request(0, 0, ordinal::first, loaders...);
+            block_sync_lds_direct_load();
+            request(0, 1, ordinal::second, loaders...);
         } else {
             CK_TILE_UNROLL
             for (index_t i = 0; i < stages * parts - 1; ++i)
@@ -117,6 +123,10 @@ public:
             block_sync_lds_direct_load<in_flight(parts - 1, 0)>();
         }
         prepare(views());
+        if constexpr (fills_late) {
+            CK_TILE_UNROLL
+            for (index_t i = 2; i < stages - 1; ++i) request(0, i, ordinal::second, loaders...);
+        }
         if (half_ != 0) {
             block_sync_lds();
             // The first four waves would need these tiles before this half's first `fill`, so it
@@ -172,6 +182,26 @@ public:
             end_phase();
         }
     }
+    /// This wave's last `matrix_phase`, and all that would follow it. While `next_step()` finds
+    /// that others have one more, the wave only loads for them. It does not wait for their last
+    /// phase, so the LDS is not free afterwards.
+    template <class Multiply, class NextStep>
+    CK_TILE_DEVICE void last_matrix_phase(Multiply multiply, NextStep next_step,
+                                          detail::loader_of<Entries>&... loaders) {
+        static_assert(fills_late, "ck_tile: last_matrix_phase needs reads_while_multiplying");
+        begin_phase<0>();
+        multiply().pin();
+        set_warp_priority<0>();
+        while (next_step()) {
+            end_phase();
+            fill(loaders...);
+            release();
+            acquire(loaders...);
+            begin_phase<0, false>();
+        }
+        if (half_ == 0) end_phase();
+        if constexpr (!is_staged) s_waitcnt<0>();
+    }
     CK_TILE_DEVICE void release() {
         stage_ = ahead<1>();
         --steps_;
@@ -184,7 +214,7 @@ public:
     }
 
 private:
-    template <index_t Part>
+    template <index_t Part, bool Multiplies = true>
     CK_TILE_DEVICE static void begin_phase() {
         static_assert(Part >= 0 && Part < parts, "ck_tile: the ring's steps have no such part");
         if constexpr (!fills_late) {
@@ -200,7 +230,7 @@ private:
             s_waitcnt_barrier<in_flight(Part, 1), no_wait, detail::max_lgkmcnt - 1>();
         }
         schedule_barrier();
-        if constexpr (fills_late) set_warp_priority<1>();
+        if constexpr (fills_late && Multiplies) set_warp_priority<1>();
     }
     CK_TILE_DEVICE static void end_phase() {
         schedule_barrier();
@@ -248,7 +278,7 @@ private:
         index_t end = 0;
         const auto request_one = [&](auto& loader, index_t its_part, char* slot) {
             if (its_part != part) return;
-            if (which == ordinal::second) loader.clip();
+            if (which == ordinal::second && (!fills_late || steps_ <= stages)) loader.clip();
             if constexpr (is_staged) {
                 if (which != ordinal::first) loader.deliver_here(slot);
                 loader.request();

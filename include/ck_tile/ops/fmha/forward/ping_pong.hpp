@@ -38,11 +38,13 @@ struct FmhaFwdPingPong {
         const auto q = Operands::load_q(params, work, row0, nullptr);
         const Scale q_scale = Scale::of_tile(q);
         Steps steps(params, work, row0, q_scale.inverse() * k_scale.inverse());
-        Output o{};
+        Output o;
         if (work.blocks.size() > 0)
-            attend(work, Ring(lds), q_scale.applied_to(q),
+            attend(work, row0, Ring(lds), q_scale.applied_to(q),
                    k_scale.applied_by(Operands::walk_keys(params, work)),
                    v_scale.applied_by(Operands::walk_values(params, work)), steps, o);
+        else
+            o = materialized(Output{}); // Or every tile would clear O before it requests anything.
         steps.finish(o, v_scale.inverse());
         steps.store(o);
     }
@@ -63,12 +65,18 @@ private:
     static constexpr bool adds_late = !is_crowded && Steps::keeps_exponentials;
 
     template <class Keys, class Values>
-    CK_TILE_DEVICE static void attend(const Work& work, Ring ring, const Queries& q, Keys keys,
-                                      Values values, Steps& steps, Output& o) {
+    CK_TILE_DEVICE static void attend(const Work& work, index_t row0, Ring ring, const Queries& q,
+                                      Keys keys, Values values, Steps& steps, Output& o) {
         index_t key0 = work.blocks.first * Config.tile_k;
         typename ScoreGemm::c_tile s{};
         interleaved_product first_k(ScoreGemm{}, ring.run_ahead(keys), Ahead{});
         typename Steps::Kept kept = steps.draw(key0);
+        // All this is done while the first tiles are on their way.
+        const FmhaBlocks plain = steps.template plain_keys<Config.tile_k>();
+        // Under a causal mask, the warps of the earlier rows are done sooner.
+        const index_t end = warp_uniform(
+            min(work.mask.template key_blocks<1>(row0, Operands::group_rows).end, work.key_end()));
+        o = materialized(Output{});
         const auto first_scores = [&](const auto& views) {
             if (key0 < work.keys().first)
                 block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
@@ -78,7 +86,6 @@ private:
         };
         ring.prime_and(first_scores, work.blocks.size(), keys, values);
 
-        const FmhaBlocks plain = steps.template plain_keys<Config.tile_k>();
         const auto vector_phase = [&] {
             if (__builtin_expect(!plain.contains(key0), Steps::edits_scores)) steps.score(s, key0);
             steps.softmax.follow_maximum(s, o);
@@ -91,7 +98,7 @@ private:
             const index_t gap = max(shares / 16, 1), bunches = max(shares / gap / 2, 1);
             if (adds_late && (share + 1) % gap == 0) steps.softmax.add_up(s, share / gap, bunches);
         };
-        for (index_t next; (next = work.next_key(key0)) < work.key_end(); key0 = next) {
+        for (index_t next; (next = work.next_key(key0)) < end; key0 = next) {
             const auto [k_tile, v_tile] = ring.acquire(keys, values);
             const auto p = vector_phase();
             interleaved_product v(ValueGemm{}, Operands::as_values(v_tile), Ahead{});
@@ -110,9 +117,13 @@ private:
         const auto v_tile = Operands::as_values(ring.acquire(keys, values)[number<1>{}]);
         const auto p = vector_phase();
         add_up(0, 1);
-        ring.matrix_phase([&] { return last_product(o, p, v_tile, work.key_end() - key0); });
-        pending<ValueGemm>{o}.wait_before_branch();
-        ring.drain();
+        ring.last_matrix_phase(
+            [&] {
+                const auto product = last_product(o, p, v_tile, work.key_end() - key0);
+                product.wait_before_branch();
+                return product;
+            },
+            [&] { return (key0 = work.next_key(key0)) < work.key_end(); }, keys, values);
     }
 
     /// The two halves never meet with a stage to spare, so keys past the end are cleared in

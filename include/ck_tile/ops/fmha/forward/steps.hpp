@@ -1,6 +1,7 @@
 // All that a forward schedule does between and after its two products.
 #pragma once
 
+#include "ck_tile/core/tensor/wide_rows.hpp"
 #include "ck_tile/ops/fmha/block/dropout.hpp"
 #include "ck_tile/ops/fmha/block/scores.hpp"
 #include "ck_tile/ops/fmha/block/softmax.hpp"
@@ -171,8 +172,7 @@ public:
             is_split() ? fmha_output::fp32 : params_.results.type, [&]<class T>(T) {
                 constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
                 const auto matrix = slice().template query_matrix<T, vector>(tensor, columns);
-                store_tile(make_tile_window(matrix, {row0_, 0}, o.get_tile_distribution()),
-                           cast_tile<T>(o));
+                store_wide_rows(matrix, {row0_, 0}, cast_tile<T>(o));
             });
     }
 
