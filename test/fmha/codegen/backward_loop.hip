@@ -12,26 +12,20 @@ FmhaBwdInstance instance() {
 // clang-format off
 // AMD-LABEL: {{^_ZN.*entry.*FmhaBwd(Interleaved)?KeysKernel.*}}:
 
-// Two passes. LDS reads and exponentials lie among the matrix instructions, the accumulators stay
-// in place, and the next loads follow the barrier.
+// Two passes, whose warps take turns. Loads and exponentials come between the turns, and the
+// accumulators stay in place. The barrier within a turn leaves LDS reads in flight.
 // GFX950:          Inner Loop Header: Depth=2
-// GFX950-NOT:      {{vmcnt|v_accvgpr|v_pk_}}
-// GFX950:          v_mfma_f32_32x32x16_bf16
-// GFX950-NOT:      v_mfma
-// GFX950:          ds_read_b128
-// GFX950-NOT:      {{vmcnt|v_accvgpr|v_pk_}}
-// GFX950:          s_setprio 1
-// GFX950:          v_mfma_f32_32x32x16_bf16
-// GFX950-NOT:      v_mfma
-// GFX950:          v_exp_f32
-// GFX950-NOT:      v_exp
-// GFX950:          v_mfma_f32_32x32x16_bf16
-// GFX950-NOT:      v_mfma
-// GFX950:          v_exp_f32
-// GFX950-NOT:      {{v_accvgpr|v_pk_|v_perm|atomic}}
-// GFX950:          s_barrier
-// GFX950-NOT:      {{vmcnt|atomic}}
+// GFX950-NOT:      {{v_mfma|v_accvgpr|v_pk_}}
 // GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen{{.*}} lds
+// GFX950-NOT:      {{vmcnt|v_mfma|v_accvgpr|v_pk_}}
+// GFX950-COUNT-16: v_exp_f32
+// GFX950-NOT:      {{vmcnt|v_mfma|v_accvgpr|v_pk_}}
+// GFX950:          s_setprio 1
+// GFX950-NOT:      {{vmcnt|v_exp|v_mul|v_accvgpr|v_pk_}}
+// GFX950:          s_setprio 2
+// GFX950-NEXT:     {{;|s_waitcnt vmcnt\(0\)$}}
+// GFX950-NOT:      {{v_exp|v_mul|v_accvgpr|v_pk_|v_perm|atomic|buffer_load}}
+// GFX950:          s_setprio 0
 // GFX950:          {{^_ZN.*entry.*FmhaBwdInterleavedQueriesKernel.*}}:
 
 // Five products. The waits for a step's three loads leave the eight atomics behind them in flight.

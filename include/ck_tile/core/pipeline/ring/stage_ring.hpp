@@ -77,6 +77,15 @@ public:
     }
     /// What `acquire` last returned. Pointers that cross a loop's end lose their address space.
     CK_TILE_DEVICE auto acquired() const { return this->views(current_); }
+    /// After `fill`, waits for the next stage and returns its views. Unlike `acquire` it frees no
+    /// stage, so reads of the current one stay in flight.
+    CK_TILE_DEVICE auto peek() const {
+        static_assert(Stages > 1, "ck_tile: a ring of one stage has no next one to peek at");
+        s_waitcnt_barrier<(direct_loads > 0 ? min((Stages - 2) * direct_loads, +max_vmcnt)
+                                            : no_wait),
+                          no_wait, (is_all_direct ? no_wait : 0)>();
+        return this->views(storage::after(current_));
+    }
     /// Past the end this writes zeros and reads nothing, which keeps the counts even.
     CK_TILE_DEVICE void fill(Loaders&... loaders) {
         // The compiler's wait for a staged tile takes in all direct loads, so those come after it.
@@ -95,16 +104,17 @@ public:
         if constexpr (!is_all_direct) request_direct(loaders...);
         return result;
     }
-    /// Calls `work`, which has no matrix instruction, while the SIMD's other warps go first. Else
-    /// an older warp's vector instructions would keep a younger one's products from starting.
-    template <class Work>
-    CK_TILE_DEVICE static void vector_phase(Work work) {
-        schedule_barrier();
-        set_warp_priority<0>();
-        schedule_barrier();
-        work();
+    /// These mark a run of matrix instructions, for a warp that shares its SIMD with another
+    /// block's. A run goes before the other's vector work, and from `hold_turn` on before a run
+    /// that has only begun. So the two settle into turns, and seldom pause together.
+    CK_TILE_DEVICE static void begin_turn() {
         schedule_barrier();
         set_warp_priority<1>();
+    }
+    CK_TILE_DEVICE static void hold_turn() { set_warp_priority<2>(); }
+    CK_TILE_DEVICE static void end_turn() {
+        set_warp_priority<0>();
+        schedule_barrier();
     }
     CK_TILE_DEVICE void release() {
         if constexpr (Stages == 1) block_sync_lds();

@@ -60,6 +60,8 @@ struct FmhaBwdConfig {
         if (held_queries == 0) return config;
         config.tile_k = held_queries, config.tile_q = step_keys;
         config.blocks_per_cu = query_blocks_per_cu;
+        // Blocks that take turns need a stage as soon as they have requested the one after it.
+        if (query_blocks_per_cu > 1 && method == load_method::direct) config.stages = 3;
         config.k_storage = config.v_storage = operand_storage::registers;
         return config;
     }

@@ -54,7 +54,7 @@ struct FmhaHeldOperand {
         static_assert(Storage == operand_storage::registers || !Scale::is_needed,
                       "ck_tile: this target must hold fp16 operands in registers, to scale them");
         if constexpr (Storage == operand_storage::registers)
-            return prescale.applied_to(load_tile(rows, typename Gemm::a_distribution{}));
+            return prescale.applied_to(load_wide_rows(rows, typename Gemm::a_distribution{}));
         else
             return rows;
     }

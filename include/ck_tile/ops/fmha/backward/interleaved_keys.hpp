@@ -3,6 +3,8 @@
 //
 //   product       S  | dP           | dV | dK                           | dQ
 //   beside it        | exponentials | dS | store dS, barrier, new loads |
+//
+// Where two blocks share a compute unit, their warps take turns at the matrix unit instead.
 #pragma once
 
 #include "ck_tile/core/arch/entry.hpp"
@@ -97,79 +99,14 @@ public:
 
             Stages from(call, slice, steps, first_tile);
             Ring ring(lds + ring_start);
-            const auto prescaled_queries = [&] {
-                const auto [q, d_o, row_terms] = acquired(ring);
-                prescales.q.template apply_in_lds<kBlockSize>(q);
-                prescales.d_o.template apply_in_lds<kBlockSize>(d_o);
-                return q;
-            };
             ring.prime(from.queries, from.d_outputs, from.terms);
             if constexpr (!AddsDQ) ring.await_other_loads();
             ring.acquire(from.queries, from.d_outputs, from.terms);
-            ring.fill(from.queries, from.d_outputs, from.terms);
-            // From here on a step's atomics follow each load, so a wait for it may leave them out.
-            if constexpr (AddsDQ) ring.await_other_loads();
-            auto first = interleave(ScoreGemm{}, k, prescaled_queries());
-            first.start();
-            auto read_ahead = first.read_ahead;
-
-            SoftmaxGradientShares tiles(softmax);
-            index_t step = steps.first;
-            do {
-                const auto [q, d_o, row_terms] = acquired(ring);
-                auto scoring = interleave(ScoreGemm{}, k, q);
-                auto finding_d_p = interleave(DPGemm{}, v, d_o);
-                interleaved_product summing_v(DVGemm{}, transposed(d_o));
-                interleaved_product summing_k(DKGemm{}, transposed(q));
-                scoring.read_ahead = read_ahead;
-
-                softmax.start(step * tile_q, key0);
-                find_p_and_d_p<Config, Ring>(
-                    tiles, scoring, k, finding_d_p, v, summing_v, plain.contains(step),
-                    [&]() __attribute__((always_inline)) { softmax.score(tiles.p, huge_rows); },
-                    [&] {
-                        const auto offsets = Products::offsets(row_terms);
-                        const auto shifts = Products::shifts(row_terms);
-                        tiles.set_terms(offsets, shifts, prescales.as_d_p(shifts));
-                    },
-                    [&](auto share, auto shares) {
-                        tiles.template exponentiate<true>(share, shares, prescales.p);
-                    });
-                const auto differentiate = [&](auto share, auto shares) {
-                    tiles.differentiate(share, shares, prescales.d_p_unit(), prescales.d_s);
-                };
-                summing_v.mma(d_v, tiles.dropped, differentiate, summing_k).wait();
-
-                const auto shared_d_s =
-                    Products::d_s_view(lds + d_s_start + (step & 1) * Products::d_s_bytes);
-                const auto share_d_s = [&](auto share, auto shares) {
-                    // The last stores are left some time before the barrier.
-                    constexpr index_t early = (3 * shares + 3) / 4;
-                    if constexpr (AddsDQ && share < early)
-                        tiles.store_d_s(shared_d_s, share, number<early>{});
-                };
-                summing_k.begin_mma(d_k, tiles.d_s, share_d_s).wait();
-                ring.release();
-                // Acquiring the next stage also makes every warp's dS visible.
-                constexpr index_t atomics = AddsDQ ? Sums::tile::slot_count : 0;
-                ring.template acquire<atomics>(from.queries, from.d_outputs, from.terms);
-                auto next = interleave(ScoreGemm{}, k, prescaled_queries());
-                const auto fill = [&](auto share, auto shares) {
-                    if constexpr (share == shares - 1)
-                        ring.fill(from.queries, from.d_outputs, from.terms);
-                };
-                if constexpr (AddsDQ) {
-                    interleaved_product summing_q(DQGemm{}, transposed(shared_d_s));
-                    summing_k.finish_mma(d_k, tiles.d_s, fill, summing_q).wait();
-                    typename DQGemm::c_tile d_q{};
-                    summing_q.mma(d_q, k_transposed, no_work{}, next).wait();
-                    update_tile<memory_operation_enum::atomic_add>(Sums::view(sums, step, 0),
-                                                                   typename Sums::tile{d_q.slots});
-                } else {
-                    summing_k.finish_mma(d_k, tiles.d_s, fill, next).wait();
-                }
-                read_ahead = next.read_ahead;
-            } while (++step < steps.end);
+            const Head head{prescales, huge_rows, steps, plain, key0};
+            if constexpr (Config.blocks_per_cu > 1 && !AddsDQ)
+                sum_in_turns(head, softmax, ring, from, k, v, d_k, d_v);
+            else
+                sum_alone(head, softmax, ring, from, k, v, d_k, d_v, k_transposed, sums, lds);
             ring.release();
             ring.drain();
         }
@@ -181,13 +118,149 @@ public:
     }
 
 private:
+    /// What stays the same through the `steps` of one query head.
+    struct Head {
+        const Prescales& prescales;
+        const FmhaHugeRows<tile_q>& huge_rows;
+        const FmhaBlocks& steps;
+        FmhaBlocks plain;
+        index_t key0;
+    };
+
+    /// For a warp that has its SIMD to itself.
+    CK_TILE_DEVICE static void
+    sum_alone(const Head& head, Softmax& softmax, Ring& ring, Stages& from, const auto& k,
+              const auto& v, typename DKGemm::c_tile& d_k, typename DVGemm::c_tile& d_v,
+              [[maybe_unused]] const typename DQGemm::a_tile& k_transposed,
+              [[maybe_unused]] float* sums, char* lds) {
+        const Prescales& prescales = head.prescales;
+        ring.fill(from.queries, from.d_outputs, from.terms);
+        // From here on a step's atomics follow each load, so a wait for it may leave them out.
+        if constexpr (AddsDQ) ring.await_other_loads();
+        auto first = interleave(ScoreGemm{}, k, prescaled_queries(ring.acquired(), prescales));
+        first.start();
+        auto read_ahead = first.read_ahead;
+
+        SoftmaxGradientShares tiles(softmax);
+        index_t step = head.steps.first;
+        do {
+            const auto [q, d_o, row_terms] = ring.acquired();
+            auto scoring = interleave(ScoreGemm{}, k, q);
+            auto finding_d_p = interleave(DPGemm{}, v, d_o);
+            interleaved_product summing_v(DVGemm{}, transposed(d_o));
+            interleaved_product summing_k(DKGemm{}, transposed(q));
+            scoring.read_ahead = read_ahead;
+
+            softmax.start(step * tile_q, head.key0);
+            find_p_and_d_p(
+                tiles, scoring, k, finding_d_p, v, summing_v, head.plain.contains(step),
+                [&]() __attribute__((always_inline)) { softmax.score(tiles.p, head.huge_rows); },
+                [&] {
+                    tiles.set_offsets(Products::offsets(row_terms));
+                    take_shifts(tiles, row_terms, prescales);
+                },
+                [&](auto share, auto shares) {
+                    tiles.template exponentiate<true>(share, shares, prescales.p);
+                });
+            const auto differentiate = [&](auto share, auto shares) {
+                tiles.differentiate(share, shares, prescales.d_p_unit(), prescales.d_s);
+            };
+            summing_v.mma(d_v, tiles.dropped, differentiate, summing_k).wait();
+
+            const auto shared_d_s =
+                Products::d_s_view(lds + d_s_start + (step & 1) * Products::d_s_bytes);
+            const auto share_d_s = [&](auto share, auto shares) {
+                // The last stores are left some time before the barrier.
+                constexpr index_t early = (3 * shares + 3) / 4;
+                if constexpr (AddsDQ && share < early)
+                    tiles.store_d_s(shared_d_s, share, number<early>{});
+            };
+            summing_k.begin_mma(d_k, tiles.d_s, share_d_s).wait();
+            ring.release();
+            // Acquiring the next stage also makes every warp's dS visible.
+            constexpr index_t atomics = AddsDQ ? Sums::tile::slot_count : 0;
+            ring.template acquire<atomics>(from.queries, from.d_outputs, from.terms);
+            auto next = interleave(ScoreGemm{}, k, prescaled_queries(ring.acquired(), prescales));
+            const auto fill = [&](auto share, auto shares) {
+                if constexpr (share == shares - 1)
+                    ring.fill(from.queries, from.d_outputs, from.terms);
+            };
+            if constexpr (AddsDQ) {
+                interleaved_product summing_q(DQGemm{}, transposed(shared_d_s));
+                summing_k.finish_mma(d_k, tiles.d_s, fill, summing_q).wait();
+                typename DQGemm::c_tile d_q{};
+                summing_q.mma(d_q, k_transposed, no_work{}, next).wait();
+                update_tile<memory_operation_enum::atomic_add>(Sums::view(sums, step, 0),
+                                                               typename Sums::tile{d_q.slots});
+            } else {
+                summing_k.finish_mma(d_k, tiles.d_s, fill, next).wait();
+            }
+            read_ahead = next.read_ahead;
+        } while (++step < head.steps.end);
+    }
+
+    /// For a warp that shares its SIMD. A turn is dV and dK of a step, and S and dP of the next.
+    CK_TILE_DEVICE static void sum_in_turns(const Head& head, Softmax& softmax, Ring& ring,
+                                            Stages& from, const auto& k, const auto& v,
+                                            typename DKGemm::c_tile& d_k,
+                                            typename DVGemm::c_tile& d_v) {
+        const Prescales& prescales = head.prescales;
+        SoftmaxGradientShares tiles(softmax);
+        // The loop over heads would otherwise keep this stage's addresses in registers.
+        const auto stage = ring.acquired();
+        auto first =
+            interleave_in_turns(ScoreGemm{}, k, unhoisted(prescaled_queries(stage, prescales)));
+        first.start();
+        take_shifts(tiles, stage[number<2>{}], prescales);
+        find_scores_and_d_p<DPGemm>(tiles, first, k, v, unhoisted(stage[number<1>{}]));
+        for (index_t step = head.steps.first;;) {
+            const auto [q, d_o, row_terms] = aligned(ring.acquired());
+            interleaved_product summing_v(DVGemm{}, transposed(d_o), ahead_in_turns{});
+            interleaved_product summing_k(DKGemm{}, transposed(q), ahead_in_turns{});
+            softmax.start(step * tile_q, head.key0);
+            if (__builtin_expect(!head.plain.contains(step), 0)) {
+                pending<DPGemm>{tiles.d_p}.wait_before_branch();
+                softmax.score(tiles.p, head.huge_rows);
+            }
+            tiles.set_offsets(Products::offsets(row_terms));
+            ring.fill(from.queries, from.d_outputs, from.terms);
+            tiles.template exponentiate<true>(number<0>{}, number<1>{}, prescales.p);
+            summing_v.start();
+            tiles.differentiate(number<0>{}, number<1>{}, prescales.d_p_unit(), prescales.d_s);
+
+            ring.begin_turn();
+            summing_v.mma(d_v, tiles.dropped, no_work{}, summing_k).wait();
+            ring.hold_turn();
+            const auto next = aligned(ring.peek());
+            auto scoring = interleave_in_turns(ScoreGemm{}, k, prescaled_queries(next, prescales));
+            const auto take_next_shifts = [&](auto share, auto shares) {
+                if constexpr (share == shares / 2) take_shifts(tiles, next[number<2>{}], prescales);
+            };
+            summing_k.mma(d_k, tiles.d_s, take_next_shifts, scoring).wait();
+            if (++step >= head.steps.end) break;
+            find_scores_and_d_p<DPGemm>(tiles, scoring, k, v, next[number<1>{}]);
+            ring.end_turn();
+            ring.release();
+            ring.acquire(from.queries, from.d_outputs, from.terms);
+        }
+        ring.end_turn();
+    }
+
     /// The views of a step. With half the registers, few are left for their addresses.
-    CK_TILE_DEVICE static auto acquired(const Ring& ring) {
-        const auto [q, d_o, row_terms] = ring.acquired();
-        if constexpr (Config.blocks_per_cu > 1)
-            return make_tuple(aligned_to_banks(q), aligned_to_banks(d_o), row_terms);
-        else
-            return make_tuple(q, d_o, row_terms);
+    CK_TILE_DEVICE static auto aligned(const auto& stage) {
+        const auto [q, d_o, row_terms] = stage;
+        return make_tuple(aligned_to_banks(q), aligned_to_banks(d_o), row_terms);
+    }
+    /// Prescales a stage's Q and dO, and returns the first.
+    CK_TILE_DEVICE static auto prescaled_queries(const auto& stage, const Prescales& prescales) {
+        prescales.q.template apply_in_lds<kBlockSize>(stage[number<0>{}]);
+        prescales.d_o.template apply_in_lds<kBlockSize>(stage[number<1>{}]);
+        return stage[number<0>{}];
+    }
+    CK_TILE_DEVICE static void take_shifts(SoftmaxGradientShares<Softmax>& tiles,
+                                           const auto& row_terms, const Prescales& prescales) {
+        const auto shifts = Products::shifts(row_terms);
+        tiles.set_shifts(shifts, prescales.as_d_p(shifts));
     }
 };
 

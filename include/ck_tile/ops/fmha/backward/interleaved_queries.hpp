@@ -35,7 +35,7 @@ public:
         const auto slice = call.slice(tile.m);
         if (row0 >= slice.rows()) return;
         const Sweep sweep{call, variant, slice, row0, get_block_lds<kLdsBytes>()};
-        const typename Sweep::Prescales prescales(call, slice);
+        const Prescales prescales(call, slice);
         typename DQGemm::c_tile d_q{};
         if (sweep.steps().size() > 0) sum(d_q, sweep, prescales);
         Products::store_gradient(
@@ -44,8 +44,21 @@ public:
     }
 
 private:
+    using Prescales = typename Sweep::Prescales;
+    using Tiles = SoftmaxGradientShares<Softmax>;
+
+    /// What stays the same through a block's `steps`.
+    template <class Steps>
+    struct Block {
+        const Prescales& prescales;
+        const FmhaHugeRows<Config.tile_q>& huge_rows;
+        const Steps& steps;
+        FmhaBlocks plain;
+        index_t row0;
+    };
+
     CK_TILE_DEVICE static void sum(typename DQGemm::c_tile& d_q, const Sweep& sweep,
-                                   const typename Sweep::Prescales& prescales) {
+                                   const Prescales& prescales) {
         const FmhaBwdParameters& call = sweep.call;
         const FmhaBlocks steps = sweep.steps();
         const BlockMask mask(call.mask, sweep.slice, sweep.variant);
@@ -63,23 +76,35 @@ private:
         const FmhaBlocks plain = softmax.plain_tiles(
             mask.template unmasked_blocks<step_keys>(sweep.row0, block_rows), huge_rows);
 
-        const auto start_step = [&] {
-            const auto [k, v] = ring.acquired();
-            prescales.k.template apply_in_lds<kBlockSize>(k);
-            prescales.v.template apply_in_lds<kBlockSize>(v);
-            return interleave(ScoreGemm{}, q, k);
-        };
         ring.await_other_loads();
         const auto [first_k, first_v] = ring.acquire(keys, values);
-        ring.fill(keys, values);
         if (steps.first * step_keys < seen.first)
             block_clear_rows_outside<kBlockSize>(steps.first * step_keys, seen, first_k, first_v);
-        auto first = start_step();
+
+        Tiles tiles(softmax);
+        tiles.set_offsets(offsets);
+        tiles.set_shifts(shifts, prescales.as_d_p(shifts));
+        const Block<remove_cvref_t<decltype(steps)>> block{prescales, huge_rows, steps, plain,
+                                                           sweep.row0};
+        if constexpr (kBlocksPerCu > 1)
+            sum_in_turns(block, softmax, tiles, ring, keys, values, q, d_o, d_q);
+        else
+            sum_alone(block, softmax, tiles, ring, keys, values, q, d_o, d_q);
+        ring.release();
+        ring.drain();
+    }
+
+    /// For a warp that has its SIMD to itself.
+    CK_TILE_DEVICE static void sum_alone(const auto& block, Softmax& softmax, Tiles& tiles,
+                                         Ring& ring, auto& keys, auto& values, const auto& q,
+                                         const auto& d_o, typename DQGemm::c_tile& d_q) {
+        const Prescales& prescales = block.prescales;
+        const auto shifts = tiles.d_p;
+        ring.fill(keys, values);
+        auto first = interleave(ScoreGemm{}, q, prescaled_keys(ring.acquired(), prescales));
         first.start();
         auto read_ahead = first.read_ahead;
-
-        SoftmaxGradientShares tiles(softmax);
-        index_t step = steps.first;
+        index_t step = block.steps.first;
         do {
             const auto [k, v] = ring.acquired();
             auto scoring = interleave(ScoreGemm{}, q, k);
@@ -87,11 +112,11 @@ private:
             interleaved_product summing_q(DQGemm{}, transposed(k));
             scoring.read_ahead = read_ahead;
 
-            softmax.start(sweep.row0, step * step_keys);
-            find_p_and_d_p<config, Ring>(
-                tiles, scoring, q, finding_d_p, d_o, summing_q, plain.contains(step),
-                [&]() __attribute__((always_inline)) { softmax.score(tiles.p, huge_rows); },
-                [&] { tiles.set_terms(offsets, shifts, prescales.as_d_p(shifts)); },
+            softmax.start(block.row0, step * step_keys);
+            find_p_and_d_p(
+                tiles, scoring, q, finding_d_p, d_o, summing_q, block.plain.contains(step),
+                [&]() __attribute__((always_inline)) { softmax.score(tiles.p, block.huge_rows); },
+                [&] { tiles.d_p = shifts; },
                 [&](auto share, auto shares) {
                     tiles.template exponentiate<false>(share, shares);
                 });
@@ -103,7 +128,7 @@ private:
             const auto differentiate = [&](auto share, auto shares) {
                 tiles.differentiate(share, shares, prescales.d_p_unit(), prescales.d_s);
             };
-            Ring::vector_phase([&] { differentiate(number<0>{}, number<Summing::chunks>{}); });
+            differentiate(number<0>{}, number<Summing::chunks>{});
             const auto differentiate_next = [&](auto share, auto /*shares*/) {
                 if constexpr (share + chunk < all)
                     differentiate(number<share + chunk>{}, number<all>{});
@@ -111,15 +136,59 @@ private:
             summing_q.begin_mma(d_q, tiles.d_s, differentiate_next).wait();
             ring.release();
             ring.acquire(keys, values);
-            auto next = start_step();
+            auto next = interleave(ScoreGemm{}, q, prescaled_keys(ring.acquired(), prescales));
             const auto fill = [&](auto share, auto shares) {
                 if constexpr (share == shares - 1) ring.fill(keys, values);
             };
             summing_q.finish_mma(d_q, tiles.d_s, fill, next).wait();
             read_ahead = next.read_ahead;
-        } while (++step < steps.end);
-        ring.release();
-        ring.drain();
+        } while (++step < block.steps.end);
+    }
+
+    /// For a warp that shares its SIMD. A turn is dQ of a step, and S and dP of the next.
+    CK_TILE_DEVICE static void sum_in_turns(const auto& block, Softmax& softmax, Tiles& tiles,
+                                            Ring& ring, auto& keys, auto& values, const auto& q,
+                                            const auto& d_o, typename DQGemm::c_tile& d_q) {
+        const Prescales& prescales = block.prescales;
+        const auto shifts = materialized(tiles.d_p);
+        auto first =
+            interleave_in_turns(ScoreGemm{}, q, prescaled_keys(ring.acquired(), prescales));
+        first.start();
+        tiles.d_p = shifts;
+        find_scores_and_d_p<DPGemm>(tiles, first, q, d_o, ring.acquired()[number<1>{}]);
+        for (index_t step = block.steps.first;;) {
+            interleaved_product summing_q(DQGemm{}, transposed(ring.acquired()[number<0>{}]),
+                                          ahead_in_turns{});
+            softmax.start(block.row0, step * step_keys);
+            if (__builtin_expect(!block.plain.contains(step), 0)) {
+                pending<DPGemm>{tiles.d_p}.wait_before_branch();
+                softmax.score(tiles.p, block.huge_rows);
+            }
+            ring.fill(keys, values);
+            tiles.template exponentiate<false>(number<0>{}, number<1>{});
+            const auto next = ring.peek();
+            auto scoring = interleave_in_turns(ScoreGemm{}, q, prescaled_keys(next, prescales));
+            summing_q.start();
+            tiles.differentiate(number<0>{}, number<1>{}, prescales.d_p_unit(), prescales.d_s);
+
+            ring.begin_turn();
+            summing_q.mma(d_q, tiles.d_s, no_work{}, scoring).wait();
+            if (++step >= block.steps.end) break;
+            ring.hold_turn();
+            tiles.d_p = shifts;
+            find_scores_and_d_p<DPGemm>(tiles, scoring, q, d_o, next[number<1>{}]);
+            ring.end_turn();
+            ring.release();
+            ring.acquire(keys, values);
+        }
+        ring.end_turn();
+    }
+
+    /// Prescales a stage's K and V, and returns the first.
+    CK_TILE_DEVICE static auto prescaled_keys(const auto& stage, const Prescales& prescales) {
+        prescales.k.template apply_in_lds<kBlockSize>(stage[number<0>{}]);
+        prescales.v.template apply_in_lds<kBlockSize>(stage[number<1>{}]);
+        return stage[number<0>{}];
     }
 };
 

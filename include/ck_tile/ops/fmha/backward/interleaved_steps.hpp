@@ -26,19 +26,17 @@ CK_TILE_DEVICE auto interleave(Gemm gemm, [[maybe_unused]] const Held& held, con
         return interleaved_product(gemm, view, unhoisted(held));
 }
 
-/// The first half of a step, which finds the probabilities and dP in `tiles`.
+/// The first half of a step for a warp that has its SIMD to itself. It finds the probabilities and
+/// dP in `tiles`.
 ///   `scoring` with `a`, `finding_d_p` with `b`   the two products. The second starts `next`
 ///   `score()`                                    what a tile needs unless it `is_plain`
 ///   `take_terms()`                               gives `tiles` the rows' offsets and shifts
 ///   `exponentiate(share, shares)`                a share of the exponentials
-template <FmhaBwdConfig Config, class Ring, class Product>
-CK_TILE_DEVICE void find_p_and_d_p(auto& tiles, auto& scoring, const auto& a, Product& finding_d_p,
+CK_TILE_DEVICE void find_p_and_d_p(auto& tiles, auto& scoring, const auto& a, auto& finding_d_p,
                                    const auto& b, auto& next, bool is_plain, auto score,
                                    auto take_terms, auto exponentiate) {
-    // With half the registers, the rare tiles leave no room for the terms.
-    constexpr bool is_alone = Config.blocks_per_cu == 1;
     const auto take_early = [&](auto share, auto shares) {
-        if constexpr (is_alone && share == max(shares - 4, 0)) take_terms();
+        if constexpr (share == max(shares - 4, 0)) take_terms();
     };
     clear_tile(tiles.p);
     const auto scored = scoring.mma(tiles.p, a, take_early, finding_d_p);
@@ -46,21 +44,33 @@ CK_TILE_DEVICE void find_p_and_d_p(auto& tiles, auto& scoring, const auto& a, Pr
         scored.wait_before_branch();
         score();
     }
-    if constexpr (!is_alone) take_terms();
     scored.wait_before_branch();
+    finding_d_p.mma(tiles.d_p, b, exponentiate, next).wait();
+}
 
-    // An instruction hides the work of about one score a lane. Another block's warp can fill one
-    // long pause but not many short ones, so beside one the rest is done first.
-    constexpr index_t beside = Product::instructions;
-    constexpr index_t before = is_alone ? 0 : max(decltype(tiles.p)::slot_count - beside, 0);
-    constexpr number<before + beside> shares;
-    if constexpr (before > 0)
-        Ring::vector_phase(
-            [&] { static_for<0, before>{}([&](auto share) { exponentiate(share, shares); }); });
-    const auto exponentiate_rest = [&](auto share, auto /*shares*/) {
-        exponentiate(number<before + share>{}, shares);
-    };
-    finding_d_p.mma(tiles.d_p, b, exponentiate_rest, next).wait();
+/// A warp that takes turns with one of another block does all its vector work between its turns,
+/// and must then keep the matrix unit busy alone. So it reads further ahead.
+using ahead_in_turns = ahead_bytes<64>;
+
+/// `interleave` for such a warp. With both operands in LDS, it has no registers to read further.
+template <class Gemm, class Held, class View>
+CK_TILE_DEVICE auto interleave_in_turns(Gemm gemm, [[maybe_unused]] const Held& held,
+                                        const View& view) {
+    if constexpr (register_tile<Held>)
+        return interleaved_product(gemm, view, ahead_in_turns{});
+    else
+        return interleaved_product(gemm, view, addressed_anew(held));
+}
+
+/// The end of such a warp's turn: `scoring` with `a` finds the next scores, and the product of `b`
+/// and `view` is added to `tiles.d_p`.
+template <class DPGemm>
+CK_TILE_DEVICE void find_scores_and_d_p(auto& tiles, auto& scoring, const auto& a, const auto& b,
+                                        const auto& view) {
+    auto finding_d_p = interleave_in_turns(DPGemm{}, b, view);
+    clear_tile(tiles.p);
+    scoring.mma(tiles.p, a, no_work{}, finding_d_p).wait();
+    finding_d_p.mma(tiles.d_p, b).wait();
 }
 
 } // namespace ck_tile

@@ -47,19 +47,25 @@ struct FmhaBwdPrepareKernel {
         block_tile_reduce_sync(means, plus{});
 
         const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile.n;
-        const auto thread = rows::calculate_index();
-        if (thread[1] == 0) {
-            float* const all = call.workspace.row_terms + record * 2 * tile_q + thread[0];
-            for_each_element(means, [&](float mean, const auto& at) {
-                SoftmaxRowTerms terms;
-                if (const index_t row = row0 + thread[0] + at[0]; row < slice.rows()) {
-                    mean -= call.lse_gradient(slice, row);
-                    terms =
-                        SoftmaxRowTerms::of(*slice.row_value(call.lse, row), mean, call.dropout);
-                }
-                all[at[0]] = terms.offset;
-                all[at[0] + tile_q] = terms.shift;
+        // The lanes that share some rows take one each, so that all their loads go out together.
+        constexpr index_t across = rows::map().lanes.along(1).size();
+        CK_TILE_UNROLL
+        for (index_t first = 0; first < means.slot_count; first += across) {
+            const index_t own = first + get_lane_id() % across;
+            if (own >= means.slot_count) break;
+            float mean = 0;
+            index_t place = 0, slot = 0;
+            for_each_element(means, [&](float each, const auto& at) {
+                if (slot++ == own) mean = each, place = at[0];
             });
+            place += rows::calculate_index()[0];
+            SoftmaxRowTerms terms;
+            if (const index_t row = row0 + place; row < slice.rows())
+                terms = SoftmaxRowTerms::of(*slice.row_value(call.lse, row),
+                                            mean - call.lse_gradient(slice, row), call.dropout);
+            float* const stored = call.workspace.row_terms + record * 2 * tile_q + place;
+            stored[0] = terms.offset;
+            stored[tile_q] = terms.shift;
         }
         if constexpr (Sums::vector == 4) {
             if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q()) return;

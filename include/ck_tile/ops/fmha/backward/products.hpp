@@ -198,10 +198,8 @@ public:
     template <class Matrix, class Tile>
     CK_TILE_DEVICE static void store_gradient(const Matrix& matrix, index_t row0, index_t slice,
                                               const Tile& sums, float factor) {
-        using distribution = typename Tile::distribution;
-        store_tile(
-            make_tile_window(matrix, {row0, slice * distribution::lengths::at(1)}, distribution{}),
-            finished(sums, factor));
+        store_wide_rows(matrix, {row0, slice * Tile::distribution::lengths::at(1)},
+                        finished(sums, factor));
     }
 
 private:

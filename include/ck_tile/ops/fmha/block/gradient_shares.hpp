@@ -26,9 +26,9 @@ public:
     CK_TILE_DEVICE explicit SoftmaxGradientShares(const Softmax& softmax)
         : softmax_(softmax), to_base2_(warp_uniform(softmax.unit() * log2e_v<>)) {}
 
+    CK_TILE_DEVICE void set_offsets(const Rows& offsets) { offsets_ = Softmax::shifted(offsets); }
     /// `scaled` are the shifts on the scale of dO . v.
-    CK_TILE_DEVICE void set_terms(const Rows& offsets, const Rows& shifts, const Rows& scaled) {
-        offsets_ = Softmax::shifted(offsets);
+    CK_TILE_DEVICE void set_shifts(const Rows& shifts, const Rows& scaled) {
         shifts_ = Softmax::shifted(shifts);
         d_p = Softmax::shifted(scaled);
     }

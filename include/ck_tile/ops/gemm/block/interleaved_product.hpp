@@ -108,6 +108,7 @@ public:
 
     /// Begins the reads, for a product that is no other's `next`.
     CK_TILE_DEVICE void start() {
+        schedule_barrier();
         read_due<-lead, 0>();
         schedule_barrier();
     }
