@@ -40,7 +40,7 @@ struct ScaledOperandsPolicy
         return gemm.mma(c, a, b);
     }
     template <load_method Method, class Tile>
-    CK_TILE_DEVICE static const Tile& rounded(const Tile& tile) {
+    CK_TILE_DEVICE static Tile rounded(const Tile& tile) {
         return tile;
     }
 };
