@@ -8,6 +8,7 @@ const Registration registration([] {
     add_pipelines<bf16_t, bf16_t, R, R>();
     add_pipelines<bf16_t, bf16_t, C, C>();
     add_pipelines<bf16_t, bf16_t, C, R>();
+    add<bf16_t, bf16_t, R, R>();
     add<bf16_t, bf16_t, C, R>();
 });
 

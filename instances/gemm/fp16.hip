@@ -1,4 +1,5 @@
-// fp16: every pipeline when K is contiguous, and the default otherwise.
+// fp16: every pipeline when K is contiguous, every tile for a layer's gradients, and the
+// default otherwise.
 #include "gemm/shorthand.hpp"
 
 namespace prebuilt {
@@ -9,6 +10,8 @@ const Registration registration([] {
     add<half_t, half_t, R, C, GemmConfig{.lane_shuffles = true}>();
     add<half_t, half_t, R, P, large>();
     add_other_layouts<half_t, half_t>();
+    add<half_t, half_t, R, R>();
+    add<half_t, half_t, C, R>();
 });
 
 } // namespace prebuilt

@@ -118,7 +118,12 @@ public:
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
         constexpr index_t spare = copy::map().warps.along(replicated).size();
         if (spare > 1 && get_warp_id() % Config.warps >= Config.warps / spare) return;
-        if constexpr (std::is_same_v<Element, Stored> && sizeof(T) > 1)
+        // On RDNA, clang would read halves across two such loads, and keep the tile in scratch.
+        if constexpr (std::is_same_v<Stored, half_t> && Config.transpose && vector == 2 &&
+                      traits_of(Target).matrix != matrix_unit::mfma &&
+                      !traits_of(Target).has_matrix_transfer)
+            store_tile(view(lds), opaque(tile));
+        else if constexpr (std::is_same_v<Element, Stored> && sizeof(T) > 1)
             store_tile(view(lds), tile);
         else
             store_tile(view(lds), in_lds_order(converted(tile)));
