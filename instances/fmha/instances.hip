@@ -33,6 +33,7 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
 [[maybe_unused]] constexpr FmhaFeatures column_major =
     general({.unaligned = true, .v_column_major = true});
 
+[[maybe_unused]] constexpr FmhaFeatures small_pages{.paged = true, .small_pages = true};
 [[maybe_unused]] constexpr FmhaFeatures fp8_pages{.paged = true, .fp8_cache = true};
 
 constexpr bool short_queries = true;
@@ -100,6 +101,12 @@ struct Selection {
         }
         if constexpr (sizeof(T) == 2 && forward) {
             add<T, with_paging, 256>();
+            // On the other targets, the kernels for short queries take pages of any size already.
+            if constexpr (listed_targets::contains(target::sm_90a)) {
+                add_tile<T, small_pages, short_queries, 64>();
+                add_tile<T, small_pages, short_queries, 128>();
+                add_tile<T, small_pages, short_queries, 256>();
+            }
             add_tile<T, with_soft_cap, !short_queries, 128>();
             add_tile<T, with_soft_cap, !short_queries, 256>();
             add_tile<T, fp8_pages, short_queries, 64>();

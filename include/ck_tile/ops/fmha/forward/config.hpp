@@ -80,7 +80,7 @@ struct FmhaFwdDefaults {
         // Wide gathered tiles need the registers that a second block would take.
         if (config.warps <= 4 && !(gathers() && d_v > 128) &&
             2 * lds_bytes(config) <= traits.lds_bytes)
-            config.blocks_per_compute_unit = 2;
+            config.blocks_per_compute_unit = max(config.blocks_per_compute_unit, 2);
         return config;
     }
 
@@ -159,6 +159,18 @@ struct FmhaFwdDefaults {
         if (bytes >= 2 && !needs_element_copies && !widens) {
             config.method = load_method::direct;
             config.stages = bytes == 2 ? 3 : 2;
+        }
+        // Decoding is as fast as the bytes that are in flight. Of an fp8 cache or of wide rows, a
+        // block has only one step's, so as many blocks as the registers allow share a compute unit.
+        if (!is_long && bytes == 2 && may_be_paged && !needs_element_copies && !edits_scores &&
+            !drops) {
+            if (d_v > 128) {
+                config.tile_k = 32;
+                config.stages = config.blocks_per_compute_unit = 2;
+            } else if (widens && d <= 128) {
+                config.stages = key_bytes() <= 256 ? 2 : 1;
+                config.blocks_per_compute_unit = key_bytes() <= 256 ? 4 : 3;
+            }
         }
         return config;
     }
