@@ -39,12 +39,14 @@ TEST(TileOrder, GivesEachOfADevicesChipletsARun) {
 TEST(PairedWork, GivesEveryTileToOneBlock) {
     for (const grouped_order order : {grouped_order{1, 5, 1}, {12, 7, 4}, {9, 1, 3}, {40, 6, 40}})
         for (index_t blocks = 1; blocks <= order.size(); ++blocks) {
-            const paired_work work(order, blocks);
-            std::vector<int> visits(order.size());
-            for (index_t block = 0; block < blocks; ++block)
-                for (index_t round = 0; work.take(round, block) >= 0; ++round)
-                    ++visits.at(work.take(round, block));
-            EXPECT_EQ(std::ranges::count(visits, 1), order.size()) << blocks << " blocks";
+            for (const bool has_pairs : {true, false}) {
+                const paired_work work(order, blocks, has_pairs);
+                std::vector<int> visits(order.size());
+                for (index_t block = 0; block < blocks; ++block)
+                    for (index_t round = 0; work.take(round, block) >= 0; ++round)
+                        ++visits.at(work.take(round, block));
+                EXPECT_EQ(std::ranges::count(visits, 1), order.size()) << blocks << " blocks";
+            }
         }
 }
 

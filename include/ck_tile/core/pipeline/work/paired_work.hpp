@@ -17,10 +17,13 @@ public:
     paired_work() = default;
 
     /// With a block for each tile, the hardware deals them out. Otherwise the rows after `order`'s
-    /// first group must be even in number.
-    CK_TILE_HOST_DEVICE constexpr paired_work(const grouped_order& order, index_t blocks)
+    /// first group must be even in number. Where cost is level along most of a row, pairs would
+    /// differ; without `has_pairs`, all groups are dealt like the first.
+    CK_TILE_HOST_DEVICE constexpr paired_work(const grouped_order& order, index_t blocks,
+                                              bool has_pairs = true)
         : order_(order), blocks_(blocks),
-          singles_(blocks < order.size() ? order.group_rows * order.tiles_n : order.size()),
+          singles_(has_pairs && blocks < order.size() ? order.group_rows * order.tiles_n
+                                                      : order.size()),
           pair_rounds_(integer_divide_ceil((order.size() - singles_) / 2, blocks)),
           spare_(pair_rounds_ * blocks - (order.size() - singles_) / 2) {}
 

@@ -53,8 +53,17 @@ status launch_bulk_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part,
         CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Output::Epilogue::Storer>(
             arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));
 
-    // Without a list, lengths in device memory or a variant's holes leave an item's cost unknown.
+    // Most tiles cost the same behind a narrow window, and the cache needs to keep only its keys.
     grouped_order& order = arguments.params.order.tiles;
+    const index_t window = args.mask.left + args.mask.right;
+    const bool is_level = !part.is_listed && args.mask.left >= 0 && args.mask.right >= 0 &&
+                          window <= args.shape.seqlen_k / 2;
+    if (is_level)
+        order = arguments.params.order.group(
+            order.tiles_m, args.shape.group_size() / part.packed_heads * part.splits,
+            min(window + 2 * part.tile_q, args.shape.seqlen_k), order.tiles_n);
+
+    // Without a list, lengths in device memory or a variant's holes leave an item's cost unknown.
     index_t blocks = most_items(part, arguments.params.order);
     if (blocks == 0) return {};
     if (part.is_listed || (!args.queries.vary() && !args.keys.vary() &&
@@ -62,7 +71,7 @@ status launch_bulk_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part,
         blocks = min(blocks, runtime::current_device().compute_units);
         order.group_rows += (order.tiles_m - order.group_rows) % 2;
     }
-    arguments.work = {order, blocks};
+    arguments.work = {order, blocks, !is_level};
     return make_kernel<1>(Kernel{}, blocks, Kernel::kBlockSize, 0, arguments).enqueue(stream);
 }
 
