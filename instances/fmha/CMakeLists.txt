@@ -1,5 +1,5 @@
 set(known_types fp32 fp16 bf16 fp8)
-set(known_head_dims 32 48 64 96 128 192 256)
+set(known_head_dims 32 48 64 96 128 192 256 512)
 set(CK_TILE_FMHA_TYPES "${known_types}" CACHE STRING "Types to build attention for")
 set(CK_TILE_FMHA_HEAD_DIMS "${known_head_dims}" CACHE STRING "Head dimensions to build attention for")
 
@@ -59,7 +59,7 @@ foreach(pass fwd bwd)
       # Files of a few head dimensions each keep many cores busy.
       set(low 0)
       foreach(high IN LISTS selected_head_dims)
-        if(high MATCHES "^(64|128|256)$" OR high EQUAL largest_head_dim)
+        if(high MATCHES "^(64|128|256|512)$" OR high EQUAL largest_head_dim)
           add_instances(${pass} ${type}_${high} ${low} ${high} ${type})
           set(low ${high})
         endif()
@@ -72,7 +72,7 @@ endforeach()
 
 # Tests may skip a case for want of an instance only where some were left out.
 list(JOIN known_head_dims , all_head_dims)
-if(CK_TILE_INSTANCES STREQUAL "all" AND head_dims MATCHES ",256$")
+if(CK_TILE_INSTANCES STREQUAL "all" AND head_dims MATCHES ",256,512$")
   set(completeness FMHA_ALL_INSTANCES)
 elseif(CK_TILE_INSTANCES STREQUAL "smoke" AND head_dims STREQUAL all_head_dims)
   set(completeness FMHA_SMOKE_INSTANCES)

@@ -36,6 +36,8 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
 [[maybe_unused]] constexpr FmhaFeatures small_pages{.paged = true, .small_pages = true};
 [[maybe_unused]] constexpr FmhaFeatures fp8_pages{.paged = true, .fp8_cache = true};
 
+[[maybe_unused]] constexpr FmhaFeatures latent_pages{.paged = true, .v_in_k = true};
+
 constexpr bool short_queries = true;
 
 #if FMHA_FORWARD
@@ -48,7 +50,13 @@ void add_one_tile(target_list<Targets...> /*targets*/) {
 #endif
 
 constexpr index_t head_dims[] = {FMHA_HEAD_DIMS}; // rising
-[[maybe_unused]] constexpr index_t largest = head_dims[sizeof head_dims / sizeof(index_t) - 1];
+/// Wide rows have kernels of another kind, which suit no narrower ones.
+constexpr index_t wide = 512;
+[[maybe_unused]] constexpr index_t largest = [] {
+    index_t found = 256;
+    for (const index_t head_dim : head_dims) found = head_dim < wide ? head_dim : found;
+    return found;
+}();
 
 constexpr bool is_selected(index_t head_dim) {
     for (const index_t selected : head_dims)
@@ -61,7 +69,8 @@ struct Selection {
     template <class T, FmhaFeatures Features, index_t HeadDim, index_t HeadDimV = HeadDim>
     static void add() {
         constexpr bool has_pass = forward || (sizeof(T) > 1 && !Features.v_column_major);
-        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim) && has_pass) {
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(std::min(HeadDim, wide)) &&
+                      has_pass) {
             using Problem = FmhaProblem<T, HeadDim, HeadDimV, Features>;
             if constexpr (forward)
                 prebuilt::add(fmha_fwd_instances<Problem>());
@@ -74,8 +83,9 @@ struct Selection {
     template <class T, FmhaFeatures Features, bool IsShort, index_t HeadDim>
     static void add_tile() {
 #if FMHA_FORWARD
-        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim))
-            add_one_tile<FmhaProblem<T, HeadDim, HeadDim, Features>, IsShort>(listed_targets{});
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(std::min(HeadDim, wide)))
+            add_one_tile<FmhaProblem<T, HeadDim, std::min(HeadDim, wide), Features>, IsShort>(
+                listed_targets{});
 #endif
     }
 
@@ -84,10 +94,28 @@ struct Selection {
         (add<T, Features, HeadDims>(), ...);
     }
 
+    /// These are slow to compile, so plain attention gets kernels of its own only where they gain
+    /// most.
+    template <class T>
+    static void add_wide() {
+        if constexpr (!forward) add<T, general(), wide>();
+        constexpr FmhaFeatures features = [] {
+            FmhaFeatures all = general();
+            all.paged = sizeof(T) == 2;
+            return all;
+        }();
+        add_tile<T, features, short_queries, wide>();
+        if constexpr (sizeof(T) == 2 && forward) {
+            add_tile<T, with_paging, !short_queries, wide>();
+            add<T, latent_pages, 576, wide>();
+        }
+    }
+
     /// Plain attention gets a kernel of its own size. The rarer a feature, the fewer sizes it gets.
     template <class T>
     static void add_all() {
-        add_each<T, plain, FMHA_HEAD_DIMS>();
+        add_each<T, plain, 32, 48, 64, 96, 128, 192, 256>();
+        if constexpr (sizeof(T) > 1) add_wide<T>();
         add<T, plain, 192, 128>();
         add<T, general(), largest>();
         add<T, any_alignment, largest>();
@@ -125,6 +153,7 @@ struct Selection {
             add<bf16_t, plain, 128>();
             add<bf16_t, general(), forward ? 128 : 64>();
             add_tile<bf16_t, fp8_pages, short_queries, 64>();
+            add_tile<bf16_t, latent_pages, short_queries, 576>();
             add<half_t, any_alignment, 64>();
             add<half_t, column_major, 32>();
             add<float, general(), 32>();

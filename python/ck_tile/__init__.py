@@ -3,6 +3,7 @@
 from . import _runtime  # noqa: I001  It goes first, to explain a PyTorch that is missing or unfit.
 from ._grouped import grouped_mm
 from ._linear import linear
+from ._mla import mla_decode
 from ._moe import fused_moe, moe_route
 from ._norm import layer_norm, layer_norm_quantize, quantize, rms_norm, rms_norm_quantize
 from ._quantized import QuantizedWeight
@@ -18,6 +19,7 @@ __all__ = [
     "layer_norm",
     "layer_norm_quantize",
     "linear",
+    "mla_decode",
     "moe_route",
     "quantize",
     "register_transformers",

@@ -218,6 +218,14 @@ class AppendAndAttend(CachedAttention):
     mutates = ("k_cache", "v_cache")
 
 
+def like_cache(cache: Tensor, x: Any) -> Any:
+    """Under autocast, a tensor takes the type of the cache, which cannot be cast in place."""
+    if x is None or x.dtype == cache.dtype or cache.element_size() == 1:
+        return x
+    (cast,) = autocast(x)
+    return x.to(cache.dtype) if cast.dtype == autocast(cache.new_empty(0))[0].dtype else x
+
+
 def as_bias(mask: Tensor, q: Tensor) -> Tensor:
     """A boolean mask, which is true for the scores that take part, or a float one, as a bias."""
     dtype = torch.float32 if q.element_size() == 1 else q.dtype

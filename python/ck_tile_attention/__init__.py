@@ -14,6 +14,7 @@ from ck_tile._attention import (
     CachedAttention,
     attend,
     draw_dropout_state,
+    like_cache,
     scale_of,
 )
 from ck_tile._operator import autocast
@@ -79,14 +80,6 @@ def _attend(call: Attention, dropout_p: float, return_attn_probs: bool) -> Any:
     if not return_attn_probs:
         return out
     return out, lse, signed_probabilities(call, lse) if dropout_p > 0 else None
-
-
-def _like_cache(cache: Tensor, x: Any) -> Any:
-    """Under autocast, a tensor takes the type of the cache, which cannot be cast in place."""
-    if x is None or x.dtype == cache.dtype or cache.element_size() == 1:
-        return x
-    (cast,) = autocast(x)
-    return x.to(cache.dtype) if cast.dtype == autocast(cache.new_empty(0))[0].dtype else x
 
 
 def flash_attn_func(
@@ -199,7 +192,7 @@ def flash_attn_varlen_func(
     if dropout_p != 0:
         raise NotImplementedError("dropout_p cannot be combined with block_table or kv_indices")
     out, lse = CachedAttention(
-        q=_like_cache(k, q),
+        q=like_cache(k, q),
         k_cache=k,
         v_cache=v,
         cache_seqlens=cu_seqlens_k.diff() if kv_indices is None else None,
@@ -336,7 +329,7 @@ def flash_attn_with_kvcache(
             raise ValueError(f"cache_seqlens is {cache_seqlens}; the cache holds {capacity} rows")
         cache_seqlens = torch.full((q.shape[0],), cache_seqlens, dtype=torch.int32, device=q.device)
 
-    q = _like_cache(k_cache, q)
+    q = like_cache(k_cache, q)
     shared = {
         "q": q,
         "k_cache": k_cache,
@@ -359,8 +352,8 @@ def flash_attn_with_kvcache(
         if rotary_cos is not None and rotary_sin is not None and rotary_cos.dtype != q.dtype:
             rotary_cos, rotary_sin = rotary_cos.to(q.dtype), rotary_sin.to(q.dtype)
         call = AppendAndAttend(
-            k=_like_cache(k_cache, k),
-            v=_like_cache(v_cache, v),
+            k=like_cache(k_cache, k),
+            v=like_cache(v_cache, v),
             rotary_cos=rotary_cos,
             rotary_sin=rotary_sin,
             rotary_interleaved=bool(rotary_interleaved),

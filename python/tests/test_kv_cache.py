@@ -1,5 +1,6 @@
 """flash-attention's functions over a KV cache."""
 
+import ck_tile
 import pytest
 import torch
 from ck_tile_attention import flash_attn_varlen_func, flash_attn_with_kvcache
@@ -57,6 +58,23 @@ def test_deterministic_results_do_not_depend_on_the_batch():
             q[None, rows], *pools, cache_seqlens=used, block_table=table[b, None], **options
         )
         assert torch.equal(alone[0], out[rows])
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("heads", "tokens", "rows"), [(4, 1, 1), (12, 3, 16)])
+def test_mla_decode(heads, tokens, rows):
+    torch.manual_seed(0)
+    q, cache, used = randn(2, tokens, heads, 576), randn(160 // rows, rows, 1, 576), [5, 77]
+    table = torch.randperm(len(cache), device=DEVICE).int().view(2, -1)
+    out, lse = ck_tile.mla_decode(q, cache, table, ints(used), 576**-0.5)
+    for b, length in enumerate(used):
+        keys = cache[table[b].long()].view(1, -1, 1, 576)[:, :length]
+        seen = [q[b : b + 1], keys, keys[..., :512]]
+        assert_accurate(lambda *_, b=b: out[b], lambda *x: unfused(*x, True)[0][0], seen, False)
+        exact = unfused(*(x.double() for x in seen), True)[1][0]
+        torch.testing.assert_close(lse[b], exact, rtol=2e-3, atol=2e-3)
+    with pytest.raises(ValueError, match="kv_cache has shape"):
+        ck_tile.mla_decode(q, cache[..., :512], table, ints(used), 1.0)
 
 
 def cache_type():

@@ -122,3 +122,12 @@ def test_refusals_name_the_argument():
     }.items():
         with pytest.raises(ValueError, match=message):
             scaled_dot_product_attention(*arguments)
+
+
+def test_wide_heads():
+    tensors = [randn(1, 2, 40, 512), randn(1, 2, 50, 512), randn(1, 2, 50, 384)]
+    try:
+        assert_matches(tensors, is_causal=True)
+    except NotImplementedError as refusal:
+        assert "instance serves" in str(refusal)
+        pytest.skip("this build has no kernels for heads over 256")

@@ -100,7 +100,7 @@ std::vector<Levels> factors_of(const Subject& subject) {
         return factors;
     }
     factors.push_back(has.v_column_major ? Levels{"-vlayout=c"}
-                      : has.v_in_k       ? Levels{""}
+                      : has.v_in_k       ? Levels{"-v_in_k=1"}
                                          : Levels{"", "-kv_in_row=1"});
     if (subject.has_mode)
         factors.push_back({"", "-num_splits=2", "-num_splits=7", "-num_splits=0"});

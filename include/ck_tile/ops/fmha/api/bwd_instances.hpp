@@ -19,6 +19,8 @@ constexpr FmhaBwdInstance make_fmha_bwd_instance() {
                   "ck_tile: the attention backward pass takes float, half_t and bf16_t");
     static_assert(!Problem::features.paged && !Problem::features.v_column_major,
                   "ck_tile: the attention backward pass takes neither paged nor v_column_major");
+    static_assert(Config.column_warps == 1 || Schedule == fmha_bwd_schedule::two_pass,
+                  "ck_tile: head dimensions over 256 take the schedule two_pass");
     using Pass = detail::fmha::BwdPass<Target, Problem, Config, Schedule, OwnKernel>;
     constexpr const char* names[] = {"multistage", "producer_consumer", "two_pass", "interleaved",
                                      "interleaved_two_pass"};

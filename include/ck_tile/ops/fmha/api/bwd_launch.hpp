@@ -28,7 +28,8 @@ class BwdPass {
     static constexpr index_t held_queries = Config.holding_queries().tile_k;
     /// Where a multistage instance exists, the two passes borrow its kernel.
     static constexpr bool can_add =
-        sums_d_q || (has_atomic_add_v<float, Target> && !Config.allows_producer_consumer());
+        sums_d_q || (has_atomic_add_v<float, Target> && Config.column_warps == 1 &&
+                     !Config.allows_producer_consumer());
     using LaneKeysKernel =
         std::conditional_t<is_interleaved(Schedule),
                            FmhaBwdInterleavedKeysKernel<Target, Problem, Config, sums_d_q>,

@@ -58,6 +58,7 @@ inline FmhaCoverage normalise(FmhaFwdArgs& args) {
                          .paged = args.cache.paged(),
                          .unaligned = !aligned,
                          .v_column_major = v_column_major,
+                         .v_in_k = d > most_head_dim,
                          .fp8_cache = key_type_of(args) != args.type,
                          .small_pages = args.cache.page_size % 16 != 0},
             .has_variant = args.variant != nullptr};
@@ -167,6 +168,10 @@ inline long_index_t block_count(const FmhaFwdInstance& instance, const FmhaShape
            blocks_of(shape.seqlen_q * packed, instance.tile_q);
 }
 
+inline index_t resident_tiles(const FmhaFwdInstance& instance, index_t compute_units) {
+    return max(compute_units * instance.blocks_per_compute_unit / instance.cluster_size, 1);
+}
+
 inline double tile_cost(const FmhaFwdInstance& instance) {
     return pair_cost(instance.serves) * (instance.tile_q + streaming_rows);
 }
@@ -206,7 +211,7 @@ inline double cost_of(const FmhaBwdInstance& instance, const FmhaBwdArgs& args) 
 inline index_t choose_splits(const FmhaFwdInstance& instance, const FmhaFwdArgs& args,
                              index_t compute_units) {
     const long_index_t blocks = block_count(instance, args.shape);
-    const long_index_t resident = long_index_t{compute_units} * instance.blocks_per_compute_unit;
+    const long_index_t resident = resident_tiles(instance, compute_units);
     if (blocks >= 2 * resident) return 1;
     long_index_t keys = args.shape.seqlen_k;
     if (args.mask.left >= 0 && (args.mask.right >= 0 || args.shape.seqlen_q == 1)) {
@@ -281,6 +286,7 @@ struct attention_call {
         using enum fmha_mismatch;
         if constexpr (is_forward) {
             if (needs.features.fp8_cache && key_type_of(args) != cache_type_of(family)) return type;
+            if (instance.serves.features.v_in_k && !v_is_in_k(args)) return type;
             if (args.splits > 1 && !instance.can_split) return mode;
         } else {
             if (args.deterministic && !instance.is_deterministic) return mode;
@@ -381,7 +387,7 @@ struct attention_call {
                                   !may_split || !kernels[i]->can_split ? fixed
                                   : args.deterministic                 ? by_sequence
                                                                        : by_batch,
-                                  device.compute_units * kernels[i]->blocks_per_compute_unit);
+                                  resident_tiles(*kernels[i], device.compute_units));
             has_list &= lengths_vary || (may_split && part.partial_rows > 0);
             plan.workspace_bytes = workspace_end(args, part);
         }

@@ -4,18 +4,23 @@
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
+#include "ck_tile/ops/fmha/api/fwd_wide_launch.hpp"
 
 namespace ck_tile {
 
 /// One forward kernel with a configuration of the caller's choice.
-template <target Target, class Problem, FmhaFwdConfig Config,
-          class Kernel = std::conditional_t<Config.method == load_method::bulk,
-                                            FmhaFwdProducerConsumer<Target, Problem, Config>,
-                                            FmhaFwdKernel<Target, Problem, Config>>>
+template <
+    target Target, class Problem, FmhaFwdConfig Config,
+    class Kernel = std::conditional_t<
+        Config.method == load_method::bulk,
+        std::conditional_t<(Config.column_warps > 1), FmhaFwdWideRelay<Target, Problem, Config>,
+                           FmhaFwdProducerConsumer<Target, Problem, Config>>,
+        FmhaFwdKernel<Target, Problem, Config>>>
 constexpr FmhaFwdInstance fmha_fwd_instance() {
     using namespace detail::fmha;
-    constexpr bool is_bulk = Config.method == load_method::bulk;
-    FmhaFwdInstance instance{.name = is_bulk            ? "producer_consumer"
+    constexpr bool is_bulk = Config.method == load_method::bulk, is_wide = Config.column_warps > 1;
+    FmhaFwdInstance instance{.name = is_wide            ? (is_bulk ? "wide_relay" : "wide")
+                                     : is_bulk          ? "producer_consumer"
                                      : Config.ping_pong ? "ping_pong"
                                                         : "multistage",
                              .arch = Target,
@@ -29,9 +34,12 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .workspace_bytes = fwd_workspace_bytes};
     instance.serves.any_page_size =
         Config.looks_up_rows || Config.copies_elements || needs_element_copies(Problem::features);
+    if constexpr (is_bulk && is_wide) instance.cluster_size = Kernel::kClusterSize;
     using Element = typename Problem::element_type;
     constexpr auto launch_part = [] {
-        if constexpr (is_bulk)
+        if constexpr (is_bulk && is_wide)
+            return launch_wide_relay_part<Problem, Kernel>;
+        else if constexpr (is_bulk)
             return launch_bulk_fwd_part<Problem, Kernel>;
         else
             return launch_fwd_part<typename Problem::variant_type, Kernel,

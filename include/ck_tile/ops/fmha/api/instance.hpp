@@ -50,6 +50,7 @@ struct FmhaFwdInstance {
     /// Optional.
     std::size_t (*workspace_bytes)(const FmhaFwdArgs&, const runtime::device_info&) = nullptr;
     status (*launch)(const FmhaFwdArgs&, runtime::stream_t) = nullptr;
+    index_t cluster_size = 1; ///< The blocks that share one tile.
     /// Optional, and both or neither: they let the work follow each sequence's own lengths. The
     /// first launches this kernel alone, and the second all the kernels of a call.
     status (*launch_part)(const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t) = nullptr;

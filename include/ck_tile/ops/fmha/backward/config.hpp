@@ -50,6 +50,12 @@ struct FmhaBwdConfig {
     index_t blocks_per_cu = 1;    ///< The blocks that must fit a compute unit together.
     /// Unless 0, the tile of a block that holds queries, which then keeps Q and dO in registers.
     index_t held_queries = 0, step_keys = 0, query_blocks_per_cu = 1;
+    /// Instead of `slices`: so many groups of a block's warps take a slice each, and add up their
+    /// parts of the scores. This is for `two_pass`, with the held operands in registers.
+    index_t column_warps = 1;
+    /// With `column_warps`, where LDS cannot hold both of a step's tiles: the products read its dO,
+    /// or its V, from global memory.
+    bool step_values_skip_lds = false;
 
     CK_TILE_HOST_DEVICE constexpr index_t instruction_rows() const {
         return uses_warpgroups ? 64 : instruction;

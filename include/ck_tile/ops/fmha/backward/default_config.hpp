@@ -19,7 +19,9 @@ public:
                          min(dim, dim_v) >= 64 && dim % 32 == 0 && dim_v % 32 == 0) {
         if (traits.direct_load_bytes == 16 && !features.unaligned) method = load_method::direct;
         pad_head_dims();
-        if (traits.matrix == matrix_unit::mfma)
+        if (max(dim, dim_v) > 256)
+            tune_for_wide_rows();
+        else if (traits.matrix == matrix_unit::mfma)
             tune_for_mfma();
         else if (traits.matrix == matrix_unit::wgmma)
             tune_for_wgmma();
@@ -38,6 +40,7 @@ public:
     constexpr fmha_bwd_schedule fastest_schedule() const {
         using enum fmha_bwd_schedule;
         if (allows_producer_consumer()) return producer_consumer;
+        if (column_warps > 1) return two_pass;
         // Targets without matrix instructions have no atomic addition of floats either.
         if (traits.matrix == matrix_unit::none) return two_pass;
         // Beside a long head, such work finds no registers in an interleaved loop.
@@ -55,8 +58,8 @@ private:
 
     constexpr index_t columns() const { return head_dim + head_dim_v; }
     constexpr index_t padded(index_t length) const {
-        length = integer_least_multiple(length, instruction_rows() * slices);
-        while (slices > 1 && !is_power_of_two(length)) length += 16;
+        length = integer_least_multiple(length, instruction_rows() * slices * column_warps);
+        while (slices * column_warps > 1 && !is_power_of_two(length)) length += 16;
         return length;
     }
     constexpr void pad_head_dims() { head_dim = padded(head_dim), head_dim_v = padded(head_dim_v); }
@@ -145,6 +148,36 @@ private:
         form = mma_form::split_tf32;
         if (!fits() || features.unaligned) tile_q = 16;
         if (!fits()) warps = 4, tile_k = 64;
+    }
+
+    /// No warp can hold the gradients of such rows, so several share them. A block then has few
+    /// keys, for which the atomics of five products would cost more than two passes.
+    constexpr void tune_for_wide_rows() {
+        const bool is_mfma = traits.matrix == matrix_unit::mfma,
+                   is_nvidia = traits.matrix == matrix_unit::wgmma;
+        k_storage = v_storage = operand_storage::registers;
+        if (is_nvidia && element_bytes == 4) {
+            // Split in two, these would take twice the registers.
+            form = mma_form::split_tf32;
+            k_storage = v_storage = operand_storage::global;
+        }
+        if (!is_mfma && !is_nvidia && (traits.matrix == matrix_unit::none || element_bytes == 4))
+            form = mma_form::fma_shuffle;
+        const bool is_light = element_bytes == 2 && !is_heavy && !features.dropout;
+        warps = is_mfma || is_nvidia ? 8 : 16;
+        const bool is_lean =
+            element_bytes == 2 && form == mma_form::automatic && !traits.wmma_repeats_operands;
+        column_warps = is_mfma || (is_nvidia && is_light) ? 4 : is_lean ? 8 : warps;
+        tile_k = 16 * warps / column_warps * (traits.has_double_depth_mfma && is_light ? 2 : 1);
+        tile_q = 16;
+        hoists_addresses = form == mma_form::split_tf32;
+        transpose_bytes = is_mfma || (element_bytes == 4 && !is_nvidia) ? 8 : 4;
+        const index_t stage = tile_q * (padded(head_dim) + padded(head_dim_v)) * element_bytes;
+        const index_t others = warps * 256 * 2 + column_warps * tile_k * tile_q * 4;
+        stages = method == load_method::direct
+                     ? min((traits.lds_bytes - others) / stage, element_bytes == 2 ? 3 : 2)
+                     : 1;
+        step_values_skip_lds = stage + others > traits.lds_bytes;
     }
 
     /// The 256 registers of a wave of 32 hold the gradients of 16 keys, and little else.

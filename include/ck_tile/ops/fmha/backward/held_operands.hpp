@@ -31,9 +31,10 @@ struct FmhaHeldOperand {
                 clear_rows_outside<Products::threads>(tile.acquire(), row0, wanted);
             return Products::in_loop(tile.view());
         } else {
+            constexpr index_t columns = Loader::config.columns / Products::column_warps;
             return make_tile_window(rows_of<Products::vector>(matrix, wanted),
-                                    sequence<Products::tile_k, Loader::config.columns>{},
-                                    {row0 - wanted.first, 0});
+                                    sequence<Products::tile_k, columns>{},
+                                    {row0 - wanted.first, Products::column_warp() * columns});
         }
     }
 

@@ -31,7 +31,10 @@ struct FmhaBwdKeySweep {
     using VLoader = typename Products::template StepValueLoader<>;
     using KeyRing = stage_ring<Config.stages, KLoader, VLoader>;
     static constexpr index_t ring_start = Queries::lds_bytes + OutputGradients::lds_bytes;
-    static constexpr index_t lds_bytes = ring_start + KeyRing::lds_bytes;
+    template <class Gemm>
+    using Whole = typename Products::template Whole<Gemm>;
+    static constexpr index_t sums_start = ring_start + KeyRing::lds_bytes;
+    static constexpr index_t lds_bytes = sums_start + Whole<ScoreGemm>::lds_bytes;
 
     const FmhaBwdParameters& call;
     const Variant& variant;
@@ -47,7 +50,7 @@ struct FmhaBwdKeySweep {
     /// Calls `use(softmax, p, d_p, k)` for each tile that is seen, with `shifts` added to dP.
     template <class Use>
     CK_TILE_DEVICE void for_each_d_p(const Rows& shifts, Use use) const {
-        const DPGemm d_p_gemm;
+        const Whole<DPGemm> d_p_gemm(lds + sums_start);
         const Prescales prescales(call, slice);
         const auto d_o = load_output_gradients(prescales);
         const Rows offsets = load_offsets();
@@ -69,7 +72,7 @@ struct FmhaBwdKeySweep {
     template <class Use>
     CK_TILE_DEVICE void for_each_score(const Prescales& prescales, Softmax& softmax,
                                        Use use) const {
-        const ScoreGemm score_gemm;
+        const Whole<ScoreGemm> score_gemm(lds + sums_start);
         const auto q = load_queries(prescales);
         const BlockMask mask(call.mask, slice, variant);
         const FmhaBlocks steps = this->steps();
@@ -84,10 +87,16 @@ struct FmhaBwdKeySweep {
             ring.await_other_loads();
         softmax.fetch(row0, steps.first * step_keys);
         for (index_t step = steps.first; step < steps.end; ++step) {
-            const auto [k, v] = ring.acquire(keys, values);
+            const auto [k, v_stage] = ring.acquire(keys, values);
+            const auto v = Products::step_values(
+                v_stage, slice.key_matrix<const T>(call.v, call.shape.head_dim_v), step * step_keys,
+                seen);
             ring.fill(keys, values);
-            if (__builtin_expect(step * step_keys < seen.first, 0))
-                block_clear_rows_outside<Products::threads>(step * step_keys, seen, k, v);
+            if (__builtin_expect(step * step_keys < seen.first, 0)) {
+                if constexpr (!Config.step_values_skip_lds)
+                    clear_rows_outside<Products::threads>(v, step * step_keys, seen);
+                block_clear_rows_outside<Products::threads>(step * step_keys, seen, k);
+            }
             prescales.k.template apply_in_lds<Products::threads>(k);
             prescales.v.template apply_in_lds<Products::threads>(v);
             if (!mask.hides(row0, block_rows, step * step_keys, step_keys)) {

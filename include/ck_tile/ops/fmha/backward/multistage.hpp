@@ -19,6 +19,8 @@ class FmhaBwdKeysKernel {
     using Variant = typename Problem::variant_type;
     using ScoreGemm = typename Products::ScoreGemm;
     using DPGemm = typename Products::DPGemm;
+    template <class Gemm>
+    using Whole = typename Products::template Whole<Gemm>;
     using DKGemm = typename Products::DKGemm;
     using DVGemm = typename Products::DVGemm;
     using DQGemm = typename Products::DQGemm;
@@ -42,21 +44,23 @@ class FmhaBwdKeysKernel {
 public:
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Products::threads;
-    static constexpr index_t kLdsBytes = d_s_start + 2 * Products::d_s_bytes;
+    static constexpr index_t kLdsBytes =
+        d_s_start + max(2 * Products::d_s_bytes, +Whole<ScoreGemm>::lds_bytes);
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
                                    const Variant& variant) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
         const tile_index tile = order[get_block_id()];
-        // `part` is the block's slice of the head dimension.
-        const index_t key0 = tile.n / Config.slices * tile_k, part = tile.n % Config.slices;
+        // `part` is the warp's slice of the head dimension.
+        const index_t key0 = tile.n / Config.slices * tile_k,
+                      part = tile.n % Config.slices + Products::column_warp();
         auto slice = call.key_slice(tile.m);
         if (key0 >= slice.keys.length) return;
 
         char* const lds = get_block_lds<kLdsBytes>();
         const FmhaShape& shape = call.shape;
-        const ScoreGemm score_gemm;
-        const DPGemm d_p_gemm;
+        const Whole<ScoreGemm> score_gemm(lds + d_s_start);
+        const Whole<DPGemm> d_p_gemm(lds + d_s_start);
         const DKGemm d_k_gemm;
         const DVGemm d_v_gemm;
         const DQGemm d_q_gemm;
@@ -108,7 +112,10 @@ public:
             for (index_t step = steps.first; step < steps.end; ++step) {
                 const auto [q_stage, d_o_stage, row_terms] = ring.acquired();
                 const auto q = Products::in_loop(q_stage);
-                const auto d_o = Products::in_loop(d_o_stage);
+                const auto d_o =
+                    Products::step_values(Products::in_loop(d_o_stage),
+                                          slice.query_matrix<const T>(call.d_o, shape.head_dim_v),
+                                          step * tile_q, {0, slice.rows()});
                 const auto shared_d_s = Products::in_loop(
                     Products::d_s_view(lds + d_s_start + (step & 1) * Products::d_s_bytes));
                 const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);

@@ -83,7 +83,8 @@ private:
         for_each_element(totals, [&](const SoftmaxDenominator& total, const auto& at) {
             const index_t row = row0 + thread[0] + at[0];
             const float reference = references.slots[slot++];
-            if (thread[1] != 0 || row >= integer_least_multiple(slice.rows(), Config.tile_q))
+            if (thread[1] != 0 || Products::column_warp() != 0 ||
+                row >= integer_least_multiple(slice.rows(), Config.tile_q))
                 return;
             const float lse = row < slice.rows() ? *slice.row_value(call.lse, row) : 0;
             const float own_bits = fast_log2(total.sum);

@@ -33,8 +33,10 @@ struct FmhaBwdPrepareKernel {
         const index_t row0 = tile.n * tile_q;
         if (row0 >= slice.rows()) return;
 
-        // With eight columns a lane, no row spans two warps.
-        using rows = row_copy_distribution<Target, tile_q, Config.head_dim_v, 8, kWarps>;
+        // With so many columns a lane, no row spans two warps.
+        using rows =
+            row_copy_distribution<Target, tile_q, Config.head_dim_v,
+                                  max(8, Config.head_dim_v / get_warp_size<Target>()), kWarps>;
         const auto load = [&](const FmhaInput& tensor) {
             return cast_tile<float>(load_tile(make_tile_window(
                 slice.query_matrix<const T, Products::vector>(tensor, call.shape.head_dim_v),
@@ -123,7 +125,8 @@ private:
     template <class Matrix>
     CK_TILE_DEVICE static float largest_norm(const Matrix& matrix, FmhaBlocks wanted) {
         // With eight columns a lane, no row spans two warps.
-        constexpr index_t tile_rows = 64, columns = 256;
+        constexpr index_t columns = max(256, max(Config.head_dim, Config.head_dim_v)),
+                          tile_rows = 16384 / columns;
         using rows = row_copy_distribution<Target, tile_rows, columns, 8, kWarps>;
         const auto part = rows_of<vector>(matrix, wanted);
         float most = 0;

@@ -4,8 +4,9 @@
 
 #include "ck_tile/core.hpp"
 #include "ck_tile/ops/fmha/backward/config.hpp"
+#include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
-#include "ck_tile/ops/gemm/block/block_gemm.hpp"
+#include "ck_tile/ops/gemm/block/shared_depth_gemm.hpp"
 
 namespace ck_tile {
 
@@ -14,8 +15,9 @@ struct FmhaBwdProducts {
     using T = typename Problem::element_type;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k;
     static constexpr index_t head_dim = Config.head_dim, head_dim_v = Config.head_dim_v;
-    static constexpr index_t slice_dim = head_dim / Config.slices;
-    static constexpr index_t slice_dim_v = head_dim_v / Config.slices;
+    static constexpr index_t column_warps = Config.column_warps,
+                             slices = Config.slices * column_warps;
+    static constexpr index_t slice_dim = head_dim / slices, slice_dim_v = head_dim_v / slices;
     static constexpr index_t warp_size = get_warp_size<Target>(),
                              threads = Config.warps * warp_size;
     /// The elements that global memory promises to keep adjacent and aligned.
@@ -47,7 +49,7 @@ private:
         BlockGemmConfig config = product({.m = tile_k,
                                           .n = tile_q,
                                           .k = depth,
-                                          .warps_m = Config.warps,
+                                          .warps_m = Config.warps / column_warps,
                                           .interleaves_warps = !is_power_of_two(tile_k)});
         // Narrower reads than the tile's writes would meet in the banks, whatever the swizzle.
         if (Config.form == mma_form::fma_shuffle && Config.k_storage == operand_storage::lds)
@@ -61,7 +63,7 @@ private:
         return product({.m = tile_k,
                         .n = width,
                         .k = tile_q,
-                        .warps_m = Config.warps,
+                        .warps_m = Config.warps / column_warps,
                         // Longer runs would leave transposing reads half of the banks.
                         .run = has_transpose_load_v<T, Target> ? 0 : 8,
                         .read_bytes = Config.form == mma_form::automatic ? 16 : 4,
@@ -121,8 +123,15 @@ private:
 
 public:
     /// S[key, query] = K Q' and dP[key, query] = V dO'.
-    using ScoreGemm = BlockGemm<Target, T, T, score_config(head_dim)>;
-    using DPGemm = BlockGemm<Target, T, T, score_config(head_dim_v)>;
+    template <index_t Columns>
+    using ScoresOver = BlockGemm<Target, T, T, score_config(Columns)>;
+    using ScoreGemm = ScoresOver<head_dim / column_warps>;
+    using DPGemm = ScoresOver<head_dim_v / column_warps>;
+    /// One of those two over all the columns, although `column_warps` may share them.
+    template <class Gemm>
+    using Whole = SharedDepthGemm<Gemm, column_warps>;
+    /// Which of those warps this one is.
+    CK_TILE_DEVICE static index_t column_warp() { return Whole<ScoreGemm>::own_part(); }
     using scores = typename ScoreGemm::c_distribution;
     /// A gradient of the held rows: dK[key, column] += dS Q and dV[key, column] += P dO.
     template <index_t Columns>
@@ -148,8 +157,22 @@ public:
     using StepLoader = typename loader_of<tile_q, head_dim, Method, b_reader<ScoreGemm>,
                                           transposed_distribution<b_reader<DKGemm>>>::type;
     template <load_method Method = Config.method>
-    using StepValueLoader = typename loader_of<tile_q, head_dim_v, Method, b_reader<DPGemm>,
-                                               transposed_distribution<b_reader<DVGemm>>>::type;
+    using StepValueLoader =
+        std::conditional_t<Config.step_values_skip_lds, idle_loader<T>,
+                           typename loader_of<tile_q, head_dim_v, Method, b_reader<DPGemm>,
+                                              transposed_distribution<b_reader<DVGemm>>>::type>;
+
+    /// A step's dO or V, given its tile of `StepValueLoader`. Rows outside `wanted` are zeros.
+    template <class View, class Matrix>
+    CK_TILE_DEVICE static auto step_values(const View& tile, [[maybe_unused]] const Matrix& matrix,
+                                           [[maybe_unused]] index_t row0,
+                                           [[maybe_unused]] FmhaBlocks wanted) {
+        if constexpr (Config.step_values_skip_lds)
+            return make_tile_window(rows_of<vector>(matrix, wanted), sequence<tile_q, head_dim_v>{},
+                                    {row0 - wanted.first, 0});
+        else
+            return tile;
+    }
 
     /// An LDS tile that a loop will read.
     template <class View>
@@ -160,8 +183,12 @@ public:
     /// Slice `slice` of a [row, column] tile in LDS, as an operand that sums over the rows.
     template <class View>
     CK_TILE_DEVICE static auto summed_over_rows(const View& tile, index_t slice) {
-        using lengths = typename View::descriptor_type::lengths;
-        return transposed(subtile<lengths::at(0), lengths::at(1) / Config.slices>(tile, 0, slice));
+        const auto part = column_part<slices>(tile, slice);
+        if constexpr (requires { part.origin; })
+            return make_tile_window(transposed(part.view), sequence<slice_dim_v, tile_q>{},
+                                    {part.origin[1], part.origin[0]});
+        else
+            return transposed(part);
     }
 
     static constexpr index_t d_s_bytes = tile_k * tile_q * sizeof(T);

@@ -45,11 +45,11 @@ public:
         if constexpr (is_bias)
             find_d_bias(sweep);
         else
-            find_d_q(sweep, tile.n % kSlices);
+            find_d_q(sweep, tile.n % kSlices + Products::column_warp());
     }
 
 private:
-    /// The terms of dQ are summed in a fixed order. `part` is the block's slice of the head
+    /// The terms of dQ are summed in a fixed order. `part` is the warp's slice of the head
     /// dimension.
     CK_TILE_DEVICE static void find_d_q(const Sweep& sweep, index_t part) {
         const FmhaBwdParameters& call = sweep.call;
@@ -75,8 +75,9 @@ private:
     CK_TILE_DEVICE static void find_d_bias(const Sweep& sweep) {
         const FmhaBwdParameters& call = sweep.call;
         const FmhaSlice<>& slice = sweep.slice;
+        const FmhaOutput d_bias = Products::column_warp() == 0 ? call.d_bias : FmhaOutput{};
         Softmax(call.scores, call.mask, {}, slice, sweep.variant)
-            .template clear_skipped<1>(sweep.steps(), sweep.row0, call.d_bias);
+            .template clear_skipped<1>(sweep.steps(), sweep.row0, d_bias);
 
         RowMeans<typename Products::scores> means;
         sweep.for_each_d_p({},
@@ -104,7 +105,7 @@ private:
                 tile_elementwise_inout(
                     [](float& x, float first, float second) { x = (x + first) + second; }, d_p,
                     Softmax::shifted(coarse), Softmax::shifted(fine));
-                softmax.template differentiate<true>(d_p, p, shifts, call.d_bias);
+                softmax.template differentiate<true>(d_p, p, shifts, d_bias);
             });
     }
 };

@@ -24,6 +24,10 @@ struct FmhaFwdConfig {
     bool ping_pong = false; ///< Suits `FmhaFwdPingPong` rather than `FmhaFwdMultistage`.
     /// Each row of K and V is looked up by itself, so pages may have any size.
     bool looks_up_rows = false;
+    /// Over 1, so many warps share each row's columns, in `FmhaFwdWide`. With `bulk` it is 2, and
+    /// the kernel is `FmhaFwdWideRelay`, whose blocks have 64 rows and form a cluster if `tile_q`
+    /// is more.
+    index_t column_warps = 1;
 
     friend constexpr bool operator==(const FmhaFwdConfig&, const FmhaFwdConfig&) = default;
 };
@@ -51,6 +55,7 @@ struct FmhaFwdDefaults {
     bool adds_to_scores; ///< A bias or ALiBi, which take registers that a soft cap does not.
     bool widens;         ///< K and V pass through registers, where fp8 becomes the type of Q.
     bool has_small_pages;
+    bool v_in_k;
 
     /// Whether the addresses of K and V take more registers than a dense tensor's.
     CK_TILE_HOST_DEVICE constexpr bool gathers() const {
@@ -68,6 +73,7 @@ struct FmhaFwdDefaults {
     CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
+        if (d > 256 || d_v > 256 || v_in_k) return for_wide_rows();
         // The copy engine feeds producer and consumer warps. 8-bit V needs LDS to be transposed in.
         if (traits.has_bulk_copy && is_long && !v_column_major && !widens && !looks_up_rows() &&
             (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
@@ -175,6 +181,50 @@ struct FmhaFwdDefaults {
         return config;
     }
 
+    /// One warp's registers cannot hold such a row of Q and of O.
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wide_rows() const {
+        if (traits.has_bulk_copy && is_long && bytes == 2 && !v_column_major && !widens &&
+            !has_small_pages)
+            // Unless two blocks share their loads, K and V together would outrun the L2 cache.
+            return {.tile_q = v_in_k ? 64 : 128,
+                    .tile_k = 48,
+                    .warps = 12,
+                    .method = load_method::bulk,
+                    .packs_heads = true,
+                    .column_warps = 2};
+        FmhaFwdConfig config{.tile_q = 16,
+                             .tile_k = bytes == 1 ? 32 : 16,
+                             .warps = 4,
+                             .stages = 1,
+                             .packs_heads = true,
+                             .copies_elements = v_column_major,
+                             .looks_up_rows = may_be_paged && !needs_element_copies &&
+                                              (!is_long || has_small_pages || v_in_k)};
+        if (traits.matrix == matrix_unit::mfma) {
+            if (bytes == 2 && traits.has_double_depth_mfma) config.tile_k = 32;
+            if (bytes <= 2) config.blocks_per_compute_unit = 2;
+        } else if (traits.matrix == matrix_unit::wgmma) {
+            if (bytes == 4) config.form = mma_form::split_tf32;
+            config.warps = 8;
+            // Split in two, fp32 operands leave no registers for the addresses of pages.
+            if (bytes == 4 && may_be_paged) config.copies_elements = true;
+            if (v_in_k && bytes == 2 && !needs_element_copies && !widens) {
+                config.warps = 4, config.stages = 5, config.blocks_per_compute_unit = 2;
+                config.method = load_method::direct;
+            }
+        } else {
+            if (!has_matrix_instruction) config.form = mma_form::fma_shuffle;
+            config.warps = bytes == 4 ? 16 : 8;
+        }
+        config.column_warps = config.warps;
+        if (traits.matrix == matrix_unit::mfma && is_long && bytes <= 2 && !v_column_major) {
+            // Each SIMD has one warp, with 32 rows and half of the columns.
+            config.tile_q = 64, config.tile_k = config.instruction = 32;
+            config.column_warps = 2, config.blocks_per_compute_unit = 1;
+        }
+        return config;
+    }
+
     /// 32 lanes of 256 registers are half of what an MFMA warp has, and LDS ends at 64 KiB.
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_wave32() const {
         const bool is_light =
@@ -218,7 +268,8 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
                            .v_column_major = features.v_column_major,
                            .adds_to_scores = features.bias || features.alibi,
                            .widens = features.fp8_cache,
-                           .has_small_pages = features.small_pages}
+                           .has_small_pages = features.small_pages,
+                           .v_in_k = features.v_in_k}
         .choose();
 }
 
