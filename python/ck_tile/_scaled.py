@@ -98,6 +98,12 @@ def along_rows(scales: Tensor) -> Tensor:
     return scales.mT.contiguous().mT
 
 
+def padded(values: Tensor) -> Tensor:
+    """The fast kernels take rows of whole 16-byte vectors."""
+    padding = -values.shape[-1] % 16
+    return F.pad(values.view(torch.uint8), (0, padding)).view(values.dtype) if padding else values
+
+
 def output_of(dtype: torch.dtype, scales: Tensor, bias: Tensor | None) -> dict[str, Any]:
     """MX kernels write bf16 or fp32, and fp16 is rounded from that."""
     if dtype == torch.float16 and scales.dtype == torch.uint8:
@@ -133,6 +139,8 @@ def scaled_linear(
             f"weight has shape {list(weight.shape)}; it must be [out_features, in_features], or "
             "with offs have a dimension of experts before those"
         )
+    if x.shape[-1] == weight.shape[-1] and x.element_size() == weight.element_size() == 1:
+        x, weight = padded(x), padded(weight)
     rows = math.prod(x.shape[:-1])
     x_scales = x_scales.reshape(rows, x_scales.shape[-1])
     # With few rows the copy would take longer than it saves.
@@ -173,9 +181,7 @@ def read_fp8(is_mx: bool, tensors: Mapping[str, Tensor], group_size: int | None)
     if scales.device != values.device:
         raise ValueError(f"weight_scale_inv is on {scales.device}, but weight on {values.device}")
 
-    # Rows of whole 16-byte vectors take the fast kernels.
-    codes = values.detach().view(torch.uint8)
-    codes = F.pad(codes, (0, -k % 16)) if k % 16 else codes.contiguous()
+    codes = padded(values.detach()).view(torch.uint8).contiguous()
     if is_mx:
         stored = codes.view(OCP), along_rows(scales)
     else:

@@ -87,11 +87,11 @@ def test_fp16_with_mx_is_rounded_once():
     assert_product(y, exactly(*x), exactly(*w), bias.double())
 
 
-@pytest.mark.parametrize("rows", [7, 260])
+@pytest.mark.parametrize("rows, k", [(7, 134), (260, 160)])
 @pytest.mark.parametrize("type, scaling", [("fp8", "block_1x128"), ("fp8", "mx"), ("fp4", "mx")])
-def test_scaled_linear_takes_what_quantize_gives(type, scaling, rows):
-    x = quantize(randn(1, rows, 160), type, scaling)
-    w = quantize(randn(24, 160).float(), type, scaling.replace("1x", "128x"))
+def test_scaled_linear_takes_what_quantize_gives(type, scaling, rows, k):
+    x = quantize(randn(1, rows, k).float(), type, scaling)
+    w = quantize(randn(24, k).float(), type, scaling.replace("1x", "128x"))
     for dtype in (torch.bfloat16, torch.float32):
         assert_product(scaled_linear(*x, *w, dtype=dtype), exactly(*x), exactly(*w, 128))
     turned = [each.mT.contiguous().mT for each in (*x, *w)]
