@@ -2,17 +2,17 @@
 #pragma once
 
 #include "ck_tile/core/arch/convert.hpp"
+#include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/arch/memory.hpp"
 #include "ck_tile/core/layout/repacked.hpp"
 #include "ck_tile/core/numeric/microscaling.hpp"
 
 namespace ck_tile::detail {
 
-/// Two `T`s in a word. Only NVIDIA has arithmetic on pairs of bf16.
+/// Two `T`s in a word. The arithmetic is NVIDIA's.
 template <class T>
 struct word_pair {
     static constexpr bool is_half = std::is_same_v<T, half_t>;
-    static constexpr bool has_arithmetic = is_half || !traits_of(compiling_target).has_buffers();
 
     template <value_range Range = value_range::any>
     CK_TILE_DEVICE static uint32_t of(float first, float second) {
@@ -21,19 +21,13 @@ struct word_pair {
         convert_elements<Range>(rounded, values);
         return pack<uint32_t>(rounded);
     }
-    /// x y + z.
-    CK_TILE_DEVICE static uint32_t fma(uint32_t x, [[maybe_unused]] uint32_t y,
-                                       [[maybe_unused]] uint32_t z) {
 #if defined(__CUDA_ARCH__)
+    /// x y + z.
+    CK_TILE_DEVICE static uint32_t fma(uint32_t x, uint32_t y, uint32_t z) {
         if constexpr (is_half)
             asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
         else
             asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
-#elif defined(__HIP_DEVICE_COMPILE__)
-        using halves = pair_of<_Float16>;
-        x = bit_cast<uint32_t>(__builtin_elementwise_fma(bit_cast<halves>(x), bit_cast<halves>(y),
-                                                         bit_cast<halves>(z)));
-#endif
         return x;
     }
     CK_TILE_DEVICE static uint32_t multiply(uint32_t x, uint32_t y) {
@@ -42,6 +36,7 @@ struct word_pair {
     CK_TILE_DEVICE static uint32_t add(uint32_t x, uint32_t y) {
         return fma(x, is_half ? 0x3c003c00 : 0x3f803f80, y);
     }
+#endif
 };
 
 /// Makes a word of `Element`s into four pairs of `T`, as `dequantizer(scale)(pairs, word)`.
@@ -51,63 +46,66 @@ class dequantizer;
 template <class T>
 class dequantizer<T, pk_int4_t> {
     using pair = word_pair<T>;
-    /// The float whose last place is 1, in both halves.
-    static constexpr uint32_t anchors = pair::is_half ? 0x64006400 : 0x43004300;
 
 public:
     /// `word` has the scale and the zero point.
-    CK_TILE_DEVICE explicit dequantizer(uint32_t word) {
-        const uint32_t zero_point = word & repacked::zero_point_mask;
-        const auto scale = bit_cast<float>(word - zero_point);
-        if constexpr (pair::has_arithmetic) {
-            // A scale of another type is a head and a tail. The tail of a 16-bit scale has so few
-            // bits that its products are exact.
-            offset_ = zero_point * 0x10001 + (anchors | 0x80008000);
-            head_ = pair::of(scale, scale);
-            const float tail = scale - type_convert<float>(from_code<T>(head_));
-            tail_ = pair::of(tail, tail);
-        } else {
-            head_ = bit_cast<uint32_t>(scale);
-            offset_ = bit_cast<uint32_t>(-scale * static_cast<float>(zero_point));
-        }
-    }
+    CK_TILE_DEVICE explicit dequantizer(uint32_t word)
+        : zero_point_(word & repacked::zero_point_mask),
+          scale_(bit_cast<float>(word - zero_point_)) {}
 
-    CK_TILE_DEVICE void operator()(uint32_t (&pairs)[4], uint32_t word) const {
-        if constexpr (pair::has_arithmetic) {
+    CK_TILE_DEVICE void operator()([[maybe_unused]] uint32_t (&pairs)[4],
+                                   [[maybe_unused]] uint32_t word) const {
+#if defined(__CUDA_ARCH__)
+        // The float whose last place is 1, in both halves.
+        constexpr uint32_t anchors = pair::is_half ? 0x64006400 : 0x43004300;
+        const uint32_t offset = zero_point_ * 0x10001 + (anchors | 0x80008000);
+        // A scale of another type is a head and a tail. The tail of a 16-bit scale has so few bits
+        // that its products are exact.
+        const uint32_t head = pair::of(scale_, scale_);
+        const float rest = scale_ - type_convert<float>(from_code<T>(head));
+        const uint32_t tail = pair::of(rest, rest);
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < 4; ++i) {
+            uint32_t anchored = word >> 4 * i;
+            // With two constants, nvcc would make two instructions of this.
+            asm("lop3.b32 %0, %0, 0x000f000f, %1, 0xea;" : "+r"(anchored) : "n"(anchors));
+            const uint32_t steps = pair::add(anchored, offset);
+            pairs[i] = pair::fma(steps, head, pair::multiply(steps, tail));
+        }
+#elif defined(__HIP_DEVICE_COMPILE__)
+        // A nibble in the low byte of a half is a subnormal fp16, which v_fma_mix multiplies by an
+        // fp32. The scale has 20 bits, so all is exact until the result is rounded.
+        const float offset = -scale_ * static_cast<float>(zero_point_);
+        constexpr uint32_t low = 0x000f000f, high = 0x00f000f0;
+        uint32_t nibbles[] = {word & low, word & high, word >> 8 & low, word >> 8 & high};
+        // Or clang extracts each nibble by itself.
+        asm("" : "+v"(nibbles[0]), "+v"(nibbles[1]), "+v"(nibbles[2]), "+v"(nibbles[3]));
+        const auto weight = [&](index_t i, index_t half) {
+            return __builtin_fmaf(bit_cast<pair_of<_Float16>>(nibbles[i])[half],
+                                  scale_ * (i % 2 == 0 ? 0x1p24F : 0x1p20F), offset);
+        };
+        if constexpr (pair::is_half) {
+            _Float16 firsts[4];
             CK_TILE_UNROLL
-            for (index_t i = 0; i < 4; ++i) {
-                const uint32_t steps = pair::add(anchored(word >> 4 * i), offset_);
-                pairs[i] = pair::fma(steps, head_, pair::multiply(steps, tail_));
-            }
-        } else {
-            // AMD converts any byte of a word in one instruction. The scale has 20 bits, so all is
-            // exact until the result is rounded.
-            uint32_t bytes[] = {word & 0x0f0f0f0f, word >> 4 & 0x0f0f0f0f};
-#if defined(__HIP_DEVICE_COMPILE__)
-            asm("" : "+v"(bytes[0]), "+v"(bytes[1])); // Or clang extracts each nibble by itself.
-#endif
-            const auto weight = [&](index_t nibble) {
-                return __builtin_fmaf(static_cast<float>(bytes[nibble % 2] >> nibble / 2 * 8 & 255),
-                                      bit_cast<float>(head_), bit_cast<float>(offset_));
-            };
+            for (index_t i = 0; i < 4; ++i) firsts[i] = static_cast<_Float16>(weight(i, 0));
+            // Or clang converts both halves to fp32, for a packed FMA.
+            asm("" : "+v"(firsts[0]), "+v"(firsts[1]), "+v"(firsts[2]), "+v"(firsts[3]));
             CK_TILE_UNROLL
             for (index_t i = 0; i < 4; ++i)
-                pairs[i] = pair::template of<value_range::moderate>(weight(i), weight(i + 4));
+                pairs[i] = bit_cast<uint32_t>(
+                    pair_of<_Float16>{firsts[i], static_cast<_Float16>(weight(i, 1))});
+        } else {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < 4; ++i)
+                pairs[i] = pair::template of<value_range::moderate>(unpacked(weight(i, 0)),
+                                                                    unpacked(weight(i, 1)));
         }
+#endif
     }
 
 private:
-    CK_TILE_DEVICE static uint32_t anchored(uint32_t nibbles) {
-#if defined(__CUDA_ARCH__)
-        // With two constants, nvcc would make two instructions of this.
-        asm("lop3.b32 %0, %0, 0x000f000f, %1, 0xea;" : "+r"(nibbles) : "n"(anchors));
-        return nibbles;
-#else
-        return (nibbles & 0x000f000f) | anchors;
-#endif
-    }
-
-    uint32_t offset_, head_, tail_ = 0;
+    uint32_t zero_point_;
+    float scale_;
 };
 
 template <class T>
