@@ -2,6 +2,7 @@
 // tiles. On AMD the ordinary pipelines run it, with a loader of B that dequantises.
 #pragma once
 
+#include "ck_tile/ops/gemm/block/few_rows_gemm.hpp"
 #include "ck_tile/ops/gemm/pipeline/dequantizing_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/pipeline.hpp"
 #include "ck_tile/ops/gemm/quantized.hpp"
@@ -16,21 +17,28 @@ template <target Target, class T, class Weights, GemmConfig Config>
 struct FourBitGemmPolicy
     : GemmPolicy<Target, T, gemm_layout::row_major, gemm_layout::column_major, Config> {
     using Element = typename Weights::Element;
-    /// Where each lane of the instruction has weights of its own, they go straight to it.
+    static constexpr bool has_few_rows = multiplies_on_vector_unit<Target, T> && Config.tile.m < 16;
+    /// Where each lane of the product has weights of its own, they go straight to it.
     static constexpr bool skips_lds = Config.pipeline == gemm_pipeline::memory &&
-                                      !multiplies_on_vector_unit<Target, T> &&
+                                      (has_few_rows || !multiplies_on_vector_unit<Target, T>) &&
                                       !traits_of(Target).wmma_repeats_operands;
+    static_assert(skips_lds || !has_few_rows,
+                  "ck_tile: a tile of fewer than 16 rows takes the memory pipeline");
 
+    CK_TILE_HOST_DEVICE static constexpr BlockGemmConfig product(index_t m, index_t k,
+                                                                 index_t instruction) {
+        return {.m = m,
+                .n = Config.tile.n,
+                .k = k,
+                .warps_m = Config.warps.m,
+                .warps_n = Config.warps.n,
+                .instruction = instruction,
+                .run = skips_lds ? 0 : 8,
+                .read_bytes = skips_lds ? 2 * repacked::run : 16};
+    }
     template <index_t M = Config.tile.m, index_t K = Config.tile.k, index_t Instruction = 0>
-    using Product = BlockGemm<Target, T, T,
-                              BlockGemmConfig{.m = M,
-                                              .n = Config.tile.n,
-                                              .k = K,
-                                              .warps_m = Config.warps.m,
-                                              .warps_n = Config.warps.n,
-                                              .instruction = Instruction,
-                                              .run = skips_lds ? 0 : 8,
-                                              .read_bytes = skips_lds ? 2 * repacked::run : 16}>;
+    using Product = std::conditional_t<has_few_rows, FewRowsGemm<Target, T, product(M, K, 0)>,
+                                       BlockGemm<Target, T, T, product(M, K, Instruction)>>;
 
     /// A loader of `repacked_rows` that takes a GEMM's arguments, in which each panel is a row.
     template <class Loader>
@@ -75,7 +83,8 @@ CK_TILE_HOST_DEVICE constexpr GemmConfig four_bit_gemm_config(target where, gemm
     using enum gemm_pipeline;
     const target_traits traits = traits_of(where);
     const bool skinny = size == gemm_tile_class::skinny, large = size == gemm_tile_class::large;
-    const gemm_store store = large && !traits.has_bulk_copy ? gemm_store::direct : gemm_store::lds;
+    const bool is_direct = large ? !traits.has_bulk_copy : skinny && traits.matrix == matrix_unit::none;
+    const gemm_store store = is_direct ? gemm_store::direct : gemm_store::lds;
     //                                                 tile             warps  stages   blocks
     if (traits.has_bulk_copy) {
         if (skinny)       return {size, producer_consumer, {16,  128, 128}, {1, 8}, 12, store, 1};
@@ -87,7 +96,9 @@ CK_TILE_HOST_DEVICE constexpr GemmConfig four_bit_gemm_config(target where, gemm
         if (!large)       return {size, memory,            {64,  128, 128}, {1, 4}, 2,  store, 2};
         return                   {size, staged_ping_pong,  {256, 256, 64},  {2, 4}, 2,  store, 1};
     }
-    if (skinny && traits.matrix == matrix_unit::wmma && !traits.wmma_repeats_operands)
+    if (skinny && traits.matrix == matrix_unit::none)
+        return                   {size, memory,            {4,   128, 128}, {1, 4}, 2,  store, 2};
+    if (skinny && !traits.wmma_repeats_operands)
         return                   {size, memory,            {16,  128, 128}, {1, 8}, 3,  store, 2};
     if (skinny)           return {size, memory,            {16,  64,  128}, {1, 4}, 2,  store, 2};
     if (traits.matrix == matrix_unit::wmma) {
