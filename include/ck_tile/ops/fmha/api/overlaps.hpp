@@ -5,8 +5,6 @@
 #include "ck_tile/host/status.hpp"
 #include "ck_tile/ops/fmha/api/extents.hpp"
 
-#include <span>
-
 namespace ck_tile::detail::fmha {
 
 struct named_region {
@@ -60,19 +58,20 @@ inline bool coincide(const memory_region& a, const memory_region& b) {
     return same;
 }
 
-inline status check_apart(const named_region& output, std::span<const named_region> others) {
-    for (const named_region& other : others)
-        CK_TILE_REQUIRE(!share_memory(output.region, other.region),
+inline status check_apart(const named_region& output, const named_region* other,
+                          const named_region* end) {
+    for (; other != end; ++other)
+        CK_TILE_REQUIRE(!share_memory(output.region, other->region),
                         "%s overlaps %s; what a call writes must have memory of its own",
-                        output.name, other.name);
+                        output.name, other->name);
     return {};
 }
 
 /// The `outputs` against each other and against the `inputs`.
 inline status check_apart(named_regions outputs, named_regions inputs) {
     for (const named_region& output : outputs) {
-        CK_TILE_RETURN_IF_FAILED(check_apart(output, {outputs.begin(), &output}));
-        CK_TILE_RETURN_IF_FAILED(check_apart(output, {inputs.begin(), inputs.end()}));
+        CK_TILE_RETURN_IF_FAILED(check_apart(output, outputs.begin(), &output));
+        CK_TILE_RETURN_IF_FAILED(check_apart(output, inputs.begin(), inputs.end()));
     }
     return {};
 }
