@@ -123,6 +123,11 @@ struct Selection {
         if constexpr (largest > 128) add<T, general(), 128>();
         if constexpr (largest > 64) add<T, general(), 64>();
         if constexpr (sizeof(T) == 2) add_each<T, with_dropout, 64, 128>();
+        if constexpr (sizeof(T) == 2 && !forward) {
+            add_on<target::gfx90a, T, with_soft_cap, 128>();
+            add_on<target::gfx942, T, with_soft_cap, 128>();
+            add_on<target::gfx950, T, with_soft_cap, 128>();
+        }
         if constexpr (sizeof(T) <= 2 && forward) {
             add_each<T, with_paging, 64, 128>();
             add<T, FmhaFeatures{.v_column_major = true}, 128>();

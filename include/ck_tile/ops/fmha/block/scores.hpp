@@ -30,6 +30,10 @@ class BlockScores {
     static constexpr FmhaFeatures features = Problem::features;
     static constexpr bool is_fp8 = sizeof(Element) == 1;
     static constexpr bool has_function = detail::fmha::has_score<Variant>;
+    /// Whether the backward pass takes a soft cap as coarsely as the forward pass does.
+    static constexpr bool derives_coarsely =
+        traits_of(compiling_target).matrix == matrix_unit::mfma && sizeof(Element) == 2 &&
+        !features.bias && !features.alibi && !features.dropout && !has_function;
 
 public:
     using bias_type = std::conditional_t<is_fp8, float, Element>;
@@ -72,8 +76,8 @@ public:
     template <index_t QueryDim = 0, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative) const {
         if constexpr (has_derivative) set_tile(derivative, 1.0F);
-        run<QueryDim, has_derivative>(tile, row0, key0, derivative,
-                                      [&] { add_bias<QueryDim>(tile, row0, key0); });
+        run<QueryDim, has_derivative, derives_coarsely>(
+            tile, row0, key0, derivative, [&] { add_bias<QueryDim>(tile, row0, key0); });
     }
 
     /// The bias of a tile of `Scores`, between `fetch` and `apply`.
@@ -95,8 +99,8 @@ public:
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0, Tile& derivative,
                               const Fetched<typename Tile::distribution, QueryDim>& bias) const {
         if constexpr (has_derivative) set_tile(derivative, 1.0F);
-        run<QueryDim, has_derivative>(tile, row0, key0, derivative,
-                                      [&] { add(tile, bias.unpack()); });
+        run<QueryDim, has_derivative, derives_coarsely>(tile, row0, key0, derivative,
+                                                        [&] { add(tile, bias.unpack()); });
     }
 
 private:
@@ -117,7 +121,7 @@ private:
         // Every kernel must round a score alike, or the backward pass could not find a huge one
         // equal to its row's maximum. So no step leaves it to the compiler whether to fuse.
         if (IsCoarse && caps() && scores_.soft_cap <= 128)
-            cap_coarsely(tile);
+            cap_coarsely<Derives>(tile, derivative);
         else if (caps())
             cap<Derives>(tile, derivative);
         else
@@ -147,20 +151,25 @@ private:
 
     /// The target's own tanh, or else the far form of `fast_tanh` alone, whose error is up to 3e-7
     /// of the cap.
-    template <class Tile>
-    CK_TILE_DEVICE void cap_coarsely(Tile& tile) const {
+    template <bool Derives, class Tile>
+    CK_TILE_DEVICE void cap_coarsely(Tile& tile, Tile& derivative) const {
         constexpr bool has_tanh = traits_of(compiling_target).has_tanh;
         const float cap = scores_.soft_cap, ratio = scale_ / cap * (has_tanh ? 1 : 2 * log2e_v<>);
         tile_elementwise_inout(
-            [&](float& s) {
+            [&](float& s, [[maybe_unused]] float& slope) {
                 if constexpr (has_tanh) {
-                    s = rounded_product(cap, native_tanh(s * ratio));
+                    const float t = native_tanh(s * ratio);
+                    s = rounded_product(cap, t);
+                    if constexpr (Derives) slope *= 1 - t * t;
                 } else {
                     const float logistic = fast_reciprocal(fast_exp2(s * ratio) + 1);
                     s = unpacked(__builtin_fmaf(logistic, -2 * cap, cap));
+                    if constexpr (Derives)
+                        slope =
+                            unpacked(slope * logistic * unpacked(__builtin_fmaf(logistic, -4, 4)));
                 }
             },
-            tile);
+            tile, derivative);
     }
 
     template <index_t QueryDim, bool Derives, class Tile>
