@@ -141,7 +141,7 @@ def test_refusals_name_the_argument():
         "scale is nan": lambda: flash_attn_func(q, k, v, softmax_scale=torch.nan),
         "^sinks has shape": lambda: flash_attn_func(q, k, v, sinks=randn(3)),
         "^qkv has shape": lambda: flash_attn_qkvpacked_func(torch.stack([k, v], 2)),
-        "head_dim is 520": lambda: flash_attn_func(*inputs(1, 1, 1, 520)),
+        "head_dim_v is 520": lambda: flash_attn_func(*inputs(1, 1, 1, 520)),
         "^cu_seqlens_q is torch.int64": lambda: flash_attn_varlen_func(
             q[0], k[0], v[0], ints([0, 70]).long(), ints([0, 90]), 70, 90
         ),
