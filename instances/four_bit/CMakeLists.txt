@@ -1,6 +1,6 @@
 add_library(ck_tile_four_bit_instances INTERFACE)
 if(CK_TILE_INSTANCES STREQUAL "all")
-  ck_tile_add_prebuilt(ck_tile_four_bit_instances ck_tile_four_bit_kernels int4.hip mxfp4.hip)
+  ck_tile_add_prebuilt(ck_tile_four_bit_instances ck_tile_four_bit_kernels all.hip)
 elseif(CK_TILE_INSTANCES STREQUAL "smoke")
   ck_tile_add_prebuilt(ck_tile_four_bit_instances ck_tile_four_bit_kernels smoke.hip)
 endif()
