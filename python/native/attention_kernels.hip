@@ -20,8 +20,10 @@ struct Output {
 /// follows them, and blocks with no row to write end at once.
 struct FillUnusedRows {
     static constexpr index_t kBlockSize = 256;
+    [[maybe_unused]] static constexpr bool kWaitsOnDevice = true;
 
     CK_TILE_DEVICE void operator()(const array<Output, 3>& outputs, index_t batch) const {
+        let_next_kernel_start();
         CK_TILE_UNROLL
         for (index_t i = 0; i < 3; ++i) fill(outputs[i], batch);
     }

@@ -83,6 +83,30 @@ TEST_F(AttentionTuning, ASavedEntryOverridesTheModelForItsOwnCallOnly) {
     EXPECT_EQ(tuned_choice([](auto& a) { a.dropout.probability = 0.1F; }), "small1");
 }
 
+TEST_F(AttentionTuning, ARaggedCallTakesItsEntrysSplitsAndADeterministicOneNoEntry) {
+    FmhaFwdInstance listing[] = {forwards[0], forwards[1]};
+    for (FmhaFwdInstance& each : listing)
+        each.launch_part = [](const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t) {
+            return status{};
+        };
+    FmhaFwdArgs args = call();
+    args.keys.used = reinterpret_cast<const std::int32_t*>(memory);
+    for (const index_t splits : {1, 3}) {
+        args.splits = splits;
+        table.insert(fmha_tuning_entry(fmha_fwd_plan(args, {&listing[1], 1}, device)));
+        FmhaFwdArgs tuned = args;
+        tuned.splits = 0;
+        tuned.tuning = table.entries();
+        const FmhaFwdPlan plan = fmha_fwd_plan(tuned, listing, device);
+        EXPECT_STREQ(plan.instance->name, "small");
+        EXPECT_EQ(plan.parts.parts[0].splits, splits);
+        EXPECT_EQ(plan.parts.parts[0].rule,
+                  splits > 1 ? fmha_split_rule::fixed : fmha_split_rule::by_batch);
+        tuned.deterministic = true;
+        EXPECT_STREQ(fmha_fwd_plan(tuned, listing, device).instance->name, "large");
+    }
+}
+
 TEST_F(AttentionTuning, OneFileServesBothPasses) {
     std::ofstream(path)
         << "ck_tile attention tuning 1\n"

@@ -31,10 +31,16 @@ FmhaTuningEntry Run::tune(const Timer& timer) const {
             FmhaFwdArgs args = forward;
             double last_time = INFINITY;
             for (args.splits = std::max(forward.splits, 1);; args.splits *= 2) {
-                const FmhaFwdPlan plan = fmha_fwd_plan(args, {&instance, 1});
+                // Where lengths vary, an entry of one split leaves each sequence's to the library.
+                FmhaFwdArgs given = args;
+                if (args.splits == 1 && (args.queries.vary() || args.keys.vary()))
+                    given.splits = forward.splits;
+                const FmhaFwdPlan plan = fmha_fwd_plan(given, {&instance, 1});
                 if (plan.instance == nullptr) break;
-                const double time =
-                    measure(plan, [](auto& call, auto only) { return fmha_fwd(call, only); });
+                const double time = measure(plan, [&](auto& call, auto only) {
+                    call.splits = given.splits;
+                    return fmha_fwd(call, only);
+                });
                 if (forward.splits > 0 || time >= last_time) break;
                 last_time = time;
             }

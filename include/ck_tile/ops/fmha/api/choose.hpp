@@ -340,15 +340,17 @@ struct attention_call {
 
     status adopt([[maybe_unused]] const way& best) {
         if constexpr (is_forward) {
-            if (adopt_parts()) return {};
-            const Instance& instance = *plan.instance;
-            if (may_split && instance.can_split && !args.deterministic) {
-                args.splits = best.splits > 0 ? best.splits
-                                              : choose_splits(instance, args, device.compute_units);
+            const bool is_free = may_split && plan.instance->can_split && !args.deterministic;
+            if (is_free && best.splits > 1) {
+                args.splits = best.splits;
+                may_split = false;
                 // A table may ask for more parts than a call may have.
-                if ((best.splits > 1 && !check_arguments(args).ok()) ||
-                    (instance.accepts && !instance.accepts(args).ok()))
-                    args.splits = 1;
+                if (!check_arguments(args).ok() || !is_accepted()) args.splits = 1;
+            }
+            if (adopt_parts()) return {};
+            if (is_free && best.splits == 0) {
+                args.splits = choose_splits(*plan.instance, args, device.compute_units);
+                if (!is_accepted()) args.splits = 1;
             }
         }
         if (plan.instance->workspace_bytes)
@@ -356,12 +358,20 @@ struct attention_call {
         return {};
     }
 
+    [[nodiscard]] bool is_accepted() const {
+        return !plan.instance->accepts || plan.instance->accepts(args).ok();
+    }
+
     /// Plans a forward call whose work depends on each sequence's own lengths. False for others.
     bool adopt_parts() {
         const bool lengths_vary = args.queries.vary() || args.keys.vary();
         if (plan.instance->launch_part == nullptr || !(lengths_vary || args.deterministic))
             return false;
-        index_t few = decoder != nullptr && decoder->tile_q < plan.instance->tile_q
+        // A large tile of packed heads reads a decoding sequence's keys only once, so it takes
+        // those too.
+        const bool takes_all =
+            plan.instance->packs_heads && plan.instance->tile_q > 64 && !args.deterministic;
+        index_t few = !takes_all && decoder != nullptr && decoder->tile_q < plan.instance->tile_q
                           ? most_queries_for(*decoder, *plan.instance, args)
                           : 0;
         if (args.deterministic && few > 0 && args.shape.seqlen_q <= few) plan.instance = decoder;
