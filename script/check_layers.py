@@ -50,9 +50,11 @@ PARTS = {
     "ops/fmha": [
         "problem",
         "parameters",
+        "block_lists",
         "dropout_mask",
         "block",
         "steps",
+        "block_tables",
         "poison",
         "cache",
         "forward",

@@ -3,6 +3,8 @@ set(REGRESSION_TESTS
   test_ck_tile_tiles_long
   test_ck_tile_chips_quickstart
   test_ck_tile_estimates
+  test_ck_tile_fmha_block_sparse_bwd
+  test_ck_tile_fmha_block_sparse_fwd
   test_ck_tile_fmha_bwd_bf16_long
   test_ck_tile_fmha_bwd_fp16_long
   test_ck_tile_fmha_bwd_fp32_long

@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 # Only the loops over elements and the reference's repay optimising further.
-set(set_up buffers case files flags hard_values inputs program run sizes tune)
+set(set_up block_lists buffers case files flags hard_values inputs program run sizes tune)
 list(TRANSFORM set_up REPLACE ".+" "harness/\\0.cpp")
 set_source_files_properties(${set_up} PROPERTIES COMPILE_OPTIONS -O1)
 ck_tile_add_library(ck_tile_fmha_harness SOURCES ${set_up} harness/device_tensor.cpp harness/judge.cpp

@@ -19,6 +19,7 @@ constexpr bool forward = FMHA_FORWARD;
 enum class Set { demo, smoke, all };
 
 constexpr FmhaFeatures plain{};
+[[maybe_unused]] constexpr FmhaFeatures with_blocks{.block_sparse = true};
 [[maybe_unused]] constexpr FmhaFeatures with_dropout{.dropout = true};
 [[maybe_unused]] constexpr FmhaFeatures with_paging{.paged = true};
 [[maybe_unused]] constexpr FmhaFeatures with_soft_cap{.soft_cap = true};
@@ -89,6 +90,22 @@ struct Selection {
 #endif
     }
 
+    /// For one family alone, where the others' builds have no time to spare.
+    template <target Only, class T, FmhaFeatures Features, index_t HeadDim>
+    static void add_on() {
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim) &&
+                      listed_targets::contains(Only)) {
+            using Problem = FmhaProblem<T, HeadDim, HeadDim, Features>;
+#if FMHA_FORWARD
+            prebuilt::add<FmhaFwdInstance>(
+                detail::fmha::list_fwd_instances<Problem>(target_list<Only>{}));
+#else
+            prebuilt::add<FmhaBwdInstance>(
+                detail::fmha::list_bwd_instances<Problem>(target_list<Only>{}));
+#endif
+        }
+    }
+
     template <class T, FmhaFeatures Features, index_t... HeadDims>
     static void add_each() {
         (add<T, Features, HeadDims>(), ...);
@@ -123,10 +140,13 @@ struct Selection {
         if constexpr (largest > 128) add<T, general(), 128>();
         if constexpr (largest > 64) add<T, general(), 64>();
         if constexpr (sizeof(T) == 2) add_each<T, with_dropout, 64, 128>();
+        if constexpr (sizeof(T) == 2) add_each<T, with_blocks, 64, 128>();
         if constexpr (sizeof(T) == 2 && !forward) {
             add_on<target::gfx90a, T, with_soft_cap, 128>();
             add_on<target::gfx942, T, with_soft_cap, 128>();
             add_on<target::gfx950, T, with_soft_cap, 128>();
+            add_on<target::sm_90a, T, with_soft_cap, 128>();
+            add_on<target::sm_90a, T, with_soft_cap, 256>();
         }
         if constexpr (sizeof(T) <= 2 && forward) {
             add_each<T, with_paging, 64, 128>();
@@ -161,6 +181,7 @@ struct Selection {
             add_tile<bf16_t, latent_pages, short_queries, 576>();
             add<half_t, any_alignment, 64>();
             add<half_t, column_major, 32>();
+            add_on<target::gfx950, bf16_t, with_blocks, 64>();
             add<float, general(), 32>();
             add<fp8_ocp_t, general(), 128>();
             add<fp8_fnuz_t, general(), 128>();

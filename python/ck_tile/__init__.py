@@ -1,6 +1,7 @@
 """ck_tile's operators, in PyTorch's own terms. flash-attention's are in `ck_tile_attention`."""
 
 from . import _runtime  # noqa: I001  It goes first, to explain a PyTorch that is missing or unfit.
+from ._block_sparse import block_sparse_attention
 from ._grouped import grouped_mm
 from ._linear import linear
 from ._mla import mla_decode
@@ -13,6 +14,7 @@ from ._transformers import register_transformers
 
 __all__ = [
     "QuantizedWeight",
+    "block_sparse_attention",
     "default_device",
     "fused_moe",
     "grouped_mm",

@@ -67,6 +67,11 @@ class Problem(Scores):
     query_ends: Tensor | None = None
     key_starts: Tensor | None = None
     key_ends: Tensor | None = None
+    # For block-sparse attention: [batch or 1, heads or 1, query blocks], and their lists.
+    kv_num_blocks: Tensor | None = None
+    kv_indices: Tensor | None = None
+    block_q: int = 128
+    block_k: int = 128
     dropout_state: Tensor | None = None
     dropout_p: float = 0.0
     top_left: bool = False
@@ -85,6 +90,8 @@ class Problem(Scores):
     def batched(self) -> Sequence[str]:
         # The dropout mask depends on the place in the batch.
         if self.cu_seqlens_q is not None or self.dropout_state is not None:
+            return []
+        if self.kv_num_blocks is not None:
             return []
         names = ["q", "k", "v", "bias", "query_ends", "key_starts", "key_ends"]
         has_batch = self.alibi_slopes is not None and self.alibi_slopes.dim() == 2

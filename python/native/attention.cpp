@@ -144,6 +144,35 @@ void skip_keys(Call& call, FmhaFwdArgs& args, const Tensor& k, const std::int32_
 
 // ---- Training and prefill
 
+FmhaBlockLists read_block_lists(Call& call, const FmhaShape& shape) {
+    const Tensor counts = call.input("kv_num_blocks"_name), indices = call.input("kv_indices"_name);
+    if (!counts && !indices) return {};
+    const auto block_q = call.value<index_t>("block_q"_name);
+    if (!counts || !indices || block_q <= 0)
+        raise(PyExc_ValueError, "kv_num_blocks goes with kv_indices and a positive block_q");
+    const long_index_t lists = (shape.seqlen_q - 1LL + block_q) / block_q;
+    const auto size = [](const Tensor& x, int i, index_t full) {
+        return x.shape[i] == 1 ? 1 : full;
+    };
+    const auto strides = [](const Tensor& x) {
+        const auto stride = [&](int i) { return x.shape[i] == 1 ? 0 : x.strides[i]; };
+        return FmhaStrides{stride(0), stride(1), stride(2)};
+    };
+    const nb::object int32 = torch("int32"_name);
+    counts.require({size(counts, 0, shape.batch), size(counts, 1, shape.heads), lists}, int32);
+    indices.require(
+        {size(indices, 0, shape.batch), size(indices, 1, shape.heads), lists, indices.shape[-1]},
+        int32);
+    if (counts.data == nullptr) return {}; // There are no queries.
+    return {counts.as<std::int32_t>(),
+            strides(counts),
+            indices.as<std::int32_t>(),
+            strides(indices),
+            indices.size(3),
+            block_q,
+            call.value<index_t>("block_k"_name)};
+}
+
 /// `will_differentiate` asks for keys that lie as their gradients will.
 FmhaFwdArgs describe_attention(Call& call, const Tensor& q, const Tensor& out, const Tensor& lse,
                                bool will_differentiate) {
@@ -169,6 +198,7 @@ FmhaFwdArgs describe_attention(Call& call, const Tensor& q, const Tensor& out, c
     args.keys.used = integers(call, "key_ends"_name, shape.batch);
     if (call.value<bool>("top_left"_name)) args.mask.corner = fmha_corner::top_left;
     args.dropout = read_dropout(call);
+    args.blocks = read_block_lists(call, shape);
 
     if (const Tensor bias = call.input("bias"_name)) {
         const auto size = [&](int i, index_t full) { return bias.shape[i] == 1 ? 1 : full; };

@@ -7,7 +7,8 @@ function(add_cases name)
   target_link_libraries(${name} PUBLIC ck_tile_fmha_harness ck_tile_test_main)
   target_compile_options(${name} PRIVATE -O0)
 endfunction()
-add_cases(ck_tile_fmha_cases arithmetic.cpp both_passes.cpp device_data.cpp support.cpp sweep.cpp)
+add_cases(ck_tile_fmha_sweep support.cpp sweep.cpp)
+add_cases(ck_tile_fmha_cases arithmetic.cpp both_passes.cpp device_data.cpp)
 add_cases(ck_tile_fmha_forward_cases forward.cpp kv_cache.cpp ragged.cpp)
 add_cases(ck_tile_fmha_backward_cases backward.cpp)
 
@@ -16,7 +17,8 @@ function(add_program name pass type)
     return()
   endif()
   ck_tile_add_device_test(${name} SOURCES program.cpp DEFINES FMHA_PASS=${pass} FMHA_PRECISION="${type}"
-    LIBRARIES ck_tile_fmha_cases ck_tile_fmha_${pass}_cases ${ARGN} ARGS --gtest_filter=-Long.*)
+    LIBRARIES ck_tile_fmha_sweep ck_tile_fmha_cases ck_tile_fmha_${pass}_cases ${ARGN}
+    ARGS --gtest_filter=-Long.*)
   ck_tile_add_program_test(${name}_long COMMAND ${name} --gtest_filter=Long.*)
 endfunction()
 foreach(type fp32 fp16 bf16 fp8)
@@ -26,6 +28,14 @@ foreach(type fp32 fp16 bf16)
   add_program(test_ck_tile_fmha_bwd_${type} backward ${type}
               ck_tile_fmha_fwd_instances ck_tile_fmha_bwd_instances)
 endforeach()
+
+# The sweeps again, over block-sparse kernels that no build leaves out.
+ck_tile_add_library(ck_tile_fmha_block_sparse SOURCES block_sparse.hip LIBRARIES ck_tile_prebuilt)
+set(libraries ck_tile_fmha_sweep $<TARGET_OBJECTS:ck_tile_fmha_block_sparse> ck_tile_fmha_block_sparse)
+ck_tile_add_device_test(test_ck_tile_fmha_block_sparse_fwd SOURCES program.cpp
+  DEFINES FMHA_PASS=forward FMHA_PRECISION="bf16" LIBRARIES ${libraries})
+ck_tile_add_device_test(test_ck_tile_fmha_block_sparse_bwd SOURCES program.cpp block_sparse.cpp
+  DEFINES FMHA_PASS=backward FMHA_PRECISION="bf16" LIBRARIES ${libraries})
 
 ck_tile_add_program_test(test_ck_tile_fmha_example OUTPUT "^valid:y"
   COMMAND tile_example_fmha_bwd -prec=bf16 -b=1 -h=2 -h_k=1 -s=70 -d=64 -mask=b -p_drop=0.1)

@@ -241,5 +241,22 @@ FMHA_TEST("bf16", Workspace, GrowsLinearlyWithTheLength) {
     }
 }
 
+// Most tiles of a grid for the longest sequence would be empty here, so the work is listed.
+FMHA_TEST("bf16", Long, ListedWorkCoversEverySequenceOrVoidsAll) {
+    const Case test =
+        narrow_case("-mode=1 -h=4 -h_k=1 -mask=b -s=1000,3,0,70,1,9,2,5 -s_k=1000,3,8,70,0,9,2,5");
+    on_every_instance(test, make_inputs(test), [](Run& run) {
+        EXPECT_TRUE(matches(run));
+        // Sequences that share their rows need more room than the lists have.
+        const ck_tile::DeviceMem starts(
+            std::vector<std::int32_t>{0, 1000, 0, 1000, 0, 1000, 0, 1000, 0});
+        run.forward.queries.cu_seqlens = starts.GetDeviceBuffer<std::int32_t>();
+        run.forward.keys.cu_seqlens = run.forward.queries.cu_seqlens;
+        ASSERT_TRUE(succeeded(run.launch_backward()));
+        const AttentionResult results = run.results();
+        EXPECT_TRUE(all_nan({results.d_q[0], results.d_k[0], results.d_v[0]}));
+    });
+}
+
 } // namespace
 } // namespace fmha_test

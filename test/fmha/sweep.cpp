@@ -90,6 +90,12 @@ std::vector<Levels> factors_of(const Subject& subject) {
     if (!forward) values.insert(values.end(), {"-values=small_do", "-values=large_do"});
     if (has.bias) values.emplace_back("-values=left_padded");
     factors.push_back(values);
+    if (has.block_sparse) {
+        factors.push_back({"-block_q=128", "-block_q=16 -block_k=48", "-block_q=64 -block_k=128",
+                           "-block_q=256 -block_k=32"});
+        factors.push_back({"-block_density=0.6", "-block_density=0.3 -block_lists=1",
+                           "-block_density=0.6 -block_lists=2"});
+    }
     if (has.soft_cap) factors.push_back({"", "-logits_soft_cap=1.5"});
     if (has.dropout)
         factors.push_back(

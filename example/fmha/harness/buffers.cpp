@@ -270,6 +270,7 @@ void Run::reload(const Case& test, Inputs inputs) {
     test_.keys = test.keys;
     inputs_ = std::move(inputs);
     upload_lengths();
+    upload_block_lists();
     const int fresh = test_.new_keys;
     const auto cached = [&](const Heads& all) {
         return split_rows(with_unseen_rows(all), fresh, false);

@@ -87,6 +87,20 @@ void read_scores(Case& test, const ArgParser& flags) {
     test.dropout_state_on_device = flags.get_bool("drop_prefs");
 }
 
+void read_blocks(Case& test, const ArgParser& flags) {
+    using enum Spread;
+    test.block_q = read_integer(flags, "block_q", 0, 1 << 28, 16);
+    if (test.block_q == 0) return;
+    test.block_k = flags.get_str("block_k") == "-1"
+                       ? test.block_q
+                       : read_integer(flags, "block_k", 16, 1 << 28, 16);
+    test.block_density = flags.get_float("block_density");
+    require(test.block_density >= 0 && test.block_density <= 1, flags, "block_density",
+            "it must be between 0 and 1");
+    test.blocks = read_choice<Spread>(flags, "block_lists",
+                                      {{"0", shared}, {"1", per_head}, {"2", per_batch_and_head}});
+}
+
 void read_forward_flags(Case& test, const ArgParser& flags, std::mt19937& random) {
     using enum Spread;
     const bool is_fp8 = ck_tile::size_of(test.type) == 1;
@@ -209,6 +223,7 @@ Case read_case(const ArgParser& flags, Pass pass) {
     std::mt19937 random(test.seed);
     read_types(test, flags);
     read_scores(test, flags);
+    read_blocks(test, flags);
     read_values(test, flags);
     if (test.load.empty()) {
         read_sizes(test, flags, random);

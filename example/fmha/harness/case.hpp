@@ -12,7 +12,7 @@
 
 namespace fmha_example {
 
-/// Over what a bias, a slope or a scale varies.
+/// Over what a bias, a slope, a scale or a list of blocks varies.
 enum class Spread { none, shared, per_head, per_batch_and_head };
 
 /// Kinds of input that are hard on the arithmetic.
@@ -42,6 +42,9 @@ struct Case {
     ck_tile::FmhaMask mask;
     float scale = 0, soft_cap = 0;
     Spread bias = Spread::none, alibi = Spread::none, fp8_scales = Spread::none;
+    Spread blocks = Spread::none; ///< The lists of block-sparse attention.
+    int block_q = 0, block_k = 0;
+    float block_density = 0;
     bool sinks = false, lse = false;
     ck_tile::FmhaDropout dropout;
     bool dropout_state_on_device = false;

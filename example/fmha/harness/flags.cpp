@@ -29,6 +29,10 @@ ArgParser declare_flags(Pass pass) {
         .insert("mask", "0",
                 "0: none; t or 1, b or 2: causal from the top left or bottom right\n"
                 "t:LEFT,RIGHT or b:LEFT,RIGHT: a window; xt:WIDTH or xb:WIDTH: a centred one")
+        .insert("block_q", "0", "block-sparse: queries in a block, a multiple of 16; 0 is off")
+        .insert("block_k", "-1", "keys in a block; -1 means block_q")
+        .insert("block_density", "0.25", "the share of the blocks that is kept, at random")
+        .insert("block_lists", "0", "the lists are 0: for all; 1: per head; 2: per batch and head")
         .insert("bias", "n",
                 "n: none; e, e:1, e:2: a matrix for all, per head, per batch and head\n"
                 "a, a:1: ALiBi with slopes per head, per batch and head; ea: e:1 and a")
@@ -94,6 +98,9 @@ ArgParser declare_flags(Pass pass) {
 }
 
 void note_unused_flags(const ArgParser& flags, const Case& test) {
+    if (test.blocks == Spread::none)
+        example::note_unused(flags, {"block_k", "block_density", "block_lists"},
+                             "without -block_q");
     if (!test.dropout.enabled())
         example::note_unused(flags, {"drop_seed", "drop_offset", "drop_prefs"}, "without -p_drop");
     if (test.pass == Pass::forward && test.rotary_dim == 0)

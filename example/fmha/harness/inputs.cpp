@@ -195,6 +195,7 @@ Inputs make_inputs(const Case& test) {
             }
         }
     }
+    make_block_lists(inputs, test);
     make_hard(inputs, test);
     quantise(inputs, test);
     return inputs;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/reference/fmha/attention.hpp"
+#include "ck_tile/reference/fmha/block_lists.hpp"
 #include "fmha/harness/case.hpp"
 
 namespace fmha_example {
@@ -13,9 +14,13 @@ struct Inputs : ck_tile::reference::Attention {
     /// Of fp8 tensors: none, one, or one for each head. The tensors above are dequantised.
     std::vector<double> q_scales, k_scales, v_scales, o_scales;
     Matrix cos, sin;
+    ck_tile::reference::BlockLists blocks; ///< `is_visible` is a copy of them.
 };
 
 Inputs make_inputs(const Case& test);
+
+/// Gives `inputs` random lists of blocks, in random order, if the case has any.
+void make_block_lists(Inputs& inputs, const Case& test);
 
 /// Rounds `inputs` to what the case's tensors can hold, with scales that suit them.
 void quantise(Inputs& inputs, const Case& test);

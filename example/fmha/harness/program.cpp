@@ -24,7 +24,7 @@ void throw_unless_ok(const status& outcome) {
     throw std::runtime_error(outcome.message() + std::string(advice));
 }
 
-/// The matrix work on scores that the mask leaves visible.
+/// The matrix work on scores that the mask leaves visible. Of random blocks, it is the mean.
 double flops_of(const Case& test) {
     double scores = 0;
     for (int b = 0; b < test.batch; ++b) {
@@ -38,6 +38,7 @@ double flops_of(const Case& test) {
             scores += static_cast<double>(std::max<std::int64_t>(end - first, 0));
         }
     }
+    if (test.blocks != Spread::none) scores *= test.block_density;
     const int d = test.head_dim, d_v = test.head_dim_v;
     return 2 * scores * test.heads * (test.pass == Pass::forward ? d + d_v : 3 * d + 2 * d_v);
 }

@@ -53,6 +53,7 @@ private:
     void allocate_tensors();
     void describe_calls();
     void upload_lengths();
+    void upload_block_lists();
     DeviceTensor& allocate(const std::string& name, ck_tile::data_type type,
                            std::array<std::int64_t, 4> extents, Placement placement);
     ck_tile::FmhaWorkspace allocate_workspace(const std::string& name, std::size_t bytes);

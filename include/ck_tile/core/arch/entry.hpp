@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/arch/thread.hpp"
+#include "ck_tile/core/container/number.hpp"
 
 namespace ck_tile {
 
@@ -15,6 +16,20 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
 #else
     return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
 #endif
+}
+
+/// The same for the argument that follows those of the types `Before`.
+template <class... Before, class T>
+CK_TILE_DEVICE const T& later_argument_in_place(const T& argument) {
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
+    if constexpr (!std::is_empty_v<T>) {
+        std::size_t end = 0;
+        ((end = integer_least_multiple(end, alignof(Before)) + sizeof(Before)), ...);
+        return *(const T*)((const char*)__builtin_amdgcn_kernarg_segment_ptr() +
+                           integer_least_multiple(end, alignof(T)));
+    }
+#endif
+    return argument; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
 }
 
 /// On sm_90a, a kernel that declares `kWaitsOnDevice` or `kWaitsItself` may start while the one

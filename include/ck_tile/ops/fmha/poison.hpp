@@ -28,10 +28,11 @@ struct FmhaPoisonParams {
     FmhaKvCache cache;
     PoisonedTensor results[4];
     /// Of the call's work, if it has any. Sequences that share rows can overflow one.
-    array<ragged_work, 2> lists;
+    array<ragged_work, 4> lists;
+    FmhaBlockTables blocks{}; ///< Of a block-sparse call.
 };
 
-/// Launch a block for each sequence: of `kBlockSize` if there are pages to check, or of any warps.
+/// Launch a block for each sequence: of `kBlockSize` if there are tables to check, or of any warps.
 template <target Target>
 struct FmhaPoisonKernel {
     static constexpr target kTarget = Target;
@@ -63,6 +64,7 @@ private:
         const FmhaKvCache& cache = params.cache;
 
         if (!params.queries.fits(batch, shape.seqlen_q)) return false;
+        if (params.blocks.faults != nullptr && has_bad_list(params.blocks, batch)) return false;
         const index_t slot = cache.slot(batch);
         if (slot < 0) return true;
         if (!params.keys.fits(batch, shape.seqlen_k)) return false;
@@ -85,6 +87,16 @@ private:
         }
         constexpr index_t warps = kBlockSize / get_warp_size<Target>();
         return block_all_reduce<warps>(missing, plus{}, get_block_lds<kLdsBytes>()) == 0;
+    }
+
+    CK_TILE_DEVICE static bool has_bad_list(const FmhaBlockTables& tables, index_t batch) {
+        const std::int32_t* const faults = tables.faults + tables.exact.line_of(batch, 0, 0);
+        float bad = 0;
+        CK_TILE_NO_UNROLL
+        for (index_t i = get_thread_id(); i < tables.heads * tables.exact.lines; i += kBlockSize)
+            bad += static_cast<float>(faults[i]);
+        constexpr index_t warps = kBlockSize / get_warp_size<Target>();
+        return block_all_reduce<warps>(bad, plus{}, get_block_lds<kLdsBytes>()) > 0;
     }
 
     /// Sequences that lie end to end have rows beyond the stated maximum too.

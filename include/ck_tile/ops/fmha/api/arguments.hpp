@@ -4,6 +4,7 @@
 #include "ck_tile/core/arch/target.hpp"
 #include "ck_tile/host/data_type.hpp"
 #include "ck_tile/host/workspace.hpp"
+#include "ck_tile/ops/fmha/block_lists.hpp"
 #include "ck_tile/ops/fmha/parameters.hpp"
 
 #include <optional>
@@ -45,6 +46,7 @@ struct FmhaFwdArgs {
     FmhaLengths keys{};    ///< For K and V.
     FmhaKvCache cache{};
     FmhaScales scales{};
+    FmhaBlockLists blocks{}; ///< For block-sparse attention, which needs a workspace.
     /// Host address of the problem's `Variant` object, which the call copies. Needed only if that
     /// has members.
     const void* variant = nullptr;

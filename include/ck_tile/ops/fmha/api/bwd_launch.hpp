@@ -3,6 +3,7 @@
 
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/host/tile_source.hpp"
+#include "ck_tile/ops/fmha/api/bwd_balance.hpp"
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/kernel_arguments.hpp"
 #include "ck_tile/ops/fmha/api/poison_launch.hpp"
@@ -28,16 +29,24 @@ class BwdPass {
     static constexpr index_t held_queries = Config.holding_queries().tile_k;
     /// Where a multistage instance exists, the two passes borrow its kernel.
     static constexpr bool can_add =
-        sums_d_q || (has_atomic_add_v<float, Target> && Config.column_warps == 1 &&
-                     !Config.allows_producer_consumer());
+        sums_d_q ||
+        (has_atomic_add_v<float, Target> && Config.column_warps == 1 && !Config.suits_copy_engine);
     using LaneKeysKernel =
         std::conditional_t<is_interleaved(Schedule),
                            FmhaBwdInterleavedKeysKernel<Target, Problem, Config, sums_d_q>,
                            FmhaBwdKeysKernel<Target, Problem, Config, can_add>>;
     using KeysKernel = std::conditional_t<
         !std::is_void_v<OwnKernel>, OwnKernel,
-        std::conditional_t<Schedule == fmha_bwd_schedule::producer_consumer,
-                           FmhaBwdProducerConsumer<Target, Problem, Config>, LaneKeysKernel>>;
+        std::conditional_t<has_producer(Schedule),
+                           FmhaBwdProducerConsumer<Target, Problem, Config, sums_d_q>,
+                           LaneKeysKernel>>;
+    using QueriesKernel =
+        std::conditional_t<is_interleaved(Schedule),
+                           FmhaBwdInterleavedQueriesKernel<Target, Problem, Config>,
+                           FmhaBwdQueriesKernel<Target, Problem, Config, fmha_query_gradient::d_q>>;
+    using FinishKernel = FmhaBwdFinishKernel<Target, Problem, Config>;
+    using GatherKernel =
+        FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
 
 public:
     static status accepts(const FmhaBwdArgs& args) {
@@ -50,7 +59,7 @@ public:
             return {status_code::unsupported,
                     "shape.batch * shape.heads * the tiles of a sequence must be under %lld",
                     static_cast<long long>(most / Config.slices)};
-        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+        if constexpr (has_producer(Schedule)) {
             for (const FmhaInput& input :
                  {args.forward.q, args.forward.k, args.forward.v, args.d_o})
                 if (input.strides.row == 0)
@@ -61,31 +70,20 @@ public:
 
     static std::size_t workspace_bytes(const FmhaBwdArgs& args,
                                        const runtime::device_info& device) {
-        return divide_workspace(args.forward, device).end;
+        return divide_workspace(args, device).end;
     }
 
     static status launch(const FmhaBwdArgs& args, runtime::stream_t stream) {
         runtime::device_info device{};
         CK_TILE_RETURN_IF_FAILED(find_device(device));
-        const FmhaBwdParameters call = parameters(args, device);
+        const Division at = divide_workspace(args, device);
+        const FmhaBwdParameters call = parameters(args, at);
         const FmhaShape& shape = call.shape;
         const auto variant = variant_of<Variant>(args.forward);
 
-        const auto order = [&](index_t heads, index_t length, index_t tile, index_t slices) {
-            return grouped_order{shape.batch * heads,
-                                 static_cast<index_t>(blocks_of(length, tile)) * slices, 1};
-        };
-        // A row of the order is one head of one sequence, and each chiplet keeps to its own heads.
-        // Under a mask, a group of heads fills the device twice over: its long tiles all start
-        // early, and its data stays in L2.
-        const auto in_groups = [&](grouped_order tiles) {
-            const index_t wanted =
-                call.mask.enabled()
-                    ? integer_divide_ceil(2 * device.compute_units, max(tiles.tiles_n, 1))
-                    : 1;
-            tiles.group_rows = min(integer_least_multiple(wanted, device.chiplets), tiles.tiles_m);
-            return tiles;
-        };
+        const FmhaBwdStages stages = plan_stages(
+            args, device, call.heads_per_block, static_cast<char*>(args.workspace.data) + at.lists);
+        const auto& [rows, keys, parts_of_keys, queries] = stages.work;
         const auto run = [&]<index_t BlocksPerCu = 1, class Kernel>(Kernel kernel, index_t blocks,
                                                                     const auto&... arguments) {
             if (blocks == 0) return status{};
@@ -94,25 +92,12 @@ public:
                 .enqueue(stream);
         };
 
-        [[maybe_unused]] const auto run_queries = [&]<fmha_query_gradient Result>(
-                                                      constant<Result>) {
-            using Kernel =
-                std::conditional_t<is_interleaved(Schedule) && Result == fmha_query_gradient::d_q,
-                                   FmhaBwdInterleavedQueriesKernel<Target, Problem, Config>,
-                                   FmhaBwdQueriesKernel<Target, Problem, Config, Result>>;
-            const grouped_order queries =
-                in_groups(order(shape.heads, shape.seqlen_q, held_queries, Kernel::kSlices));
-            return run.template operator()<Kernel::kBlocksPerCu>(Kernel{}, queries.size(), queries,
-                                                                 variant);
-        };
-
         [[maybe_unused]] FmhaBwdSources sources;
-        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer)
-            CK_TILE_RETURN_IF_FAILED(describe(sources, args));
+        if constexpr (has_producer(Schedule)) CK_TILE_RETURN_IF_FAILED(describe(sources, args));
 
-        const grouped_order rows = order(shape.heads, shape.seqlen_q, tile_q, 1);
+        CK_TILE_RETURN_IF_FAILED(write_lists(stages, stream));
         CK_TILE_RETURN_IF_FAILED(
-            run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size(), rows));
+            run(FmhaBwdPrepareKernel<Target, Problem, Config>{}, rows.size, rows));
         const index_t all_heads = shape.batch * shape.heads;
         if constexpr (is_prescaled) {
             using Sizes = FmhaBwdSizesKernel<Target, Problem, Config>;
@@ -124,45 +109,108 @@ public:
                               1));
         CK_TILE_RETURN_IF_FAILED(run(FmhaBwdNormalisersKernel<Target, Problem, Config>{},
                                      all_heads * parts, parts, variant));
-        if constexpr (Problem::features.bias)
-            if (call.d_bias.data != nullptr)
-                CK_TILE_RETURN_IF_FAILED(run_queries(constant<fmha_query_gradient::d_bias>{}));
+        if constexpr (Problem::features.bias) {
+            if (call.d_bias.data != nullptr) {
+                // dBias has room for the longest sequence everywhere, so it takes no list.
+                using Kernel =
+                    FmhaBwdQueriesKernel<Target, Problem, Config, fmha_query_gradient::d_bias>;
+                FmhaBwdWork work = grouped(query_tiles(args, held_queries), args, device);
+                work.finish();
+                CK_TILE_RETURN_IF_FAILED(run.template operator()<Kernel::kBlocksPerCu>(
+                    Kernel{}, work.size, work, variant));
+            }
+        }
         if (call.d_sinks != nullptr)
             CK_TILE_RETURN_IF_FAILED(run(FmhaBwdSinksKernel<Target>{}, shape.heads, tile_q));
 
-        const grouped_order keys = in_groups(
-            order(shape.heads / call.heads_per_block, shape.seqlen_k, tile_k, Config.slices));
-        if constexpr (Schedule == fmha_bwd_schedule::producer_consumer) {
+        if constexpr (has_producer(Schedule)) {
             // Persistent blocks load their next keys early, but they balance only equal items.
             const bool persists = !call.mask.enabled() && !call.queries.vary() &&
                                   !call.keys.vary() && !BlockMask<Variant>::has_holes;
             CK_TILE_RETURN_IF_FAILED(
-                run(KeysKernel{}, persists ? min(keys.size(), device.compute_units) : keys.size(),
-                    keys, variant, sources));
+                run(KeysKernel{}, persists ? min(keys.size, device.compute_units) : keys.size, keys,
+                    variant, sources));
         } else {
             CK_TILE_RETURN_IF_FAILED(run.template operator()<Config.blocks_per_cu>(
-                KeysKernel{}, keys.size(), keys, variant));
+                KeysKernel{}, keys.size, keys, variant));
         }
-
-        if (call.heads_per_block < shape.group_size()) {
-            using Gather =
-                FmhaBwdGatherKernel<Target, T, Problem::features.unaligned ? 1 : 16 / sizeof(T)>;
-            const grouped_order sums = order(shape.heads_k, shape.seqlen_k, Gather::kRows, 2);
-            CK_TILE_RETURN_IF_FAILED(run(Gather{}, sums.size(), sums, args.d_k, args.d_v));
-        }
-
-        if constexpr (sums_d_q) {
-            using Finish = FmhaBwdFinishKernel<Target, Problem, Config>;
-            const grouped_order sums =
-                order(shape.heads, shape.seqlen_q, Finish::kTiles * tile_q, Config.slices);
-            CK_TILE_RETURN_IF_FAILED(run(Finish{}, sums.size(), sums));
-        } else {
-            CK_TILE_RETURN_IF_FAILED(run_queries(constant<fmha_query_gradient::d_q>{}));
-        }
-        return poison_unserved_gradients<Target>(args, stream);
+        CK_TILE_RETURN_IF_FAILED(
+            run(GatherKernel{}, parts_of_keys.size, parts_of_keys, args.d_k, args.d_v));
+        if constexpr (sums_d_q)
+            CK_TILE_RETURN_IF_FAILED(run(FinishKernel{}, queries.size, queries));
+        else
+            CK_TILE_RETURN_IF_FAILED(run.template operator()<QueriesKernel::kBlocksPerCu>(
+                QueriesKernel{}, queries.size, queries, variant));
+        return poison_unserved_gradients<Target>(
+            args, stream, {rows.list, keys.list, parts_of_keys.list, queries.list});
     }
 
 private:
+    static FmhaBwdWork query_tiles(const FmhaBwdArgs& args, index_t rows, index_t slices = 1) {
+        const FmhaShape& shape = args.forward.shape;
+        return {shape.batch, shape.heads, args.forward.queries, shape.seqlen_q, rows, slices};
+    }
+    static FmhaBwdWork key_tiles(const FmhaBwdArgs& args, index_t matrices, index_t rows,
+                                 index_t slices) {
+        const FmhaShape& shape = args.forward.shape;
+        return {shape.batch, matrices, args.forward.keys, shape.seqlen_k, rows, slices};
+    }
+    /// Under a mask, a group fills the device twice over, so that its long tiles all
+    /// start early.
+    static FmhaBwdWork grouped(FmhaBwdWork work, const FmhaBwdArgs& args,
+                               const runtime::device_info& device) {
+        if (args.forward.mask.enabled()) work.group_tiles = 2 * device.compute_units;
+        work.chiplets = device.chiplets;
+        return work;
+    }
+
+    /// `lists` has room for a list for each stage.
+    static FmhaBwdStages plan_stages(const FmhaBwdArgs& args, const runtime::device_info& device,
+                                     index_t heads_per_block, char* lists) {
+        const FmhaFwdArgs& forward = args.forward;
+        const FmhaShape& shape = forward.shape;
+        FmhaBwdStages stages{
+            {query_tiles(args, tile_q),
+             grouped(key_tiles(args, shape.heads / heads_per_block, tile_k, Config.slices), args,
+                     device),
+             key_tiles(args, heads_per_block < shape.group_size() ? shape.heads_k : 0,
+                       GatherKernel::kRows, 2)},
+            forward.queries,
+            forward.keys,
+            shape.seqlen_q,
+            shape.seqlen_k};
+        if constexpr (sums_d_q)
+            stages.work[fmha_bwd_queries] =
+                query_tiles(args, FinishKernel::kTiles * tile_q, Config.slices);
+        else
+            stages.work[fmha_bwd_queries] =
+                grouped(query_tiles(args, held_queries, QueriesKernel::kSlices), args, device);
+        for (FmhaBwdWork& work : stages.work) {
+            work.finish();
+            // A list pays if a fifth of the tiles would have no work.
+            if (work.lengths.cu_seqlens != nullptr && 5 * work.most_listed() < 4LL * work.size) {
+                work.list = {reinterpret_cast<ragged_header*>(lists), shape.batch};
+                work.finish();
+            }
+            lists += list_bytes(forward);
+        }
+        return stages;
+    }
+
+    static std::size_t list_bytes(const FmhaFwdArgs& forward) {
+        const bool is_packed = forward.queries.cu_seqlens || forward.keys.cu_seqlens;
+        return is_packed ? ragged_list_bytes(forward.shape.batch) : 0;
+    }
+
+    static status write_lists(const FmhaBwdStages& stages, runtime::stream_t stream) {
+        for (const FmhaBwdWork& work : stages.work)
+            if (work.list.exists())
+                return make_kernel(FmhaBwdListKernel<Target>{}, stages.count,
+                                   ragged_threads(work.sequences), 0, stages)
+                    .enqueue(stream);
+        return {};
+    }
+
     static FmhaBwdWorkspace tiling(const FmhaFwdArgs& forward) {
         const long_index_t batch = forward.shape.batch;
         if (forward.queries.cu_seqlens != nullptr)
@@ -171,34 +219,22 @@ private:
         return {.tiles_per_head = batch * tiles, .tiles_per_sequence = tiles};
     }
 
-    /// A block takes all query heads of a group, unless too few blocks would then run for long.
-    static index_t heads_per_block(const FmhaShape& shape, const runtime::device_info& device) {
-        constexpr long_index_t fewest_rows = 256;
-        const long_index_t blocks_per_head =
-            blocks_of(shape.seqlen_k, tile_k) * Config.slices * shape.batch;
-        index_t best = shape.group_size();
-        for (index_t heads = best - 1; heads > 0 && blocks_per_head > 0; --heads) {
-            if (blocks_per_head * (shape.heads / best) >= 2 * long_index_t{device.compute_units} ||
-                long_index_t{heads} * shape.seqlen_q < fewest_rows)
-                break;
-            if (shape.group_size() % heads == 0) best = heads;
-        }
-        return best;
-    }
-
     /// Where each array after the row terms begins, in bytes.
     struct Division {
-        std::size_t references, d_q_sums, d_k_parts, d_v_parts, huge_rows, sizes, end;
+        std::size_t references, d_q_sums, d_k_parts, d_v_parts, huge_rows, sizes, lists, end;
+        index_t heads_per_block;
         long_index_t key_rows; ///< The rows in each head of `d_k_parts` and `d_v_parts`.
     };
 
-    static Division divide_workspace(const FmhaFwdArgs& forward,
-                                     const runtime::device_info& device) {
+    static Division divide_workspace(const FmhaBwdArgs& args, const runtime::device_info& device) {
+        const FmhaFwdArgs& forward = args.forward;
         const FmhaShape& shape = forward.shape;
         const std::size_t rows = tiling(forward).tiles_per_head * shape.heads * tile_q;
-        const index_t heads = heads_per_block(shape, device);
+        const index_t heads = choose_heads_per_block(args, tile_k, Config.slices,
+                                                     device.compute_units * Config.blocks_per_cu);
         const std::size_t all_heads = std::size_t{1} * shape.batch * shape.heads;
         Division at{};
+        at.heads_per_block = heads;
         at.key_rows = forward.keys.cu_seqlens != nullptr
                           ? forward.keys.total_rows
                           : long_index_t{shape.batch} * shape.seqlen_k;
@@ -210,14 +246,13 @@ private:
         at.d_v_parts = at.d_k_parts + column_bytes * Config.head_dim;
         at.huge_rows = at.d_v_parts + column_bytes * Config.head_dim_v;
         at.sizes = at.huge_rows + all_heads * sizeof(FmhaBlocks);
-        at.end = at.sizes + (is_prescaled ? all_heads * sizeof(FmhaOperandSizes) : 0);
+        at.lists = at.sizes + (is_prescaled ? all_heads * sizeof(FmhaOperandSizes) : 0);
+        at.end = at.lists + FmhaBwdStages::count * list_bytes(forward);
         return at;
     }
 
-    static FmhaBwdParameters parameters(const FmhaBwdArgs& args,
-                                        const runtime::device_info& device) {
+    static FmhaBwdParameters parameters(const FmhaBwdArgs& args, const Division& at) {
         const FmhaFwdArgs& forward = args.forward;
-        const Division at = divide_workspace(forward, device);
         char* const scratch = static_cast<char*>(args.workspace.data);
         FmhaBwdWorkspace workspace = tiling(forward);
         workspace.row_terms = reinterpret_cast<float*>(scratch);
@@ -251,7 +286,7 @@ private:
                 .keys = forward.keys,
                 .workspace = workspace,
                 .rescale = forward.dropout.rescale(),
-                .heads_per_block = heads_per_block(forward.shape, device)};
+                .heads_per_block = at.heads_per_block};
     }
 
     static status describe(FmhaBwdSources& sources, const FmhaBwdArgs& args) {

@@ -19,7 +19,17 @@ auto make_plan(const Args& args, std::span<const Instance> instances,
     typename Call::Plan plan{};
     plan.args = args;
     plan.outcome = choose_instance(Call{plan, workspace_in_hand}, plan, instances, device);
+    if (plan.outcome.ok() && plan.instance != nullptr && forward_of(args).blocks.enabled())
+        plan.workspace_bytes = integer_least_multiple(plan.workspace_bytes, std::size_t{16}) +
+                               BlockTableLayout(args).bytes();
     return plan;
+}
+
+template <class Plan, class Args>
+status launch_plan(const Plan& plan, const Args& args, runtime::stream_t stream) {
+    if constexpr (std::is_same_v<Plan, FmhaFwdPlan>)
+        if (plan.parts.count > 0) return plan.instance->launch_parts(args, plan.parts, stream);
+    return plan.instance->launch(args, stream);
 }
 
 template <class Plan>
@@ -35,9 +45,17 @@ status run(const Plan& plan, runtime::stream_t stream) {
                         "workspace.data must be aligned to 16 bytes");
     }
     CK_TILE_RETURN_IF_FAILED(check_overlaps(plan.args, plan.workspace_bytes));
+    if (!forward_of(plan.args).blocks.enabled()) return launch_plan(plan, plan.args, stream);
+
+    auto args = plan.args;
+    const FmhaBlockTables tables = BlockTableLayout(args).ending_at(
+        static_cast<char*>(args.workspace.data) + plan.workspace_bytes);
+    CK_TILE_RETURN_IF_FAILED(plan.instance->fill_block_tables(forward_of(args), tables, stream));
     if constexpr (std::is_same_v<Plan, FmhaFwdPlan>)
-        if (plan.parts.count > 0) return plan.instance->launch_parts(plan.args, plan.parts, stream);
-    return plan.instance->launch(plan.args, stream);
+        args.variant = &tables;
+    else
+        args.forward.variant = &tables;
+    return launch_plan(plan, args, stream);
 }
 
 } // namespace detail::fmha

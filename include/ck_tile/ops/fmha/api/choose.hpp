@@ -1,6 +1,7 @@
 // Picks the instance for a call, or says which argument has none.
 #pragma once
 
+#include "ck_tile/ops/fmha/api/block_sparse.hpp"
 #include "ck_tile/ops/fmha/api/fwd_parts.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -60,7 +61,8 @@ inline FmhaCoverage normalise(FmhaFwdArgs& args) {
                          .v_column_major = v_column_major,
                          .v_in_k = d > most_head_dim,
                          .fp8_cache = key_type_of(args) != args.type,
-                         .small_pages = args.cache.page_size % 16 != 0},
+                         .small_pages = args.cache.page_size % 16 != 0,
+                         .block_sparse = args.blocks.enabled()},
             .has_variant = args.variant != nullptr};
 }
 
@@ -97,6 +99,7 @@ inline fmha_mismatch find_mismatch(const FmhaCoverage& serves, const FmhaCoverag
     using enum fmha_mismatch;
     if (serves.type != needs.type || (serves.features.fp8_cache && !needs.features.fp8_cache))
         return type;
+    if (serves.features.block_sparse && !needs.features.block_sparse) return type;
     if (serves.head_dim < needs.head_dim) return head_dim;
     if (serves.head_dim_v < needs.head_dim_v) return head_dim_v;
     if (needs.has_variant ? !serves.has_variant : serves.variant_has_members) return variant;
@@ -364,7 +367,8 @@ struct attention_call {
 
     /// Plans a forward call whose work depends on each sequence's own lengths. False for others.
     bool adopt_parts() {
-        const bool lengths_vary = args.queries.vary() || args.keys.vary();
+        // With lists of blocks too, only the device knows what an item costs.
+        const bool lengths_vary = args.queries.vary() || args.keys.vary() || args.blocks.enabled();
         if (plan.instance->launch_part == nullptr || !(lengths_vary || args.deterministic))
             return false;
         // A large tile of packed heads reads a decoding sequence's keys only once, so it takes
@@ -402,7 +406,8 @@ struct attention_call {
             plan.workspace_bytes = workspace_end(args, part);
         }
         // Without its list, a deterministic call would split the keys differently.
-        const bool needs_workspace = args.splits > 1 || (may_split && args.deterministic);
+        const bool needs_workspace =
+            args.splits > 1 || args.blocks.enabled() || (may_split && args.deterministic);
         if (has_list && (needs_workspace || plan.workspace_bytes <= workspace_in_hand)) return true;
         plan.parts = args.deterministic ? unlisted : FmhaFwdParts{};
         plan.workspace_bytes = workspace_end(args, unlisted.parts[0]);

@@ -1,6 +1,7 @@
 // The lengths of each tensor of an attention call, as it lies in memory.
 #pragma once
 
+#include "ck_tile/core/container/number.hpp"
 #include "ck_tile/ops/fmha/api/arguments.hpp"
 
 namespace ck_tile::detail::fmha {
@@ -57,6 +58,22 @@ inline index_t appended_value_columns(const FmhaAppendKvArgs& args) {
 
 inline extents score_extents(const FmhaShape& shape) {
     return {shape.batch, shape.heads, shape.seqlen_q, shape.seqlen_k};
+}
+
+/// The lists of blocks that differ: one for each block of queries.
+inline extents list_extents(const FmhaFwdArgs& args) {
+    const FmhaBlockLists& lists = args.blocks;
+    if (!lists.enabled()) return {};
+    const FmhaStrides &counts = lists.count_strides, &indices = lists.index_strides;
+    const FmhaShape& shape = args.shape;
+    return {counts.batch != 0 || indices.batch != 0 ? shape.batch : min(shape.batch, 1),
+            counts.head != 0 || indices.head != 0 ? shape.heads : 1,
+            (shape.seqlen_q - 1LL + lists.block_q) / lists.block_q, 1};
+}
+inline extents index_extents(const FmhaFwdArgs& args) {
+    extents size = list_extents(args);
+    size.columns = args.blocks.capacity;
+    return size;
 }
 
 inline bool is_fp8(data_type type) {

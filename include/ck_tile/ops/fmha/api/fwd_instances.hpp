@@ -1,6 +1,7 @@
 // Compiles the forward kernels of an attention problem.
 #pragma once
 
+#include "ck_tile/ops/fmha/api/block_sparse_launch.hpp"
 #include "ck_tile/ops/fmha/api/calls.hpp"
 #include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
@@ -49,6 +50,8 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
         launch_fwd<Target, Element, launch_part, Config.tile_q, Config.tile_k, Config.packs_heads>;
     instance.launch_part = launch_part;
     instance.launch_parts = launch_fwd_parts<Target, Element>;
+    instance.fill_block_tables =
+        block_table_filler<Target, Problem, Config.tile_q, Config.tile_k>();
     return instance;
 }
 

@@ -19,7 +19,8 @@ struct FmhaCoverage {
 
     template <class Problem>
     static constexpr FmhaCoverage of() {
-        using Variant = typename Problem::variant_type;
+        using Variant = std::conditional_t<Problem::features.block_sparse, FmhaStandardVariant,
+                                           typename Problem::variant_type>;
         return {.type = data_type_of<typename Problem::element_type>,
                 .head_dim = Problem::head_dim,
                 .head_dim_v = Problem::head_dim_v,
@@ -28,6 +29,10 @@ struct FmhaCoverage {
                 .variant_has_members = !std::is_empty_v<Variant>};
     }
 };
+
+/// The first step of a block-sparse call. The pass then gets the tables as its `variant`.
+using FmhaFillBlockTables = status (*)(const FmhaFwdArgs&, const FmhaBlockTables&,
+                                       runtime::stream_t);
 
 struct FmhaFwdPart;
 struct FmhaFwdParts;
@@ -55,6 +60,7 @@ struct FmhaFwdInstance {
     /// first launches this kernel alone, and the second all the kernels of a call.
     status (*launch_part)(const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t) = nullptr;
     status (*launch_parts)(const FmhaFwdArgs&, const FmhaFwdParts&, runtime::stream_t) = nullptr;
+    FmhaFillBlockTables fill_block_tables = nullptr; ///< With `block_sparse`.
 };
 
 /// One backward pass for one target, with the kernels that run before and after the main one.
@@ -69,6 +75,7 @@ struct FmhaBwdInstance {
     status (*accepts)(const FmhaBwdArgs&) = nullptr;
     std::size_t (*workspace_bytes)(const FmhaBwdArgs&, const runtime::device_info&) = nullptr;
     status (*launch)(const FmhaBwdArgs&, runtime::stream_t) = nullptr;
+    FmhaFillBlockTables fill_block_tables = nullptr; ///< With `block_sparse`.
 };
 
 /// The kernels among which a call chooses.
@@ -95,6 +102,7 @@ inline constexpr feature_entry feature_table[] = {
     {&FmhaFeatures::v_in_k, "v_in_k", "a v that is the first columns of k"},
     {&FmhaFeatures::fp8_cache, "fp8_cache", "cache_type"},
     {&FmhaFeatures::small_pages, "small_pages", "a cache.page_size that is no multiple of 16"},
+    {&FmhaFeatures::block_sparse, "block_sparse", "blocks"},
 };
 
 } // namespace detail::fmha

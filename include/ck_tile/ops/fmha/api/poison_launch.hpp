@@ -1,4 +1,4 @@
-// Ends a call whose lengths, slots or pages lie in device memory, in either pass.
+// Ends a call whose lengths, slots, pages or lists lie in device memory, in either pass.
 #pragma once
 
 #include "ck_tile/host/launch.hpp"
@@ -15,20 +15,23 @@ inline PoisonedTensor poisoned(const FmhaOutput& tensor, PoisonedTensor::Form fo
 
 template <target Target, class... Results>
 status poison_unserved(const FmhaFwdArgs& args, runtime::stream_t stream,
-                       const array<ragged_work, 2>& lists, const Results&... results) {
-    const bool is_indirect = args.cache.paged() || args.cache.batch_index != nullptr;
+                       const array<ragged_work, 4>& lists, const Results&... results) {
+    const bool is_indirect =
+        args.cache.paged() || args.cache.batch_index != nullptr || args.blocks.enabled();
     if (args.shape.batch == 0 || (!args.queries.vary() && !args.keys.vary() && !is_indirect))
         return {};
     using Kernel = FmhaPoisonKernel<Target>;
-    const FmhaPoisonParams params{args.shape, args.mask,    args.queries, args.keys,
-                                  args.cache, {results...}, lists};
-    const index_t threads = args.cache.paged() ? Kernel::kBlockSize : get_warp_size<Target>();
+    FmhaPoisonParams params{args.shape, args.mask,    args.queries, args.keys,
+                            args.cache, {results...}, lists};
+    if (args.blocks.enabled()) params.blocks = *static_cast<const FmhaBlockTables*>(args.variant);
+    const index_t threads =
+        args.cache.paged() || args.blocks.enabled() ? Kernel::kBlockSize : get_warp_size<Target>();
     return make_kernel(Kernel{}, args.shape.batch, threads, 0, params).enqueue(stream);
 }
 
 template <target Target>
 status poison_unserved_outputs(const FmhaFwdArgs& args, runtime::stream_t stream,
-                               const array<ragged_work, 2>& lists = {}) {
+                               const array<ragged_work, 4>& lists = {}) {
     using enum PoisonedTensor::Form;
     const FmhaOutput lse{args.lse.data, {args.lse.batch_stride, args.lse.head_stride, 1}};
     return poison_unserved<Target>(
@@ -38,11 +41,12 @@ status poison_unserved_outputs(const FmhaFwdArgs& args, runtime::stream_t stream
 }
 
 template <target Target>
-status poison_unserved_gradients(const FmhaBwdArgs& args, runtime::stream_t stream) {
+status poison_unserved_gradients(const FmhaBwdArgs& args, runtime::stream_t stream,
+                                 const array<ragged_work, 4>& lists) {
     using enum PoisonedTensor::Form;
     const FmhaShape& shape = args.forward.shape;
     const data_type type = args.forward.type;
-    return poison_unserved<Target>(args.forward, stream, {},
+    return poison_unserved<Target>(args.forward, stream, lists,
                                    poisoned(args.d_q, like_queries, shape.head_dim, type),
                                    poisoned(args.d_k, like_keys, shape.head_dim, type),
                                    poisoned(args.d_v, like_keys, shape.head_dim_v, type),

@@ -202,6 +202,38 @@ inline status check_scores(const FmhaFwdArgs& args) {
     return check_tensor("scores.bias", scores.bias, score_extents(args.shape), bias_type_of(args));
 }
 
+inline status check_blocks(const FmhaFwdArgs& args) {
+    const FmhaBlockLists& lists = args.blocks;
+    if (!lists.enabled()) {
+        CK_TILE_REQUIRE(lists.indices == nullptr, "blocks.indices needs blocks.counts");
+        return {};
+    }
+    const auto is_usable = [](index_t length) {
+        return length > 0 && length <= most_seqlen && length % FmhaBlockLists::granule == 0;
+    };
+    CK_TILE_REQUIRE(is_usable(lists.block_q) && is_usable(lists.block_k),
+                    "blocks.block_q and blocks.block_k are %d and %d; each must be a multiple of "
+                    "16, from 16 to 2^28",
+                    lists.block_q, lists.block_k);
+    CK_TILE_RETURN_IF_FAILED(check_range("blocks.capacity", lists.capacity, 0, most_seqlen));
+    CK_TILE_REQUIRE(args.variant == nullptr && !args.cache.paged(),
+                    "blocks cannot be combined with variant or cache.page_table");
+    const extents size = list_extents(args);
+    // The words of the tables are numbered in 32 bits, and each has 32 cells.
+    const auto cells = [](index_t length, index_t block) {
+        return static_cast<double>(length) / FmhaBlockLists::cell_of(block) + 32;
+    };
+    CK_TILE_REQUIRE(static_cast<double>(size.batch * size.heads) *
+                            cells(args.shape.seqlen_q, lists.block_q) *
+                            cells(args.shape.seqlen_k, lists.block_k) <
+                        0x1p33,
+                    "blocks has too many; all its heads together may choose among about 2^33");
+    CK_TILE_RETURN_IF_FAILED(check_tensor(
+        "blocks.counts", FmhaInput{lists.counts, lists.count_strides}, size, data_type::int32));
+    return check_tensor("blocks.indices", FmhaInput{lists.indices, lists.index_strides},
+                        index_extents(args), data_type::int32);
+}
+
 inline status check_arguments(const FmhaFwdArgs& args) {
     const FmhaShape& shape = args.shape;
     CK_TILE_RETURN_IF_FAILED(check_types(args));
@@ -223,6 +255,7 @@ inline status check_arguments(const FmhaFwdArgs& args) {
     if (is_list) CK_TILE_RETURN_IF_FAILED(check_row_list("keys.cu_seqlens", args.cache));
     CK_TILE_RETURN_IF_FAILED(check_cache(args.cache, shape, is_list));
     CK_TILE_RETURN_IF_FAILED(check_scores(args));
+    CK_TILE_RETURN_IF_FAILED(check_blocks(args));
 
     const index_t d = shape.head_dim, d_v = shape.head_dim_v;
     CK_TILE_REQUIRE(d <= most_head_dim || v_is_in_k(args),

@@ -12,12 +12,18 @@ enum class fmha_bwd_schedule {
     two_pass,          ///< dQ has a kernel of its own, which recomputes the scores. Deterministic.
     /// `multistage` for MFMA, with a warp's other work among its matrix instructions.
     interleaved,
-    interleaved_two_pass, ///< `two_pass` in that manner.
+    interleaved_two_pass,       ///< `two_pass` in that manner.
+    producer_consumer_two_pass, ///< `two_pass` with a warp that drives the copy engine.
 };
 
 CK_TILE_HOST_DEVICE constexpr bool has_two_passes(fmha_bwd_schedule schedule) {
     return schedule == fmha_bwd_schedule::two_pass ||
-           schedule == fmha_bwd_schedule::interleaved_two_pass;
+           schedule == fmha_bwd_schedule::interleaved_two_pass ||
+           schedule == fmha_bwd_schedule::producer_consumer_two_pass;
+}
+CK_TILE_HOST_DEVICE constexpr bool has_producer(fmha_bwd_schedule schedule) {
+    return schedule == fmha_bwd_schedule::producer_consumer ||
+           schedule == fmha_bwd_schedule::producer_consumer_two_pass;
 }
 CK_TILE_HOST_DEVICE constexpr bool is_interleaved(fmha_bwd_schedule schedule) {
     return schedule == fmha_bwd_schedule::interleaved ||
@@ -56,6 +62,8 @@ struct FmhaBwdConfig {
     /// With `column_warps`, where LDS cannot hold both of a step's tiles: the products read its dO,
     /// or its V, from global memory.
     bool step_values_skip_lds = false;
+    /// Whether `producer_consumer` serves. It needs warpgroups, aligned tensors and registers.
+    bool suits_copy_engine = false;
 
     CK_TILE_HOST_DEVICE constexpr index_t instruction_rows() const {
         return uses_warpgroups ? 64 : instruction;
@@ -70,10 +78,6 @@ struct FmhaBwdConfig {
         if (query_blocks_per_cu > 1 && method == load_method::direct) config.stages = 3;
         config.k_storage = config.v_storage = operand_storage::registers;
         return config;
-    }
-    /// That schedule needs warpgroups, aligned tensors, and LDS for a whole head dimension.
-    constexpr bool allows_producer_consumer() const {
-        return uses_warpgroups && method == load_method::direct && slices == 1;
     }
 };
 

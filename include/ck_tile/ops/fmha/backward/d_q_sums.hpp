@@ -22,6 +22,18 @@ struct FmhaDQSums {
     using tile =
         static_distributed_tensor<float, decltype(make_static_tile_distribution(encoding{}))>;
 
+    /// Whether a warp's sums go through memory. Warpgroups pad the head dimension to a multiple of
+    /// 64, which can leave a warp only columns past `head_dim`.
+    CK_TILE_DEVICE static bool are_kept_by([[maybe_unused]] index_t warp,
+                                           [[maybe_unused]] index_t head_dim) {
+        constexpr index_t across = Products::DQGemm::config.warps_m;
+        if constexpr (Config.uses_warpgroups && Config.head_dim == 16 * across &&
+                      Problem::head_dim < Config.head_dim)
+            return static_cast<std::uint32_t>(warp) % across * 16 < std::uint32_t(head_dim);
+        else
+            return true;
+    }
+
     CK_TILE_DEVICE static float* address(float* all, long_index_t record, index_t slice = 0) {
         return all + (record * Config.slices + slice) * count;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/fmha/backward/config.hpp"
+#include "ck_tile/ops/fmha/block_lists.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
 namespace ck_tile {
@@ -14,6 +15,8 @@ public:
         : FmhaBwdConfig{dim, dim_v}, traits(traits_of(which)), element_bytes(bytes),
           features(wanted), is_heavy(wanted.bias || wanted.alibi || wanted.soft_cap ||
                                      wanted.unaligned || has_variant),
+          only_caps(wanted.soft_cap && !wanted.bias && !wanted.alibi && !wanted.unaligned &&
+                    !wanted.dropout && !has_variant),
           can_interleave(traits.matrix == matrix_unit::mfma && bytes == 2 && !wanted.bias &&
                          !wanted.alibi && !wanted.unaligned && !has_variant &&
                          min(dim, dim_v) >= 64 && dim % 32 == 0 && dim_v % 32 == 0) {
@@ -32,6 +35,11 @@ public:
     constexpr FmhaBwdConfig config(fmha_bwd_schedule schedule) const {
         FmhaBwdPlanner plan = *this;
         if (is_interleaved(schedule)) plan.tune_interleaved();
+        if (features.block_sparse && plan.tile_k > FmhaBlockLists::tile) {
+            // A larger tile would visit the queries of several blocks of keys.
+            plan.tile_k = FmhaBlockLists::tile;
+            plan.warps = min(plan.warps, plan.tile_k / 16);
+        }
         return plan;
     }
 
@@ -39,7 +47,7 @@ public:
     /// seven and repeat the vector work.
     constexpr fmha_bwd_schedule fastest_schedule() const {
         using enum fmha_bwd_schedule;
-        if (allows_producer_consumer()) return producer_consumer;
+        if (suits_copy_engine) return producer_consumer;
         if (column_warps > 1) return two_pass;
         // Targets without matrix instructions have no atomic addition of floats either.
         if (traits.matrix == matrix_unit::none) return two_pass;
@@ -54,6 +62,7 @@ private:
     index_t element_bytes;
     FmhaFeatures features;
     bool is_heavy; ///< The kernel keeps more tiles of scores, or more addresses, in registers.
+    bool only_caps;
     bool can_interleave;
 
     constexpr index_t columns() const { return head_dim + head_dim_v; }
@@ -97,11 +106,11 @@ private:
         if (!fits()) --stages;
     }
 
-    /// Whether the interleaved schedule of five products is the faster. It needs a head that leaves
-    /// registers for many keys, and whose dQ the warps share evenly. Where the matrix unit is twice
+    /// Whether the interleaved schedule of five products is the faster. It needs a head and a mask
+    /// that allow many keys, and a dQ that the warps share evenly. Where the matrix unit is twice
     /// as fast, atomics hold it back so far that two passes win, unless vector work dominates.
     constexpr bool prefers_five_products() const {
-        return head_dim % 64 == 0 && columns() <= 256 &&
+        return head_dim % 64 == 0 && columns() <= 256 && !features.block_sparse &&
                (!traits.has_double_depth_mfma || has_much_vector_work());
     }
     constexpr bool has_much_vector_work() const { return features.dropout || features.soft_cap; }
@@ -139,10 +148,14 @@ private:
         tile_q = 32;
         if (element_bytes == 2) uses_warpgroups = true;
         pad_head_dims();
-        slices = columns() > (is_heavy ? 256 : 320) ? 2 : 1;
+        // A soft cap alone keeps no tile of its own, as its slopes are folded into dP.
+        const bool is_light = !is_heavy || (only_caps && uses_warpgroups);
+        slices = columns() > (is_light ? 320 : 256) ? 2 : 1;
         if (element_bytes == 2) {
-            if (columns() <= 256 && !is_heavy) tile_q *= 2;
+            if (columns() <= 256 && is_light) tile_q *= 2;
             if (columns() <= 128) tile_q *= 2;
+            suits_copy_engine =
+                method == load_method::direct && (slices == 1 || (is_light && !features.dropout));
             return;
         }
         form = mma_form::split_tf32;
@@ -187,7 +200,9 @@ private:
         hoists_addresses = columns() <= 64;
         transpose_bytes = multiplies_by_fma ? 16 : columns() <= 128 ? 8 : 4;
         // Single elements need no registers in which to be transposed.
-        if (!multiplies_by_fma && !is_heavy && columns() > (features.dropout ? 128 : 256))
+        const bool is_short_of_registers =
+            features.dropout || (features.block_sparse && traits.wmma_repeats_operands);
+        if (!multiplies_by_fma && !is_heavy && columns() > (is_short_of_registers ? 128 : 256))
             transpose_bytes = 2;
         tile_k = 64;
         tile_q = columns() <= 128 && !is_heavy && !multiplies_by_fma ? 32 : 16;
@@ -211,7 +226,8 @@ constexpr FmhaBwdPlanner fmha_bwd_planner(target which) {
             Problem::head_dim_v,
             sizeof(typename Problem::element_type),
             Problem::features,
-            !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
+            !Problem::features.block_sparse &&
+                !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
 }
 
 /// The default configuration of `Problem` on `which`. The interleaved schedules have one of their

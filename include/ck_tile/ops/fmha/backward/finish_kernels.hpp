@@ -18,10 +18,11 @@ struct FmhaBwdFinishKernel {
         Config.tile_q * Config.head_dim / Config.slices * sizeof(typename Problem::element_type);
     /// Tiles take two buffers in turn, so that the barrier of one frees the other's.
     static constexpr index_t kLdsBytes = min(+kTiles, 2) * kTileBytes;
+    static constexpr bool kWaitsOnDevice = true;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call,
-                                   const grouped_order& order) const {
-        const tile_index item = order[get_block_id()];
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdWork& work) const {
+        // Backwards, so that it begins with the sums that are still in L2.
+        const tile_index item = work[work.size - 1 - get_block_id()];
         const auto slice = call.slice(item.m);
         const index_t first = item.n / Config.slices * kTiles, part = item.n % Config.slices;
         CK_TILE_NO_UNROLL
@@ -49,7 +50,9 @@ private:
         store_through_lds(
             make_tile_window(d_q, {tile * tile_q, part * columns}, rows{}), lds,
             [&](const auto& staged) {
-                if (!Products::holds_d_q()) return;
+                if (!Products::holds_d_q() ||
+                    !Sums::are_kept_by(get_warp_id(), call.shape.head_dim))
+                    return;
                 const long_index_t record = call.workspace.first_tile(slice, tile_q) + tile;
                 typename Sums::tile stored;
                 load_tile(stored, Sums::view(call.workspace.d_q_sums, record, part));
@@ -79,18 +82,20 @@ template <target Target, class T, index_t Vector>
 struct FmhaBwdGatherKernel {
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = 256, kRows = 16, kColumns = 128;
+    static constexpr bool kWaitsOnDevice = true;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const grouped_order& order,
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdWork& work,
                                    const FmhaOutput& d_k, const FmhaOutput& d_v) const {
         using rows = row_copy_distribution<Target, kRows, kColumns, 16 / sizeof(T),
                                            kBlockSize / get_warp_size<Target>()>;
         const FmhaShape& shape = call.shape;
-        const tile_index tile = order[get_block_id()];
+        const tile_index tile = work[get_block_id()];
         const auto slice =
             call.slice(tile.m / shape.heads_k, tile.m % shape.heads_k * shape.group_size());
         const bool is_v = tile.n % 2 != 0;
         const index_t row0 = tile.n / 2 * kRows, columns = is_v ? shape.head_dim_v : shape.head_dim;
         const index_t parts = shape.group_size() / call.heads_per_block;
+        if (row0 >= slice.keys.length) return;
         const FmhaOutput from = is_v ? call.d_v : call.d_k, to = is_v ? d_v : d_k;
         for (index_t column0 = 0; column0 < columns; column0 += kColumns) {
             auto sum = make_static_distributed_tensor<float>(rows{});

@@ -2,6 +2,7 @@
 // registers, in LDS or in global memory.
 #pragma once
 
+#include "ck_tile/core/pipeline/source/skipping_loader.hpp"
 #include "ck_tile/ops/fmha/backward/products.hpp"
 #include "ck_tile/ops/fmha/block/unseen_keys.hpp"
 
@@ -13,6 +14,19 @@ CK_TILE_DEVICE Loader make_row_loader(const Matrix& matrix, FmhaBlocks rows) {
     const auto& shape = matrix.descriptor;
     return Loader({matrix.buffer.data, shape.extent(0), shape.extent(1), shape.stride(0)},
                   {.row = rows.first, .row_end = rows.end});
+}
+
+/// A `Loader` that passes over the holes in some `FmhaSeenBlocks`, if they can have any.
+template <class Loader, class Steps>
+using FmhaStepLoader = std::conditional_t<Steps::has_holes, skipping_loader<Loader, Steps>, Loader>;
+
+/// Makes one of a loader that stands at the first step.
+template <class Loader, class Steps>
+CK_TILE_DEVICE FmhaStepLoader<Loader, Steps> following(const Steps& steps, const Loader& loader) {
+    if constexpr (Steps::has_holes)
+        return {loader, steps, steps.first};
+    else
+        return loader;
 }
 
 template <class Products, class Loader, operand_storage Storage>

@@ -40,12 +40,13 @@ class FmhaBwdInterleavedKeysKernel {
         FmhaHeldOperand<Products, typename Products::template HeldValueLoader<>, Config.v_storage>;
     static constexpr index_t tile_q = Config.tile_q, tile_k = Config.tile_k,
                              vector = Products::vector;
-    static_assert(Config.slices == 1 && Config.stages > 1 && !BlockMask<Variant>::has_holes &&
-                      (!AddsDQ || (Products::d_q_warps == Config.warps &&
-                                   Config.k_storage == operand_storage::registers)),
-                  "ck_tile: the interleaved backward schedules take a whole head, two stages or "
-                  "more, and no variant with visibility(). To add to dQ, every warp must hold a "
-                  "part of it, and K must be in registers");
+    static_assert(Config.slices == 1 && Config.stages > 1 &&
+                      (!AddsDQ ||
+                       (Products::d_q_warps == Config.warps && !BlockMask<Variant>::has_holes &&
+                        Config.k_storage == operand_storage::registers)),
+                  "ck_tile: the interleaved backward schedules take a whole head, and two stages "
+                  "or more. To add to dQ, every warp must hold a part of it, K must be in "
+                  "registers, and the mask may have no holes");
 
     static constexpr index_t ring_start = Keys::lds_bytes + Values::lds_bytes;
     static constexpr index_t d_s_start = ring_start + Ring::lds_bytes;
@@ -55,10 +56,11 @@ public:
     static constexpr index_t kBlockSize = Products::threads;
     static constexpr index_t kLdsBytes = d_s_start + (AddsDQ ? 2 * Products::d_s_bytes : 0);
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
-                                   const Variant& variant) const {
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdWork& work,
+                                   const Variant& given) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
-        const tile_index tile = order[get_block_id()];
+        const auto& variant = later_argument_in_place<FmhaBwdParameters, FmhaBwdWork>(given);
+        const tile_index tile = work[get_block_id()];
         const index_t key0 = tile.n * tile_k;
         auto slice = call.key_slice(tile.m);
         if (key0 >= slice.keys.length) return;
@@ -87,7 +89,7 @@ public:
         for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
-            const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
+            const typename Stages::Steps steps(mask, key0);
             if (steps.size() == 0) continue;
             Softmax softmax(call.scores, call.mask, dropout, slice, variant,
                             prescales.score_unit());
@@ -122,7 +124,7 @@ private:
     struct Head {
         const Prescales& prescales;
         const FmhaHugeRows<tile_q>& huge_rows;
-        const FmhaBlocks& steps;
+        const typename Stages::Steps& steps;
         FmhaBlocks plain;
         index_t key0;
     };
@@ -196,7 +198,7 @@ private:
                 summing_k.finish_mma(d_k, tiles.d_s, fill, next).wait();
             }
             read_ahead = next.read_ahead;
-        } while (++step < head.steps.end);
+        } while ((step = head.steps.next_block(step)) < head.steps.end);
     }
 
     /// For a warp that shares its SIMD. A turn is dV and dK of a step, and S and dP of the next.
@@ -237,7 +239,8 @@ private:
                 if constexpr (share == shares / 2) take_shifts(tiles, next[number<2>{}], prescales);
             };
             summing_k.mma(d_k, tiles.d_s, take_next_shifts, scoring).wait();
-            if (++step >= head.steps.end) break;
+            step = head.steps.next_block(step);
+            if (step >= head.steps.end) break;
             find_scores_and_d_p<DPGemm>(tiles, scoring, k, v, next[number<1>{}]);
             ring.end_turn();
             ring.release();

@@ -26,12 +26,12 @@ public:
     static constexpr index_t kBlockSize = Products::threads, kLdsBytes = Sweep::lds_bytes;
     static constexpr index_t kSlices = 1, kBlocksPerCu = config.blocks_per_cu;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
-                                   const typename Sweep::Variant& variant) const {
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdWork& work,
+                                   const typename Sweep::Variant& given) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
-        const tile_index tile = order[get_block_id()];
-        // Under a causal mask the last queries take longest, so they start first.
-        const index_t row0 = (order.tiles_n - 1 - tile.n) * block_rows;
+        const auto& variant = later_argument_in_place<FmhaBwdParameters, FmhaBwdWork>(given);
+        const tile_index tile = work.from_last(get_block_id());
+        const index_t row0 = tile.n * block_rows;
         const auto slice = call.slice(tile.m);
         if (row0 >= slice.rows()) return;
         const Sweep sweep{call, variant, slice, row0, get_block_lds<kLdsBytes>()};
@@ -60,7 +60,7 @@ private:
     CK_TILE_DEVICE static void sum(typename DQGemm::c_tile& d_q, const Sweep& sweep,
                                    const Prescales& prescales) {
         const FmhaBwdParameters& call = sweep.call;
-        const FmhaBlocks steps = sweep.steps();
+        const auto steps = sweep.steps();
         const BlockMask mask(call.mask, sweep.slice, sweep.variant);
         const FmhaBlocks seen = mask.seen_keys();
         auto keys = sweep.key_loader(steps, seen);
@@ -142,7 +142,7 @@ private:
             };
             summing_q.finish_mma(d_q, tiles.d_s, fill, next).wait();
             read_ahead = next.read_ahead;
-        } while (++step < block.steps.end);
+        } while ((step = block.steps.next_block(step)) < block.steps.end);
     }
 
     /// For a warp that shares its SIMD. A turn is dQ of a step, and S and dP of the next.
@@ -173,7 +173,8 @@ private:
 
             ring.begin_turn();
             summing_q.mma(d_q, tiles.d_s, no_work{}, scoring).wait();
-            if (++step >= block.steps.end) break;
+            step = block.steps.next_block(step);
+            if (step >= block.steps.end) break;
             ring.hold_turn();
             tiles.d_p = shifts;
             find_scores_and_d_p<DPGemm>(tiles, scoring, q, d_o, next[number<1>{}]);

@@ -29,7 +29,9 @@ struct FmhaBwdKeySweep {
         FmhaHeldOperand<Products, typename Products::template HeldValueLoader<>, Config.v_storage>;
     using KLoader = typename Products::template StepLoader<>;
     using VLoader = typename Products::template StepValueLoader<>;
-    using KeyRing = stage_ring<Config.stages, KLoader, VLoader>;
+    using Steps = FmhaSeenBlocks<Variant, 1, step_keys, block_rows>;
+    using KeyRing =
+        stage_ring<Config.stages, FmhaStepLoader<KLoader, Steps>, FmhaStepLoader<VLoader, Steps>>;
     static constexpr index_t ring_start = Queries::lds_bytes + OutputGradients::lds_bytes;
     template <class Gemm>
     using Whole = typename Products::template Whole<Gemm>;
@@ -42,10 +44,7 @@ struct FmhaBwdKeySweep {
     index_t row0; ///< The block's first query.
     char* lds;
 
-    CK_TILE_DEVICE FmhaBlocks steps() const {
-        return BlockMask(call.mask, slice, variant)
-            .template key_blocks<step_keys>(row0, block_rows);
-    }
+    CK_TILE_DEVICE Steps steps() const { return {BlockMask(call.mask, slice, variant), row0}; }
 
     /// Calls `use(softmax, p, d_p, k)` for each tile that is seen, with `shifts` added to dP.
     template <class Use>
@@ -75,7 +74,7 @@ struct FmhaBwdKeySweep {
         const Whole<ScoreGemm> score_gemm(lds + sums_start);
         const auto q = load_queries(prescales);
         const BlockMask mask(call.mask, slice, variant);
-        const FmhaBlocks steps = this->steps();
+        const Steps steps = this->steps();
         const FmhaBlocks seen = mask.seen_keys();
 
         auto keys = key_loader(steps, seen);
@@ -86,7 +85,7 @@ struct FmhaBwdKeySweep {
                       Config.v_storage == operand_storage::registers)
             ring.await_other_loads();
         softmax.fetch(row0, steps.first * step_keys);
-        for (index_t step = steps.first; step < steps.end; ++step) {
+        for (index_t step = steps.first, next = 0; step < steps.end; step = next) {
             const auto [k, v_stage] = ring.acquire(keys, values);
             const auto v = Products::step_values(
                 v_stage, slice.key_matrix<const T>(call.v, call.shape.head_dim_v), step * step_keys,
@@ -99,17 +98,14 @@ struct FmhaBwdKeySweep {
             }
             prescales.k.template apply_in_lds<Products::threads>(k);
             prescales.v.template apply_in_lds<Products::threads>(v);
-            if (!mask.hides(row0, block_rows, step * step_keys, step_keys)) {
-                typename ScoreGemm::c_tile s;
-                const auto scoring = score_gemm.multiply(s, q, k);
-                softmax.start(row0, step * step_keys);
-                scoring.wait_before_branch();
-                softmax.template score<true>(s);
-                softmax.fetch(row0, (step + 1) * step_keys);
-                use(s, k, v);
-            } else {
-                softmax.fetch(row0, (step + 1) * step_keys);
-            }
+            typename ScoreGemm::c_tile s;
+            const auto scoring = score_gemm.multiply(s, q, k);
+            softmax.start(row0, step * step_keys);
+            scoring.wait_before_branch();
+            softmax.template score<true>(s);
+            next = steps.next_block(step);
+            softmax.fetch(row0, next * step_keys);
+            use(s, k, v);
             ring.release();
         }
         ring.drain();
@@ -131,13 +127,15 @@ struct FmhaBwdKeySweep {
     }
 
     /// The loaders of K and V for some `steps`, which stop at the end of the `seen` keys.
-    CK_TILE_DEVICE KLoader key_loader(FmhaBlocks steps, FmhaBlocks seen) const {
-        return make_row_loader<KLoader>(slice.key_matrix<const T>(call.k, call.shape.head_dim),
-                                        rows_of_steps(steps, seen));
+    CK_TILE_DEVICE auto key_loader(const Steps& steps, FmhaBlocks seen) const {
+        return following(
+            steps, make_row_loader<KLoader>(slice.key_matrix<const T>(call.k, call.shape.head_dim),
+                                            rows_of_steps(steps, seen)));
     }
-    CK_TILE_DEVICE VLoader value_loader(FmhaBlocks steps, FmhaBlocks seen) const {
-        return make_row_loader<VLoader>(slice.key_matrix<const T>(call.v, call.shape.head_dim_v),
-                                        rows_of_steps(steps, seen));
+    CK_TILE_DEVICE auto value_loader(const Steps& steps, FmhaBlocks seen) const {
+        return following(steps, make_row_loader<VLoader>(
+                                    slice.key_matrix<const T>(call.v, call.shape.head_dim_v),
+                                    rows_of_steps(steps, seen)));
     }
     CK_TILE_DEVICE static FmhaBlocks rows_of_steps(FmhaBlocks steps, FmhaBlocks seen) {
         return {steps.first * step_keys, min(steps.end * step_keys, seen.end)};

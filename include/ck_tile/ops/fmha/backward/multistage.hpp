@@ -33,9 +33,6 @@ class FmhaBwdKeysKernel {
     using Values =
         FmhaHeldOperand<Products, typename Products::template HeldValueLoader<>, Config.v_storage>;
     using Stages = FmhaQueryStages<Target, Problem, Config>;
-    using QLoader = typename Stages::QLoader;
-    using DOLoader = typename Stages::DOLoader;
-    using TermLoader = typename Stages::TermLoader;
     using QueryRing = typename Stages::Ring;
 
     static constexpr index_t ring_start = Keys::lds_bytes + Values::lds_bytes;
@@ -47,10 +44,11 @@ public:
     static constexpr index_t kLdsBytes =
         d_s_start + max(2 * Products::d_s_bytes, +Whole<ScoreGemm>::lds_bytes);
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
-                                   const Variant& variant) const {
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdWork& work,
+                                   const Variant& given) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
-        const tile_index tile = order[get_block_id()];
+        const auto& variant = later_argument_in_place<FmhaBwdParameters, FmhaBwdWork>(given);
+        const tile_index tile = work[get_block_id()];
         // `part` is the warp's slice of the head dimension.
         const index_t key0 = tile.n / Config.slices * tile_k,
                       part = tile.n % Config.slices + Products::column_warp();
@@ -76,11 +74,7 @@ public:
         const auto k_transposed =
             Keys::template as_a<DQGemm>(Keys::transposed_slice(k_rows, part), prescales.k);
 
-        // The seed and the offset are read once, for all heads.
-        FmhaDropout dropout;
-        if constexpr (Problem::features.dropout)
-            dropout = {call.dropout.probability, warp_uniform(call.dropout.load_seed()),
-                       warp_uniform(call.dropout.load_offset())};
+        const FmhaDropout dropout = call.loaded_dropout<Problem>();
         const bool adds_d_q = AddsDQ && call.workspace.d_q_sums != nullptr && Products::holds_d_q();
 
         typename DKGemm::c_tile d_k{};
@@ -88,28 +82,22 @@ public:
         for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
              ++slice.head) {
             const BlockMask mask(call.mask, slice, variant);
-            const FmhaBlocks steps = mask.template row_blocks<tile_q>(key0, tile_k);
+            const typename Stages::Steps steps(mask, key0);
             BlockSoftmaxGradient<Problem, typename Products::scores, 1> softmax(
                 call.scores, call.mask, dropout, slice, variant, prescales.score_unit());
             if (steps.size() == 0) continue;
 
             const FmhaHugeRows<tile_q> huge_rows(call, slice);
-            const FmhaBlocks rows{steps.first * tile_q, steps.end * tile_q};
             const long_index_t first_tile = call.workspace.first_tile(slice, tile_q);
-            auto queries =
-                make_row_loader<QLoader>(slice.query_matrix<const T>(call.q, shape.head_dim), rows);
-            auto d_outputs = make_row_loader<DOLoader>(
-                slice.query_matrix<const T>(call.d_o, shape.head_dim_v), rows);
-            TermLoader terms({call.workspace.row_terms + first_tile * 2 * tile_q, steps.end,
-                              2 * tile_q, 2 * tile_q},
-                             {.row = steps.first});
+            Stages from(call, slice, steps, first_tile);
             QueryRing ring(lds + ring_start);
-            ring.prime(queries, d_outputs, terms);
+            ring.prime(from.queries, from.d_outputs, from.terms);
             if constexpr (Config.method == load_method::direct &&
                           Config.v_storage == operand_storage::registers)
                 ring.await_other_loads();
-            ring.acquire(queries, d_outputs, terms);
-            for (index_t step = steps.first; step < steps.end; ++step) {
+            ring.acquire(from.queries, from.d_outputs, from.terms);
+            for (index_t step = steps.first, count = step; step < steps.end;
+                 step = steps.next_block(step), ++count) {
                 const auto [q_stage, d_o_stage, row_terms] = ring.acquired();
                 const auto q = Products::in_loop(q_stage);
                 const auto d_o =
@@ -117,41 +105,38 @@ public:
                                           slice.query_matrix<const T>(call.d_o, shape.head_dim_v),
                                           step * tile_q, {0, slice.rows()});
                 const auto shared_d_s = Products::in_loop(
-                    Products::d_s_view(lds + d_s_start + (step & 1) * Products::d_s_bytes));
-                const bool is_seen = !mask.hides(step * tile_q, tile_q, key0, tile_k);
-                ring.fill(queries, d_outputs, terms);
+                    Products::d_s_view(lds + d_s_start + (count & 1) * Products::d_s_bytes));
+                ring.fill(from.queries, from.d_outputs, from.terms);
                 prescales.q.template apply_in_lds<kBlockSize>(q);
                 prescales.d_o.template apply_in_lds<kBlockSize>(d_o);
-                if (is_seen) {
-                    typename ScoreGemm::c_tile p;
-                    const auto scoring = score_gemm.multiply(p, k, q);
-                    softmax.start(step * tile_q, key0, Config.hoists_addresses);
-                    scoring.wait_before_branch();
-                    softmax.score(p, huge_rows);
 
-                    const auto shifts = Products::shifts(row_terms);
-                    auto d_p = softmax.shifted(prescales.as_d_p(shifts));
-                    const auto finding_d_p = d_p_gemm.mma(d_p, v, d_o);
-                    softmax.exponentiate(p, Products::offsets(row_terms));
-                    finding_d_p.wait();
-                    prescales.restore(d_p);
-                    const auto d_s =
-                        softmax.template differentiate<true>(d_p, p, shifts, {}, prescales.d_s);
-                    const auto dropped = softmax.dropped(p, prescales.p);
+                typename ScoreGemm::c_tile p;
+                const auto scoring = score_gemm.multiply(p, k, q);
+                softmax.start(step * tile_q, key0, Config.hoists_addresses);
+                scoring.wait_before_branch();
+                softmax.score(p, huge_rows);
 
-                    const auto summing_v =
-                        d_v_gemm.mma(d_v, dropped, Products::summed_over_rows(d_o, part));
-                    const auto summing_k =
-                        d_k_gemm.mma(d_k, d_s, Products::summed_over_rows(q, part));
-                    if constexpr (AddsDQ) store_tile(shared_d_s, d_s);
-                    summing_v.wait();
-                    summing_k.wait();
-                }
+                const auto shifts = Products::shifts(row_terms);
+                auto d_p = softmax.shifted(prescales.as_d_p(shifts));
+                const auto finding_d_p = d_p_gemm.mma(d_p, v, d_o);
+                softmax.exponentiate(p, Products::offsets(row_terms));
+                finding_d_p.wait();
+                prescales.restore(d_p);
+                const auto d_s =
+                    softmax.template differentiate<true>(d_p, p, shifts, {}, prescales.d_s);
+                const auto dropped = softmax.dropped(p, prescales.p);
+
+                const auto summing_v =
+                    d_v_gemm.mma(d_v, dropped, Products::summed_over_rows(d_o, part));
+                const auto summing_k = d_k_gemm.mma(d_k, d_s, Products::summed_over_rows(q, part));
+                if constexpr (AddsDQ) store_tile(shared_d_s, d_s);
+                summing_v.wait();
+                summing_k.wait();
                 ring.release();
                 // Acquiring the next stage also makes every warp's dS visible.
-                ring.acquire(queries, d_outputs, terms);
+                ring.acquire(from.queries, from.d_outputs, from.terms);
 
-                if (adds_d_q && is_seen) {
+                if (adds_d_q) {
                     typename DQGemm::c_tile d_q;
                     d_q_gemm.multiply(d_q, k_transposed, transposed(shared_d_s)).wait();
                     update_tile<memory_operation_enum::atomic_add>(

@@ -25,8 +25,9 @@ public:
     static constexpr bool kWaitsOnDevice = true;
 
     CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, index_t parts,
-                                   const Variant& variant) const {
+                                   const Variant& given) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
+        const auto& variant = later_argument_in_place<FmhaBwdParameters, index_t>(given);
         const index_t number = get_block_id() / parts, part = get_block_id() % parts;
         const auto slice = call.slice(number);
         char* const lds = get_block_lds<kLdsBytes>();

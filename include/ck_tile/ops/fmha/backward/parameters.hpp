@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/arch/math.hpp"
 #include "ck_tile/core/pipeline/source/bulk_loader.hpp"
+#include "ck_tile/ops/fmha/backward/work.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 
 namespace ck_tile {

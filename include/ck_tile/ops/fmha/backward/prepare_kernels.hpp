@@ -22,13 +22,13 @@ struct FmhaBwdPrepareKernel {
                                                                        : 4;
     static constexpr index_t kBlockSize = kWarps * get_warp_size<Target>();
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call,
-                                   const grouped_order& order) const {
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& call, const FmhaBwdWork& work) const {
         using Products = FmhaBwdProducts<Target, Problem, Config>;
         using T = typename Problem::element_type;
         using Sums = FmhaDQSums<Target, Problem, Config>;
         constexpr index_t tile_q = Config.tile_q;
-        const tile_index tile = order[get_block_id()];
+        // Backwards, so that the rows which the main kernel needs first are still in L2.
+        const tile_index tile = work[work.size - 1 - get_block_id()];
         const auto slice = call.slice(tile.m);
         const index_t row0 = tile.n * tile_q;
         if (row0 >= slice.rows()) return;
@@ -70,7 +70,9 @@ struct FmhaBwdPrepareKernel {
             stored[tile_q] = terms.shift;
         }
         if constexpr (Sums::vector == 4) {
-            if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q()) return;
+            if (call.workspace.d_q_sums == nullptr || !Products::holds_d_q() ||
+                !Sums::are_kept_by(get_warp_id(), call.shape.head_dim))
+                return;
             for (index_t part = 0; part < Config.slices; ++part)
                 store_tile(Sums::view(call.workspace.d_q_sums, record, part),
                            typename Sums::tile{});

@@ -174,6 +174,10 @@ public:
             return tile;
     }
 
+    /// The copy engine's layout suits wgmma either way round.
+    template <index_t Rows, index_t Columns>
+    using BulkLoader = typename loader_of<Rows, Columns, load_method::bulk>::type;
+
     /// An LDS tile that a loop will read.
     template <class View>
     CK_TILE_DEVICE static View in_loop(const View& tile) {

@@ -33,12 +33,12 @@ public:
     static constexpr index_t kBlocksPerCu =
         has_short_steps && 2 * kLdsBytes < traits_of(Target).lds_bytes ? 2 : 1;
 
-    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const grouped_order& order,
-                                   const typename Sweep::Variant& variant) const {
+    CK_TILE_DEVICE void operator()(const FmhaBwdParameters& parameters, const FmhaBwdWork& work,
+                                   const typename Sweep::Variant& given) const {
         const FmhaBwdParameters& call = first_argument_in_place(parameters);
-        const tile_index tile = order[get_block_id()];
-        // Under a causal mask the last queries take longest, so they start first.
-        const index_t row0 = (order.tiles_n - 1 - tile.n) / kSlices * Sweep::block_rows;
+        const auto& variant = later_argument_in_place<FmhaBwdParameters, FmhaBwdWork>(given);
+        const tile_index tile = work.from_last(get_block_id());
+        const index_t row0 = tile.n / kSlices * Sweep::block_rows;
         const auto slice = call.slice(tile.m);
         if (row0 >= slice.rows()) return;
         const Sweep sweep{call, variant, slice, row0, get_block_lds<kLdsBytes>()};

@@ -21,23 +21,26 @@ struct FmhaQueryStages {
                                                  .along = 0,
                                                  .warps = Config.warps,
                                                  .method = Config.method}>;
-    using Ring = stage_ring<Config.stages, QLoader, DOLoader, TermLoader>;
+    using Steps = FmhaSeenBlocks<typename Problem::variant_type, 0, tile_q, Config.tile_k>;
 
-    QLoader queries;
-    DOLoader d_outputs;
-    TermLoader terms;
+    FmhaStepLoader<QLoader, Steps> queries;
+    FmhaStepLoader<DOLoader, Steps> d_outputs;
+    FmhaStepLoader<TermLoader, Steps> terms;
+    using Ring = stage_ring<Config.stages, decltype(queries), decltype(d_outputs), decltype(terms)>;
 
     /// For some `steps` of a slice whose records in the workspace begin at `first_tile`.
     CK_TILE_DEVICE FmhaQueryStages(const FmhaBwdParameters& call, const FmhaSlice<>& slice,
-                                   FmhaBlocks steps, long_index_t first_tile)
-        : queries(make_row_loader<QLoader>(slice.query_matrix<const T>(call.q, call.shape.head_dim),
-                                           {steps.first * tile_q, steps.end * tile_q})),
-          d_outputs(make_row_loader<DOLoader>(
-              slice.query_matrix<const T>(call.d_o, call.shape.head_dim_v),
-              {steps.first * tile_q, steps.end * tile_q})),
-          terms({call.workspace.row_terms + first_tile * 2 * tile_q, steps.end, 2 * tile_q,
-                 2 * tile_q},
-                {.row = steps.first}) {}
+                                   const Steps& steps, long_index_t first_tile)
+        : queries(following(steps, make_row_loader<QLoader>(
+                                       slice.query_matrix<const T>(call.q, call.shape.head_dim),
+                                       {steps.first * tile_q, steps.end * tile_q}))),
+          d_outputs(
+              following(steps, make_row_loader<DOLoader>(
+                                   slice.query_matrix<const T>(call.d_o, call.shape.head_dim_v),
+                                   {steps.first * tile_q, steps.end * tile_q}))),
+          terms(following(steps, TermLoader({call.workspace.row_terms + first_tile * 2 * tile_q,
+                                             steps.end, 2 * tile_q, 2 * tile_q},
+                                            {.row = steps.first}))) {}
 };
 
 } // namespace ck_tile

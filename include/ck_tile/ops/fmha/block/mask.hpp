@@ -4,7 +4,7 @@
 
 #include "ck_tile/core/arch/sync.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
-#include "ck_tile/ops/fmha/block/variant.hpp"
+#include "ck_tile/ops/fmha/block/listed_blocks.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 
 namespace ck_tile {
@@ -48,19 +48,20 @@ public:
     /// The keys that the mask lets some row see. The others may hold anything, NaN included.
     CK_TILE_DEVICE FmhaBlocks seen_keys() const { return key_blocks<1>(0, slice_.rows()); }
 
-    /// Blocks of `Keys` keys of which rows [row0, row0 + rows) see everything.
+    /// Blocks of `Keys` keys of which rows [row0, row0 + rows) see everything, unless `hides`.
     template <index_t Keys>
     CK_TILE_DEVICE FmhaBlocks unmasked_blocks(index_t row0, index_t rows) const {
-        if constexpr (detail::fmha::has_mask<Variant>) return {0, 0};
+        if (masks_seen_tiles()) return {0, 0};
         return {(first_shared_key(row0, rows) + Keys - 1) / Keys,
                 (last_shared_key(row0) + 1) / Keys};
     }
 
-    /// Blocks of `Rows` rows that see all of keys [key0, key0 + keys). There may be none.
+    /// Blocks of `Rows` rows that see all of keys [key0, key0 + keys), unless `hides`. There may be
+    /// none.
     template <index_t Rows>
         requires(!PacksHeads)
     CK_TILE_DEVICE FmhaBlocks unmasked_row_blocks(index_t key0, index_t keys) const {
-        if (detail::fmha::has_mask<Variant> || key0 + keys > slice_.keys.length) return {0, 0};
+        if (masks_seen_tiles() || key0 + keys > slice_.keys.length) return {0, 0};
         const index_t first = (max(key0 + keys - 1 - most_, 0) + Rows - 1) / Rows;
         return {first, max(first, min(key0 - least_ + 1, slice_.rows()) / Rows)};
     }
@@ -73,18 +74,64 @@ public:
         return blocks<Rows>(key0 - most_, last_key(key0, keys) - least_, slice_.rows());
     }
 
+    /// The first of some blocks of `Length` rows (`Along` is 0) or keys (1) that the variant does
+    /// not hide from the `count` keys or rows from `fixed` on. If it hides all, this is the later
+    /// of their `first` and `end`.
+    template <index_t Along, index_t Length>
+    CK_TILE_DEVICE index_t first_seen(FmhaBlocks among, [[maybe_unused]] index_t fixed,
+                                      [[maybe_unused]] index_t count) const {
+        if constexpr (is_listed) {
+            if (among.first >= among.end) return among.first;
+            const std::uint32_t found = variant_.template first_visible<Along>(
+                cursor_, slice_.batch, slice_.head, fixed, among.first * Length);
+            const index_t length = Along == 0 ? slice_.rows() : slice_.keys.length;
+            return found >= std::uint32_t(length) ? among.end
+                                                  : min<index_t>(found / Length, among.end);
+        } else if constexpr (has_holes) {
+            // The run that is asked about doubles while it is hidden, and halves once it is not. A
+            // gap of n blocks then takes about 2 log n questions, if the variant can answer them.
+            bool grows = true;
+            CK_TILE_NO_UNROLL
+            for (index_t run = 1; among.first < among.end;) {
+                run = min(run, among.size());
+                const index_t at = among.first * Length, length = run * Length;
+                const bool is_hidden =
+                    Along == 0 ? hides(at, length, fixed, count) : hides(fixed, count, at, length);
+                if (!is_hidden && run == 1) break;
+                among.first += is_hidden ? run : 0;
+                grows = is_hidden && (grows || run == 1);
+                run = grows ? 2 * run : max(run / 2, 1);
+            }
+        }
+        return among.first;
+    }
+
+    /// The same after a `block` that is seen, or lies at or past `end`.
+    template <index_t Along, index_t Length>
+    CK_TILE_DEVICE index_t next_seen(index_t block, index_t end, index_t fixed,
+                                     index_t count) const {
+        if constexpr (is_listed && Length < FmhaBlockLists::tile)
+            if (!variant_.template starts_cell<Along>((block + 1) * Length)) return block + 1;
+        return first_seen<Along, Length>({block + 1, end}, fixed, count);
+    }
+
     /// Whether the variant hides all of a tile whose corner is inside the sequence.
     CK_TILE_DEVICE bool hides(index_t row0, index_t rows, index_t key0, index_t keys) const {
         return has_holes && variant_sees(row0, rows, key0, keys) == fmha_visibility::none;
     }
 
-    /// Whether a tile may have hidden scores. `apply` makes this test itself.
+    /// Whether a tile that is visited may have hidden scores. `apply` makes this test itself.
     CK_TILE_DEVICE bool is_edge(index_t row0, index_t rows, index_t key0, index_t keys) const {
         // One comparison, where the rows stay the same.
         const index_t first = first_shared_key(row0, rows);
         const std::uint32_t inner = max(last_shared_key(row0) - keys + 2 - first, 0);
-        return static_cast<std::uint32_t>(key0 - first) >= inner ||
-               variant_sees(row0, rows, key0, keys) != fmha_visibility::all;
+        const bool is_outside = static_cast<std::uint32_t>(key0 - first) >= inner;
+        // A branch here would part the product before it from its LDS reads.
+        if constexpr (is_listed)
+            return is_outside | masks_seen_tiles();
+        else
+            return is_outside || (masks_seen_tiles() &&
+                                  variant_sees(row0, rows, key0, keys) != fmha_visibility::all);
     }
 
     /// Sets the hidden scores of a tile to `hidden`. Its dimension `QueryDim` runs along the rows
@@ -127,7 +174,16 @@ public:
                     return i > key + j - least_ - row;
             });
         }
-        if constexpr (detail::fmha::has_mask<Variant>) {
+        if constexpr (is_listed) {
+            if (!masks_seen_tiles() || !slice_.contains(0, 0)) return;
+            // The scores of a granule have one answer, so a lane makes only a few look-ups.
+            constexpr index_t whole = -FmhaBlockLists::granule;
+            hide_if([&](index_t i, index_t j) {
+                return !variant_.is_visible(
+                    slice_.position(min((row & whole) + (i & whole), slice_.rows() - 1),
+                                    min((key & whole) + (j & whole), slice_.keys.length - 1)));
+            });
+        } else if constexpr (detail::fmha::has_mask<Variant>) {
             if (variant_sees(row0, rows, key0, keys) == fmha_visibility::all) return;
             hide_if([&](index_t i, index_t j) {
                 return !slice_.contains(row + i, key + j) ||
@@ -139,6 +195,8 @@ public:
 private:
     /// Further than any two positions are apart.
     static constexpr index_t open = 1 << 30;
+    static constexpr bool is_listed = std::is_same_v<Variant, FmhaListedBlocks>;
+    static_assert(!is_listed || !PacksHeads, "ck_tile: heads with lists of blocks are not packed");
 
     template <index_t Length>
     CK_TILE_DEVICE static FmhaBlocks blocks(index_t first, index_t last, index_t count) {
@@ -161,6 +219,14 @@ private:
         return min(slice_.query_of(row0) + most_, slice_.keys.length - 1);
     }
 
+    /// Whether the variant may hide a part of a tile.
+    CK_TILE_DEVICE bool masks_seen_tiles() const {
+        if constexpr (is_listed)
+            return !variant_.holds_tiles();
+        else
+            return detail::fmha::has_mask<Variant>;
+    }
+
     CK_TILE_DEVICE fmha_visibility variant_sees(index_t row0, index_t rows, index_t key0,
                                                 index_t keys) const {
         if constexpr (has_holes) {
@@ -178,7 +244,32 @@ private:
 
     FmhaSlice<PacksHeads> slice_;
     const Variant& variant_;
+    struct no_cursor {};
+    [[no_unique_address]] mutable std::conditional_t<is_listed, FmhaListedBlocks::Cursor, no_cursor>
+        cursor_;
     index_t least_, most_; ///< A score is visible if `key - query` is between these.
+};
+
+/// The steps of a block that holds `Count` keys (`Along` is 0) or rows (1) from `fixed` on: the
+/// blocks of `Length` rows or keys that see them. Go from `first` to `end` by `next_block`.
+template <class Variant, index_t Along, index_t Length, index_t Count>
+struct FmhaSeenBlocks : FmhaBlocks {
+    static constexpr bool has_holes = BlockMask<Variant>::has_holes;
+
+    CK_TILE_DEVICE FmhaSeenBlocks(const BlockMask<Variant>& mask, index_t fixed)
+        : FmhaBlocks(Along == 0 ? mask.template row_blocks<Length>(fixed, Count)
+                                : mask.template key_blocks<Length>(fixed, Count)),
+          mask_(mask), fixed_(fixed) {
+        first = mask.template first_seen<Along, Length>(*this, fixed, Count);
+    }
+
+    CK_TILE_DEVICE index_t next_block(index_t block) const {
+        return mask_.template next_seen<Along, Length>(block, end, fixed_, Count);
+    }
+
+private:
+    BlockMask<Variant> mask_;
+    index_t fixed_;
 };
 
 } // namespace ck_tile

@@ -80,6 +80,27 @@ public:
             tile, row0, key0, derivative, [&] { add_bias<QueryDim>(tile, row0, key0); });
     }
 
+    /// The same in two parts, between which a kernel can wait for `gradient`. That is multiplied by
+    /// the derivative, which so needs no tile. A soft cap alone is taken coarsely.
+    template <register_tile Tile>
+    CK_TILE_DEVICE void begin_chain(Tile& tile) const {
+        if (!chains_coarsely()) return;
+        const float ratio = scale_ / scores_.soft_cap;
+        tile_elementwise_inout([&](float& s) { s = native_tanh(s * ratio); }, tile);
+    }
+    template <index_t QueryDim = 0, register_tile Tile>
+    CK_TILE_DEVICE void finish_chain(Tile& tile, index_t row0, index_t key0, Tile& gradient) const {
+        if (!chains_coarsely())
+            return run<QueryDim, has_derivative>(tile, row0, key0, gradient,
+                                                 [&] { add_bias<QueryDim>(tile, row0, key0); });
+        tile_elementwise_inout(
+            [&](float& t, float& x) {
+                x *= 1 - t * t;
+                t = rounded_product(scores_.soft_cap, t);
+            },
+            tile, gradient);
+    }
+
     /// The bias of a tile of `Scores`, between `fetch` and `apply`.
     template <class Scores, index_t QueryDim>
     using Fetched = detail::fmha::packed_bias<bias_type, Scores, QueryDim>;
@@ -108,6 +129,10 @@ private:
         return 1 / sqrt(static_cast<float>(Problem::head_dim));
     }
     CK_TILE_DEVICE bool caps() const { return features.soft_cap && scores_.soft_cap > 0; }
+    CK_TILE_DEVICE bool chains_coarsely() const {
+        return traits_of(compiling_target).has_tanh && !features.bias && !features.alibi &&
+               !has_function && caps() && scores_.soft_cap <= 128;
+    }
     CK_TILE_DEVICE bool has_bias() const { return features.bias && scores_.bias.data != nullptr; }
     CK_TILE_DEVICE bool has_alibi() const {
         return features.alibi && scores_.alibi_slopes.data != nullptr;
@@ -144,7 +169,7 @@ private:
             [&](float& s, [[maybe_unused]] float& slope) {
                 const float t = detail::fmha::fast_tanh(s * ratio);
                 s = rounded_product(cap, t);
-                if constexpr (Derives) slope = 1 - t * t;
+                if constexpr (Derives) slope *= 1 - t * t;
             },
             tile, derivative);
     }

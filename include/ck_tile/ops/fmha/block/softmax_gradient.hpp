@@ -81,10 +81,8 @@ public:
     /// Turns products q . k into masked scores. It includes `subtract_references`, which then costs
     /// ordinary rows no branch of its own.
     template <bool IsFetched = false, class HugeRows = std::nullptr_t>
-    CK_TILE_DEVICE void score(Tile& tile, [[maybe_unused]] const HugeRows& huge_rows = {}) {
-        constexpr bool may_be_huge = !std::is_null_pointer_v<HugeRows>;
-        bool is_huge = false;
-        if constexpr (may_be_huge) is_huge = huge_rows.exist();
+    CK_TILE_DEVICE void score(Tile& tile, const HugeRows& huge_rows = {}) {
+        const bool is_huge = exist(huge_rows);
         if constexpr (ScoreSteps::has_steps) {
             Tile derivative;
             if constexpr (IsFetched && features.bias)
@@ -93,12 +91,25 @@ public:
                 scores_.template apply<QueryDim>(tile, row0_, key0_, derivative);
             if constexpr (ScoreSteps::has_derivative) derivative_ = derivative;
         }
-        const bool is_rare = is_huge | (!ScoreSteps::has_steps && !scores_.only_scales());
-        if (__builtin_expect(!(is_rare | mask_.is_edge(row0_, rows, key0_, keys)), 1)) return;
-        if constexpr (!ScoreSteps::has_steps) scores_.template apply<QueryDim>(tile, row0_, key0_);
-        mask_.template apply<QueryDim>(tile, row0_, key0_);
-        if constexpr (may_be_huge)
-            if (is_huge) subtract_references(tile, huge_rows);
+        finish_scores(tile, is_huge, huge_rows);
+    }
+
+    /// Whether a schedule that has dO . v early may use the next three calls in place of `score`
+    /// and `differentiate`. They keep no tile of the scores' slopes, and the first needs no dO . v.
+    static constexpr bool can_fold_slopes =
+        features.soft_cap && !features.bias && !features.dropout;
+
+    CK_TILE_DEVICE void begin_folding(Tile& tile) const { scores_.begin_chain(tile); }
+    template <class HugeRows>
+    CK_TILE_DEVICE void score_and_fold(Tile& tile, Tile& d_p, const Rows& shifts,
+                                       const HugeRows& huge_rows) const {
+        tile_elementwise_inout([](float& x, float shift) { x += shift; }, d_p, shifted(shifts));
+        scores_.template finish_chain<QueryDim>(tile, row0_, key0_, d_p);
+        finish_scores(tile, exist(huge_rows), huge_rows);
+    }
+    CK_TILE_DEVICE static auto differentiate_folded(Tile d_p, const Tile& probabilities) {
+        tile_elementwise_inout([](float& x, float p) { x *= p; }, d_p, probabilities);
+        return rounded(d_p, 1);
     }
 
     /// Those of a schedule's `unmasked` tiles for which `score` has nothing to do.
@@ -182,7 +193,7 @@ public:
     }
 
     /// Writes zeros to the gradient of the bias, for the tiles that a schedule skips: those outside
-    /// `steps`, and those that the mask `hides`. The steps run along the tiles' dimension `Along`,
+    /// `steps`, and the holes within them. The steps run along the tiles' dimension `Along`,
     /// and `fixed` is their first key, or row, in the other.
     template <index_t Along = QueryDim>
     CK_TILE_DEVICE void clear_skipped(FmhaBlocks steps, index_t fixed, const FmhaOutput& d_bias) {
@@ -194,12 +205,28 @@ public:
             index_t& at = by_rows ? row0_ : key0_;
             for (at = 0; at < (by_rows ? slice_.rows() : slice_.keys.length); at += stride)
                 if (at < steps.first * stride || at >= steps.end * stride ||
-                    mask_.hides(row0_, rows, key0_, keys))
+                    mask_.template first_seen<by_rows ? 0 : 1, stride>(
+                        {at / stride, at / stride + 1}, fixed, by_rows ? keys : rows) !=
+                        at / stride)
                     store_d_bias(d_bias, Tile{});
         }
     }
 
 private:
+    CK_TILE_DEVICE static bool exist(std::nullptr_t /*huge_rows*/) { return false; }
+    CK_TILE_DEVICE static bool exist(const auto& huge_rows) { return huge_rows.exist(); }
+
+    template <class HugeRows>
+    CK_TILE_DEVICE void finish_scores(Tile& tile, bool is_huge,
+                                      [[maybe_unused]] const HugeRows& huge_rows) const {
+        const bool is_rare = is_huge | (!ScoreSteps::has_steps && !scores_.only_scales());
+        if (__builtin_expect(!(is_rare | mask_.is_edge(row0_, rows, key0_, keys)), 1)) return;
+        if constexpr (!ScoreSteps::has_steps) scores_.template apply<QueryDim>(tile, row0_, key0_);
+        mask_.template apply<QueryDim>(tile, row0_, key0_);
+        if constexpr (!std::is_null_pointer_v<HugeRows>)
+            if (is_huge) subtract_references(tile, huge_rows);
+    }
+
     CK_TILE_DEVICE static auto rounded(Tile tile, float gain) {
         tile_elementwise_inout([&](float& x) { x *= gain; }, tile);
         return cast_tile<Element, value_range::moderate>(tile);

@@ -1,6 +1,7 @@
 // The tile sizes of a forward kernel, and the defaults for each target.
 #pragma once
 
+#include "ck_tile/ops/fmha/block_lists.hpp"
 #include "ck_tile/ops/fmha/problem.hpp"
 #include "ck_tile/ops/gemm/block/block_gemm.hpp"
 
@@ -250,27 +251,49 @@ struct FmhaFwdDefaults {
     }
 };
 
+/// A tile that spanned two blocks of queries would visit the keys of both their lists, and so would
+/// one that packed heads.
+CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fit_to_block_lists(FmhaFwdConfig config) {
+    constexpr index_t tile = FmhaBlockLists::tile;
+    config.packs_heads = false;
+    if (tile % config.tile_k != 0) config.tile_k = tile / 2;
+    if (config.tile_q <= tile) return config;
+    // Each warp keeps its rows, so that it reads no more of LDS for each product.
+    config.warps = config.warps * tile / config.tile_q;
+    config.tile_q = tile;
+    if (config.ping_pong) {
+        // Two blocks share a compute unit in place of the two halves of one.
+        config.ping_pong = false;
+        config.tile_k = min(config.tile_k, 64);
+        config.stages = config.method == load_method::direct ? 2 : 1;
+        config.blocks_per_compute_unit = 2;
+    }
+    return config;
+}
+
 /// The default configuration: for long queries, or with `is_short` for a few of them.
 template <target Target, class Problem>
 CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
     using Element = typename Problem::element_type;
     constexpr FmhaFeatures features = Problem::features;
-    return FmhaFwdDefaults{.traits = traits_of(Target),
-                           .bytes = sizeof(Element),
-                           .d = padded_head_dim<Element>(Problem::head_dim),
-                           .d_v = padded_head_dim<Element>(Problem::head_dim_v),
-                           .is_long = !is_short && !features.unaligned,
-                           .has_matrix_instruction = !multiplies_on_vector_unit<Target, Element>,
-                           .may_be_paged = features.paged,
-                           .needs_element_copies = needs_element_copies(features),
-                           .edits_scores = features.bias || features.alibi || features.soft_cap,
-                           .drops = features.dropout,
-                           .v_column_major = features.v_column_major,
-                           .adds_to_scores = features.bias || features.alibi,
-                           .widens = features.fp8_cache,
-                           .has_small_pages = features.small_pages,
-                           .v_in_k = features.v_in_k}
-        .choose();
+    const FmhaFwdConfig config =
+        FmhaFwdDefaults{.traits = traits_of(Target),
+                        .bytes = sizeof(Element),
+                        .d = padded_head_dim<Element>(Problem::head_dim),
+                        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
+                        .is_long = !is_short && !features.unaligned,
+                        .has_matrix_instruction = !multiplies_on_vector_unit<Target, Element>,
+                        .may_be_paged = features.paged,
+                        .needs_element_copies = needs_element_copies(features),
+                        .edits_scores = features.bias || features.alibi || features.soft_cap,
+                        .drops = features.dropout,
+                        .v_column_major = features.v_column_major,
+                        .adds_to_scores = features.bias || features.alibi,
+                        .widens = features.fp8_cache,
+                        .has_small_pages = features.small_pages,
+                        .v_in_k = features.v_in_k}
+            .choose();
+    return features.block_sparse ? fit_to_block_lists(config) : config;
 }
 
 } // namespace ck_tile

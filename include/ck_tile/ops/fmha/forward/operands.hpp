@@ -1,31 +1,13 @@
 // The two products of a forward kernel, and how Q, K and V reach them.
 #pragma once
 
+#include "ck_tile/core/pipeline/source/skipping_loader.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"
 #include "ck_tile/ops/fmha/cache/key_source.hpp"
 #include "ck_tile/ops/fmha/forward/config.hpp"
 #include "ck_tile/ops/fmha/forward/steps.hpp"
 
 namespace ck_tile {
-
-/// Makes a loader pass over the blocks that a variant hides.
-template <class Loader, class Work>
-class skipping_loader : public Loader {
-public:
-    CK_TILE_DEVICE skipping_loader(const Loader& loader, const Work& work)
-        : Loader(loader), work_(work), block_(work.blocks.first) {}
-
-    CK_TILE_DEVICE void advance() {
-        const index_t next = work_.next_block(block_);
-        Loader::advance(next - block_);
-        block_ = next;
-    }
-    CK_TILE_DEVICE void advance_unclipped() { advance(); }
-
-private:
-    Work work_;
-    index_t block_;
-};
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 struct FmhaFwdOperands {
@@ -195,7 +177,7 @@ private:
                 return Loader({first, end, columns, tensor.strides.row}, {.row = key0});
         };
         if constexpr (Work::mask_type::has_holes)
-            return {start(), work};
+            return {start(), work, work.blocks.first};
         else
             return start();
     }

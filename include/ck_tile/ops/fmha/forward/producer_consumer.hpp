@@ -60,7 +60,8 @@ private:
             block = work.next_block(block);
             if (block < plain.first) continue;
             CK_TILE_NO_UNROLL
-            for (; block < plain_end; ++block) step(block, bool_constant<true>{});
+            for (; block < plain_end; block = work.next_block(block))
+                step(block, bool_constant<true>{});
         } while (block < work.blocks.end);
     }
 

@@ -153,7 +153,7 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
             blocks = {blocks.first + static_cast<index_t>(count * work.split / splits),
                       blocks.first + static_cast<index_t>(count * (work.split + 1) / splits)};
         }
-        blocks.first = work.next_block(blocks.first - 1);
+        blocks.first = work.mask.template first_seen<1, TileK>(blocks, work.row0, TileQ);
         return work;
     }
 
@@ -185,10 +185,7 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
 
     /// The first block after `block` that the variant does not hide, or at least `blocks.end`.
     CK_TILE_DEVICE index_t next_block(index_t block) const {
-        ++block;
-        if constexpr (mask_type::has_holes)
-            while (block < blocks.end && mask.hides(row0, TileQ, block * TileK, TileK)) ++block;
-        return block;
+        return mask.template next_seen<1, TileK>(block, blocks.end, row0, TileQ);
     }
 
     /// The first key of the block that follows the one at `key0`, or at least `key_end()`.
