@@ -75,9 +75,12 @@ struct FmhaFwdDefaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
         if (d > 256 || d_v > 256 || v_in_k) return for_wide_rows();
-        // The copy engine feeds producer and consumer warps. 8-bit V needs LDS to be transposed in.
+        // The copy engine feeds producer and consumer warps. 8-bit V needs LDS to be transposed in,
+        // and a wide one is multiplied 64 columns at a time, with no registers left for features.
+        const bool fits_8_bit =
+            d_v <= 128 ? d <= 192 : d_v % 64 == 0 && !edits_scores && !drops && !gathers();
         if (traits.has_bulk_copy && is_long && !v_column_major && !widens && !looks_up_rows() &&
-            (bytes == 2 || (bytes == 1 && d <= 192 && d_v <= 128)))
+            (bytes == 2 || (bytes == 1 && fits_8_bit)))
             return for_copy_engine();
         FmhaFwdConfig config = traits.matrix == matrix_unit::mfma    ? for_mfma()
                                : traits.matrix == matrix_unit::wgmma ? for_wgmma()
@@ -136,7 +139,7 @@ struct FmhaFwdDefaults {
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig for_copy_engine() const {
         // Where the softmax takes longer than the products, a third warpgroup hides more of it.
-        const bool is_wide_8_bit = bytes == 1 && (d > 192 || d_v > 128);
+        const bool is_wide_8_bit = bytes == 1 && d_v > 128;
         const bool needs_registers =
             edits_scores || drops || (may_be_paged && bytes == 1) || is_wide_8_bit;
         const index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;

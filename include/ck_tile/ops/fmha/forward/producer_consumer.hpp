@@ -10,7 +10,12 @@ namespace ck_tile {
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 class FmhaFwdProducerConsumer {
-    static constexpr index_t groups = Config.warps / 4, producer_registers = groups == 2 ? 40 : 32;
+    static constexpr bool transposes_wide_values =
+        sizeof(typename Problem::element_type) == 1 && Problem::head_dim_v > 128;
+    static constexpr index_t groups = Config.warps / 4;
+    static constexpr index_t producer_registers = groups > 2               ? 32
+                                                  : transposes_wide_values ? 56
+                                                                           : 40;
     using Roles = producer_consumer<Config.warps, (512 - producer_registers) / groups / 8 * 8,
                                     producer_registers>;
 
