@@ -24,7 +24,8 @@ struct FmhaFeatures {
     /// K and V are stored as the target's e4m3 type, beside a 16-bit Q. Forward only.
     bool fp8_cache = false;
     /// With `paged`: long queries keep their large tile where pages are no multiple of 16 rows. The
-    /// kernel for short queries serves such pages in any case.
+    /// kernel for short queries serves such pages without it, except on sm_90a, and on gfx1100 with
+    /// heads over 192; with `fp8_cache` it does there too.
     bool small_pages = false;
     /// A call's `blocks` lists the blocks of keys that each block of queries sees.
     bool block_sparse = false;

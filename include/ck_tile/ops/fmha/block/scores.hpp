@@ -64,7 +64,8 @@ public:
 
     /// Turns a tile of products into scores. Its dimension `QueryDim` runs along the rows from
     /// `row0`, and the other along the keys from `key0`. With `IsCoarse`, a soft cap takes half
-    /// the work, and may be off by 4e-5: a tenth of the rounding of an fp16 probability.
+    /// the work, and may be off by 4e-5: a tenth of the rounding of an fp16 probability. Where it
+    /// is `native_tanh`, it may be off by as much as rounding the score to fp16 would be.
     template <index_t QueryDim = 0, bool IsCoarse = false, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& tile, index_t row0, index_t key0) const {
         Tile unused;
