@@ -62,6 +62,7 @@ KERNELS = {
         *attention("backward", 1536, 512, HEAD_DIMS | FEATURES),
         Kernel("decode", "Decode", 12, 1024),
         Kernel("decode_paged", "Decode, pages of 16", 12, 1024),
+        Kernel("decode_mla", "MLA decode, 16 heads", 2, 2048),
     ]
 }
 

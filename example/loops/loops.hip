@@ -104,6 +104,7 @@ status attend(index_t width, index_t length, layout kind = layout::dense) {
     using Problem = FmhaProblem<T, HeadDim, HeadDimV, Features>;
     constexpr index_t page_size = 16;
     FmhaShape shape = shape_of(Pass, kind, width, length);
+    if (Features.v_in_k) shape.heads = 16 * width;
     shape.head_dim = HeadDim;
     shape.head_dim_v = HeadDimV;
     const index_t heads = shape.heads, heads_k = shape.heads_k, queries = shape.seqlen_q,
@@ -128,6 +129,7 @@ status attend(index_t width, index_t length, layout kind = layout::dense) {
         .scores = {.soft_cap = Features.soft_cap ? 30.0F : 0},
         .dropout = {.probability = Features.dropout ? 0.1F : 0},
         .splits = 1};
+    if (Features.v_in_k) forward.v = forward.k;
     double scores = 1.0 * q_rows * (kind == layout::causal ? (keys + 1) / 2.0 : keys);
 
     std::vector<std::int32_t> order(pages);
@@ -153,7 +155,8 @@ status attend(index_t width, index_t length, layout kind = layout::dense) {
         scores = first_queries * first_keys + (queries - first_queries) * (keys - first_keys);
     }
 
-    std::printf("%.0f\n", Pass == pass::decode    ? 1.0 * sizeof(T) * k_rows * (HeadDim + HeadDimV)
+    std::printf("%.0f\n", Pass == pass::decode    ? 1.0 * sizeof(T) * k_rows *
+                                                        (HeadDim + (Features.v_in_k ? 0 : HeadDimV))
                           : Pass == pass::forward ? scores * 2 * (HeadDim + HeadDimV)
                                                   : scores * 2 * (3 * HeadDim + 2 * HeadDimV));
     CK_TILE_RETURN_IF_FAILED(fmha_fwd<Problem>(forward));
@@ -224,6 +227,8 @@ status run(const std::string& kernel, index_t width, index_t length) {
     LOOP(backward_dropout, attend<backward, dropping>(width, length));
     LOOP(decode, attend<decode>(width, length));
     LOOP(decode_paged, attend<decode, paged>(width, length));
+    constexpr FmhaFeatures latent{.paged = true, .v_in_k = true};
+    LOOP(decode_mla, attend<decode, latent, 576, 512>(width, length));
 #undef LOOP
     return {status_code::invalid_argument, "KERNEL '%s' is unknown, or not among LOOPS",
             kernel.c_str()};
