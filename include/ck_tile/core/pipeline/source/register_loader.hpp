@@ -118,9 +118,9 @@ public:
         // The slowest warp digit may be spare warps, whose writes would race with the others'.
         constexpr index_t spare = copy::map().warps.along(replicated).size();
         if (spare > 1 && get_warp_id() % Config.warps >= Config.warps / spare) return;
-        // On RDNA, clang would read halves across two such loads, and keep the tile in scratch.
-        if constexpr (std::is_same_v<Stored, half_t> && Config.transpose && vector == 2 &&
-                      traits_of(Target).matrix != matrix_unit::mfma &&
+        // On RDNA, clang would read pairs across the loads of so narrow a tile, through scratch.
+        if constexpr (stored_bytes == 2 && Config.transpose && Config.columns == 16 &&
+                      vector == 2 && traits_of(Target).matrix != matrix_unit::mfma &&
                       !traits_of(Target).has_matrix_transfer)
             store_tile(view(lds), opaque(tile));
         else if constexpr (std::is_same_v<Element, Stored> && sizeof(T) > 1)
