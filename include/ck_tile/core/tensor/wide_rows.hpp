@@ -10,7 +10,9 @@ namespace detail {
 
 template <class T, class Distribution>
 CK_TILE_HOST_DEVICE constexpr auto with_wide_rows() {
-    if constexpr (traits_of(compiling_target).has_lane_swap && sizeof(T) == 2) {
+    // A kernel with a larger tile has no register for a second lane index.
+    if constexpr (traits_of(compiling_target).has_lane_swap && sizeof(T) == 2 &&
+                  Distribution::slot_count < 128) {
         constexpr digit_list lanes = Distribution::map().lanes;
         if constexpr (lanes.count == 2 && lanes.items[0] == digit{0, 32, 1} &&
                       lanes.items[1].dim == 1 && lanes.items[1].stride <= 8)
