@@ -135,7 +135,14 @@ public:
 
     /// The same through the loader's own registers.
     CK_TILE_DEVICE void request() { request(staged_); }
-    CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
+    CK_TILE_DEVICE void deliver(char* lds) const {
+        // A walk through pages keeps this object in memory until late. Single elements that are
+        // read from there become overlapping vectors, which clang then leaves in scratch.
+        if constexpr (is_paged<Source> && Config.transpose)
+            deliver(lds, staging{staged_});
+        else
+            deliver(lds, staged_);
+    }
     /// `deliver`, whose transposing or converting the compiler may not begin any earlier. There it
     /// would wait for the loads sooner, and need registers for a second tile.
     CK_TILE_DEVICE void deliver_here(char* lds) const {
