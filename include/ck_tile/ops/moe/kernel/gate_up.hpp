@@ -46,17 +46,41 @@ struct MoeGate {
     moe_activation activation;
     float limit;
 
-    CK_TILE_DEVICE float operator()(float gate, float up) const {
-        // Unlike fminf, these keep a NaN.
-        gate = gate > limit ? limit : gate;
-        up = up > limit ? limit : up < -limit ? -limit : up;
-        if (activation == moe_activation::gpt_oss) return SigmoidGate(1.702F)(gate) * (up + 1);
-        if (activation != moe_activation::gelu)
-            return SigmoidGate::gelu_or_silu(activation == moe_activation::gelu_tanh)(gate) * up;
+    /// Joins each gate with the up that follows it. One branch serves all the pairs, so that their
+    /// instructions overlap.
+    template <class T, index_t Width>
+    CK_TILE_DEVICE array<T, Width / 2> join(const float (&values)[Width]) const {
+        float gates[Width / 2], ups[Width / 2];
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Width / 2; ++i) {
+            // Unlike fminf, these keep a NaN.
+            const float gate = values[2 * i], up = values[2 * i + 1];
+            gates[i] = gate > limit ? limit : gate;
+            ups[i] = fabsf(up) > limit ? copysignf(limit, up) : up;
+        }
+        if (activation == moe_activation::gelu) {
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < Width / 2; ++i) gates[i] = gelu(gates[i]) * ups[i];
+        } else {
+            const bool is_gpt_oss = activation == moe_activation::gpt_oss;
+            const SigmoidGate sigmoid =
+                is_gpt_oss ? SigmoidGate(1.702F)
+                           : SigmoidGate::gelu_or_silu(activation == moe_activation::gelu_tanh);
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < Width / 2; ++i)
+                gates[i] = sigmoid(gates[i]) * (ups[i] + (is_gpt_oss ? 1 : -0.0F));
+        }
+        array<T, Width / 2> joined;
+        convert_elements(joined.data, gates);
+        return joined;
+    }
+
+private:
+    CK_TILE_DEVICE static float gelu(float gate) {
         // Below this GELU is 0 in fp32, and an infinite gate would meet a zero factor.
         constexpr float lowest = -16, root_half = 0.70710678F;
         gate = gate < lowest ? lowest : gate;
-        return 0.5F * gate * erfcf(-root_half * gate) * up;
+        return 0.5F * gate * erfcf(-root_half * gate);
     }
 };
 
@@ -97,36 +121,53 @@ struct MoeGateUpKernel {
         const GemmWork work = args.items.place(args.items[get_block_id()]);
         if (work.batch < 0) return;
         char* const lds = get_block_lds<kLdsBytes>();
-        Epilogue{}(
-            Pipeline(lds)(args.x, args.w1, work),
-            [&](index_t row, index_t column, const auto& sums) {
-                if (work.row + row < work.row_end && work.column + column < args.w1.rows)
-                    finish(args, work.batch, work.row + row, work.column + column, sums);
-            },
-            lds);
+        const auto sums = Pipeline(lds)(args.x, args.w1, work);
+        // Read through `args`, each of these would be loaded again after every store.
+        const long_index_t columns = args.w1.rows;
+        const Writer writer{args.row_weights != nullptr ? args.row_weights + work.row : nullptr,
+                            args.bias != nullptr
+                                ? args.bias + work.batch * columns + args.w1.order[work.column]
+                                : nullptr,
+                            args.w1.order,
+                            args.gate,
+                            args.activations + (work.row * columns + work.column) / 2,
+                            work.row_end - work.row,
+                            args.w1.rows - work.column,
+                            args.w1.rows / 2};
+        Epilogue{}(sums, writer, lds);
     }
 
 private:
-    template <index_t Width>
-    CK_TILE_DEVICE static void finish(const Arguments& args, long_index_t expert, long_index_t row,
-                                      index_t column, const float (&sums)[Width]) {
-        const float weight = args.row_weights != nullptr ? args.row_weights[row] : 1;
-        float values[Width];
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Width; ++i) values[i] = weight * sums[i];
-        if (args.bias != nullptr) {
-            const T* const bias = args.bias + expert * args.w1.rows + args.w1.order[column];
+    /// All of it starts at the tile's corner.
+    struct Writer {
+        const float* row_weights;
+        const T* bias;
+        gate_up_order order;
+        MoeGate gate;
+        T* activations;
+        index_t rows, columns, stride;
+
+        template <index_t Width>
+        CK_TILE_DEVICE void operator()(index_t row, index_t column,
+                                       const float (&sums)[Width]) const {
+            if (row >= rows || column >= columns) return;
+            float values[Width];
             CK_TILE_UNROLL
-            for (index_t i = 0; i < Width; ++i)
-                values[i] += type_convert<float>(bias[args.w1.order[i]]);
+            for (index_t i = 0; i < Width; ++i) values[i] = sums[i];
+            if (row_weights != nullptr) {
+                CK_TILE_UNROLL
+                for (float& value : values) value *= row_weights[row];
+            }
+            if (bias != nullptr) {
+                CK_TILE_UNROLL
+                for (index_t i = 0; i < Width; ++i)
+                    values[i] += type_convert<float>(bias[order[column] + order[i]]);
+            }
+            T* const place = activations + long_index_t{row} * stride + (column >> 1);
+            make_buffer_view<address_space_enum::global>(place, Width / 2)
+                .set(0, true, gate.template join<T>(values));
         }
-        array<T, Width / 2> joined;
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Width / 2; ++i)
-            joined[i] = type_convert<T>(args.gate(values[2 * i], values[2 * i + 1]));
-        T* const place = args.activations + (row * args.w1.rows + column) / 2;
-        make_buffer_view<address_space_enum::global>(place, Width / 2).set(0, true, joined);
-    }
+    };
 };
 
 } // namespace ck_tile

@@ -92,14 +92,11 @@ private:
                 values[half * width + i] =
                     weight * type_convert<float>(sums[i]) + type_convert<float>(bias[i]);
         }
-        Run joined;
+        float pairs[2 * width];
         CK_TILE_UNROLL
-        for (index_t i = 0; i < width; ++i) {
-            const float gate = args.is_interleaved ? +values[2 * i] : +values[i];
-            const float up = args.is_interleaved ? +values[2 * i + 1] : +values[width + i];
-            joined[i] = type_convert<T>(args.gate(gate, up));
-        }
-        return joined;
+        for (index_t i = 0; i < 2 * width; ++i)
+            pairs[i] = args.is_interleaved ? +values[i] : +values[i % 2 * width + i / 2];
+        return args.gate.template join<T>(pairs);
     }
 };
 
