@@ -136,10 +136,11 @@ public:
     /// The same through the loader's own registers.
     CK_TILE_DEVICE void request() { request(staged_); }
     CK_TILE_DEVICE void deliver(char* lds) const {
-        // A walk through pages keeps this object in memory until late. Single elements that are
-        // read from there become overlapping vectors, which clang then leaves in scratch.
-        if constexpr (is_paged<Source> && Config.transpose)
-            deliver(lds, staging{staged_});
+        // On CDNA, clang would read halves across two such loads of this object, and then keep the
+        // tile in scratch or in LDS.
+        if constexpr (sizeof(Stored) == 2 && Config.transpose && vector == 2 &&
+                      traits_of(Target).matrix == matrix_unit::mfma)
+            deliver(lds, opaque(staged_));
         else
             deliver(lds, staged_);
     }

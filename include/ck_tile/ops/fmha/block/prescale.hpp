@@ -20,11 +20,12 @@ public:
 
     CK_TILE_DEVICE void request() { Loader::request(tile_); }
     CK_TILE_DEVICE void deliver(char* lds) {
+        auto tile = opaque(tile_); // See `deliver` of the loader, whose reason holds here too.
         if (__builtin_expect(scale_.factor() != 1, 0)) {
             keep_branch();
-            tile_ = scale_.applied_to(tile_);
+            tile = scale_.applied_to(tile);
         }
-        Loader::deliver(lds, tile_);
+        Loader::deliver(lds, tile);
     }
 
 private:
