@@ -57,6 +57,7 @@ figures = {
         busiest_over_even_share([300] * 20 + [16000] + [90] * 10 + [3000]),
         2,
     ),
+    "the same with little work": (busiest_over_even_share([5000, 150, 40, 900, 700]), 2),
 }
 for name, (ratio, most) in figures.items():
     print(f"{name}: {ratio:.3f}, at most {most}")

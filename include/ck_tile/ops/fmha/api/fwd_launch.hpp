@@ -102,10 +102,16 @@ status combine_splits(const FmhaFwdArgs& args, const FmhaFwdParts& parts, target
     }
     long_index_t blocks = long_index_t{shape.batch} * shape.heads * shape.seqlen_q;
     if (sources == 0 || blocks == 0) return {};
+    // A decode's few rows end soonest with a thread for each column. A prefill's many are cheapest
+    // with a warp for each.
+    const bool is_prefill = shape.seqlen_q > 16;
     if (is_listed)
         blocks = min<long_index_t>(min(blocks, blocks_of(partial_rows, 2)),
-                                   16 / sources * runtime::current_device().compute_units);
-    const index_t threads = integer_least_multiple(shape.head_dim_v, traits_of(arch).warp_size);
+                                   (is_prefill ? 32 : 16) / sources *
+                                       runtime::current_device().compute_units);
+    const index_t warp_size = traits_of(arch).warp_size;
+    const index_t threads =
+        is_prefill ? warp_size : integer_least_multiple(shape.head_dim_v, warp_size);
     return make_kernel<512, 1>(FmhaCombineKernel<Element>{},
                                dim3(static_cast<index_t>(blocks), sources), dim3(threads), 0,
                                params)

@@ -20,7 +20,7 @@ struct FmhaCombineParams {
     FmhaFwdResults results;
 };
 
-/// Launch blocks of whole warps with a thread for each column. Without a list there is one for each
+/// Launch blocks of whole warps, which share a row's columns. Without a list there is one for each
 /// batch, head and query. Otherwise any number share the rows, in a row of the grid for each
 /// source.
 template <class Element>
@@ -66,44 +66,57 @@ private:
                                     index_t head, index_t row) {
         const index_t splits = item.pieces, columns = params.shape.head_dim_v;
         const long_index_t part_rows = long_index_t{params.shape.heads} * queries.length;
+        // Each group of `lanes` lanes finds the whole sum.
+        index_t lanes = 2;
+        while (lanes < min(splits, get_warp_size())) lanes *= 2;
         SoftmaxDenominator total{-numeric<float>::infinity(), 0};
-        for (index_t split = get_lane_id(); split < splits; split += get_warp_size())
+        for (index_t split = get_lane_id() & (lanes - 1); split < splits; split += lanes)
             total.merge(parts.denominators[split * part_rows]);
-        for (index_t distance = get_warp_size() / 2; distance > 0; distance /= 2)
+        for (index_t distance = lanes / 2; distance > 0; distance /= 2)
             total.merge(warp_shuffle(total, get_lane_id() ^ distance));
 
-        const index_t column = get_thread_id();
-        const float* part = parts.o + min(column, columns - 1);
-        float o = 0;
-        // In batches whose loads are all in flight together. A lane finds each split's share.
-        constexpr index_t batch = 16;
+        const FmhaFwdResults& results = params.results;
+        if (get_thread_id() == 0 && results.lse.data != nullptr)
+            results.lse.data[results.lse.offset(queries.batch, head, row)] = total.lse();
+        const float scale = results.scale.value_or(1, item.sequence, head);
+        const long_index_t offset = results.o.strides.offset(queries.batch, head, row);
         CK_TILE_NO_UNROLL
-        for (index_t first = 0; first < splits; first += batch) {
+        for (index_t first = 0; first < columns; first += get_block_size()) {
+            const index_t column = first + get_thread_id();
+            const FmhaFwdPartials own{parts.o + min(column, columns - 1), parts.denominators};
+            const float o = splits <= 4 ? add_up<4>(own, splits, part_rows, columns, total)
+                                        : add_up<16>(own, splits, part_rows, columns, total);
+            if (column < columns)
+                visit_fmha_output<Element>(results.type, [&]<class T>(T) {
+                    static_cast<T*>(results.o.data)[offset + column] = type_convert<T>(o / scale);
+                });
+        }
+    }
+
+    /// One element of O, in batches whose loads are all in flight together. A lane finds each
+    /// split's share.
+    template <index_t Batch>
+    CK_TILE_DEVICE static float add_up(FmhaFwdPartials parts, index_t splits,
+                                       long_index_t part_rows, index_t columns,
+                                       const SoftmaxDenominator& total) {
+        float o = 0;
+        CK_TILE_NO_UNROLL
+        for (index_t first = 0; first < splits; first += Batch) {
             const index_t own = min(first + get_lane_id(), splits - 1);
             const float share = total.share_of(parts.denominators[own * part_rows]);
-            float values[batch];
+            float values[Batch];
             CK_TILE_UNROLL
-            for (index_t i = 0; i < batch; ++i) {
-                values[i] = *part;
-                part += first + i + 1 < splits ? part_rows * columns : 0;
+            for (index_t i = 0; i < Batch; ++i) {
+                values[i] = *parts.o;
+                parts.o += first + i + 1 < splits ? part_rows * columns : 0;
             }
             CK_TILE_UNROLL
-            for (index_t i = 0; i < batch; ++i) {
+            for (index_t i = 0; i < Batch; ++i) {
                 const float term = warp_shuffle(share, i) * values[i];
                 o += first + i < splits ? term : 0;
             }
         }
-        if (column >= columns) return;
-
-        const FmhaFwdResults& results = params.results;
-        o /= results.scale.value_or(1, item.sequence, head);
-        visit_fmha_output<Element>(results.type, [&]<class T>(T) {
-            static_cast<T*>(
-                results.o.data)[results.o.strides.offset(queries.batch, head, row) + column] =
-                type_convert<T>(o);
-        });
-        if (column == 0 && results.lse.data != nullptr)
-            results.lse.data[results.lse.offset(queries.batch, head, row)] = total.lse();
+        return o;
     }
 };
 

@@ -32,9 +32,9 @@ struct FmhaFwdPart {
         if (rule == fmha_split_rule::fixed) return splits;
         if (rule == fmha_split_rule::by_sequence)
             return queries <= decoding_queries ? min(max(keys / 512, 1), 32) : 1;
-        // A split must read more than it writes, and than it takes to start.
+        // A split must read more than it writes, and have a step of its own.
         const index_t rows = min(min(queries, tile_q) * packed_heads, tile_q);
-        return min(max(keys / max(4 * rows, 128), 1), 256);
+        return min(max(integer_divide_ceil(keys, max(4 * rows, +tile_k)), 1), 255);
     }
 };
 

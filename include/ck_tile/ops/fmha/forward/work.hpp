@@ -133,8 +133,13 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
         const std::uint32_t group = params.shape.group_size();
         if (order.list.exists()) {
             const index_t tiles = integer_divide_ceil(slice.rows(), TileQ);
-            tile = {found.number, 0}; // Decoding has one tile, and is spared the divisions.
-            if (tiles > 1)
+            // Most sequences are one group, and are spared its divisions.
+            if (tiles == 1)
+                tile = {found.number, 0};
+            else if (long_index_t{slice.keys.length} * params.shape.heads_k <= order.cached_keys)
+                tile = {static_cast<index_t>(found.number % rows),
+                        static_cast<index_t>(found.number / rows)};
+            else
                 tile = order.group(rows, group / packed * splits, slice.keys.length,
                                    tiles)[found.number];
             tile.n = tiles - 1 - tile.n;
