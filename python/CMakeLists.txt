@@ -52,10 +52,9 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${module}" "${CMAKE_CURRENT_BINARY_DIR}/${module}" SYMBOLIC)
 endforeach()
 
-# What script/benchmark.py needs: the package, and the GEMM kernels that `gemm<Problem>` compiles.
-set_source_files_properties(benchmark/gemm.hip PROPERTIES LANGUAGE ${CK_TILE_GPU_LANGUAGE})
-add_library(ck_tile_gemm MODULE EXCLUDE_FROM_ALL benchmark/gemm.hip)
-target_link_libraries(ck_tile_gemm PRIVATE ck_tile_options)
+# What script/benchmark.py needs: the package, and the same GEMM kernels behind a C function.
+add_library(ck_tile_gemm MODULE EXCLUDE_FROM_ALL benchmark/gemm.cpp)
+target_link_libraries(ck_tile_gemm PRIVATE ck_tile_options ck_tile_gemm_instances)
 target_link_options(ck_tile_gemm PRIVATE ${private_symbols})
 set_target_properties(ck_tile_gemm PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(benchmark DEPENDS ck_tile_python ck_tile_gemm)

@@ -42,7 +42,7 @@ build_package() {
         cmake -S "$root" -B "$tree" "-DCK_TILE_PYTHON=$python" >"$tree/configure.log" 2>&1 ||
             { cat "$tree/configure.log" >&2; die "CMake failed"; }
     fi
-    compile "$tree" ck_tile_python
+    compile "$tree" benchmark
 }
 
 "$root/script/setup.sh" "$target"

@@ -6,22 +6,12 @@ import torch
 from support import DEVICE, assert_accurate, randn
 from torch.nn.attention.flex_attention import BlockMask
 
+pytestmark = pytest.mark.usefixtures("block_sparse_kernels")
+
 
 def tensors(s=200, s_k=300, dtype=torch.bfloat16):
     torch.manual_seed(0)
     return [randn(2, heads, rows, 64, dtype=dtype) for heads, rows in [(2, s), (1, s_k), (1, s_k)]]
-
-
-@pytest.fixture(autouse=True)
-def kernels():
-    """The smoke instances have block-sparse kernels for one target only."""
-    x, zeros = randn(1, 1, 1, 64), torch.zeros(1, 1, 1, 1, dtype=torch.int32, device=DEVICE)
-    try:
-        ck_tile.block_sparse_attention(x, x, x, zeros[0], zeros)
-    except NotImplementedError as error:
-        if "instance serves" not in str(error):
-            raise
-        pytest.skip(f"not among this build's instances: {error}")
 
 
 def lists_of(kept):
