@@ -18,7 +18,20 @@ CK_TILE_DEVICE const T& first_argument_in_place([[maybe_unused]] const T& first)
 #endif
 }
 
-/// The same for the argument that follows those of the types `Before`.
+/// The same for a new phase of a kernel. What it reads is loaded again, so that nothing waits in
+/// scalar registers since an earlier phase. A spill of such members leaves unused scratch behind.
+template <class T>
+CK_TILE_DEVICE const T& first_argument_anew([[maybe_unused]] const T& first) {
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
+    const auto* address = __builtin_amdgcn_kernarg_segment_ptr();
+    asm volatile("" : "+s"(address));
+    return *(const T*)address;
+#else
+    return first; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
+#endif
+}
+
+/// `first_argument_in_place` for the argument that follows those of the types `Before`.
 template <class... Before, class T>
 CK_TILE_DEVICE const T& later_argument_in_place(const T& argument) {
 #if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)

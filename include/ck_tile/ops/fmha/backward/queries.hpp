@@ -75,20 +75,25 @@ private:
     CK_TILE_DEVICE static void find_d_bias(const Sweep& sweep) {
         const FmhaBwdParameters& call = sweep.call;
         const FmhaSlice<>& slice = sweep.slice;
-        const FmhaOutput d_bias = Products::column_warp() == 0 ? call.d_bias : FmhaOutput{};
+        const auto anew = [&] {
+            return Sweep{first_argument_anew(call), sweep.variant, slice, sweep.row0, sweep.lds};
+        };
+        const auto d_bias_of = [](const Sweep& phase) {
+            return Products::column_warp() == 0 ? phase.call.d_bias : FmhaOutput{};
+        };
         Softmax(call.scores, call.mask, {}, slice, sweep.variant)
-            .template clear_skipped<1>(sweep.steps(), sweep.row0, d_bias);
+            .template clear_skipped<1>(sweep.steps(), sweep.row0, d_bias_of(sweep));
 
         RowMeans<typename Products::scores> means;
-        sweep.for_each_d_p({},
-                           [&](const Softmax& softmax, const auto& p, auto d_p, const auto& /*k*/) {
-                               softmax.drop(d_p);
-                               means.add(p, d_p);
-                           });
+        anew().for_each_d_p(
+            {}, [&](const Softmax& softmax, const auto& p, auto d_p, const auto& /*k*/) {
+                softmax.drop(d_p);
+                means.add(p, d_p);
+            });
 
         // A row's shift is the sum of these two. With only some of its keys in the call, the shift
         // still comes from the rounded output.
-        Rows coarse{}, fine = sweep.load_shifts();
+        Rows coarse{}, fine = anew().load_shifts();
         means.finish([&](index_t slot, index_t at, const RowSums& sums) {
             const index_t row = min(sweep.row0 + at, slice.rows() - 1);
             const float lse = *slice.row_value(call.lse, row);
@@ -100,10 +105,12 @@ private:
         const Rows shifts = tile_elementwise_in(plus{}, coarse, fine);
 
         // dP starts from zero again, so that it comes out the same to the bit.
-        sweep.for_each_d_p(
+        const Sweep second = anew();
+        const FmhaOutput d_bias = d_bias_of(second);
+        second.for_each_d_p(
             {}, [&](const Softmax& softmax, const auto& p, auto d_p, const auto& /*k*/) {
                 tile_elementwise_inout(
-                    [](float& x, float first, float second) { x = (x + first) + second; }, d_p,
+                    [](float& x, float large, float small) { x = (x + large) + small; }, d_p,
                     Softmax::shifted(coarse), Softmax::shifted(fine));
                 softmax.template differentiate<true>(d_p, p, shifts, d_bias);
             });
