@@ -131,10 +131,11 @@ void quantise(Inputs& inputs, const Case& test) {
     }
     round_to("q", inputs.q, test.type, inputs.q_scales);
     round_to("k", inputs.k, key_type, inputs.k_scales, unquantised);
-    round_to("v", inputs.v, key_type, inputs.v_scales, unquantised);
     if (test.v_in_k) {
         inputs.v = first_columns(inputs.k, test.head_dim_v);
         inputs.v_scales = inputs.k_scales;
+    } else {
+        round_to("v", inputs.v, key_type, inputs.v_scales, unquantised);
     }
     round_to("bias", inputs.bias, bias_type(test));
     round_to("do", inputs.d_o, test.type);
