@@ -215,13 +215,27 @@ std::string flags_of(const Levels& row) {
     return pass == Pass::forward ? flags : flags + " -prec=" + precision;
 }
 
+/// With one key, a row's LSE is a single score. Now and then hundreds of huge terms cancel in it,
+/// to less than fp32 can resolve. So for wide heads, such a row of levels becomes one with each of
+/// the two.
+void part_huge_scores_from_one_key(std::vector<Levels>& rows) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+        Levels ordinary = rows[i];
+        if (ordinary[2] != "1" || std::erase(ordinary, "-values=huge_scores") == 0) continue;
+        rows[i][2] = "29";
+        rows.push_back(ordinary);
+    }
+}
+
 /// Runs the first `most_cases` of the cases that cover all pairs of the subject's features.
 void sweep(const Subject& subject, std::size_t most_cases) {
     std::seed_seq seed(subject.name.begin(), subject.name.end());
     std::mt19937 random(seed);
     std::size_t ran = 0;
     int failures = 0;
-    for (const Levels& row : cover_pairs(factors_of(subject), random)) {
+    std::vector<Levels> rows = cover_pairs(factors_of(subject), random);
+    if (subject.serves.head_dim > 256) part_huge_scores_from_one_key(rows);
+    for (const Levels& row : rows) {
         if (ran == most_cases || failures == 3) break;
         const std::string flags = flags_of(row) +
                                   " -init=nf -seed=" + to_string(1 + random() % 9999) +
