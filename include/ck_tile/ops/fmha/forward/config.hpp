@@ -238,6 +238,8 @@ struct FmhaFwdDefaults {
             // The WMMA that has no fp8 also keeps its operands twice.
             config.q_in_lds = d_v > 128 || d * bytes > (traits.fp8 == fp8_format::none ? 128 : 256);
             if (!is_light || drops) config.tile_k = key_bytes() <= 512 ? 32 : 16;
+            // A second stage of wide rows would be widened while the registers are fullest.
+            if (widens && d_v > 128 && looks_up_rows()) config.stages = 1;
         } else {
             config = {.tile_q = is_light ? 128 : 64,
                       .tile_k = 16,
