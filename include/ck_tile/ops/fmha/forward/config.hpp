@@ -210,8 +210,10 @@ struct FmhaFwdDefaults {
         } else if (traits.matrix == matrix_unit::wgmma) {
             if (bytes == 4) config.form = mma_form::split_tf32;
             config.warps = 8;
-            // Split in two, fp32 operands leave no registers for the addresses of pages.
-            if (bytes == 4 && may_be_paged) config.copies_elements = true;
+            // Split in two, fp32 operands leave no registers for the addresses of pages, or for
+            // more steps.
+            if (bytes == 4 && (may_be_paged || edits_scores || drops))
+                config.copies_elements = true;
             if (v_in_k && bytes == 2 && !needs_element_copies && !widens) {
                 config.warps = 4, config.stages = 5, config.blocks_per_compute_unit = 2;
                 config.method = load_method::direct;
