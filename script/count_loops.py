@@ -4,9 +4,11 @@ build times."""
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -89,27 +91,45 @@ def show_loops(targets: list[str], parts: list[str], narrow: bool, update: bool)
         loops.show_table(["Kernel", "Target", *DETAILS], rows, update)
 
 
-def device_pass(target: str, source: str) -> tuple[float, int]:
-    """The CPU seconds and MiB of one compilation."""
-    command = [*loops.compile_command(target), "--cuda-device-only", "one.hip"]
+def device_passes(target: str) -> list[tuple[float, int]]:
+    """The CPU seconds and MiB of compiling each of `INSTANCES`. The compilers take turns that are
+    about as unequal as their work, so that a slow spell of the machine hits them all alike."""
+    turns = [0.05, 0.06, 0.1, 0.15, 0.2]
+    command = [*loops.compile_command(target), "--cuda-device-only"]
+    running, results = {}, {}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "one.hip").write_text(source)
-        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
-    if status != 0:
-        raise RuntimeError(f"this did not compile:\n{source}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+        try:
+            for i, source in enumerate(INSTANCES.values()):
+                Path(folder, f"{i}.hip").write_text(source)
+                running[i] = subprocess.Popen(
+                    [*command, f"{i}.hip"], cwd=folder, start_new_session=True
+                )
+                os.killpg(running[i].pid, signal.SIGSTOP)
+            while running:
+                for i, compiler in list(running.items()):
+                    os.killpg(compiler.pid, signal.SIGCONT)
+                    time.sleep(turns[i])
+                    os.killpg(compiler.pid, signal.SIGSTOP)
+                    has_ended, status, usage = os.wait4(compiler.pid, os.WNOHANG)
+                    if not has_ended:
+                        continue
+                    del running[i]
+                    if status != 0:
+                        raise RuntimeError(f"{list(INSTANCES)[i]} did not compile for {target}")
+                    results[i] = usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+        finally:
+            for compiler in running.values():
+                os.killpg(compiler.pid, signal.SIGKILL)
+    return [results[i] for i in sorted(results)]
 
 
 def show_build_times(targets: list[str], update: bool) -> None:
-    """The least of three. The sources take turns, so that a slow spell hits them all."""
     empty, *others = INSTANCES
     rows: list[list[object]] = [[name] for name in (f"{empty}, s", *others, "Most memory, MiB")]
     for target in targets:
         print(f"== Timing the compiler for {target}", file=sys.stderr)
-        laps = [[device_pass(target, source) for source in INSTANCES.values()] for _ in range(3)]
-        base, *times = (min(seconds for seconds, _ in runs) for runs in zip(*laps, strict=True))
-        memory = max(mebibytes for lap in laps for _, mebibytes in lap)
-        cells = [f"{base:.2f}", *(f"{time / base:.2f}" for time in times), memory]
+        (base, *times), mebibytes = zip(*device_passes(target), strict=True)
+        cells = [f"{base:.2f}", *(f"{seconds / base:.2f}" for seconds in times), max(mebibytes)]
         for row, cell in zip(rows, cells, strict=True):
             row.append(cell)
     loops.show_table(["Device pass", *targets], rows, update)
