@@ -82,6 +82,16 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
     if (const char* obstacle = gemm_pipeline_obstacle(closest->where, args.pipeline))
         return {code, "gemm: %s cannot run pipeline %s: %s", arch, name_of(args.pipeline),
                 obstacle};
+    // A scaled kernel may take a type that the target cannot multiply as it is.
+    if ((mismatch == input_type || mismatch == b_type || mismatch == scales) &&
+        size_of(args.a.type) == size_of(args.b.type) && !args.b.scales.is_present())
+        for (const char name : {'a', 'b'}) {
+            const data_type type = name == 'a' ? args.a.type : args.b.type;
+            if (const char* obstacle = gemm_type_obstacle(closest->where, type))
+                return {code, "gemm: %c.type is %s, which %s cannot multiply: %s",
+                        name, name_of(type),
+                        arch, obstacle};
+        }
 
     char problem[192];
     std::snprintf(problem, sizeof problem, "%.44s A %s, %.44s B %s and %s C %s on %s",
@@ -99,12 +109,6 @@ inline status explain_gemm_refusal(gemm_mismatch mismatch, const GemmInstance* c
             args.a.type == args.b.type || (mismatch == input_type) != is_computed_transposed(args)
                 ? 'a'
                 : 'b';
-        const data_type type = name == 'a' ? args.a.type : args.b.type;
-        if (const char* obstacle = gemm_type_obstacle(closest->where, type);
-            obstacle && size_of(args.a.type) == size_of(args.b.type) && !args.b.scales.is_present())
-            return {code, "gemm: %c.type is %s, which %s cannot multiply: %s",
-                    name, name_of(type),
-                    arch, obstacle};
         return {code, "gemm: no instance takes this %c.type: %s", name, problem};
     }
     case scales:
