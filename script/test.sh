@@ -6,7 +6,7 @@
 # and, if there is an nvcc, sm_90a as far as it goes without a GPU.
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-instances=smoke goals=(all) labels=(-L SMOKE_TEST)
+instances=smoke goals=(smoke_programs) labels=(-L SMOKE_TEST)
 for argument; do
     case $argument in
     --all) instances=all goals=(all tests) labels=() ;;

@@ -16,6 +16,7 @@ set(REGRESSION_TESTS
   test_ck_tile_fmha_quickstart_fwd
   test_ck_tile_fmha_ragged_counts
   test_ck_tile_fmha_variant
+  test_ck_tile_fmha_variant_example
   test_ck_tile_install_consumers
   test_ck_tile_install_headers
   test_ck_tile_norm_example
