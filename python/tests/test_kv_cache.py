@@ -73,6 +73,8 @@ def test_mla_decode(heads, tokens, rows):
         assert_accurate(lambda *_, b=b: out[b], lambda *x: unfused(*x, True)[0][0], seen, False)
         exact = unfused(*(x.double() for x in seen), True)[1][0]
         torch.testing.assert_close(lse[b], exact, rtol=2e-3, atol=2e-3)
+    traced = torch.compile(ck_tile.mla_decode, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert torch.equal(traced(q, cache, table, ints(used), 576**-0.5)[0], out)
     with pytest.raises(ValueError, match="kv_cache has shape"):
         ck_tile.mla_decode(q, cache[..., :512], table, ints(used), 1.0)
 
