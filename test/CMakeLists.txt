@@ -3,6 +3,9 @@ set(REGRESSION_TESTS
   test_ck_tile_tiles_long
   test_ck_tile_chips_quickstart
   test_ck_tile_estimates
+  test_ck_tile_example_dilated_columns
+  test_ck_tile_example_image_to_column
+  test_ck_tile_example_probes
   test_ck_tile_fmha_block_sparse_bwd
   test_ck_tile_fmha_block_sparse_fwd
   test_ck_tile_fmha_bwd_bf16_long
