@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/core/tensor/async_load.hpp"
+#include "ck_tile/core/tensor/distribution_patterns.hpp"
 #include "ck_tile/ops/fmha/block/transpose_values.hpp"
 #include "ck_tile/ops/fmha/forward/bulk_stages.hpp"
 

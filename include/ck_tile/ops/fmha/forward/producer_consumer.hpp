@@ -2,6 +2,7 @@
 // others multiply. What limits a warpgroup is the length of its own chain of instructions.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/forward/bulk_output.hpp"
 #include "ck_tile/ops/fmha/forward/consumer_8_bit.hpp"
 #include "ck_tile/ops/fmha/forward/producer.hpp"
