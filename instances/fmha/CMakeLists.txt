@@ -59,6 +59,9 @@ foreach(pass fwd bwd)
       # Files of a few head dimensions each keep many cores busy.
       set(low 0)
       foreach(high IN LISTS selected_head_dims)
+        if("${type} ${high}" STREQUAL "fp8 512" AND low EQUAL 256)
+          continue() # fp8 has no wide kernels.
+        endif()
         if(high MATCHES "^(64|128|256|512)$" OR high EQUAL largest_head_dim)
           add_instances(${pass} ${type}_${high} ${low} ${high} ${type})
           set(low ${high})
