@@ -4,12 +4,18 @@ A model builds its masks once for each forward pass, and hands them to every lay
 tensor but a `Mask`: a band around the diagonal, and where each sequence starts and ends.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+def masking_utils() -> Any:
+    """PyTorch 2.11 cannot trace an import from transformers' lazy top module."""
+    return sys.modules["transformers.masking_utils"]
 
 
 @dataclass
@@ -59,7 +65,7 @@ class Pattern:
 
     def read(self, function: Callable[..., Any]) -> bool:
         """Narrows this to a mask function. False if it is not made of those that are known."""
-        from transformers import masking_utils as known
+        known = masking_utils()
 
         def is_like(example: Callable[..., Any]) -> bool:
             return getattr(function, "__code__", None) is example.__code__
@@ -94,7 +100,7 @@ class Pattern:
         transformers allows a mask to be skipped only if it has added nothing to the plain pattern.
         Where sequences may be packed, `rows` numbers each one's rows, as [batch, rows].
         """
-        from transformers import masking_utils as known
+        known = masking_utils()
 
         if function is known.causal_mask_function or function is known.bidirectional_mask_function:
             return self.read(function)
@@ -182,7 +188,6 @@ def build_mask(
     device: torch.device | str = "cpu",
     **options: Any,
 ) -> Mask:
-    from transformers import masking_utils
     from transformers.utils.import_utils import is_tracing
 
     if isinstance(attention_mask, Mask):  # `generate` builds the masks of a static cache early.
@@ -204,7 +209,7 @@ def build_mask(
     if not is_known:
         options.update(allow_is_causal_skip=False, allow_is_bidirectional_skip=False)
         places = (batch_size, q_length, kv_length, q_offset, kv_offset)
-        dense = masking_utils.sdpa_mask(
+        dense = masking_utils().sdpa_mask(
             *places, mask_function, attention_mask, device=device, **options
         )
         return Mask(shape, scores=dense)
@@ -218,7 +223,7 @@ def build_mask(
     if attention_mask is None:
         return mask
     keys = torch.arange(kv_length, device=device)
-    real = masking_utils.prepare_padding_mask(attention_mask, kv_length, kv_offset)
+    real = masking_utils().prepare_padding_mask(attention_mask, kv_length, kv_offset)
     real = real[:, keys + kv_offset].bool()
     if mask.filled is not None:
         real = real & (keys < mask.filled[:, None])

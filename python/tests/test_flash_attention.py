@@ -211,7 +211,7 @@ def test_returned_probabilities_show_what_dropout_kept():
     signed = run(*tensors)[2]
     exact = scores_of(*(x.double() for x in tensors[:2]), **options).softmax(-1)
     torch.testing.assert_close(signed.abs().double(), exact, rtol=2**-7, atol=0)
-    assert (signed < 0).sum() / (exact > 0).sum() == pytest.approx(0.25, abs=0.02)
+    assert float((signed < 0).sum() / (exact > 0).sum()) == pytest.approx(0.25, abs=0.02)
     factors = (signed >= 0) / 0.75
     assert_accurate(
         lambda *x: run(*x)[0], lambda *x: unfused(*x, factors=factors, **options)[0], tensors

@@ -126,10 +126,11 @@ def test_transformers_reads_mxfp4(rule):
     values, scales = quantize(x, "fp4", "mx", rule)
     read = mxfp4.convert_moe_packed_tensors(values.unflatten(-1, (3, 16)), scales).mT
 
+    x, read = x.cpu(), read.cpu()  # A GPU's powers and quotients are not exact.
     blocks = x.double().unflatten(-1, (3, 32))
     largest = blocks.abs().amax(-1, keepdim=True)
     scale = 2 ** (largest.log2().floor() - 2 if rule else (largest / 6).log2().ceil())
-    codes = torch.tensor(mxfp4.FP4_VALUES, device=DEVICE)
+    codes = torch.tensor(mxfp4.FP4_VALUES)
     nearest = (blocks[..., None] - scale[..., None] * codes).abs().amin(-1)
     assert_equal([(read.double() - x).abs()], [nearest.flatten(-2)])
 
