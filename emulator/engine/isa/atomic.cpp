@@ -101,8 +101,7 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
                         true)}};
 
 template <class Bits>
-[[gnu::always_inline]] inline u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data,
-                                            u64 second) {
+u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
     if (address_of(at) % sizeof(Bits) != 0)
         wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
     std::atomic_ref<Bits> memory(*reinterpret_cast<Bits*>(at));
@@ -128,8 +127,8 @@ u64 Atomic::update(Wave& wave, u8* at, u64 data, u64 second) const {
                       : update_as<u32>(wave, at, *this, data, second);
 }
 
-void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row* second,
-                   Row* old) const {
+[[gnu::flatten]] void Atomic::apply(Wave& wave, const Places& places, const Row* data,
+                                    const Row* second, Row* old) const {
     const bool wide = bytes == 8;
     const u8* nowhere = Places::nowhere(Touch::atomic);
     for_each_lane(wave.exec(), [&](unsigned lane) {
@@ -138,9 +137,7 @@ void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row*
         };
         const u64 x = read(data), y = has_second ? read(second) : 0;
         u8* at = places.at[lane];
-        const u64 found = at == nowhere ? 0
-                          : wide        ? update_as<u64>(wave, at, *this, x, y)
-                                        : update_as<u32>(wave, at, *this, x, y);
+        const u64 found = at == nowhere ? 0 : update(wave, at, x, y);
         old[0][lane] = static_cast<u32>(found);
         old[1][lane] = found >> 32;
     });
