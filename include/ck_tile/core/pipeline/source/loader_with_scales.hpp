@@ -1,14 +1,16 @@
 // Joins the loaders of an operand's values and of its scales, so that a ring sees one.
 #pragma once
 
-#include "ck_tile/core/pipeline/source/scale_loader.hpp"
+#include "ck_tile/core/pipeline/source/walk_with_scales.hpp"
 
 namespace ck_tile {
 
 /// Its tiles are `with_scales`. The two loaders have the same method, `registers` or `direct`. A
 /// place counts values, also where an `Element` holds two.
 template <class ValuesLoader, class ScalesLoader, class Element>
-class loader_with_scales {
+class loader_with_scales : public detail::walk_with_scales<ValuesLoader, ScalesLoader, Element> {
+    using walk = detail::walk_with_scales<ValuesLoader, ScalesLoader, Element>;
+    using walk::values_, walk::scales_;
     static constexpr index_t values_bytes = ValuesLoader::lds_bytes;
 
     template <class Loader, bool = Loader::method == load_method::registers>
@@ -28,7 +30,7 @@ public:
 
     CK_TILE_DEVICE loader_with_scales(const typename ValuesLoader::source& values,
                                       const auto& scales, const tile_place& place)
-        : values_(values, in_elements<Element>(place)), scales_(scales, place) {}
+        : walk(values, scales, place) {}
 
     CK_TILE_DEVICE static auto view(char* lds) {
         return with_scales<decltype(ValuesLoader::view(lds)), typename ScalesLoader::tile>{
@@ -51,22 +53,7 @@ public:
     CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
     CK_TILE_DEVICE void deliver_here(char* lds) const { deliver(lds, opaque(staged_)); }
 
-    CK_TILE_DEVICE void advance() {
-        values_.advance();
-        scales_.advance();
-    }
-    CK_TILE_DEVICE void advance_unclipped() {
-        values_.advance_unclipped();
-        scales_.advance_unclipped();
-    }
-    CK_TILE_DEVICE void clip() {
-        values_.clip();
-        scales_.clip();
-    }
-
 private:
-    ValuesLoader values_;
-    ScalesLoader scales_;
     staging staged_;
 };
 

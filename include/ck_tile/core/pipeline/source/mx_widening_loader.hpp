@@ -4,14 +4,15 @@
 
 #include "ck_tile/core/arch/dequantize.hpp"
 #include "ck_tile/core/pipeline/source/register_loader.hpp"
-#include "ck_tile/core/pipeline/source/scale_loader.hpp"
+#include "ck_tile/core/pipeline/source/walk_with_scales.hpp"
 
 namespace ck_tile {
 
-/// A `registers` loader, across the columns, of an OCP 8-bit float or `pk_fp4_t`. The
-/// `loader_config` and a place count values. `Reader` is as for a `source_loader`.
-template <target Target, class Element, auto Config, class Reader>
-class mx_widening_loader {
+namespace detail {
+
+/// How the threads share out the loads of an MX tile and of its scales.
+template <target Target, class Element, auto Config>
+struct mx_load_plan {
     static constexpr bool is_fp4 = std::is_same_v<Element, pk_fp4_t>;
     static constexpr index_t per_byte = is_fp4 ? 2 : 1, warp_size = get_warp_size<Target>();
     static constexpr index_t share = Config.rows * Config.columns / (Config.warps * warp_size);
@@ -19,9 +20,8 @@ class mx_widening_loader {
     /// The values of one load, which lie in one block.
     static constexpr index_t vector = greatest_common_divisor(
         greatest_common_divisor(share, Config.columns), min(Config.alignment, 16) * per_byte);
-    static constexpr index_t vector_bytes = vector / per_byte;
-    using copy = detail::distribution_of<detail::plan_copy(Config.rows, Config.columns, 1, vector,
-                                                           warp_size, Config.warps)>;
+    using copy =
+        distribution_of<plan_copy(Config.rows, Config.columns, 1, vector, warp_size, Config.warps)>;
 
     /// Where each load lies, in units of `Columns` values.
     template <index_t Columns>
@@ -35,8 +35,32 @@ class mx_widening_loader {
         CK_TILE_DEVICE static index_t bias(index_t /*i*/) { return 0; }
     };
 
-public:
     using source = matrix_batch<const std::conditional_t<is_fp4, std::uint8_t, Element>>;
+    using walk = walk_with_scales<
+        tile_stream<source, loader_config{Config.rows, Config.columns / per_byte, 1, Config.warps},
+                    accesses<per_byte>>,
+        scale_stream<e8m0_t,
+                     scale_loader_config{Config.rows, Config.columns, 1, mx_block_size,
+                                         Config.warps},
+                     accesses<mx_block_size>>,
+        Element>;
+};
+
+} // namespace detail
+
+/// A `registers` loader, across the columns, of an OCP 8-bit float or `pk_fp4_t`. The
+/// `loader_config` and a place count values. `Reader` is as for a `source_loader`.
+template <target Target, class Element, auto Config, class Reader>
+class mx_widening_loader : public detail::mx_load_plan<Target, Element, Config>::walk {
+    using plan = detail::mx_load_plan<Target, Element, Config>;
+    using copy = typename plan::copy;
+    using walk = typename plan::walk;
+    using walk::values_, walk::scales_;
+    static constexpr index_t per_byte = plan::per_byte, share = plan::share, vector = plan::vector;
+    static constexpr index_t vector_bytes = vector / per_byte;
+
+public:
+    using source = typename plan::source;
     static constexpr loader_config config = Config;
     static constexpr load_method method = load_method::registers;
     static constexpr index_t lds_bytes = Config.rows * Config.columns * sizeof(bf16_t);
@@ -49,7 +73,7 @@ public:
 
     CK_TILE_DEVICE mx_widening_loader(const source& values, const scale_grid<e8m0_t>& scales,
                                       const tile_place& place)
-        : values_(values, in_elements<Element>(place)), scales_(scales, place) {}
+        : walk(values, scales, place) {}
 
     CK_TILE_DEVICE static auto view(char* lds) {
         return make_lds_view<
@@ -77,19 +101,6 @@ public:
         store_tile(view(lds), wide);
     }
 
-    CK_TILE_DEVICE void advance() {
-        values_.advance();
-        scales_.advance();
-    }
-    CK_TILE_DEVICE void advance_unclipped() {
-        values_.advance_unclipped();
-        scales_.advance_unclipped();
-    }
-    CK_TILE_DEVICE void clip() {
-        values_.clip();
-        scales_.clip();
-    }
-
     /// The same through the loader's own registers.
     CK_TILE_DEVICE void request() { request(staged_); }
     CK_TILE_DEVICE void deliver(char* lds) const { deliver(lds, staged_); }
@@ -98,7 +109,7 @@ public:
 private:
     CK_TILE_DEVICE static void widen(bf16_t* out, std::uint32_t word, std::uint32_t scale) {
         std::uint32_t pairs[2 * per_byte];
-        if constexpr (is_fp4) {
+        if constexpr (plan::is_fp4) {
             detail::dequantizer<bf16_t, pk_fp4_t>{scale}(pairs, word);
         } else {
             Element codes[4];
@@ -116,14 +127,6 @@ private:
         __builtin_memcpy(static_cast<void*>(out), pairs, min(+vector, 4 * per_byte) * sizeof *out);
     }
 
-    detail::tile_stream<source,
-                        loader_config{Config.rows, Config.columns / per_byte, 1, Config.warps},
-                        accesses<per_byte>>
-        values_;
-    detail::scale_stream<
-        e8m0_t, scale_loader_config{Config.rows, Config.columns, 1, mx_block_size, Config.warps},
-        accesses<mx_block_size>>
-        scales_;
     staging staged_;
 };
 
