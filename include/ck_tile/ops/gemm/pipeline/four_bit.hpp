@@ -87,7 +87,7 @@ CK_TILE_HOST_DEVICE constexpr GemmConfig four_bit_gemm_config(target where, gemm
     const gemm_store store = is_direct ? gemm_store::direct : gemm_store::lds;
     //                                                 tile             warps  stages   blocks
     if (traits.has_bulk_copy) {
-        if (skinny)       return {size, producer_consumer, {16,  128, 128}, {1, 8}, 12, store, 1};
+        if (skinny)       return {size, producer_consumer, {16,  128, 128}, {1, 8}, 6,  store, 1};
         if (!large)       return {size, producer_consumer, {64,  128, 128}, {1, 8}, 7,  store, 1};
         return                   {size, producer_consumer, {256, 128, 64},  {1, 8}, 5,  store, 1};
     }
