@@ -6,6 +6,7 @@
 #include "ck_tile/core/pipeline/ring/side_load_ring.hpp"
 #include "ck_tile/ops/gemm/block/block_scaled_gemm.hpp"
 #include "ck_tile/ops/gemm/pipeline/scaled_operands.hpp"
+#include "ck_tile/ops/gemm/pipeline/tile_walk.hpp"
 
 namespace ck_tile {
 
@@ -49,20 +50,11 @@ public:
     CK_TILE_DEVICE void operator()(const typename ALoader::source& a,
                                    const typename BLoader::source& b, const Items& items,
                                    Finish finish) {
-        const auto for_each_tile = [&](auto function) {
-            items.for_each(get_block_id() / Config.cluster, get_grid_size() / Config.cluster,
-                           [&](const auto& item) {
-                               GemmWork work = items.place(item);
-                               if constexpr (Config.cluster > 1)
-                                   work.row += get_cluster_rank() * Config.tile.m;
-                               function(work);
-                           });
-        };
+        const auto request = [&](const GemmWork& work) { produce(a, b, work); };
+        const auto consume = [&](const GemmWork& work) { finish(multiply(work), work); };
         Roles::prefetch_sources(a.values, b.values);
-        Roles::template run<true>(
-            [&] { for_each_tile([&](const GemmWork& work) { produce(a, b, work); }); },
-            [&] { for_each_tile([&](const GemmWork& work) { finish(multiply(work), work); }); },
-            ring_);
+        Roles::template run<true>([&] { for_each_gemm_tile<Config>(items, request); },
+                                  [&] { for_each_gemm_tile<Config>(items, consume); }, ring_);
     }
 
 private:

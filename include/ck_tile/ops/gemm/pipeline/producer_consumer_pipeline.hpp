@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ck_tile/core/pipeline/ring/producer_consumer.hpp"
-#include "ck_tile/ops/gemm/pipeline/policy.hpp"
+#include "ck_tile/ops/gemm/pipeline/tile_walk.hpp"
 
 namespace ck_tile {
 
@@ -36,20 +36,10 @@ public:
 
     CK_TILE_DEVICE explicit ProducerConsumerGemmPipeline(char* lds) : ring_(lds) {}
 
-    /// The consumers call `finish(c, work)` for each of the block's tiles. A tile of `items` is
-    /// a whole cluster's.
+    /// The consumers call `finish(c, work)` for each of the block's tiles.
     template <class Items, class Finish>
     CK_TILE_DEVICE void operator()(const bulk_source& a_source, const bulk_source& b_source,
                                    const Items& items, Finish finish) {
-        const auto for_each_tile = [&](auto function) {
-            items.for_each(get_block_id() / config.cluster, get_grid_size() / config.cluster,
-                           [&](const auto& item) {
-                               GemmWork work = items.place(item);
-                               if constexpr (config.cluster > 1)
-                                   work.row += get_cluster_rank() * config.tile.m;
-                               function(work);
-                           });
-        };
         const auto produce = [&](const GemmWork& work) {
             if constexpr (Policy::has_ragged_steps) {
                 CK_TILE_NO_UNROLL
@@ -75,7 +65,8 @@ public:
             finish(c, work);
         };
         Roles::prefetch_sources(a_source, b_source);
-        Roles::run([&] { for_each_tile(produce); }, [&] { for_each_tile(consume); }, ring_);
+        Roles::run([&] { for_each_gemm_tile<config>(items, produce); },
+                   [&] { for_each_gemm_tile<config>(items, consume); }, ring_);
     }
 
 private:
