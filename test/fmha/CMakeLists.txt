@@ -1,4 +1,5 @@
-ck_tile_add_host_test(test_ck_tile_fmha_host SOURCES api.cpp flags_and_files.cpp reference.cpp tuning.cpp
+ck_tile_add_host_test(test_ck_tile_fmha_host
+                      SOURCES api.cpp copy_engine_choices.cpp flags_and_files.cpp reference.cpp tuning.cpp
                       LIBRARIES ck_tile_fmha_harness)
 
 # The cases are compiled once, and each program picks those of its type.

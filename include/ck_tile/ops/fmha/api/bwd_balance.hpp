@@ -25,17 +25,13 @@ struct KeyTileCosts {
         tiles += count * static_cast<double>(own);
     }
 
-    /// Of sequences that lie end to end, the host knows only the longest and the sum.
     static KeyTileCosts of(const FmhaFwdArgs& args, index_t tile_k) {
         const FmhaShape& shape = args.shape;
-        const auto of_others = [&](const FmhaLengths& lengths, index_t longest) {
-            if (lengths.cu_seqlens == nullptr || shape.batch < 2) return longest;
-            return min(max(lengths.total_rows - longest, 0) / (shape.batch - 1), longest);
-        };
         KeyTileCosts costs;
         costs.add(min(shape.batch, 1), shape.seqlen_q, shape.seqlen_k, args.mask, tile_k);
-        costs.add(max(shape.batch - 1, 0), of_others(args.queries, shape.seqlen_q),
-                  of_others(args.keys, shape.seqlen_k), args.mask, tile_k);
+        costs.add(max(shape.batch - 1, 0),
+                  length_of_others(args.queries, shape.batch, shape.seqlen_q),
+                  length_of_others(args.keys, shape.batch, shape.seqlen_k), args.mask, tile_k);
         return costs;
     }
 };
@@ -43,7 +39,7 @@ struct KeyTileCosts {
 /// The query heads that one block sums dK and dV over. Fewer than a group make shorter items, which
 /// spread more evenly over the `resident` blocks, but their parts must then be added up.
 inline index_t choose_heads_per_block(const FmhaBwdArgs& args, index_t tile_k, index_t slices,
-                                      index_t resident) {
+                                      index_t resident, bool uses_copy_engine) {
     const FmhaShape& shape = args.forward.shape;
     const index_t group = shape.group_size();
     if (group <= 1) return 1;
@@ -59,12 +55,17 @@ inline index_t choose_heads_per_block(const FmhaBwdArgs& args, index_t tile_k, i
     const KeyTileCosts costs = KeyTileCosts::of(args.forward, tile_k);
     if (costs.tiles == 0) return group;
     const double mean = costs.rows / costs.tiles;
+    const bool are_alike = mean > 0.75 * costs.longest;
+    // The factor for this matches times on an H100. The likely cause is that, under a causal mask,
+    // a matrix's tiles move on to its next head at different times, and share less of the L2 cache.
+    const bool drifts = uses_copy_engine && args.forward.mask.enabled() && !are_alike;
     const auto time = [&](index_t heads) {
+        const double row_cost = heads * (drifts && heads > 2 ? 1.2 : 1);
         const index_t sums = shape.heads / heads;
         const double share = costs.tiles * slices * sums / resident;
         // Items that are alike leave the last round partly empty. Short ones would fill it.
-        const double rounds = mean > 0.75 * costs.longest ? __builtin_ceil(share) : share;
-        return max(rounds * (heads * mean + item_cost), heads * costs.longest + item_cost) +
+        const double rounds = are_alike ? __builtin_ceil(share) : share;
+        return max(rounds * (row_cost * mean + item_cost), row_cost * costs.longest + item_cost) +
                (heads < group ? share * part_cost + launch_cost : 0);
     };
     index_t best = group;

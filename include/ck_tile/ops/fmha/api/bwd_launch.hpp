@@ -231,7 +231,8 @@ private:
         const FmhaShape& shape = forward.shape;
         const std::size_t rows = tiling(forward).tiles_per_head * shape.heads * tile_q;
         const index_t heads = choose_heads_per_block(args, tile_k, Config.slices,
-                                                     device.compute_units * Config.blocks_per_cu);
+                                                     device.compute_units * Config.blocks_per_cu,
+                                                     has_producer(Schedule));
         const std::size_t all_heads = std::size_t{1} * shape.batch * shape.heads;
         Division at{};
         at.heads_per_block = heads;

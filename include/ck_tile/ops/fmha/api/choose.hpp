@@ -165,10 +165,17 @@ inline double pair_cost(const FmhaCoverage& serves) {
 /// Streaming one operand past a block costs about as much as this many more rows in the block.
 inline constexpr index_t streaming_rows = 64;
 
-inline long_index_t block_count(const FmhaFwdInstance& instance, const FmhaShape& shape) {
-    const long_index_t packed = instance.packs_heads ? shape.group_size() : 1;
-    return shape.batch * (shape.heads / packed) *
-           blocks_of(shape.seqlen_q * packed, instance.tile_q);
+/// The tiles of one sequence of the call, if it has so many queries.
+inline long_index_t sequence_tiles(const FmhaFwdInstance& instance, const FmhaFwdArgs& args,
+                                   index_t queries) {
+    const long_index_t packed = instance.packing_keys > 0 ? packed_heads_of(args, instance)
+                                : instance.packs_heads    ? args.shape.group_size()
+                                                          : 1;
+    return args.shape.heads / packed * blocks_of(queries * packed, instance.tile_q);
+}
+
+inline long_index_t block_count(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
+    return args.shape.batch * sequence_tiles(instance, args, args.shape.seqlen_q);
 }
 
 inline index_t resident_tiles(const FmhaFwdInstance& instance, index_t compute_units) {
@@ -176,27 +183,42 @@ inline index_t resident_tiles(const FmhaFwdInstance& instance, index_t compute_u
 }
 
 inline double tile_cost(const FmhaFwdInstance& instance) {
-    return pair_cost(instance.serves) * (instance.tile_q + streaming_rows);
+    return pair_cost(instance.serves) * (instance.tile_q + streaming_rows) * instance.relative_time;
+}
+
+/// The time of a kernel with shorter steps over that of the usual one. Each step also costs as much
+/// as `step_keys` more keys, so they win only if they are about as few.
+inline double short_steps_factor(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
+    if (instance.usual_tile_k == 0) return 1;
+    constexpr index_t step_keys = 64;
+    const auto time = [&](index_t tile_k) {
+        const double steps =
+            args.keys.vary() || args.deterministic
+                ? 1.0 / tile_k
+                : static_cast<double>(blocks_of(max(args.shape.seqlen_k, 1), tile_k));
+        return steps * (tile_k + step_keys);
+    };
+    return time(instance.tile_k) / time(instance.usual_tile_k);
 }
 
 /// What a deterministic call chooses by must not depend on the lengths, so they count as long.
 inline double cost_of(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
-    if (args.deterministic) return tile_cost(instance) / instance.tile_q;
-    return tile_cost(instance) * static_cast<double>(block_count(instance, args.shape));
+    const double cost = tile_cost(instance) * short_steps_factor(instance, args);
+    if (args.deterministic) return cost / instance.tile_q;
+    return cost * static_cast<double>(block_count(instance, args));
 }
 
 /// Of a sequence with a single query.
-inline double decoding_cost(const FmhaFwdInstance& instance, const FmhaShape& shape) {
-    return tile_cost(instance) *
-           static_cast<double>(block_count(instance, {1, shape.heads, shape.heads_k, 1}));
+inline double decoding_cost(const FmhaFwdInstance& instance, const FmhaFwdArgs& args) {
+    return tile_cost(instance) * static_cast<double>(sequence_tiles(instance, args, 1));
 }
 
 /// Up to how many queries a sequence costs `small` no more than one tile of each matrix costs
 /// `large`.
 inline index_t most_queries_for(const FmhaFwdInstance& small, const FmhaFwdInstance& large,
                                 const FmhaFwdArgs& args) {
-    const index_t in_small = packed_heads_of(args, small.tile_q, small.packs_heads);
-    const index_t in_large = packed_heads_of(args, large.tile_q, large.packs_heads);
+    const index_t in_small = packed_heads_of(args, small);
+    const index_t in_large = packed_heads_of(args, large);
     const double tiles =
         __builtin_floor(tile_cost(large) * in_small / (tile_cost(small) * in_large));
     return static_cast<index_t>(
@@ -213,7 +235,7 @@ inline double cost_of(const FmhaBwdInstance& instance, const FmhaBwdArgs& args) 
 /// pays for a prologue, and for writing a result that must be read again.
 inline index_t choose_splits(const FmhaFwdInstance& instance, const FmhaFwdArgs& args,
                              index_t compute_units) {
-    const long_index_t blocks = block_count(instance, args.shape);
+    const long_index_t blocks = block_count(instance, args);
     const long_index_t resident = resident_tiles(instance, compute_units);
     if (blocks >= 2 * resident) return 1;
     long_index_t keys = args.shape.seqlen_k;
@@ -308,7 +330,7 @@ struct attention_call {
         if constexpr (is_forward) {
             if ((args.queries.vary() || args.deterministic) && instance.launch_part != nullptr &&
                 (decoder == nullptr ||
-                 decoding_cost(instance, args.shape) < decoding_cost(*decoder, args.shape)))
+                 decoding_cost(instance, args) < decoding_cost(*decoder, args)))
                 decoder = &instance;
             if (args.deterministic && entry != nullptr) return {}; // It is for one batch's shape.
         }
@@ -373,8 +395,9 @@ struct attention_call {
             return false;
         // A large tile of packed heads reads a decoding sequence's keys only once, so it takes
         // those too.
-        const bool takes_all =
-            plan.instance->packs_heads && plan.instance->tile_q > 64 && !args.deterministic;
+        const bool takes_all = plan.instance->packs_heads && plan.instance->tile_q > 64 &&
+                               !args.deterministic &&
+                               packed_heads_of(args, *plan.instance) == args.shape.group_size();
         index_t few = !takes_all && decoder != nullptr && decoder->tile_q < plan.instance->tile_q
                           ? most_queries_for(*decoder, *plan.instance, args)
                           : 0;
@@ -384,8 +407,8 @@ struct attention_call {
         const Instance* const kernels[] = {plan.instance, decoder};
         FmhaFwdParts unlisted{few > 0 ? 2 : 1};
         for (index_t i = 0; i < unlisted.count; ++i) {
-            unlisted.parts[i] =
-                whole_call(args, kernels[i]->tile_q, kernels[i]->tile_k, kernels[i]->packs_heads);
+            unlisted.parts[i] = whole_call(args, kernels[i]->tile_q, kernels[i]->tile_k,
+                                           kernels[i]->packs_heads, kernels[i]->packing_keys);
             unlisted.launches[i] = kernels[i]->launch_part;
         }
         unlisted.parts[0].least_queries = args.queries.vary() ? few + 1 : args.shape.seqlen_q;

@@ -20,6 +20,7 @@ template <
 constexpr FmhaFwdInstance fmha_fwd_instance() {
     using namespace detail::fmha;
     constexpr bool is_bulk = Config.method == load_method::bulk, is_wide = Config.column_warps > 1;
+    constexpr index_t packing_keys = is_bulk && !is_wide ? producer_packing_keys : 0;
     FmhaFwdInstance instance{.name = is_wide            ? (is_bulk ? "wide_relay" : "wide")
                                      : is_bulk          ? "producer_consumer"
                                      : Config.ping_pong ? "ping_pong"
@@ -32,10 +33,14 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .packs_heads = Config.packs_heads,
                              .can_split = true,
                              .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
-                             .workspace_bytes = fwd_workspace_bytes};
+                             .workspace_bytes = fwd_workspace_bytes,
+                             .packing_keys = packing_keys};
     instance.serves.any_page_size =
         Config.looks_up_rows || Config.copies_elements || needs_element_copies(Problem::features);
-    if constexpr (is_bulk && is_wide) instance.cluster_size = Kernel::kClusterSize;
+    if constexpr (is_bulk && is_wide) {
+        instance.cluster_size = Kernel::kClusterSize;
+        instance.relative_time = relay_block_time * Kernel::kClusterSize;
+    }
     using Element = typename Problem::element_type;
     constexpr auto launch_part = [] {
         if constexpr (is_bulk && is_wide)
@@ -46,8 +51,8 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
             return launch_fwd_part<typename Problem::variant_type, Kernel,
                                    Config.blocks_per_compute_unit>;
     }();
-    instance.launch =
-        launch_fwd<Target, Element, launch_part, Config.tile_q, Config.tile_k, Config.packs_heads>;
+    instance.launch = launch_fwd<Target, Element, launch_part, Config.tile_q, Config.tile_k,
+                                 Config.packs_heads, packing_keys>;
     instance.launch_part = launch_part;
     instance.launch_parts = launch_fwd_parts<Target, Element>;
     instance.fill_block_tables =
@@ -70,6 +75,13 @@ constexpr void add_fwd_instances(fwd_list& list) {
         if constexpr (long_queries.tile_q > short_queries.tile_q)
             list.push(fmha_fwd_instance<Target, Problem, long_queries>());
         list.push(fmha_fwd_instance<Target, Problem, short_queries>());
+        constexpr FmhaFwdConfig short_steps =
+            fmha_fwd_defaults<Target, Problem>(false).with_short_steps(long_queries);
+        if constexpr (short_steps != long_queries) {
+            FmhaFwdInstance instance = fmha_fwd_instance<Target, Problem, short_steps>();
+            instance.usual_tile_k = long_queries.tile_k;
+            list.push(instance);
+        }
     }
 }
 

@@ -152,10 +152,10 @@ status launch_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part, runtime
 
 /// An `FmhaFwdInstance::launch` made of its `launch_part`.
 template <target Target, class Element, auto LaunchPart, index_t TileQ, index_t TileK,
-          bool PacksHeads>
+          bool PacksHeads, index_t PackingKeys>
 status launch_fwd(const FmhaFwdArgs& args, runtime::stream_t stream) {
     return launch_fwd_parts<Target, Element>(
-        args, {1, {whole_call(args, TileQ, TileK, PacksHeads)}, {LaunchPart}}, stream);
+        args, {1, {whole_call(args, TileQ, TileK, PacksHeads, PackingKeys)}, {LaunchPart}}, stream);
 }
 
 } // namespace ck_tile::detail::fmha

@@ -61,6 +61,11 @@ struct FmhaFwdInstance {
     status (*launch_part)(const FmhaFwdArgs&, const FmhaFwdPart&, runtime::stream_t) = nullptr;
     status (*launch_parts)(const FmhaFwdArgs&, const FmhaFwdParts&, runtime::stream_t) = nullptr;
     FmhaFillBlockTables fill_block_tables = nullptr; ///< With `block_sparse`.
+    /// A tile of packed heads takes longer than one of a single head, by the time of so many keys.
+    index_t packing_keys = 0;
+    double relative_time = 1; ///< Of a tile, over what its size and `serves` suggest.
+    /// Where a kernel is listed only to waste fewer keys than another, that one's `tile_k`.
+    index_t usual_tile_k = 0;
 };
 
 /// One backward pass for one target, with the kernels that run before and after the main one.
@@ -83,6 +88,12 @@ using FmhaFwdInstances = std::span<const FmhaFwdInstance>;
 using FmhaBwdInstances = std::span<const FmhaBwdInstance>;
 
 namespace detail::fmha {
+
+/// From times on an H100. The copy engine cannot move the rows of packed heads, so one warp's lanes
+/// load a tile's Q, and the consumers store its O.
+inline constexpr index_t producer_packing_keys = 320;
+/// From times on an H100, where the relay's 64 rows take 0.8 of the time of the other kernel's 16.
+inline constexpr double relay_block_time = 0.5;
 
 struct feature_entry {
     bool FmhaFeatures::* member;

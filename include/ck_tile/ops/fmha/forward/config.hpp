@@ -57,6 +57,7 @@ struct FmhaFwdDefaults {
     bool widens;         ///< K and V pass through registers, where fp8 becomes the type of Q.
     bool has_small_pages;
     bool v_in_k;
+    bool has_variant;
 
     /// Whether the addresses of K and V take more registers than a dense tensor's.
     CK_TILE_HOST_DEVICE constexpr bool gathers() const {
@@ -72,6 +73,18 @@ struct FmhaFwdDefaults {
                (has_small_pages || (!is_long && (widens || !(traits.has_bulk_copy || is_crowded))));
     }
     CK_TILE_HOST_DEVICE constexpr index_t key_bytes() const { return (d + d_v) * bytes; }
+
+    CK_TILE_HOST_DEVICE constexpr bool is_bare_16_bit() const {
+        return bytes == 2 && !edits_scores && !drops && !gathers() && !has_variant;
+    }
+
+    /// A second kernel for the keys of images and prompts, such as 77 or 257, which leave most of
+    /// the last step of `config` empty. It is `config` itself where none is worth compiling.
+    CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig with_short_steps(FmhaFwdConfig config) const {
+        if (config.method == load_method::bulk && is_bare_16_bit() && d == 64 && d_v == 64)
+            config.tile_k = 96, config.stages = 4;
+        return config;
+    }
 
     CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig choose() const {
         if (d > 256 || d_v > 256 || v_in_k) return for_wide_rows();
@@ -142,8 +155,13 @@ struct FmhaFwdDefaults {
         const bool is_wide_8_bit = bytes == 1 && d_v > 128;
         const bool needs_registers =
             edits_scores || drops || (may_be_paged && bytes == 1) || is_wide_8_bit;
-        const index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;
-        const index_t keys = key_bytes() <= 512 ? 128 : key_bytes() <= 640 && d_v <= 128 ? 96 : 64;
+        index_t groups = !needs_registers && (bytes == 1 || key_bytes() <= 256) ? 3 : 2;
+        index_t keys = key_bytes() <= 512 ? 128 : key_bytes() <= 640 && d_v <= 128 ? 96 : 64;
+        if (is_bare_16_bit()) {
+            // These leave no registers or LDS for anything more.
+            if (keys == 96 && d <= 192) keys = 112;
+            if (groups == 2 && max(d, d_v) <= 96) groups = 3, keys = 96;
+        }
         // A bias and dropout together leave registers for only half as many scores.
         // Wide 8-bit V is in LDS twice, as it came and transposed.
         const bool halves_keys = bytes == 2 ? edits_scores && drops : d_v > 128;
@@ -278,29 +296,34 @@ CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fit_to_block_lists(FmhaFwdConfig con
     return config;
 }
 
+template <target Target, class Problem>
+CK_TILE_HOST_DEVICE constexpr FmhaFwdDefaults fmha_fwd_defaults(bool is_short) {
+    using Element = typename Problem::element_type;
+    constexpr FmhaFeatures features = Problem::features;
+    return {.traits = traits_of(Target),
+            .bytes = sizeof(Element),
+            .d = padded_head_dim<Element>(Problem::head_dim),
+            .d_v = padded_head_dim<Element>(Problem::head_dim_v),
+            .is_long = !is_short && !features.unaligned,
+            .has_matrix_instruction = !multiplies_on_vector_unit<Target, Element>,
+            .may_be_paged = features.paged,
+            .needs_element_copies = needs_element_copies(features),
+            .edits_scores = features.bias || features.alibi || features.soft_cap,
+            .drops = features.dropout,
+            .v_column_major = features.v_column_major,
+            .adds_to_scores = features.bias || features.alibi,
+            .widens = features.fp8_cache,
+            .has_small_pages = features.small_pages,
+            .v_in_k = features.v_in_k,
+            .has_variant = features.block_sparse ||
+                           !std::is_same_v<typename Problem::variant_type, FmhaStandardVariant>};
+}
+
 /// The default configuration: for long queries, or with `is_short` for a few of them.
 template <target Target, class Problem>
 CK_TILE_HOST_DEVICE constexpr FmhaFwdConfig fmha_fwd_config(bool is_short) {
-    using Element = typename Problem::element_type;
-    constexpr FmhaFeatures features = Problem::features;
-    const FmhaFwdConfig config =
-        FmhaFwdDefaults{.traits = traits_of(Target),
-                        .bytes = sizeof(Element),
-                        .d = padded_head_dim<Element>(Problem::head_dim),
-                        .d_v = padded_head_dim<Element>(Problem::head_dim_v),
-                        .is_long = !is_short && !features.unaligned,
-                        .has_matrix_instruction = !multiplies_on_vector_unit<Target, Element>,
-                        .may_be_paged = features.paged,
-                        .needs_element_copies = needs_element_copies(features),
-                        .edits_scores = features.bias || features.alibi || features.soft_cap,
-                        .drops = features.dropout,
-                        .v_column_major = features.v_column_major,
-                        .adds_to_scores = features.bias || features.alibi,
-                        .widens = features.fp8_cache,
-                        .has_small_pages = features.small_pages,
-                        .v_in_k = features.v_in_k}
-            .choose();
-    return features.block_sparse ? fit_to_block_lists(config) : config;
+    const FmhaFwdConfig config = fmha_fwd_defaults<Target, Problem>(is_short).choose();
+    return Problem::features.block_sparse ? fit_to_block_lists(config) : config;
 }
 
 } // namespace ck_tile
