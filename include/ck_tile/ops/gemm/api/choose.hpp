@@ -194,6 +194,7 @@ struct gemm_call {
         for (index_t splits = 1; !given.stream_k && splits <= 256; splits += 1 + splits / 4) {
             consider(best, instance, splits);
             if (tiles * splits >= 2 * device.compute_units) break;
+            if (long_index_t{splits} * instance.config.tile.k >= plan.args.k) break;
         }
         return best;
     }
