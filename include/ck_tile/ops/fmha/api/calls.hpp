@@ -107,6 +107,15 @@ inline status fmha_bwd(const FmhaBwdArgs& args, FmhaBwdInstances instances,
     return detail::fmha::run(fmha_bwd_plan(args, instances), stream);
 }
 
+/// Enqueues a plan of either pass that was made for the current device, which saves choosing again.
+/// Of its members, only `args.workspace` may have been changed.
+inline status fmha_run(const FmhaFwdPlan& plan, runtime::stream_t stream = nullptr) {
+    return detail::fmha::run(plan, stream);
+}
+inline status fmha_run(const FmhaBwdPlan& plan, runtime::stream_t stream = nullptr) {
+    return detail::fmha::run(plan, stream);
+}
+
 /// Compiles the forward kernels of an `FmhaProblem` for every listed target.
 /// Defined in ck_tile/ops/fmha/api/fwd_instances.hpp.
 template <class Problem>

@@ -60,8 +60,10 @@ inline bool coincide(const memory_region& a, const memory_region& b) {
 
 inline status check_apart(const named_region& output, const named_region* other,
                           const named_region* end) {
+    if (output.region.data == nullptr) return {};
+    // Most tensors of a call are absent, and those are not worth a function call.
     for (; other != end; ++other)
-        CK_TILE_REQUIRE(!share_memory(output.region, other->region),
+        CK_TILE_REQUIRE(!other->region.data || !share_memory(output.region, other->region),
                         "%s overlaps %s; what a call writes must have memory of its own",
                         output.name, other->name);
     return {};

@@ -62,4 +62,11 @@ inline status gemm(const GemmArgs& args, GemmInstances instances,
                             stream);
 }
 
+/// Enqueues a plan that was made for the current device and with the call's pointers, which saves
+/// choosing again. Of its members, only `args.workspace` may have been changed.
+inline status gemm_run(const GemmPlan& plan, runtime::stream_t stream = nullptr) {
+    CK_TILE_RETURN_IF_FAILED(detail::check_gemm_workspace_alignment(plan.args));
+    return detail::run_gemm(plan.args, plan, stream);
+}
+
 } // namespace ck_tile

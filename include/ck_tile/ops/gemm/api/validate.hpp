@@ -120,6 +120,12 @@ inline status check_gemm_groups(const GemmArgs& args) {
     return {};
 }
 
+inline status check_gemm_workspace_alignment(const GemmArgs& args) {
+    CK_TILE_REQUIRE(is_aligned(args.workspace.data, 16),
+                    "gemm: workspace.data must be aligned to 16 bytes");
+    return {};
+}
+
 /// Checks all but the presence of pointers, and spells out the strides.
 inline status resolve_gemm_args(GemmArgs& args) {
     const struct {
@@ -153,8 +159,7 @@ inline status resolve_gemm_args(GemmArgs& args) {
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('a', args.a, args.m, args.k, args));
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('b', args.b, args.k, args.n, args));
     CK_TILE_RETURN_IF_FAILED(resolve_gemm_operand('c', args.c, args.m, args.n, args));
-    CK_TILE_REQUIRE(is_aligned(args.workspace.data, 16),
-                    "gemm: workspace.data must be aligned to 16 bytes");
+    CK_TILE_RETURN_IF_FAILED(check_gemm_workspace_alignment(args));
     return check_gemm_epilogue(args);
 }
 
