@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # script/test_python.sh [--all] [TARGET] [-- PYTEST ARGUMENT...]
 # Builds the Python package on the smoke instances and tests it under ck-emu; --all adds the long
-# tests. micromamba brings conda-forge's pytorch-cpu into build/pytorch, which takes about 1 GB.
+# tests, and installs compressed-tensors for them. micromamba brings conda-forge's pytorch-cpu into
+# build/pytorch, which takes about 1 GB.
 # On a GPU, run `pip install . && pytest python` instead.
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
@@ -20,6 +21,10 @@ target=${target:-$(emulated_target)}
 environment=$build/pytorch
 python=$environment/bin/python
 
+pip_install() {
+    "$python" -m pip install --quiet --no-compile --disable-pip-version-check --root-user-action=ignore "$@"
+}
+
 install_pytorch() {
     local from_conda=(python=3.12 pip 'pytorch-cpu=2.13.*=cpu_generic*')
     local from_pip=(nanobind==3.1.0 'pytest>=8' transformers==5.27.1)
@@ -31,8 +36,7 @@ install_pytorch() {
     # Python compiles the few modules that it imports sooner than these would compile them all.
     micromamba create --yes --quiet --no-pyc --root-prefix "$build/micromamba" --prefix "$environment" \
         --channel conda-forge "${from_conda[@]}"
-    "$python" -m pip install --quiet --no-compile --disable-pip-version-check --root-user-action=ignore \
-        "${from_pip[@]}"
+    pip_install "${from_pip[@]}"
     rm -rf "$build/micromamba"
     echo "$wanted" >"$stamp"
 }
@@ -49,6 +53,7 @@ build_package() {
 emulator=${CK_TILE_EMULATOR:-$build/emulator/bin/ck-emu}
 [[ -x $emulator ]] || die "there is no ck-emu, as this machine has a $target. Run: pip install . && pytest python"
 locked pytorch install_pytorch
+((${#selection[@]})) || locked pytorch pip_install compressed-tensors==0.21.0
 
 # The tree of script/test.sh has the kernels already.
 tree=$build/test-amd
