@@ -22,13 +22,22 @@ def scale_of(scale: float | None) -> float:
     return 0.0 if scale is None else LEAST_SCALE if abs(scale) < LEAST_SCALE else scale
 
 
-def lse_shape(q: Tensor) -> tuple[int, ...]:
+def lse_shape(q: Tensor, heads_first: bool = False) -> tuple[int, ...]:
     shape = q.shape
-    return (shape[0], shape[2], shape[1]) if len(shape) == 4 else (shape[1], shape[0])
+    if len(shape) != 4:
+        return shape[1], shape[0]
+    return (shape[0], shape[1], shape[2]) if heads_first else (shape[0], shape[2], shape[1])
+
+
+def output_shape(q: Tensor, v: Tensor) -> list[int]:
+    shape = [*q.shape]
+    shape[-1] = v.shape[-1]
+    return shape
 
 
 def output_type(q: Tensor) -> torch.dtype:
-    return torch.bfloat16 if q.element_size() == 1 else q.dtype
+    dtype = q.dtype
+    return torch.bfloat16 if dtype.itemsize == 1 else dtype
 
 
 def draw_dropout_state(q: Tensor, dropout_p: float) -> Tensor | None:
@@ -38,7 +47,7 @@ def draw_dropout_state(q: Tensor, dropout_p: float) -> Tensor | None:
     return torch.randint(2**62, (2,), device=q.device) if dropout_p > 0 else None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Scores(Operator):
     """The arguments of every attention operator."""
 
@@ -55,7 +64,7 @@ class Scores(Operator):
     deterministic: bool = False
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Problem(Scores):
     """The arguments of both passes."""
 
@@ -75,16 +84,19 @@ class Problem(Scores):
     dropout_state: Tensor | None = None
     dropout_p: float = 0.0
     top_left: bool = False
-    heads_first: bool = False  # results lie in memory as [batch, heads, rows, columns]
+    # Whether Q, K, V, O and their gradients are [batch, heads, rows, columns], as in PyTorch, and
+    # whether such results nevertheless lie in memory as [batch, rows, heads, columns].
+    heads_first: bool = False
+    interleaves_heads: bool = False
 
     def allocate(self, shape: Sequence[int], dtype: torch.dtype, has_gaps: bool) -> Tensor:
         """A tensor like Q. The kernels do not write the rows in its gaps."""
-        if self.heads_first and self.key_starts is None:
-            _, rows, heads, columns = shape
-            strides = (heads * rows * columns, columns, rows * columns, 1)
+        if self.heads_first and self.interleaves_heads:
+            _, heads, rows, columns = shape
+            strides = (rows * heads * columns, columns, heads * columns, 1)
             x = self.q.new_empty_strided(shape, strides, dtype=dtype)
         else:
-            x = self.q.new_empty(shape, dtype=dtype)
+            x = self.q.new_empty(size=shape, dtype=dtype)
         return x.zero_() if has_gaps else x
 
     def batched(self) -> Sequence[str]:
@@ -99,30 +111,32 @@ class Problem(Scores):
 
 
 @register("attention")
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Attention(Problem):
     """O and LSE, both differentiable."""
 
     saves_outputs = True
 
+    def first_output(self) -> Tensor:
+        q = self.q
+        return self.allocate(output_shape(q, self.v), output_type(q), self.query_ends is not None)
+
     def outputs(self) -> tuple[Tensor, Tensor]:
-        q, has_gaps = self.q, self.query_ends is not None
-        out = self.allocate((*q.shape[:-1], self.v.shape[-1]), output_type(q), has_gaps)
-        lse = q.new_empty(lse_shape(q), dtype=torch.float32)
-        return out, lse.fill_(-torch.inf) if has_gaps else lse
+        lse = self.q.new_empty(size=lse_shape(self.q, self.heads_first), dtype=torch.float32)
+        return self.first_output(), lse if self.query_ends is None else lse.fill_(-torch.inf)
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
     ) -> Gradients:
         if "alibi_slopes" in wanted:
             raise NotImplementedError("alibi_slopes has no gradient; detach it")
-        (out, lse), (d_out, d_lse) = outputs, d_outputs
+        (out, lse), d_out = outputs, d_outputs[0]
         d_q, d_k, d_v, *rest = AttentionBackward(
-            **vars(self),
+            **self.arguments(),
             out=out,
             lse=lse,
             d_out=torch.zeros_like(out) if d_out is None else d_out,
-            d_lse=d_lse,
+            d_lse=d_outputs[1] if len(d_outputs) > 1 else None,
             wants_d_bias="bias" in wanted,
             wants_d_sinks="sinks" in wanted,
         )()
@@ -135,7 +149,7 @@ class Attention(Problem):
 
 
 @register("attention_backward")
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class AttentionBackward(Problem):
     """dQ, dK and dV, and then dBias and dSinks if they are wanted."""
 
@@ -149,28 +163,32 @@ class AttentionBackward(Problem):
     no_gradient = "there is no gradient of attention's gradients"
 
     def outputs(self) -> list[Tensor]:
-        q, k, v = self.q, self.k, self.v
+        q, dtype = self.q, self.q.dtype
         has_gaps = self.query_ends is not None
         keys_have_gaps = self.key_starts is not None or self.key_ends is not None
-        gradients = [self.allocate(q.shape, q.dtype, has_gaps)]
-        gradients += [self.allocate(x.shape, q.dtype, keys_have_gaps) for x in (k, v)]
+        gradients = [
+            self.allocate(q.shape, dtype, has_gaps),
+            self.allocate(self.k.shape, dtype, keys_have_gaps),
+            self.allocate(self.v.shape, dtype, keys_have_gaps),
+        ]
         if self.wants_d_bias:
             if self.cu_seqlens_q is not None or self.bias is None:
                 raise ValueError("a bias's gradient needs a bias, and no cu_seqlens")
-            d_bias = q.new_empty((*lse_shape(q), self.bias.shape[-1]))
+            d_bias = q.new_empty((*lse_shape(q, self.heads_first), self.bias.shape[-1]))
             gradients.append(d_bias.zero_() if has_gaps or keys_have_gaps else d_bias)
         if self.wants_d_sinks:
-            gradients.append(q.new_empty(q.shape[-2], dtype=torch.float32))
+            heads = q.shape[-3 if self.heads_first else -2]
+            gradients.append(q.new_empty(heads, dtype=torch.float32))
         return gradients
 
     def batched(self) -> Sequence[str]:
-        names = super().batched()
+        names = Problem.batched(self)  # `slots` makes a new class, which breaks `super()`.
         # dSinks is summed over the batch.
         return [*names, "out", "lse", "d_out", "d_lse"] if names and not self.wants_d_sinks else []
 
 
 @register("dropout_mask")
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class DropoutMask(Operator):
     """Whether each probability is kept by the `Attention` with this state."""
 
@@ -183,7 +201,7 @@ class DropoutMask(Operator):
 
 
 @register("cached_attention")
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class CachedAttention(Scores):
     """O and LSE over a KV cache."""
 
@@ -201,18 +219,20 @@ class CachedAttention(Scores):
 
     no_gradient = "there is no gradient through a KV cache"
 
+    def first_output(self) -> Tensor:
+        return self.q.new_empty(size=output_shape(self.q, self.v_cache), dtype=output_type(self.q))
+
     def outputs(self) -> tuple[Tensor, Tensor]:
-        q, shape = self.q, lse_shape(self.q)
-        out = q.new_empty((*q.shape[:-1], self.v_cache.shape[-1]), dtype=output_type(q))
+        q, out, shape = self.q, self.first_output(), lse_shape(self.q)
         if self.cache_leftpad is None or self.cache_batch_idx is None:
-            return out, q.new_empty(shape, dtype=torch.float32)
+            return out, q.new_empty(size=shape, dtype=torch.float32)
         # The binding then lays the queries end to end, as in [heads, batch * rows].
         batch, _, rows = shape
         return out, q.new_empty_strided(shape, (rows, batch * rows, 1), dtype=torch.float32)
 
 
 @register("append_and_attend")
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class AppendAndAttend(CachedAttention):
     """The same after k and v have been written behind each sequence's rows."""
 
@@ -249,21 +269,30 @@ def as_bias(mask: Tensor, q: Tensor) -> Tensor:
     return mask.to(dtype)
 
 
-def attend(call: Attention) -> tuple[Tensor, Tensor]:
-    """Makes the call under autocast, with any mask as its bias and sinks of any type."""
-    call.q, call.k, call.v = autocast(call.q, call.k, call.v)
+def attend(call: Attention, wants_lse: bool = False) -> Sequence[Tensor]:
+    """Makes the call under autocast, with any mask as its bias and sinks of any type.
+
+    O is followed by the LSE if that is wanted, and may be otherwise.
+    """
+    q, _, v = call.q, call.k, call.v = autocast(call.q, call.k, call.v)
     if call.bias is not None:
-        call.bias = as_bias(call.bias, call.q)
+        call.bias = as_bias(call.bias, q)
     if call.sinks is not None:
         call.sinks = call.sinks.float()
 
     # Rows of whole 16-byte vectors take the fast kernels, which soon repays padding them.
-    vector, columns, columns_v = 16 // call.q.element_size(), call.q.shape[-1], call.v.shape[-1]
+    vector, columns, columns_v = 16 // q.element_size(), q.shape[-1], v.shape[-1]
     if columns % vector != 0 and columns == call.k.shape[-1]:
         call.scale = call.scale or columns**-0.5
-        call.q, call.k = (F.pad(x, (0, -columns % vector)) for x in (call.q, call.k))
+        padding = (0, -columns % vector)
+        call.q, call.k = F.pad(q, padding), F.pad(call.k, padding)
     if columns_v % vector == 0:
-        return call()
-    call.v = F.pad(call.v, (0, -columns_v % vector))
-    out, lse = call()
-    return out[..., :columns_v].clone(), lse
+        return call(wants_lse)
+    call.v = F.pad(v, (0, -columns_v % vector))
+    out, *rest = call(wants_lse)
+    return out[..., :columns_v].clone(), *rest
+
+
+def interleaves_heads(query: Tensor) -> bool:
+    """Whether results must do so to lie as `query` does, so that a caller's next `view` works."""
+    return not query.is_contiguous() and bool(query.stride(1) <= query.stride(2))

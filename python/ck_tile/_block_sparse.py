@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ._attention import Attention, attend, scale_of
+from ._attention import Attention, attend, interleaves_heads, scale_of
 
 
 def as_int32(x: Tensor) -> Tensor:
@@ -40,9 +40,9 @@ def block_sparse_attention(
             f"block_size is {block_size}; it must be one or two positive multiples of 16"
         )
     call = Attention(
-        q=query.transpose(1, 2),
-        k=key.transpose(1, 2),
-        v=value.transpose(1, 2),
+        q=query,
+        k=key,
+        v=value,
         kv_num_blocks=as_int32(kv_num_blocks),
         kv_indices=as_int32(kv_indices),
         block_q=sizes[0],
@@ -50,7 +50,7 @@ def block_sparse_attention(
         scale=scale_of(scale),
         right=0 if is_causal else -1,
         top_left=True,
-        # The output lies as the query does, so a caller's next `view` works.
-        heads_first=query.is_contiguous() or bool(query.stride(1) > query.stride(2)),
+        heads_first=True,
+        interleaves_heads=interleaves_heads(query),
     )
-    return attend(call)[0].transpose(1, 2)
+    return attend(call)[0]

@@ -21,7 +21,7 @@ class GroupedRows(Operator):
     ends: Tensor
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty((self.x.shape[0], self.weights.shape[1])),)
+        return (self.x.new_empty(size=(self.x.shape[0], self.weights.shape[1])),)
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
@@ -44,7 +44,7 @@ class GroupedSums(Operator):
     ends: Tensor
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty((self.ends.shape[0], self.x.shape[1], self.y.shape[1])),)
+        return (self.x.new_empty(size=(self.ends.shape[0], self.x.shape[1], self.y.shape[1])),)
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]

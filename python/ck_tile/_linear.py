@@ -22,16 +22,14 @@ class Linear(Operator):
     bias: Tensor | None = None
 
     @property
-    def uses_tf32(self) -> bool:
-        if self.x.dtype != torch.float32:
-            return False
+    def allows_tf32(self) -> bool:
         matmul = torch.backends.cuda.matmul
         # Once a program has set the newer of these, PyTorch may refuse to read the older.
         precision = getattr(matmul, "fp32_precision", None)
         return matmul.allow_tf32 if precision is None else precision == "tf32"
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty((self.x.shape[0], self.weight.shape[0])),)
+        return (self.x.new_empty(size=(self.x.shape[0], self.weight.shape[0])),)
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
@@ -65,18 +63,21 @@ def linear(x: Tensor, weight: Tensor | QuantizedWeight, bias: Tensor | None = No
     x, weight, bias = autocast(x, weight, bias)
     if x.dtype not in AUTOCAST:
         raise ValueError(f"x is {x.dtype}; it must be one of {', '.join(map(str, AUTOCAST))}")
-    if x.dim() == 0 or weight.dim() not in (1, 2) or weight.shape[-1] != x.shape[-1]:
+    shape, weight_shape = x.shape, weight.shape
+    if len(shape) == 0 or len(weight_shape) not in (1, 2) or weight_shape[-1] != shape[-1]:
         raise ValueError(
-            f"x has shape {list(x.shape)} and weight {list(weight.shape)}; they must be "
+            f"x has shape {list(shape)} and weight {list(weight_shape)}; they must be "
             "[..., in_features], and [out_features, in_features] or [in_features]"
         )
-    if weight.dim() == 1:
+    if len(weight_shape) == 1:
         return linear(x, weight[None], bias).squeeze(-1)
-    if bias is not None and bias.shape != weight.shape[:1]:
+    *leading, in_features = shape
+    out_features = weight_shape[0]
+    if bias is not None and bias.shape != (out_features,):
         if bias.numel() != 1:
-            return linear(x, weight) + bias.expand(*x.shape[:-1], weight.shape[0])
-        bias = bias.reshape(1).expand(weight.shape[0])
-    if x.dim() == 2:
+            return linear(x, weight) + bias.expand(*leading, out_features)
+        bias = bias.reshape(1).expand(out_features)
+    if len(shape) == 2:
         return Linear(x=x, weight=weight, bias=bias)()[0]
-    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-    return Linear(x=rows, weight=weight, bias=bias)()[0].view(*x.shape[:-1], weight.shape[0])
+    rows = x.reshape(math.prod(leading), in_features)
+    return Linear(x=rows, weight=weight, bias=bias)()[0].view(*leading, out_features)

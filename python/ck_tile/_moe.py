@@ -49,7 +49,7 @@ class FusedMoe(Operator):
     weigh_input: bool
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty(self.x.shape),)
+        return (self.x.new_empty(size=self.x.shape),)
 
 
 def moe_route(

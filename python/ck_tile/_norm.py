@@ -35,7 +35,9 @@ class Norm(Operator):
     eps: float
 
     def outputs(self) -> list[Tensor]:
-        return [self.x.new_empty(self.x.shape) for x in (self.x, self.residual) if x is not None]
+        return [
+            self.x.new_empty(size=self.x.shape) for x in (self.x, self.residual) if x is not None
+        ]
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
@@ -88,10 +90,10 @@ class NormBackward(Operator):
 
     def outputs(self) -> tuple[Tensor, Tensor, Tensor]:
         d_weight, d_bias = (
-            self.x.new_empty(0) if like is None else like.new_empty(like.shape)
+            self.x.new_empty(0) if like is None else like.new_empty(size=like.shape)
             for like in (self.weight if self.wants_weight else None, self.bias)
         )
-        return self.x.new_empty(self.x.shape), d_weight, d_bias
+        return self.x.new_empty(size=self.x.shape), d_weight, d_bias
 
 
 @register("quantize")
@@ -113,14 +115,14 @@ class Quantize(Operator):
 
     def outputs(self) -> list[Tensor]:
         (m, n), name, scaling = self.x.shape, list(TYPES)[self.type], SCALINGS[self.scaling]
-        values = self.x.new_empty((m, n // 2 if name == "fp4" else n), dtype=TYPES[name])
+        values = self.x.new_empty(size=(m, n // 2 if name == "fp4" else n), dtype=TYPES[name])
         if scaling == "mx":
-            scales = self.x.new_empty((m, (n + 31) // 32), dtype=torch.uint8)
+            scales = self.x.new_empty(size=(m, (n + 31) // 32), dtype=torch.uint8)
         else:
             rows = (m + 127) // 128 if scaling == "block_128x128" else m
             columns = 1 if scaling == "per_token" else (n + 127) // 128
-            scales = self.x.new_empty((rows, columns), dtype=torch.float32)
-        return [values, scales, *([] if self.residual is None else [self.x.new_empty((m, n))])]
+            scales = self.x.new_empty(size=(rows, columns), dtype=torch.float32)
+        return [values, scales, *([] if self.residual is None else [self.x.new_empty(size=(m, n))])]
 
 
 def as_matrices(

@@ -9,7 +9,7 @@ An operator is a dataclass of its arguments, which its binding in native/ reads 
         factor: float
 
         def outputs(self) -> tuple[Tensor]:
-            return (self.x.new_empty(self.x.shape),)
+            return (self.x.new_empty(size=self.x.shape),)
 
         def gradients(self, outputs, d_outputs, wanted):
             return {"x": Scale(x=d_outputs[0], factor=self.factor)()[0]}
@@ -17,7 +17,8 @@ An operator is a dataclass of its arguments, which its binding in native/ reads 
     (y,) = Scale(x=x, factor=2.0)()
 
 Where something traces or transforms the call, it is torch.ops.ck_tile.scale. Otherwise it goes
-straight to the binding, as the dispatcher would take longer than all the rest.
+straight to the binding, as the dispatcher would take longer than all the rest. Name `size=` where
+time counts: PyTorch takes half as long again over a shape that is its first positional argument.
 """
 
 import dataclasses
@@ -27,8 +28,8 @@ from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
 import torch
-from torch import Tensor
-from torch.autograd import forward_ad
+from torch import _C, Tensor
+from torch.autograd import forward_ad, profiler
 
 from ._runtime import native
 
@@ -51,7 +52,10 @@ AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 class Operator:
     """A subclass gives `outputs`, and whichever of the other public members apply."""
 
-    #: The arguments that the binding writes to.
+    # A subclass with many arguments is quicker to make and to read with `slots=True`.
+    __slots__ = ()
+
+    #: The arguments that the binding writes to. Autograd does not see such an operator.
     mutates: ClassVar[tuple[str, ...]] = ()
     #: Whether `gradients` needs the outputs. If not, the caller may change them in place.
     saves_outputs: ClassVar[bool] = False
@@ -62,6 +66,7 @@ class Operator:
     _names: ClassVar[tuple[str, ...]]
     _tensor_count: ClassVar[int]
     _values: ClassVar[Any]
+    _tensors: ClassVar[Any]
     _binding: ClassVar[Any]
     _op: ClassVar[Any]
     _transformable: ClassVar[Any]
@@ -70,10 +75,15 @@ class Operator:
         """Allocates the outputs. Its annotation, a tuple or a list, goes into the schema."""
         raise NotImplementedError
 
+    def first_output(self) -> Tensor:
+        """Allocates that alone, if the binding can do without the others."""
+        raise NotImplementedError
+
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]
     ) -> Gradients:
-        """The gradients of the `wanted` arguments. That of an unused output is None."""
+        """The gradients of the `wanted` arguments. That of an unused output is None, and is left
+        out if the caller wanted only the first."""
         raise NotImplementedError(self.no_gradient)
 
     def unneeded(self, wanted: Collection[str]) -> Collection[str]:
@@ -87,27 +97,34 @@ class Operator:
         """
         return ()
 
-    def __call__(self) -> Any:
-        if torch.compiler.is_compiling():
-            return self._dispatch([getattr(self, name) for name in self._names])
-        values = self._values(self)
-        if is_observed():
-            return self._dispatch(values)
-        wanted, leaves = [], []
-        for name, x in zip(self._names, values[: self._tensor_count]):  # noqa: B905
+    def arguments(self) -> dict[str, Any]:
+        return dict(zip(self._names, self._values(self), strict=True))
+
+    def __call__(self, wants_all: bool = True) -> Any:
+        """The outputs. Unless the caller `wants_all`, there may be only the first."""
+        if torch.compiler.is_compiling() or is_observed():
+            return self._dispatch()
+        leaves = []
+        for x in self._tensors(self):
             if x is not None:
                 if type(x) not in PLAIN or x.is_meta or not has_storage(x):
-                    return self._dispatch(values)
+                    return self._dispatch()
                 if x.requires_grad:
-                    wanted.append(name)
                     leaves.append(x)
-        if wanted and torch.is_grad_enabled():
-            return apply_eagerly((self, values, wanted), *leaves)
-        return self._run()
+        if leaves and not self.mutates and torch.is_grad_enabled():
+            return apply_eagerly((self, wants_all), *leaves)
+        return self._run(wants_all)
 
-    def _dispatch(self, values: Sequence[Any]) -> Any:
+    def _dispatch(self) -> Any:
+        values = [getattr(self, name) for name in self._names]
+        if not self.mutates:
+            return self._dispatch_with(values)
+        with torch.no_grad():
+            return self._dispatch_with(values)
+
+    def _dispatch_with(self, values: Sequence[Any]) -> Any:
         # The derivative that is registered with an operator serves neither of these.
-        if not torch._C._are_functorch_transforms_active() and forward_ad._current_level < 0:
+        if not _C._are_functorch_transforms_active() and forward_ad._current_level < 0:
             return as_tuple(self._op(*values))
         if torch.compiler.is_dynamo_compiling():
             from ._in_graph import transform
@@ -115,8 +132,8 @@ class Operator:
             return transform(self._name, *values)
         return self._transformable.apply(*values)
 
-    def _run(self) -> Any:
-        outputs = self.outputs()
+    def _run(self, wants_all: bool = True) -> Any:
+        outputs = self.outputs() if wants_all else (self.first_output(),)
         self._binding(self, outputs)
         for name in self.mutates:
             torch.autograd.graph.increment_version(getattr(self, name))
@@ -124,9 +141,7 @@ class Operator:
 
     @classmethod
     def _of(cls, values: Sequence[Any]) -> "Operator":
-        call = cls.__new__(cls)
-        call.__dict__.update(zip(cls._names, values, strict=True))
-        return call
+        return cls(**dict(zip(cls._names, values, strict=True)))
 
     @classmethod
     def _save(cls, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
@@ -158,12 +173,12 @@ def as_tuple(output: Any) -> tuple[Tensor, ...]:
 def is_observed() -> bool:
     """Whether a mode, a transform, a tracer or the profiler wants to see each operator."""
     return (
-        torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
+        _C._len_torch_dispatch_stack() > 0
+        or _C._is_torch_function_mode_enabled()
+        or _C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or torch.autograd.profiler._is_profiler_enabled
-        or torch._C._is_tracing()
+        or profiler._is_profiler_enabled
+        or _C._is_tracing()
     )
 
 
@@ -171,14 +186,16 @@ class Eager(torch.autograd.Function):
     """The derivative of a call that nothing observes. Only tensors that want one are inputs."""
 
     @staticmethod
-    def forward(ctx: Any, described: tuple[Operator, Sequence[Any], list[str]], *_: Tensor) -> Any:
-        call, values, wanted = described
-        outputs = call._run()
+    def forward(ctx: Any, described: tuple[Operator, bool], *_: Tensor) -> Any:
+        call, wants_all = described
+        outputs, values = call._run(), call._values(call)
+        tensors = zip(call._names, values[: call._tensor_count])  # noqa: B905
+        wanted = [name for name, x in tensors if x is not None and x.requires_grad]
         if unneeded := call.unneeded(wanted):
             values = [None if name in unneeded else getattr(call, name) for name in call._names]
         ctx.kind, ctx.wanted = type(call), wanted
         call._save(ctx, values, outputs)
-        return tuple(outputs)
+        return tuple(outputs if wants_all else outputs[:1])
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor | None) -> Any:
@@ -188,7 +205,7 @@ class Eager(torch.autograd.Function):
 
 # `Function.apply` only prepares for function transforms, and no such call comes here.
 apply_eagerly = super(torch.autograd.Function, Eager).apply  # type: ignore[misc, unused-ignore]
-has_storage = torch._C._has_storage
+has_storage = _C._has_storage
 
 
 def map_over(kind: type[Operator], count: int, dims: Sequence[Any], values: Sequence[Any]) -> Any:
@@ -210,7 +227,8 @@ def map_over(kind: type[Operator], count: int, dims: Sequence[Any], values: Sequ
         return [x.unflatten(0, (count, batch)) for x in call()]
     samples = []
     for i in range(count):
-        call.__dict__.update({name: x[i] for name, x in mapped.items()})
+        for name, x in mapped.items():
+            setattr(call, name, x[i])
         samples.append(call())
     return [torch.stack(parts) for parts in zip(*samples, strict=True)]
 
@@ -229,6 +247,8 @@ def register(name: str) -> Callable[[Kind], Kind]:
         kind._names = (*tensors, *(field for field in types if field not in tensors))
         kind._tensor_count = len(tensors)
         kind._values = attrgetter(*kind._names)
+        # Of a single name, `attrgetter` would make no tuple.
+        kind._tensors = attrgetter(*(tensors * 2 if len(tensors) == 1 else tensors))
         kind._binding = staticmethod(getattr(native, name))
 
         returns = kind.outputs.__annotations__["return"]
@@ -290,7 +310,7 @@ def register(name: str) -> Callable[[Kind], Kind]:
 
 def autocast(*tensors: Any) -> Sequence[Any]:
     """The tensors as autocast would hand them to a matrix product. Later ones may be None."""
-    if not torch._C._is_any_autocast_enabled():
+    if not _C._is_any_autocast_enabled():
         return tensors
     device = tensors[0].device.type
     if device not in ("cuda", "cpu") or not torch.is_autocast_enabled(device):

@@ -116,7 +116,7 @@ class FourBitLinear(Operator):
     layout: list[int]
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty((self.x.shape[0], self.layout[0])),)
+        return (self.x.new_empty(size=(self.x.shape[0], self.layout[0])),)
 
     def gradients(
         self, outputs: Sequence[Tensor], d_outputs: Sequence[Any], wanted: Collection[str]

@@ -33,7 +33,7 @@ class ScaledProduct(Operator):
     dtype: torch.dtype
 
     def outputs(self) -> tuple[Tensor]:
-        return (self.x.new_empty((self.x.shape[0], self.weight.shape[-2]), dtype=self.dtype),)
+        return (self.x.new_empty(size=(self.x.shape[0], self.weight.shape[-2]), dtype=self.dtype),)
 
 
 @register("scaled_linear")

@@ -5,7 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from ._attention import Attention, attend, draw_dropout_state, scale_of
+from ._attention import Attention, attend, draw_dropout_state, interleaves_heads, scale_of
+
+
+def shape_of(name: str, x: Tensor) -> torch.Size:
+    if x.is_nested or len(shape := x.shape) < 2:
+        raise ValueError(f"{name} must be [..., rows, columns], and not nested")
+    return shape
 
 
 def share_heads(tensors: list[Tensor], enable_gqa: bool) -> list[Tensor]:
@@ -27,6 +33,15 @@ def share_heads(tensors: list[Tensor], enable_gqa: bool) -> list[Tensor]:
 
 def with_one_batch(x: Tensor, batch: tuple[int, ...]) -> Tensor:
     return x.expand(*batch, -1, -1, -1).reshape(math.prod(batch), *x.shape[-3:])
+
+
+def broadcast(
+    tensors: list[Tensor], rank: int, enable_gqa: bool
+) -> tuple[list[Tensor], tuple[int, ...]]:
+    """The tensors with one batch dimension, and the dimensions that it stands for."""
+    tensors = [x[(None,) * (rank - x.dim())] for x in tensors]
+    batch = torch.broadcast_shapes(*(x.shape[:-3] for x in tensors))
+    return [with_one_batch(x, batch) for x in share_heads(tensors, enable_gqa)], batch
 
 
 def fit_mask(mask: Tensor, scores: tuple[int, ...]) -> Tensor:
@@ -63,21 +78,18 @@ def scaled_dot_product_attention(
     `attn_mask` is boolean or float, of any shape that broadcasts, and a float one has a gradient.
     `is_causal` aligns with the top left corner. A row that sees no key gets zeros.
     """
-    for name, x in (("query", query), ("key", key), ("value", value)):
-        if x.is_nested or x.dim() < 2:
-            raise ValueError(f"{name} must be [..., rows, columns], and not nested")
-    rank = max(query.dim(), key.dim(), value.dim())
-    batch: tuple[int, ...] = query.shape[:-3]
-    is_regular = (
-        query.dim() == key.dim() == value.dim() == 4
-        and query.shape[0] == key.shape[0] == value.shape[0]
-        and key.shape[1] == value.shape[1]
-        and (enable_gqa or key.shape[1] == query.shape[1])
-    )
-    if not is_regular:
-        tensors = [x[(None,) * (max(rank, 3) - x.dim())] for x in (query, key, value)]
-        batch = torch.broadcast_shapes(*(x.shape[:-3] for x in tensors))
-        query, key, value = (with_one_batch(x, batch) for x in share_heads(tensors, enable_gqa))
+    q, k, v = shape_of("query", query), shape_of("key", key), shape_of("value", value)
+    batch: tuple[int, ...]
+    if (
+        len(q) == len(k) == len(v) == 4
+        and q[0] == k[0] == v[0]
+        and k[1] == v[1]
+        and (enable_gqa or k[1] == q[1])
+    ):
+        rank, batch = 4, (q[0],)
+    else:
+        rank = max(len(q), len(k), len(v))
+        (query, key, value), batch = broadcast([query, key, value], max(rank, 3), enable_gqa)
 
     top_left = True
     if attn_mask is not None and type(attn_mask).__name__ == "CausalBias":
@@ -90,19 +102,19 @@ def scaled_dot_product_attention(
 
     drops_all = dropout_p == 1
     call = Attention(
-        q=query.transpose(1, 2),
-        k=key.transpose(1, 2),
-        v=value.transpose(1, 2),
+        q=query,
+        k=key,
+        v=value,
         bias=attn_mask,
         scale=scale_of(scale),
         right=0 if is_causal else -1,
         top_left=top_left,
         dropout_p=dropout_p,
         dropout_state=None if drops_all else draw_dropout_state(query, dropout_p),
-        # The output lies as the query does, so a caller's next `view` works.
-        heads_first=rank != 4 or query.is_contiguous() or bool(query.stride(1) > query.stride(2)),
+        heads_first=True,
+        interleaves_heads=rank == 4 and interleaves_heads(query),
     )
-    out = attend(call)[0].transpose(1, 2)
+    out = attend(call)[0]
     if drops_all:
         out = out * 0
     return out if rank == 4 else out.reshape((*batch, *out.shape[1:])[-rank:])

@@ -12,6 +12,7 @@ from ck_tile._attention import (
     Attention,
     AttentionBackward,
     CachedAttention,
+    Scores,
     attend,
     draw_dropout_state,
     like_cache,
@@ -33,6 +34,8 @@ __all__ = [
     "flash_attn_with_kvcache",
 ]
 
+_INTEGERS = (int, torch.SymInt)
+
 
 def _require_ranks(rank: int, **tensors: Tensor) -> None:
     for name, x in tensors.items():
@@ -50,35 +53,33 @@ def _unpack(name: str, packed: Tensor, rank: int) -> Any:
 
 def _integer(x: Any) -> int:
     """Callers also give NumPy's integers, and tensors of one element."""
-    return x if isinstance(x, (int, torch.SymInt)) else int(x)  # noqa: UP038
+    return x if isinstance(x, _INTEGERS) else int(x)
 
 
-def _scores(
+def _set_scores(
+    call: Scores,
     softmax_scale: float | None,
     causal: bool,
     window_size: tuple[int, int],
     softcap: float,
     alibi_slopes: Tensor | None,
+    deterministic: bool,
     sinks: Tensor | None,
-) -> dict[str, Any]:
+) -> None:
     if not softcap >= 0:
         raise ValueError(f"softcap is {softcap}; it must not be negative")
     left, right = window_size
-    return {
-        "scale": scale_of(softmax_scale),
-        "left": _integer(left),
-        "right": 0 if causal else _integer(right),
-        "softcap": softcap,
-        "alibi_slopes": alibi_slopes,
-        "sinks": None if sinks is None else sinks.float(),
-    }
+    call.scale, call.softcap = scale_of(softmax_scale), softcap
+    call.left, call.right = _integer(left), 0 if causal else _integer(right)
+    call.alibi_slopes, call.sinks = alibi_slopes, None if sinks is None else sinks.float()
+    call.deterministic = bool(deterministic)
 
 
 def _attend(call: Attention, dropout_p: float, return_attn_probs: bool) -> Any:
     call.dropout_p, call.dropout_state = dropout_p, draw_dropout_state(call.q, dropout_p)
-    out, lse = attend(call)
     if not return_attn_probs:
-        return out
+        return attend(call)[0]
+    out, lse = attend(call, wants_lse=True)
     return out, lse, signed_probabilities(call, lse) if dropout_p > 0 else None
 
 
@@ -103,8 +104,10 @@ def flash_attn_func(
     probabilities are None without dropout, and otherwise negative where they were dropped.
     """
     _require_ranks(4, q=q, k=k, v=v)
-    scores = _scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks)
-    call = Attention(q=q, k=k, v=v, deterministic=bool(deterministic), **scores)
+    call = Attention(q=q, k=k, v=v)
+    _set_scores(
+        call, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, sinks
+    )
     return _attend(call, dropout_p, return_attn_probs)
 
 
@@ -180,30 +183,33 @@ def flash_attn_varlen_func(
     is_paged = block_table is not None or kv_indices is not None
     _require_ranks(3, q=q)
     _require_ranks(4 if is_paged else 3, k=k, v=v)
-    shared = _scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks)
-    shared["cu_seqlens_q"] = cu_seqlens_q
-    shared["max_seqlen_q"], shared["max_seqlen_k"] = _integer(max_seqlen_q), _integer(max_seqlen_k)
-    shared["deterministic"] = bool(deterministic)
+    call: Attention | CachedAttention
     if not is_paged:
         if k_descale is not None or v_descale is not None:
             raise ValueError("k_descale and v_descale need block_table or kv_indices")
-        call = Attention(q=q, k=k, v=v, cu_seqlens_k=cu_seqlens_k, **shared)
-        return _attend(call, dropout_p, return_attn_probs)
-    if dropout_p != 0:
+        call = Attention(q=q, k=k, v=v, cu_seqlens_k=cu_seqlens_k)
+    elif dropout_p != 0:
         raise NotImplementedError("dropout_p cannot be combined with block_table or kv_indices")
-    out, lse = CachedAttention(
-        q=like_cache(k, q),
-        k_cache=k,
-        v_cache=v,
-        cache_seqlens=cu_seqlens_k.diff() if kv_indices is None else None,
-        block_table=block_table,
-        kv_indptr=None if kv_indices is None else cu_seqlens_k,
-        kv_indices=kv_indices,
-        k_descale=k_descale,
-        v_descale=v_descale,
-        **shared,
-    )()
-    return (out, lse, None) if return_attn_probs else out
+    else:
+        call = CachedAttention(
+            q=like_cache(k, q),
+            k_cache=k,
+            v_cache=v,
+            cache_seqlens=cu_seqlens_k.diff() if kv_indices is None else None,
+            block_table=block_table,
+            kv_indptr=None if kv_indices is None else cu_seqlens_k,
+            kv_indices=kv_indices,
+            k_descale=k_descale,
+            v_descale=v_descale,
+        )
+    call.cu_seqlens_q = cu_seqlens_q
+    call.max_seqlen_q, call.max_seqlen_k = _integer(max_seqlen_q), _integer(max_seqlen_k)
+    _set_scores(
+        call, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, sinks
+    )
+    if isinstance(call, Attention):
+        return _attend(call, dropout_p, return_attn_probs)
+    return (*call(), None) if return_attn_probs else call(wants_all=False)[0]
 
 
 def flash_attn_varlen_kvpacked_func(
@@ -330,38 +336,30 @@ def flash_attn_with_kvcache(
         cache_seqlens = torch.full((q.shape[0],), cache_seqlens, dtype=torch.int32, device=q.device)
 
     q = like_cache(k_cache, q)
-    shared = {
-        "q": q,
-        "k_cache": k_cache,
-        "v_cache": v_cache,
-        "cache_seqlens": cache_seqlens,
-        "cache_batch_idx": cache_batch_idx,
-        "cache_leftpad": cache_leftpad,
-        "block_table": block_table,
-        "kv_indptr": kv_indptr,
-        "kv_indices": kv_indices,
-        "k_descale": k_descale,
-        "v_descale": v_descale,
-        "num_splits": num_splits,
-        "deterministic": bool(deterministic),
-        **_scores(softmax_scale, causal, window_size, softcap, alibi_slopes, sinks),
-    }
     if k is None:
-        out, lse = CachedAttention(**shared)()
+        call = CachedAttention(q=q, k_cache=k_cache, v_cache=v_cache)
     else:
         if rotary_cos is not None and rotary_sin is not None and rotary_cos.dtype != q.dtype:
             rotary_cos, rotary_sin = rotary_cos.to(q.dtype), rotary_sin.to(q.dtype)
         call = AppendAndAttend(
+            q=q,
+            k_cache=k_cache,
+            v_cache=v_cache,
             k=like_cache(k_cache, k),
             v=like_cache(v_cache, v),
             rotary_cos=rotary_cos,
             rotary_sin=rotary_sin,
             rotary_interleaved=bool(rotary_interleaved),
-            **shared,
         )
-        with torch.no_grad():
-            out, lse = call()
-    return (out, lse) if return_softmax_lse else out
+    call.cache_seqlens, call.cache_leftpad = cache_seqlens, cache_leftpad
+    call.cache_batch_idx, call.block_table = cache_batch_idx, block_table
+    call.kv_indptr, call.kv_indices = kv_indptr, kv_indices
+    call.k_descale, call.v_descale = k_descale, v_descale
+    call.num_splits = num_splits
+    _set_scores(
+        call, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, sinks
+    )
+    return call() if return_softmax_lse else call(wants_all=False)[0]
 
 
 def flash_attn_backward(
@@ -384,14 +382,7 @@ def flash_attn_backward(
     _require_ranks(4, q=q, k=k, v=v)
     q, k, v, out, d_out = autocast(q, k, v, out, d_out)
     call = AttentionBackward(
-        q=q,
-        k=k,
-        v=v,
-        out=out,
-        lse=lse,
-        d_out=d_out,
-        deterministic=bool(deterministic),
-        wants_d_sinks=sinks is not None,
-        **_scores(softmax_scale, causal, (-1, -1), 0.0, None, sinks),
+        q=q, k=k, v=v, out=out, lse=lse, d_out=d_out, wants_d_sinks=sinks is not None
     )
+    _set_scores(call, softmax_scale, causal, (-1, -1), 0.0, None, deterministic, sinks)
     return tuple(call())

@@ -29,20 +29,31 @@ Dimensions lse_shape(const Tensor& q) {
 }
 
 const std::int32_t* integers(Call& call, Name field, long_index_t count) {
+    if (!call.has(field)) return nullptr;
     return call.input(field, {count}, torch("int32"_name)).as<std::int32_t>();
 }
 
-/// A tensor like Q. It is copied if that spares it the slow unaligned kernel, or a refusal.
-Tensor streamed(Call& call, Name field) {
-    Tensor x = call.input(field);
-    if (x.data == nullptr) return x;
-    const long_index_t bytes = size_of(x.type());
-    auto offsets = reinterpret_cast<std::uintptr_t>(x.data);
-    for (int i = 0; i < x.rank() - 1; ++i)
-        if (x.shape[i] > 1) offsets |= x.strides[i] * bytes;
-    const bool can_align = offsets % 16 != 0 && x.shape[-1] * bytes % 16 == 0;
-    if (can_align || x.strides[-3] * bytes >= 1 << 23) return call.copy(x);
+/// Views a tensor that is [batch, heads, rows, columns], if `heads_first`, as all others are here.
+Tensor by_rows(Tensor x, bool heads_first) {
+    if (!heads_first) return x;
+    x.require_rank(4, "[batch, heads, rows, columns]");
+    std::swap(x.shape.values[1], x.shape.values[2]);
+    std::swap(x.strides.values[1], x.strides.values[2]);
     return x;
+}
+
+/// A tensor like Q. It is copied if that spares it the slow unaligned kernel, or a refusal.
+Tensor streamed(Call& call, Name field, bool heads_first = false) {
+    Tensor x = call.input(field);
+    if (x.data != nullptr) {
+        const long_index_t bytes = size_of(x.type());
+        auto offsets = reinterpret_cast<std::uintptr_t>(x.data);
+        for (int i = 0; i < x.rank() - 1; ++i)
+            if (x.shape[i] > 1) offsets |= x.strides[i] * bytes;
+        const bool can_align = offsets % 16 != 0 && x.shape[-1] * bytes % 16 == 0;
+        if (can_align || x.strides[heads_first ? -2 : -3] * bytes >= 1 << 23) x = call.copy(x);
+    }
+    return by_rows(std::move(x), heads_first);
 }
 
 /// Reads the arguments that all the operators share. K has `entries` along its first dimension,
@@ -92,8 +103,8 @@ FmhaFwdArgs describe(Call& call, const Tensor& q, const Tensor& k, const Tensor&
 }
 
 FmhaDropout read_dropout(Call& call) {
+    if (!call.has("dropout_state"_name)) return {};
     const Tensor state = call.input("dropout_state"_name, {2}, torch("int64"_name));
-    if (!state) return {};
     return {.probability = call.value<float>("dropout_p"_name),
             .seed_pointer = state.as<std::uint64_t>(),
             .offset_pointer = state.as<std::uint64_t>() + 1};
@@ -145,8 +156,8 @@ void skip_keys(Call& call, FmhaFwdArgs& args, const Tensor& k, const std::int32_
 // ---- Training and prefill
 
 FmhaBlockLists read_block_lists(Call& call, const FmhaShape& shape) {
+    if (!call.has("kv_num_blocks"_name) && !call.has("kv_indices"_name)) return {};
     const Tensor counts = call.input("kv_num_blocks"_name), indices = call.input("kv_indices"_name);
-    if (!counts && !indices) return {};
     const auto block_q = call.value<index_t>("block_q"_name);
     if (!counts || !indices || block_q <= 0)
         raise(PyExc_ValueError, "kv_num_blocks goes with kv_indices and a positive block_q");
@@ -175,13 +186,15 @@ FmhaBlockLists read_block_lists(Call& call, const FmhaShape& shape) {
 
 /// `will_differentiate` asks for keys that lie as their gradients will.
 FmhaFwdArgs describe_attention(Call& call, const Tensor& q, const Tensor& out, const Tensor& lse,
-                               bool will_differentiate) {
-    Tensor k = streamed(call, "k"_name), v = streamed(call, "v"_name);
+                               bool heads_first, bool will_differentiate) {
+    Tensor k = streamed(call, "k"_name, heads_first), v = streamed(call, "v"_name, heads_first);
     const Tensor starts = call.input("cu_seqlens_k"_name), first = call.input("key_starts"_name);
     k.require_rank(starts ? 3 : 4,
                    starts ? "[rows, heads, columns]" : "[batch, rows, heads, columns]");
     if (first) {
-        if (starts) raise(PyExc_ValueError, "key_starts cannot be combined with cu_seqlens_k");
+        if (starts || heads_first)
+            raise(PyExc_ValueError,
+                  "key_starts cannot be combined with cu_seqlens_k or heads_first");
         const bool agree = rows_apart(k) >= 0 && rows_apart(k) == rows_apart(v);
         const bool stay = agree && !will_differentiate;
         if (!stay && rows_apart(k) != k.shape[1]) k = call.copy(k);
@@ -213,39 +226,43 @@ FmhaFwdArgs describe_attention(Call& call, const Tensor& q, const Tensor& out, c
     return args;
 }
 
-/// Gives the call its workspace. After this it will not be refused.
-void prepare(Call& call, FmhaFwdArgs& args) {
-    const FmhaFwdPlan plan = fmha_fwd_plan(args, instances<FmhaFwdInstance>());
+/// Chooses the kernels and gives them their workspace. After this the call will not be refused.
+FmhaFwdPlan prepare(Call& call, const FmhaFwdArgs& args) {
+    FmhaFwdPlan plan = fmha_fwd_plan(args, instances<FmhaFwdInstance>());
     check(plan.outcome);
-    args.workspace = call.workspace(plan.workspace_bytes);
+    plan.args.workspace = call.workspace(plan.workspace_bytes);
+    return plan;
 }
 
-void attend(Call& call, const FmhaFwdArgs& args) {
+void attend(Call& call, const FmhaFwdPlan& plan) {
     // This goes first. Attention then overwrites any row that disordered `cu_seqlens` put both
     // outside the sequences and in one.
-    check(fill_unused_rows(args, call.stream()));
-    check(fmha_fwd(args, instances<FmhaFwdInstance>(), call.stream()));
+    check(fill_unused_rows(plan.args, call.stream()));
+    check(fmha_run(plan, call.stream()));
 }
 
 void attention(Call& call) {
-    const Tensor q = streamed(call, "q"_name), out = call.output(0), lse = call.output(1);
-    FmhaFwdArgs args = describe_attention(call, q, out, lse, false);
-    prepare(call, args);
-    attend(call, args);
+    const bool heads_first = call.value<bool>("heads_first"_name);
+    const Tensor q = streamed(call, "q"_name, heads_first);
+    const Tensor out = by_rows(call.output(0), heads_first), lse = call.output(1);
+    attend(call, prepare(call, describe_attention(call, q, out, lse, heads_first, false)));
 }
 
 void attention_backward(Call& call) {
-    const Tensor q = streamed(call, "q"_name), out = streamed(call, "out"_name);
-    const Tensor d_out = streamed(call, "d_out"_name);
+    const bool heads_first = call.value<bool>("heads_first"_name);
+    const auto gradient = [&](int i) { return output_of(by_rows(call.output(i), heads_first)); };
+    const Tensor q = streamed(call, "q"_name, heads_first);
+    const Tensor out = streamed(call, "out"_name, heads_first);
+    const Tensor d_out = streamed(call, "d_out"_name, heads_first);
     d_out.require(out.shape, out.dtype);
     FmhaBwdArgs args{
-        .forward = describe_attention(call, q, out, call.input("lse"_name), true),
+        .forward = describe_attention(call, q, out, call.input("lse"_name), heads_first, true),
         .d_o = input_of(d_out),
         .d_lse =
             values_of<const float>(call.input("d_lse"_name, lse_shape(q), torch("float32"_name))),
-        .d_q = output_of(call.output(0)),
-        .d_k = output_of(call.output(1)),
-        .d_v = output_of(call.output(2)),
+        .d_q = gradient(0),
+        .d_k = gradient(1),
+        .d_v = gradient(2),
         .deterministic =
             call.value<bool>("deterministic"_name) ||
             call_method(torch("_C"_name), "_get_deterministic_algorithms"_name).ptr() == Py_True};
@@ -256,11 +273,11 @@ void attention_backward(Call& call) {
     }
     args.d_sinks = call.output(optional).as<float>();
 
-    const FmhaBwdPlan plan = fmha_bwd_plan(args, instances<FmhaBwdInstance>());
+    FmhaBwdPlan plan = fmha_bwd_plan(args, instances<FmhaBwdInstance>());
     check(plan.outcome);
-    args.workspace = call.workspace(plan.workspace_bytes);
+    plan.args.workspace = call.workspace(plan.workspace_bytes);
     check(fill_unused_rows(args, call.stream()));
-    check(fmha_bwd(args, instances<FmhaBwdInstance>(), call.stream()));
+    check(fmha_run(plan, call.stream()));
 }
 
 void dropout_mask(Call& call) {
@@ -272,9 +289,8 @@ void dropout_mask(Call& call) {
 
 // ---- A KV cache
 
-FmhaKvCache read_cache(Call& call, const Tensor& k, index_t batch) {
+FmhaKvCache read_cache(Call& call, const Tensor& k, const Tensor& pages, index_t batch) {
     const std::int32_t* const slots = integers(call, "cache_batch_idx"_name, batch);
-    const Tensor pages = call.input("block_table"_name);
     if (slots == nullptr && pages.data == nullptr) return {};
     FmhaKvCache cache{k.size(0), slots};
     if (!pages) return cache;
@@ -289,6 +305,7 @@ FmhaKvCache read_cache(Call& call, const Tensor& k, index_t batch) {
 
 /// One scale for all of K or V, or one for each of their heads.
 FmhaHeadValues read_descale(Call& call, Name field, index_t heads) {
+    if (!call.has(field)) return {};
     const Tensor scales = call.tensor(field);
     const bool is_shared = scales.rank() == 0 || scales.shape == Dimensions{1};
     scales.require(is_shared ? scales.shape : Dimensions{heads}, torch("float32"_name));
@@ -352,11 +369,10 @@ template <bool Appends>
 void attend_to_cache(Call& call) {
     Tensor q = streamed(call, "q"_name);
     Tensor k = call.tensor("k_cache"_name), v = call.tensor("v_cache"_name);
-    const Tensor first = call.input("cache_leftpad"_name), pages = call.tensor("block_table"_name);
-    const bool has_slots = static_cast<bool>(call.tensor("cache_batch_idx"_name));
-    const bool has_list = static_cast<bool>(call.tensor("kv_indices"_name));
-    if (has_list != static_cast<bool>(call.tensor("kv_indptr"_name)) ||
-        (has_list && (pages || has_slots || first)))
+    const Tensor first = call.input("cache_leftpad"_name), pages = call.input("block_table"_name);
+    const bool has_slots = call.has("cache_batch_idx"_name);
+    const bool has_list = call.has("kv_indices"_name);
+    if (has_list != call.has("kv_indptr"_name) || (has_list && (pages || has_slots || first)))
         raise(PyExc_ValueError, "kv_indices goes with kv_indptr, and without block_table, "
                                 "cache_batch_idx and cache_leftpad");
     k.require_rank(4, "[slots or pages, rows, heads, columns]");
@@ -377,7 +393,7 @@ void attend_to_cache(Call& call) {
     FmhaFwdArgs args =
         describe(call, q, k, v, out, lse, has_slots || pages || has_list ? k.shape[0] : -1, true);
     FmhaShape& shape = args.shape;
-    args.cache = read_cache(call, k, shape.batch);
+    args.cache = read_cache(call, k, pages, shape.batch);
     if (has_list) read_row_list(call, args, k);
     if (pages || has_list) {
         const long_index_t stated = call.value<long_index_t>("max_seqlen_k"_name);
@@ -407,9 +423,9 @@ void attend_to_cache(Call& call) {
         }
         skip_keys(call, args, k, first.as<std::int32_t>());
     }
-    prepare(call, args);
+    const FmhaFwdPlan plan = prepare(call, args);
     if (Appends) check(instances<prebuilt::AppendKvInstance>()[0].launch(append, call.stream()));
-    attend(call, args);
+    attend(call, plan);
 }
 
 const Binding bindings[] = {{"attention", attention},

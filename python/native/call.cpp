@@ -67,7 +67,6 @@ void Call::share_with_emulator(const Tensor& tensor) {
 
 Tensor Call::adopt(const char* name, nb::object object) {
     Tensor tensor(name, std::move(object));
-    if (!tensor) return tensor;
     const int device = nb::cast<int>(call_method(tensor.object, "get_device"_name));
     if (tensors_.empty()) {
         enter_device(tensor, device);
@@ -83,15 +82,26 @@ Tensor Call::adopt(const char* name, nb::object object) {
     return tensor;
 }
 
+Tensor Call::tensor(Name field) {
+    nb::object given = attribute(arguments_, field);
+    if (given.is_none()) return Tensor(field.text);
+    // A view can negate its elements lazily, as the imaginary part of a conjugate does.
+    if (call_method(given, "is_neg"_name).ptr() == Py_True)
+        given = call_method(given, "resolve_neg"_name);
+    return adopt(field.text, std::move(given));
+}
+
 Tensor Call::input(Name field) {
-    const Tensor given = tensor(field);
-    return given.has_dense_rows() ? given : copy(given);
+    Tensor given = tensor(field);
+    if (!given.has_dense_rows()) given = copy(given);
+    return given;
 }
 
 Tensor Call::input(Name field, const Dimensions& shape, nb::handle dtype) {
-    const Tensor given = tensor(field);
+    Tensor given = tensor(field);
     given.require(shape, dtype);
-    return given.has_dense_rows() ? given : copy(given);
+    if (!given.has_dense_rows()) given = copy(given);
+    return given;
 }
 
 Tensor Call::output(std::size_t index) {

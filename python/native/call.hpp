@@ -25,7 +25,9 @@ public:
     ~Call();
 
     /// A tensor among the arguments, as it is.
-    Tensor tensor(Name field) { return adopt(field.text, attribute(arguments_, field)); }
+    Tensor tensor(Name field);
+    /// Whether it is there, which is quicker to ask.
+    [[nodiscard]] bool has(Name field) const { return !attribute(arguments_, field).is_none(); }
     /// The same, or a copy if its last dimension is not dense.
     Tensor input(Name field);
     /// The same after checking its shape and type.
@@ -43,13 +45,15 @@ public:
     /// An output, or None if there are not so many.
     Tensor output(std::size_t index);
 
-    /// Any tensor, which then lives until the call ends.
+    /// A tensor that the binding made, which then lives until the call ends.
     Tensor adopt(const char* name, nb::object object);
     /// A contiguous copy in fresh memory.
     Tensor copy(const Tensor& original);
     /// Memory from PyTorch's allocator, which reuses it only in the order of the stream.
     device_workspace workspace(std::size_t bytes);
 
+    /// The device's number, or -1 under ck-emu.
+    [[nodiscard]] int device() const { return device_; }
     /// PyTorch's current stream on the device.
     [[nodiscard]] runtime::stream_t stream() const { return stream_; }
     /// Under ck-emu, waits for the kernels and raises their error.

@@ -83,9 +83,10 @@ void linear(Call& call) {
                   .c = {out.data, x.type()}};
     if (bias) args.epilogue.bias = {bias.data, x.type(), 0, bias.strides[0]};
     if (ends) args.groups = {gemm_grouping::m, ends.as<std::int32_t>()};
-    const GemmInstances instances = prebuilt::instances<GemmInstance>();
-    args.workspace = call.workspace(gemm_workspace_bytes(args, instances));
-    check(gemm(args, instances, call.stream()));
+    GemmPlan plan = gemm_plan(args, prebuilt::instances<GemmInstance>());
+    check(plan.outcome);
+    plan.args.workspace = call.workspace(plan.workspace_bytes);
+    check(gemm_run(plan, call.stream()));
     if (ends) check(clear_ungrouped_rows(args, call.stream()));
 }
 

@@ -50,9 +50,10 @@ GemmArgs product_with(Call& call, const ScaledMatrix& weight, long_index_t rows,
 }
 
 void launch(Call& call, GemmArgs& args) {
-    const GemmInstances instances = prebuilt::instances<GemmInstance>();
-    args.workspace = call.workspace(gemm_workspace_bytes(args, instances));
-    check(gemm(args, instances, call.stream()));
+    GemmPlan plan = gemm_plan(args, prebuilt::instances<GemmInstance>());
+    check(plan.outcome);
+    plan.args.workspace = call.workspace(plan.workspace_bytes);
+    check(gemm_run(plan, call.stream()));
     if (args.groups.along == gemm_grouping::none) return;
     args.n *= size_of(args.c.type) / 2; // Rows are cleared in 16-bit elements.
     check(clear_ungrouped_rows(args, call.stream()));

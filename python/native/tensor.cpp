@@ -1,18 +1,62 @@
 #include "tensor.hpp"
 
+#include <nanobind/ndarray.h>
+
 namespace ck_tile::python {
 namespace {
+
+void check_rank(const char* name, Py_ssize_t rank) {
+    if (rank > Dimensions::most)
+        raise(PyExc_ValueError, "%s has %zd dimensions; it may have %d", name, rank,
+              Dimensions::most);
+}
 
 Dimensions read_dimensions(const char* name, nb::handle tuple) {
     const Py_ssize_t rank = PyTuple_Size(tuple.ptr());
     if (rank < 0) throw nb::python_error();
-    if (rank > Dimensions::most)
-        raise(PyExc_ValueError, "%s has %zd dimensions; it may have %d", name, rank,
-              Dimensions::most);
+    check_rank(name, rank);
     Dimensions read;
     for (; read.rank < rank; ++read.rank)
         read.values[read.rank] = PyLong_AsLongLong(PyTuple_GetItem(tuple.ptr(), read.rank));
     return read;
+}
+
+/// The start of DLPack's table of C functions, in major version 1.
+struct ExchangeTable {
+    std::uint32_t major, minor;
+    const void *earlier_table, *allocate, *export_tensor, *import_tensor;
+    int (*view)(void* tensor, nb::dlpack::dltensor* out); ///< May be null.
+};
+
+/// PyTorch's table, or null for a version that has none.
+const ExchangeTable* find_exchange_table() {
+    const nb::object capsule =
+        nb::getattr(torch("Tensor"_name), "__dlpack_c_exchange_api__", nb::none());
+    const char* const label = "dlpack_exchange_api";
+    if (PyCapsule_IsValid(capsule.ptr(), label) == 0) return nullptr;
+    const auto* const table =
+        static_cast<const ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), label));
+    return table->major == 1 && table->view != nullptr ? table : nullptr;
+}
+
+/// Reads the shape, strides and address in one step, which is several times quicker than Python's
+/// methods. False if DLPack cannot describe the tensor.
+bool read_through_dlpack(Tensor& x) {
+    static const ExchangeTable* const table = find_exchange_table();
+    nb::dlpack::dltensor view;
+    if (table == nullptr) return false;
+    if (table->view(x.object.ptr(), &view) != 0) {
+        PyErr_Clear();
+        return false;
+    }
+    check_rank(x.name, view.ndim);
+    x.shape.rank = x.strides.rank = view.ndim;
+    for (int i = 0; i < view.ndim; ++i) {
+        x.shape.values[i] = view.shape[i];
+        x.strides.values[i] = view.strides[i];
+    }
+    x.data = static_cast<char*>(view.data) + view.byte_offset;
+    return true;
 }
 
 nb::list to_list(const Dimensions& dimensions) {
@@ -28,17 +72,15 @@ nb::object torch(Name name) {
     return attribute(module, name);
 }
 
-Tensor::Tensor(const char* name, nb::object given) : name(name) {
-    if (given.is_none()) return;
-    // A view can negate its elements lazily, as the imaginary part of a conjugate does.
-    const bool is_negated = call_method(given, "is_neg"_name).ptr() == Py_True;
-    object = is_negated ? call_method(given, "resolve_neg"_name) : std::move(given);
+Tensor::Tensor(const char* name, nb::object given) : name(name), object(std::move(given)) {
     dtype = attribute(object, "dtype"_name);
-    shape = read_dimensions(name, attribute(object, "shape"_name));
-    strides = read_dimensions(name, call_method(object, "stride"_name));
+    if (!read_through_dlpack(*this)) {
+        shape = read_dimensions(name, attribute(object, "shape"_name));
+        strides = read_dimensions(name, call_method(object, "stride"_name));
+        data = PyLong_AsVoidPtr(call_method(object, "data_ptr"_name).ptr());
+    }
     for (int i = 0; i < shape.rank; ++i)
-        if (shape[i] == 0) return;
-    data = PyLong_AsVoidPtr(call_method(object, "data_ptr"_name).ptr());
+        if (shape[i] == 0) data = nullptr;
 }
 
 data_type Tensor::type() const {

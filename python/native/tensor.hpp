@@ -1,5 +1,5 @@
-// A PyTorch tensor as the bindings see it. It is read through its Python methods, so the module
-// needs none of PyTorch's headers and serves any version.
+// A PyTorch tensor as the bindings see it. It is read through DLPack or its Python methods, so
+// the module needs none of PyTorch's headers and serves any version.
 #pragma once
 
 #include "ck_tile/host/data_type.hpp"
@@ -84,7 +84,9 @@ struct Tensor {
     Dimensions shape, strides;
 
     Tensor() = default;
-    Tensor(const char* name, nb::object object);
+    explicit Tensor(const char* name) : name(name) {}
+    /// `given` is not None.
+    Tensor(const char* name, nb::object given);
 
     explicit operator bool() const { return object.is_valid(); }
     [[nodiscard]] int rank() const { return shape.rank; }

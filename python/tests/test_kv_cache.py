@@ -1,10 +1,12 @@
 """flash-attention's functions over a KV cache."""
 
+from contextlib import nullcontext
+
 import ck_tile
 import pytest
 import torch
 from ck_tile_attention import flash_attn_varlen_func, flash_attn_with_kvcache
-from support import DEVICE, assert_accurate, assert_equal, inputs, ints, randn, unfused
+from support import DEVICE, Recorder, assert_accurate, assert_equal, inputs, ints, randn, unfused
 
 
 def rotated(x, cos, sin, first):
@@ -266,3 +268,12 @@ def test_autograd_notices_an_append():
     flash_attn_with_kvcache(q, k, v, k[:, :1].clone(), v[:, :1].clone(), cache_seqlens=3)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
+
+
+def test_an_append_records_no_gradient():
+    q, k, v = inputs(2, 1, 16)
+    new = randn(2, 1, 2, 64).requires_grad_()
+    for observer in (nullcontext(), Recorder()):
+        with observer:
+            out = flash_attn_with_kvcache(q, k.detach(), v.detach(), new, new, cache_seqlens=3)
+        assert not out.requires_grad

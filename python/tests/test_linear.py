@@ -44,6 +44,13 @@ def test_any_strides(view):
     assert_accurate(lambda *_: linear(x, weight, bias), F.linear, [x, weight, bias], False)
 
 
+def test_a_shape_that_returns_with_another_alignment_or_layout():
+    x, weight = randn(17, 24), randn(16, 24)
+    for rows in [x[:16], x.flatten()[1:385].view(16, 24), x[:16].T.contiguous().T, x[1:]]:
+        for pair in [(rows, weight), (weight, rows)]:
+            assert_accurate(lambda *_, pair=pair: linear(*pair), F.linear, pair, False)
+
+
 @pytest.mark.usefixtures("nan_in_new_tensors")
 @pytest.mark.parametrize("m, n, k", [(0, 8, 8), (8, 0, 8), (8, 8, 0)])
 def test_empty_matrices(m, n, k):

@@ -55,6 +55,18 @@ def test_a_missing_pytorch_is_explained():
     assert "Install the build for your GPU" in error_of(code)
 
 
+@pytest.mark.regression
+def test_tensors_are_read_without_dlpack_as_an_older_pytorch_needs():
+    code = """
+import torch
+torch.Tensor.__dlpack_c_exchange_api__ = None
+import ck_tile
+x = torch.randn(9, 32, device=ck_tile.default_device()).bfloat16()[1:, 8:24]
+torch.testing.assert_close(ck_tile.linear(x, x), x @ x.T)
+assert ck_tile.linear(x[:0], x).shape == (0, 8)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def serving_step():
     """A function that takes every path through the bindings, and the tensors that it reads."""
     q, k, v = tensors = inputs(2, 8, 32)

@@ -147,7 +147,7 @@ def test_experts_are_the_two_products(format, dense):
 
 def test_a_nan_stays_in_its_row_or_column():
     tensors = checkpoint("fp8_block", 8, 32)
-    tensors["weight"][3, 5] = math.nan
+    tensors["weight"].view(torch.uint8)[3, 5] = 0x7F  # NaN
     x = randn(4, 32)
     x[1, 2] = math.inf
     y = linear(x, QuantizedWeight.from_checkpoint("fp8_block", tensors))
