@@ -117,7 +117,9 @@ void layer(Call& call) {
                  .quantized_w1 = w1.quantized,
                  .quantized_w2 = w2.quantized};
     const MoeInstances instances = prebuilt::instances<MoeInstance>();
-    args.workspace = call.workspace(fused_moe_workspace_bytes(args, instances));
+    const MoePlan plan = fused_moe_plan(args, instances);
+    check(plan.outcome);
+    args.workspace = call.workspace(plan.workspace_bytes);
     check(fused_moe(args, instances, call.stream()));
 }
 
