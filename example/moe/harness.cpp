@@ -52,6 +52,22 @@ double activate(const ck_tile::MoeArgs& args, double gate, double up) {
            up;
 }
 
+bool is_fp8(const gemm_example::Scaling& scaling) {
+    return scaling.is_present() && !scaling.checkpoint;
+}
+
+/// The product of rows of `type` and weights with `scaling`. Beside FNUZ weights, the rows stand
+/// for the same numbers as in OCP.
+reference::MoeProduct product_of(data_type type, const gemm_example::Scaling& scaling) {
+    using gemm_example::summation_of, reference::ElementFormat, reference::ScaleRule;
+    static const reference::Quantizer blocks{ElementFormat::e4m3_ocp(), 1, 128, ScaleRule::quotient,
+                                             1e-4F},
+        microscaled{ElementFormat::e4m3_ocp(), 1, 32, ScaleRule::rceil, 0};
+    if (!is_fp8(scaling)) return {summation_of(type)};
+    if (scaling.type == data_type::e8m0) return {summation_of(data_type::bf16), &microscaled};
+    return {summation_of(data_type::fp8_ocp), &blocks};
+}
+
 } // namespace
 
 std::vector<float> normal_values(long_index_t count, double deviation, data_type type,
@@ -113,14 +129,14 @@ Layer::Layer(const ck_tile::MoeArgs& shape, Contents contents)
     bias2_ = next(contents_.has_biases ? experts * hidden : 0, 1);
 
     args.x = place(args.type, args.tokens, hidden, x_, args.x_stride);
-    if (contents_.w1_scaling.checkpoint) {
+    if (contents_.w1_scaling.is_present()) {
         args.quantized_w1 = place_quantized(contents_.w1_scaling, 2 * gates, hidden, w1_);
         if (args.interleaved) w1_ = reordered(w1_, gates, hidden, false);
     } else {
         args.w1 = place(args.type, experts * 2 * gates, hidden,
                         args.interleaved ? reordered(w1_, gates, hidden, true) : w1_);
     }
-    if (contents_.w2_scaling.checkpoint)
+    if (contents_.w2_scaling.is_present())
         args.quantized_w2 = place_quantized(contents_.w2_scaling, hidden, gates, w2_);
     else
         args.w2 = place(args.type, experts * hidden, gates, w2_);
@@ -148,7 +164,9 @@ const void* Layer::place(data_type type, long_index_t rows, long_index_t columns
 
 ck_tile::GemmInput Layer::place_quantized(const gemm_example::Scaling& scaling, long_index_t n,
                                           long_index_t k, std::vector<float>& values) {
-    const data_type type = scaling.type == data_type::e8m0 ? data_type::fp4 : data_type::int4;
+    const data_type type = is_fp8(scaling)                   ? contents_.fp8_type
+                           : scaling.type == data_type::e8m0 ? data_type::fp4
+                                                             : data_type::int4;
     const gemm_example::Operand b{true, type, args.experts, n, k, scaling};
     const auto seed = static_cast<std::uint32_t>(contents_.seed + 64 * tensors_.size());
     std::mt19937 random(seed);
@@ -158,8 +176,15 @@ ck_tile::GemmInput Layer::place_quantized(const gemm_example::Scaling& scaling, 
     for (float& scale : blocks.scales) scale = std::ldexp(scale, -2 - std::ilogb(k) / 2);
     const std::vector<float> exact = b.dequantize(codes, blocks);
     for (long_index_t i = 0; i < std::ssize(values); ++i)
-        values[i] = static_cast<float>(
-            round_to(args.type, exact[(i / (n * k) * k + i % k) * n + i / k % n]));
+        values[i] = exact[(i / (n * k) * k + i % k) * n + i / k % n];
+    if (is_fp8(scaling)) {
+        const gemm_example::Placement placement{.layout = ck_tile::gemm_layout::column_major,
+                                                .ends_flush = true};
+        ck_tile::GemmInput input = tensors_.emplace_back(b.upload(codes, placement)).input();
+        b.upload(blocks, input, tensors_);
+        return input;
+    }
+    for (float& value : values) value = static_cast<float>(round_to(args.type, value));
     return gemm_example::Checkpoint(b, codes, blocks)
         .repack(tensors_.emplace_back(type, 0, 0, 0, gemm_example::Placement{}));
 }
@@ -170,8 +195,9 @@ void Layer::work_in_place() {
 }
 
 ck_tile::status Layer::launch(ck_tile::MoeInstances instances, ck_tile::runtime::stream_t stream) {
-    if (const std::size_t bytes = fused_moe_workspace_bytes(args, instances);
-        bytes > 0 && workspace_.data() == nullptr) {
+    const ck_tile::MoePlan plan = fused_moe_plan(args, instances);
+    if (!plan.outcome.ok()) return plan.outcome;
+    if (const std::size_t bytes = plan.workspace_bytes; bytes > 0 && workspace_.data() == nullptr) {
         constexpr long_index_t guard = 64;
         workspace_words_ = {0, static_cast<long_index_t>(bytes / 4)};
         workspace_ = {data_type::fp32, {workspace_words_}, guard, guard};
@@ -206,7 +232,8 @@ std::string Layer::failure() const {
     const reference::MoeArithmetic arithmetic{
         [&](double gate, double up) { return activate(shape_, gate, up); },
         round,
-        gemm_example::summation_of(shape_.type),
+        product_of(shape_.type, contents_.w1_scaling),
+        product_of(shape_.type, contents_.w2_scaling),
         shape_.type == data_type::fp16,
         ck_tile::runtime::current_device().traits().matrix_flushes_subnormals,
         args.is_quantized()};

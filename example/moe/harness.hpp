@@ -38,8 +38,10 @@ struct Contents {
     bool has_biases = false;
     float spread = 1; ///< Of the gates and ups.
     std::uint32_t seed = 1;
-    /// A matrix whose scaling names a checkpoint has 4-bit weights.
+    /// A matrix whose scaling names a checkpoint has 4-bit weights, and one with any other scaling
+    /// has weights of `fp8_type`.
     gemm_example::Scaling w1_scaling = {}, w2_scaling = {};
+    data_type fp8_type = data_type::fp8_ocp;
 };
 
 /// A layer with random tokens and experts.
@@ -62,7 +64,7 @@ public:
 private:
     const void* place(data_type type, long_index_t rows, long_index_t columns,
                       std::span<const float> values, long_index_t stride = 0);
-    /// Random 4-bit [experts, n, k] weights. `values` gets what they round to.
+    /// Random quantised [experts, n, k] weights. `values` gets what a product takes them for.
     ck_tile::GemmInput place_quantized(const gemm_example::Scaling& scaling, long_index_t n,
                                        long_index_t k, std::vector<float>& values);
 

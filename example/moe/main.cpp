@@ -21,7 +21,8 @@ ArgParser declare_flags() {
         .insert("top", "2", "experts for each token")
         .insert("prec", "bf16", "fp16 or bf16")
         .insert("quant", "none",
-                "4-bit experts: none, mxfp4, or awq, gptq or compressed_tensors in groups of 128")
+                "the experts' format: none; fp8_block, fp8_block_fnuz (gfx942) or mxfp8;\n"
+                "mxfp4; or awq, gptq or compressed_tensors in groups of 128")
         .insert("scoring", "softmax", "softmax or sigmoid")
         .insert("renormalise", "1", "1 makes each token's weights add up to 1")
         .insert("activation", "silu", "silu, gelu, gelu_tanh or gpt_oss")
@@ -42,9 +43,13 @@ gemm_example::Scaling read_scaling(const ArgParser& flags) {
     const auto int4 = [](ck_tile::checkpoint_format format) {
         return gemm_example::Scaling{data_type::fp16, 1, 128, data_type::int8, {}, format};
     };
+    const gemm_example::Scaling squares{data_type::fp32, 128, 128};
     return read_choice<gemm_example::Scaling>(
         flags, "quant",
         {{"none", {}},
+         {"fp8_block", squares},
+         {"fp8_block_fnuz", squares},
+         {"mxfp8", {data_type::e8m0, 1, ck_tile::mx_block_size}},
          {"mxfp4", {data_type::e8m0, 1, ck_tile::mx_block_size, {}, {}, mxfp4}},
          {"awq", int4(awq)},
          {"gptq", int4(gptq)},
@@ -95,12 +100,15 @@ int run_example(const ArgParser& flags) {
 
     const Router router(routing, normal_values(shape.tokens * experts, 1, routing.type, seed));
     require_success(router.launch());
-    Layer layer(shape, {.ids = router.ids(),
-                        .weights = router.weights(),
-                        .has_biases = flags.get_bool("bias"),
-                        .seed = seed,
-                        .w1_scaling = scaling,
-                        .w2_scaling = scaling});
+    Layer layer(shape,
+                {.ids = router.ids(),
+                 .weights = router.weights(),
+                 .has_biases = flags.get_bool("bias"),
+                 .seed = seed,
+                 .w1_scaling = scaling,
+                 .w2_scaling = scaling,
+                 .fp8_type = flags.get_str("quant") == "fp8_block_fnuz" ? data_type::fp8_fnuz
+                                                                        : data_type::fp8_ocp});
     require_success(layer.launch(instances));
     std::printf("moe %s tokens=%ld hidden=%ld intermediate=%ld experts=%ld top=%ld on %s\n",
                 name_of(shape.type), shape.tokens, shape.hidden, shape.intermediate, experts,

@@ -74,12 +74,22 @@ TEST(Router, TakesTiesMaskedExpertsHugeLogitsAndNaN) {
         }
 }
 
-/// What an instance's weights need, if they are quantised.
-gemm_example::Scaling scaling_for(const MoeInstance& instance, bool has_g_idx = false) {
+bool is_fp8(const MoeInstance& instance) { return instance.down.a_scaling.is_present(); }
+
+/// What an instance's weights need, if they are quantised. The variant has int4's `g_idx`, or fp8's
+/// scales adjacent along N.
+gemm_example::Scaling scaling_for(const MoeInstance& instance, bool is_variant = false) {
+    if (const GemmScaling& own = instance.down.b_scaling; is_fp8(instance))
+        return {own.type,
+                own.block_mn,
+                own.block_k,
+                {},
+                {.layout = is_variant ? gemm_layout::column_major : gemm_layout::row_major,
+                 .ends_flush = true}};
     if (instance.down.b_input == data_type::fp4)
         return {data_type::e8m0, 1, 32, {}, {}, checkpoint_format::mxfp4};
     if (instance.down.b_input != data_type::int4) return {};
-    return {data_type::fp16, 1, 32, data_type::int8, {}, checkpoint_format::gptq, has_g_idx};
+    return {data_type::fp16, 1, 32, data_type::int8, {}, checkpoint_format::gptq, is_variant};
 }
 
 class EachKindOfWeights : public testing::TestWithParam<bool> {};
@@ -88,7 +98,6 @@ INSTANTIATE_TEST_SUITE_P(FusedMoe, EachKindOfWeights, testing::Bool(), [](const 
 });
 
 TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
-    const long_index_t narrow = GetParam() ? 32 : 8, wide = 64 + narrow;
     for (const MoeInstance& instance : instances_here(GetParam()))
         for (std::uint32_t run = 0; run < 16; ++run) {
             // The activation takes the two low bits. Any two of these parities are independent, of
@@ -96,13 +105,16 @@ TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
             const auto has = [run](std::uint32_t mask) {
                 return std::popcount(run & mask) % 2 == 1;
             };
+            // fp8 gets a whole block of scales and a partial one, in either format.
+            const long_index_t narrow = GetParam() ? 32 : 8,
+                               wide = narrow + (is_fp8(instance) ? 144 : 64);
             const long_index_t hidden = has(4) ? wide : narrow, experts = has(5) ? 3 : 7;
             const MoeArgs shape{.tokens = has(6) ? 1 : 23,
                                 .hidden = hidden,
                                 .intermediate = has(7) ? narrow : wide,
                                 .experts = experts,
                                 .top = 3,
-                                .type = instance.down.input,
+                                .type = instance.down.output,
                                 .x_stride = has(8) ? hidden + 8 : 0,
                                 .out_stride = has(8) ? hidden + 16 : 0,
                                 .activation = static_cast<moe_activation>(run % 4),
@@ -116,6 +128,7 @@ TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
             contents.spread = has(14) ? 6 : 1;
             contents.w1_scaling = scaling_for(instance, has(13));
             contents.w2_scaling = scaling_for(instance, has(14));
+            contents.fp8_type = instance.down.b_input;
             Layer layer(shape, contents);
             if (has(15)) layer.work_in_place();
             EXPECT_TRUE(passes(layer.launch({&instance, 1}), layer))
@@ -124,22 +137,53 @@ TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
 }
 
 TEST(FusedMoe, OneMatrixAloneMayBeQuantised) {
-    const MoeInstance instance = instances_here(true).front();
+    const MoeInstance dense = instances_here().front();
     const MoeArgs shape{.tokens = 5,
                         .hidden = 64,
                         .intermediate = 32,
                         .experts = 3,
                         .top = 2,
-                        .type = instance.down.input};
-    for (const auto which : {&Contents::w1_scaling, &Contents::w2_scaling}) {
-        Contents contents = random_contents(shape, 4, 2);
-        contents.*which = scaling_for(instance);
-        Layer layer(shape, contents);
-        EXPECT_TRUE(passes(layer.launch(prebuilt::instances<MoeInstance>()), layer));
-        layer.args.w1 = layer.args.w2 = layer.args.x;
-        const std::string said = layer.launch(prebuilt::instances<MoeInstance>()).message();
-        EXPECT_NE(said.find("must then be null"), std::string::npos) << said;
+                        .type = dense.down.output};
+    int runs = 0;
+    for (const MoeInstance& instance : instances_here(true)) {
+        if (instance.down.output != shape.type) continue;
+        const MoeInstance both[] = {dense, instance};
+        for (const auto which : {&Contents::w1_scaling, &Contents::w2_scaling}) {
+            Contents contents = random_contents(shape, 4, 2);
+            contents.*which = scaling_for(instance);
+            contents.fp8_type = instance.down.b_input;
+            Layer layer(shape, contents);
+            EXPECT_TRUE(passes(layer.launch(both), layer)) << instance.down.name().text;
+            layer.args.w1 = layer.args.w2 = layer.args.x;
+            const std::string said = layer.launch(both).message();
+            EXPECT_NE(said.find("must then be null"), std::string::npos) << said;
+            ++runs;
+        }
     }
+    EXPECT_GT(runs, 0);
+}
+
+TEST(FusedMoe, TheBoundOfQuantisedRowsRejectsAnotherExpertsScales) {
+    std::vector<MoeInstance> instances = instances_here(true);
+    std::erase_if(instances, [](const MoeInstance& each) { return !is_fp8(each); });
+    if (instances.empty()) GTEST_SKIP() << "test_ck_tile_moe_fp8 has the fp8 experts";
+    for (const MoeInstance& instance : instances)
+        for (const auto which : {&MoeArgs::quantized_w1, &MoeArgs::quantized_w2}) {
+            const MoeArgs shape{.tokens = 4,
+                                .hidden = 160,
+                                .intermediate = 144,
+                                .experts = 2,
+                                .top = 2,
+                                .type = instance.down.output};
+            Contents contents = random_contents(shape, 2, 4);
+            contents.w1_scaling = contents.w2_scaling = scaling_for(instance);
+            contents.fp8_type = instance.down.b_input;
+            Layer layer(shape, contents);
+            if (std::optional<GemmInput>& weights = layer.args.*which)
+                weights->scales.batch_stride = 0;
+            ASSERT_TRUE(layer.launch({&instance, 1}).ok());
+            EXPECT_NE(layer.failure(), "") << instance.down.name().text;
+        }
 }
 
 TEST(FusedMoe, AnExpertOfSeveralTilesAmongManyThatAreEmpty) {

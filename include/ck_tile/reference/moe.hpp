@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/reference/gemm.hpp"
+#include "ck_tile/reference/quantize.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -60,11 +61,52 @@ struct Expert {
     std::span<const float> bias1 = {}, bias2 = {};
 };
 
+/// What rows of `k` values may stand for once `quantizer` has been applied to each. A block's scale
+/// and a value's code are both monotonic, so the ends of the bounds give the ends of the result's.
+inline std::vector<Bounded> quantized(std::span<const Bounded> x, std::size_t k,
+                                      const Quantizer& quantizer) {
+    const ElementFormat& format = quantizer.element;
+    const auto nearest = [&](double quotient) {
+        const std::uint8_t code = format.nearest(std::abs(static_cast<float>(quotient)));
+        return std::copysign(format.magnitudes[code], quotient);
+    };
+    std::vector<Bounded> result;
+    while (result.size() < x.size()) {
+        const std::size_t first = result.size();
+        const auto block = x.subspan(first, std::min(quantizer.block_columns, k - first % k));
+        double least = 0, most = 0;
+        for (const Bounded& each : block) {
+            least = std::max(least, std::abs(each.value) - each.slack);
+            most = std::max(most, std::abs(each.value) + each.slack);
+        }
+        const double scales[] = {quantizer.scale_for(least), quantizer.scale_for(most)};
+        for (const Bounded& each : block) {
+            double low = INFINITY, high = -INFINITY;
+            for (const double value : {each.value - each.slack, each.value + each.slack})
+                for (const double divisor : scales)
+                    for (const double factor : scales) {
+                        low = std::min(low, nearest(value / divisor) * factor);
+                        high = std::max(high, nearest(value / divisor) * factor);
+                    }
+            // A product takes its operands as floats, which do not hold a code times its scale.
+            const double middle = static_cast<float>((low + high) / 2);
+            result.push_back({middle, std::max(high - middle, middle - low)});
+        }
+    }
+    return result;
+}
+
+/// How one of a layer's two products computes.
+struct MoeProduct {
+    summation kind = summation::rounded;
+    const Quantizer* quantizer = nullptr; ///< Of its input, if its weights are fp8.
+};
+
 /// How a layer computes.
 struct MoeArithmetic {
     std::function<double(double gate, double up)> activation;
     std::function<double(double)> round; ///< To the stored type.
-    summation kind = summation::rounded;
+    MoeProduct first = {}, second = {};
     bool is_fp16 = false;
     bool flushes_subnormals = false; ///< Its fp16 products take them as zero.
     bool stores_gates = false;       ///< The first product is rounded before its bias is added.
@@ -76,10 +118,14 @@ struct MoeArithmetic {
     }
 
     /// `scales[row]` times `x` times the transpose of `w`, plus `bias`.
-    [[nodiscard]] std::vector<Bounded> linear(std::span<const Bounded> x, std::span<const float> w,
-                                              std::span<const float> bias, std::size_t n,
-                                              std::span<const float> scales = {}) const {
-        const std::size_t k = w.size() / n, m = x.size() / k;
+    [[nodiscard]] std::vector<Bounded>
+    linear(const MoeProduct& product, std::span<const Bounded> given, std::span<const float> w,
+           std::span<const float> bias, std::size_t n, std::span<const float> scales = {}) const {
+        const std::size_t k = w.size() / n, m = given.size() / k;
+        const summation kind = product.kind;
+        const std::vector<Bounded> x = product.quantizer != nullptr
+                                           ? quantized(given, k, *product.quantizer)
+                                           : std::vector(given.begin(), given.end());
         std::vector<float> values(m * k), doubts(m * k), columns(k * n);
         double largest = 0;
         for (std::size_t i = 0; i < m * k; ++i) {
@@ -113,8 +159,8 @@ struct MoeArithmetic {
                                                      std::span<const Bounded> x,
                                                      std::span<const float> scales) const {
         const std::size_t n = 2 * expert.intermediate;
-        if (!stores_gates) return linear(x, expert.w1, expert.bias1, n, scales);
-        std::vector<Bounded> both = linear(x, expert.w1, {}, n);
+        if (!stores_gates) return linear(first, x, expert.w1, expert.bias1, n, scales);
+        std::vector<Bounded> both = linear(first, x, expert.w1, {}, n);
         for (std::size_t i = 0; i < both.size(); ++i) {
             const Bounded sum = stored(both[i]);
             const double scale = scales.empty() ? 1 : scales[i / n],
@@ -145,7 +191,8 @@ struct MoeArithmetic {
                 gemm_tolerance * std::abs(exact.value) + 0x1p-119 * (std::abs(up.value) + 1);
             joined[i] = stored(exact);
         }
-        std::vector<Bounded> results = linear(joined, expert.w2, expert.bias2, expert.hidden);
+        std::vector<Bounded> results =
+            linear(second, joined, expert.w2, expert.bias2, expert.hidden);
         for (Bounded& result : results) result = stored(result);
         return results;
     }
