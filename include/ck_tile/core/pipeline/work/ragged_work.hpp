@@ -39,26 +39,37 @@ struct ragged_work {
     CK_TILE_HOST_DEVICE constexpr bool exists() const { return list != nullptr; }
 
     /// Writes the list, for later kernels to read. All of a block's `ragged_threads(sequences)`
-    /// threads call this. `size_of(sequence)` gives a `ragged_size`, the same each time.
+    /// threads call this. `size_of(sequence)` gives a `ragged_size`.
     template <class SizeOf>
     CK_TILE_DEVICE void build(const ragged_limits& limits, SizeOf size_of, char* lds) const {
         const index_t thread = get_thread_id(), threads = get_block_size();
         auto* const sorted = reinterpret_cast<counts*>(lds);
         auto* const buckets = reinterpret_cast<index_t*>(sorted + ragged_most_threads);
         void* const scratch = buckets + ragged_most_threads;
-        const auto for_each_size = [&, own = thread < sequences ? size_of(thread)
-                                                                : ragged_size{}](auto visit) {
+
+        // A thread keeps its first size. Its others wait in the list, until that is written.
+        ragged_size own{};
+        load all{};
+        CK_TILE_NO_UNROLL
+        for (index_t sequence = thread; sequence < sequences; sequence += threads) {
+            const ragged_size size = size_of(sequence);
+            all = all + load::of(size);
+            if (sequence == thread)
+                own = size;
+            else
+                entries()[sequence] = bit_cast<ragged_entry>(size);
+        }
+        const auto for_each_size = [&](auto visit) {
             ragged_size size = own;
             CK_TILE_NO_UNROLL
             for (index_t sequence = thread;; sequence += threads) {
                 visit(sequence, size);
                 if (sequence - thread + threads >= sequences) return;
-                size = sequence + threads < sequences ? size_of(sequence + threads) : ragged_size{};
+                size = {};
+                if (sequence + threads < sequences)
+                    size = bit_cast<ragged_size>(entries()[sequence + threads]);
             }
         };
-
-        load all{};
-        for_each_size([&](index_t, const ragged_size& size) { all = all + load::of(size); });
         all = block_scan(all, scratch).total;
 
         float piece = longest_piece(all, limits.resident_blocks);
