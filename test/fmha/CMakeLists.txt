@@ -82,6 +82,7 @@ refuses(DERIVATIVE_WITHOUT_SCORE "also needs score()")
 refuses(ROW_ACROSS_WARPS "each row of scores within one warp")
 ck_tile_add_device_test(test_ck_tile_fmha_own_gradient SOURCES own_gradient.cpp own_gradient.hip)
 ck_tile_add_codegen_test(test_ck_tile_fmha_forward_loop SOURCE codegen/forward_loop.hip)
+ck_tile_add_codegen_test(test_ck_tile_fmha_soft_cap SOURCE codegen/soft_cap.hip TARGETS sm_90a)
 
 # Results must not depend on the order of waves, nor deterministic ones on that of workgroups.
 function(add_schedule_test name varied pass)

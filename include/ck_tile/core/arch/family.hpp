@@ -150,6 +150,7 @@ CK_TILE_HOST_DEVICE constexpr target_traits traits_of(target which) {
         t.atomic_add = {.fp32 = true, .fp16 = true, .bf16 = true, .fp64 = true};
         t.atomic_bytes = 16;
         t.has_matrix_transfer = t.has_async_copy = t.has_bulk_copy = t.has_tf32 = true;
+        t.has_tanh = true;
         t.vector_chains = 4;
         break;
     }
