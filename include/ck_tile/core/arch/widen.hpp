@@ -42,14 +42,29 @@ CK_TILE_DEVICE void widen_to_halves(half_t (&out)[4], uint32_t codes) {
 }
 #endif
 
-/// `Wide` is `half_t` or `bf16_t`. A NaN stays a NaN, though not with `type_convert`'s bits.
-template <class Wide, index_t Count, class T>
-CK_TILE_DEVICE void widen_elements(Wide (&out)[Count], const T* in) {
-    constexpr index_t group = Count % 4 == 0 ? 4 : Count % 2 == 0 ? 2 : 1;
-    CK_TILE_UNROLL
-    for (index_t i = 0; i < Count; i += group) {
+/// One word of `widen_elements`, of which `Count` elements are wanted.
+template <index_t Count, class Wide, class T>
+CK_TILE_DEVICE void widen_word(Wide* out, const T* in) {
+#if defined(__CUDA_ARCH__)
+    // In whole words throughout, as nvcc would take the elements apart and join them again.
+    if constexpr (converter<T>::exists) {
+        uint32_t word = 0, pairs[2];
+        __builtin_memcpy(&word, in, Count);
+        converter<T>::to_halves(pairs, word);
+        if constexpr (std::is_same_v<Wide, bf16_t>) {
+            CK_TILE_UNROLL
+            for (uint32_t& pair : pairs) {
+                float values[2];
+                converter<half_t>::widen<2>(values, pair);
+                pair = __byte_perm(__float_as_uint(values[0]), __float_as_uint(values[1]), 0x7632);
+            }
+        }
+        __builtin_memcpy(out, pairs, Count * sizeof(Wide));
+    } else
+#endif
+    {
         T codes[4] = {};
-        __builtin_memcpy(codes, in + i, group);
+        __builtin_memcpy(codes, in, Count);
         half_t halves[4];
         float values[4];
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -65,13 +80,21 @@ CK_TILE_DEVICE void widen_elements(Wide (&out)[Count], const T* in) {
             convert_elements(halves, values);
         }
         CK_TILE_UNROLL
-        for (index_t j = 0; j < group; ++j) {
+        for (index_t i = 0; i < Count; ++i) {
             if constexpr (std::is_same_v<Wide, half_t>)
-                out[i + j] = halves[j];
+                out[i] = halves[i];
             else
-                out[i + j] = from_code<Wide>(bit_cast<uint32_t>(values[j]) >> 16);
+                out[i] = from_code<Wide>(bit_cast<uint32_t>(values[i]) >> 16);
         }
     }
+}
+
+/// `Wide` is `half_t` or `bf16_t`. A NaN stays a NaN, though not with `type_convert`'s bits.
+template <class Wide, index_t Count, class T>
+CK_TILE_DEVICE void widen_elements(Wide (&out)[Count], const T* in) {
+    constexpr index_t group = Count % 4 == 0 ? 4 : Count % 2 == 0 ? 2 : 1;
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < Count; i += group) widen_word<group>(out + i, in + i);
 }
 
 } // namespace ck_tile::detail

@@ -67,9 +67,24 @@ struct converter<T> {
 
     template <int Count>
     CK_TILE_DEVICE static void widen(float* out, uint32_t word) {
-        converter<half_t>::widen<(Count > 1 ? 2 : 1)>(out, to_halves(word));
-        if constexpr (Count > 2)
-            converter<half_t>::widen<Count - 2>(out + 2, to_halves(word >> 16));
+        uint32_t pairs[2];
+        to_halves(pairs, word);
+        converter<half_t>::widen<(Count > 1 ? 2 : 1)>(out, pairs[0]);
+        if constexpr (Count > 2) converter<half_t>::widen<Count - 2>(out + 2, pairs[1]);
+    }
+
+    /// The word is split within the assembly, or nvcc would carry its halves round a loop apart.
+    CK_TILE_DEVICE static void to_halves(uint32_t (&pairs)[2], uint32_t word) {
+        if constexpr (is_e4m3)
+            asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2;"
+                "  cvt.rn.f16x2.e4m3x2 %0, l; cvt.rn.f16x2.e4m3x2 %1, h; }"
+                : "=r"(pairs[0]), "=r"(pairs[1])
+                : "r"(word));
+        else
+            asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2;"
+                "  cvt.rn.f16x2.e5m2x2 %0, l; cvt.rn.f16x2.e5m2x2 %1, h; }"
+                : "=r"(pairs[0]), "=r"(pairs[1])
+                : "r"(word));
     }
 
 private:
@@ -82,15 +97,6 @@ private:
         else
             asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(first), "f"(second));
         return pair;
-    }
-
-    CK_TILE_DEVICE static uint32_t to_halves(uint16_t pair) {
-        uint32_t halves;
-        if constexpr (is_e4m3)
-            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
-        else
-            asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(halves) : "h"(pair));
-        return halves;
     }
 };
 

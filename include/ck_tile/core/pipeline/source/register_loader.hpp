@@ -101,11 +101,11 @@ public:
             return stream_.buffer(i).template load<vector * stored_bytes>(stream_.offset(i));
         });
     }
-    /// A staged tile as its readers want it.
-    CK_TILE_DEVICE static auto converted(staging tile) {
-        if constexpr (std::is_same_v<Element, tf32_t>)
-            tile_elementwise_inout([](float& x) { x = round_to_tf32(x); }, tile);
-        if constexpr (std::is_same_v<T, Stored>) {
+    /// A staged tile as its readers want it. nvcc would copy an 8-bit argument byte by byte.
+    CK_TILE_DEVICE static auto converted(const staging& tile) {
+        if constexpr (std::is_same_v<Element, tf32_t>) {
+            return tile_elementwise_in([](float x) { return round_to_tf32(x); }, tile);
+        } else if constexpr (std::is_same_v<T, Stored>) {
             return tile;
         } else {
             static_distributed_tensor<T, copy> wide;
