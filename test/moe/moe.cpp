@@ -295,6 +295,10 @@ TEST(FusedMoe, RefusesByNameAndWritesNothing) {
     refuses("expert_map and mapped_experts", [](MoeArgs& args) { args.mapped_experts = 4; });
     refuses("x must be aligned to 16",
             [](MoeArgs& args) { args.x = static_cast<const char*>(args.x) + 2; });
+    MoeArgs unserved = good;
+    unserved.workspace = {};
+    EXPECT_TRUE(
+        std::string(fused_moe(unserved, {}).message()).starts_with("fused_moe: no instance"));
     for (const double value : layer.output()) EXPECT_TRUE(std::isnan(value));
 
     good.tokens = 0;

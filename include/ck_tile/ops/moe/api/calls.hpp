@@ -125,6 +125,7 @@ inline status plan_moe(MoePlan& plan, MoeInstances instances, bool checks_pointe
     if (plan.args.tokens == 0) return {};
     lay_out_moe_workspace(plan);
     const status choice = choose_moe_instance(plan, instances);
+    if (!choice.ok()) plan.workspace_bytes = 0; // As `fused_moe_workspace_bytes` has said.
     // A product refuses some of the same faults, but by names that the caller does not know.
     if (checks_pointers) CK_TILE_RETURN_IF_FAILED(check_moe_pointers(plan));
     return choice;

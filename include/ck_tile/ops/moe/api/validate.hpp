@@ -126,7 +126,8 @@ inline status check_moe_pointers(const MoePlan& plan) {
          // The first product has read all of `x` before the last kernel writes `out`.
          {"out", output_in_place, rows(args.out, args.out_stride), 16},
          {"workspace.data", output,
-          dense(args.workspace.data, 1, static_cast<long_index_t>(plan.workspace_bytes)), 16}});
+          dense(args.workspace.data, 1, static_cast<long_index_t>(plan.workspace_bytes)), 16,
+          plan.workspace_bytes == 0}});
 }
 
 } // namespace ck_tile::detail
