@@ -32,6 +32,14 @@ if(TARGET ck_tile_four_bit_kernels)
   endif()
 endif()
 
+foreach(target IN LISTS CK_TILE_TARGETS)
+  if(target MATCHES "^gfx9")
+    ck_tile_add_test(test_ck_tile_gemm_epilogue_counts TARGET ${target} DEPENDS tile_example_gemm_universal
+      COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/epilogue_counts_test.py" "${CK_TILE_ON_TARGET}" ${target}
+              $<TARGET_FILE:tile_example_gemm_universal>)
+  endif()
+endforeach()
+
 list(GET CK_TILE_TARGETS 0 target)
 ck_tile_add_test(test_ck_tile_gemm_example TARGET ${target} DEPENDS tile_example_gemm_universal
   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/example_test.py" "${CK_TILE_ON_TARGET}" ${target}

@@ -43,6 +43,23 @@ TEST(EveryInstance, MeetsTheBoundOnRandomValues) {
     }
 }
 
+// These terms are applied to a tile's registers, and the tile then leaves as a bare one does.
+TEST(EveryInstance, AppliesScalesAndBiasesOfRowsAndOfColumns) {
+    using enum extent;
+    constexpr extent terms[][3] = {
+        {none, none, column}, {row, column, row}, {tensor, row, column}, {tensor, tensor, tensor}};
+    std::size_t turn = 0;
+    for (const GemmInstance& instance : instances_here()) {
+        const auto [m, n, k] = instance.config.tile;
+        Case problem = case_for(instance, m + 16, n + 16, k);
+        if (problem.output == data_type::int32) problem.output = data_type::fp32;
+        const auto [a_scale, b_scale, bias] = terms[turn % std::size(terms)];
+        problem.a_scale = a_scale, problem.b_scale = b_scale, problem.bias = bias;
+        problem.fp32_bias = turn++ % 3 == 1;
+        EXPECT_TRUE(passes(problem));
+    }
+}
+
 class RandomCases {
 public:
     explicit RandomCases(unsigned seed) : random_(seed) {}
@@ -218,6 +235,7 @@ TEST(StreamK, IsReproducibleAndAppliesTheEpilogueOnce) {
     problem.init = fill::random;
     problem.beta = 2;
     problem.bias = extent::element;
+    problem.b_scale = extent::column;
     EXPECT_EQ(stream(instance, problem), stream(instance, problem));
 }
 

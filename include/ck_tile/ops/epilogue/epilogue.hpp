@@ -22,15 +22,20 @@ CK_TILE_HOST_DEVICE constexpr digit_map leading_piece(const digit_map& map, inde
     return piece;
 }
 
-/// Copies the `part`-th `Size` slots of `tile`. Registers cannot be indexed, so it is a branch.
-template <index_t Size, class T, register_tile Tile>
+/// Copies the `part`-th `Size` slots of `tile`. Registers cannot be indexed, so it is a binary
+/// search among the parts from `First` up to `End`.
+template <index_t Size, class T, register_tile Tile, index_t First = 0,
+          index_t End = Tile::slot_count / Size>
 CK_TILE_DEVICE void pick_slots(T (&picked)[Size], const Tile& tile, index_t part) {
-    static_for<0, Tile::slot_count / Size>{}([&](auto candidate) {
-        if (candidate != 0 && candidate != part) return;
+    if constexpr (constexpr index_t middle = (First + End) / 2; middle == First) {
         CK_TILE_UNROLL
-        for (index_t i = 0; i < Size; ++i) picked[i] = tile.slots[candidate * Size + i];
+        for (index_t i = 0; i < Size; ++i) picked[i] = tile.slots[First * Size + i];
         keep_branch(); // Or the copies merge into one indexed copy, and the tile goes to scratch.
-    });
+    } else if (part < middle) {
+        pick_slots<Size, T, Tile, First, middle>(picked, tile, part);
+    } else {
+        pick_slots<Size, T, Tile, middle, End>(picked, tile, part);
+    }
 }
 
 } // namespace detail

@@ -4,6 +4,7 @@
 #include "ck_tile/core/arch/convert.hpp"
 #include "ck_tile/core/arch/unaligned.hpp"
 #include "ck_tile/core/container/array.hpp"
+#include "ck_tile/core/pipeline/source/sources.hpp"
 #include "ck_tile/ops/epilogue/activation.hpp"
 #include "ck_tile/ops/epilogue/sigmoid.hpp"
 
@@ -29,16 +30,64 @@ struct EpilogueTensor {
     long_index_t row_stride = 0, column_stride = 0, batch_stride = 0;
 };
 
+/// Stores those `values` of a row that come before its end.
+template <class T, index_t Width>
+CK_TILE_DEVICE void store_in_row(T* first, long_index_t stride, index_t columns_left,
+                                 const T (&values)[Width]) {
+    if (stride == 1 && columns_left >= Width) return store_run(first, values);
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < Width; ++i)
+        if (i < columns_left)
+            store_bits<sizeof(T), address_space_enum::global>(first + i * stride,
+                                                              bit_cast<bits<sizeof(T)>>(values[i]));
+}
+
+template <index_t Width>
+CK_TILE_DEVICE void activate(gemm_activation activation, float (&values)[Width]) {
+    if (activation == gemm_activation::relu) {
+        CK_TILE_UNROLL
+        for (float& x : values) x = x < 0 ? 0 : x;
+    } else if (activation != gemm_activation::none) {
+        const auto gate = SigmoidGate::gelu_or_silu(activation == gemm_activation::gelu);
+        CK_TILE_UNROLL
+        for (float& x : values) x = gate(x);
+    }
+}
+
+/// Activates runs of sums and stores them in a matrix of any alignment. On AMD, a loop that may
+/// load, as `EpilogueWriter` does, waits for each run's store. A loop round this does not.
+template <class Output>
+struct ActivatingWriter {
+    matrix_batch<Output> c;
+    gemm_activation activation;
+
+    /// Integer sums hold the bits of floats.
+    template <class Sum, index_t Width>
+    CK_TILE_DEVICE void operator()(index_t row, index_t column, const Sum (&sums)[Width]) const {
+        if (row >= c.rows || column >= c.columns) return;
+        float values[Width];
+        CK_TILE_UNROLL
+        for (index_t i = 0; i < Width; ++i) values[i] = bit_cast<float>(sums[i]);
+        activate(activation, values);
+        Output rounded[Width];
+        convert_elements(rounded, values);
+        store_in_row(c.data + row * c.row_stride + column, 1, c.columns - column, rounded);
+    }
+};
+
 /// Finishes runs of a row of C and stores them. Addresses are 64-bit and nothing need be aligned.
 /// Every option is a branch that all lanes take alike, so one kernel serves them all.
 template <class Output, class Functor = PassThrough>
 struct EpilogueWriter {
     EpilogueTensor c;
     index_t m = 0, n = 0;
-    bool c_is_float = false;   ///< Rather than `Output`.
-    bool c_is_integer = false; ///< It takes integer sums as they are.
+    bool c_is_float = false; ///< Rather than `Output`.
+    /// Integer sums are not converted: C takes them as they are, or they hold floats already.
+    bool takes_bits = false;
 
     bool is_plain = true; ///< Ignores everything below.
+    /// Bits 0 to 3 say whether there are `a_scale`, `b_scale`, an old C and `bias`.
+    std::uint32_t present = 0;
     float alpha = 1, beta = 0;
     EpilogueTensor a_scale = {}, b_scale = {}, bias = {};
     bool bias_is_float = true; ///< Rather than `Output`.
@@ -57,11 +106,11 @@ struct EpilogueWriter {
         for (index_t i = 0; i < Width; ++i) {
             values[i] = static_cast<float>(sums[i]);
             if constexpr (std::is_integral_v<Accumulator>)
-                if (c_is_integer) values[i] = bit_cast<float>(sums[i]);
+                if (takes_bits) values[i] = bit_cast<float>(sums[i]);
         }
         if (!is_plain) {
             apply_linear(at, values);
-            activate(values);
+            activate(activation, values);
             apply_functor(at, values, typename Functor::Inputs{},
                           make_index_sequence<Functor::Inputs::size>{});
         }
@@ -103,13 +152,7 @@ private:
 
     template <class T, index_t Width>
     CK_TILE_DEVICE void store(const place& at, const T (&values)[Width]) const {
-        T* first = address<T>(c, at);
-        if (c.column_stride == 1 && at.columns_left >= Width) return store_run(first, values);
-        CK_TILE_UNROLL
-        for (index_t i = 0; i < Width; ++i)
-            if (i < at.columns_left)
-                detail::store_bits<sizeof(T), global>(first + i * c.column_stride,
-                                                      bit_cast<detail::bits<sizeof(T)>>(values[i]));
+        store_in_row(address<T>(c, at), c.column_stride, at.columns_left, values);
     }
 
     /// The four optional inputs share one copy of the code, which keeps kernels quick to compile.
@@ -118,17 +161,17 @@ private:
         CK_TILE_UNROLL
         for (float& value : values) value *= alpha;
         CK_TILE_NO_UNROLL
-        for (index_t term = 0; term < 4; ++term) {
-            const bool is_scale = term < 2, is_old_c = term == 2;
+        for (std::uint32_t left = present; left != 0; left &= left - 1) {
+            const std::uint32_t term = left & -left;
+            const bool is_scale = term < 4, is_old_c = term == 4;
             const auto pick = [&](auto member) {
-                const auto scale = term == 0 ? a_scale.*member : b_scale.*member;
+                const auto scale = term == 1 ? a_scale.*member : b_scale.*member;
                 const auto addend = is_old_c ? c.*member : bias.*member;
                 return is_scale ? scale : addend;
             };
             const EpilogueTensor tensor{
                 pick(&EpilogueTensor::data), pick(&EpilogueTensor::row_stride),
                 pick(&EpilogueTensor::column_stride), pick(&EpilogueTensor::batch_stride)};
-            if (!tensor.data || (is_old_c && beta == 0)) continue;
 
             array<float, Width> terms;
             if (sizeof(Output) == sizeof(float) || is_scale ||
@@ -140,18 +183,6 @@ private:
             CK_TILE_UNROLL
             for (index_t i = 0; i < Width; ++i)
                 values[i] = is_scale ? values[i] * terms[i] : values[i] + weight * terms[i];
-        }
-    }
-
-    template <index_t Width>
-    CK_TILE_DEVICE void activate(float (&values)[Width]) const {
-        if (activation == gemm_activation::relu) {
-            CK_TILE_UNROLL
-            for (float& x : values) x = x < 0 ? 0 : x;
-        } else if (activation != gemm_activation::none) {
-            const auto gate = SigmoidGate::gelu_or_silu(activation == gemm_activation::gelu);
-            CK_TILE_UNROLL
-            for (float& x : values) x = gate(x);
         }
     }
 

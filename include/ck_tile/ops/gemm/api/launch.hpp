@@ -4,6 +4,7 @@
 #include "ck_tile/host/launch.hpp"
 #include "ck_tile/host/tile_source.hpp"
 #include "ck_tile/ops/gemm/api/repack.hpp"
+#include "ck_tile/ops/gemm/api/store.hpp"
 #include "ck_tile/ops/gemm/kernel/copy_kernel.hpp"
 #include "ck_tile/ops/gemm/kernel/gemm_kernel.hpp"
 #include "ck_tile/ops/gemm/kernel/support_kernels.hpp"
@@ -57,35 +58,6 @@ status make_gemm_operand(typename Loader::source& source, char name, const GemmA
     } else {
         return make_gemm_source<Loader, Operand>(source, input, rows, columns, args.batch);
     }
-}
-
-template <class Output, class Functor>
-EpilogueWriter<Output, Functor> make_gemm_writer(const GemmArgs& args) {
-    const auto untyped = [](const GemmTensor& tensor) {
-        return EpilogueTensor{tensor.data, tensor.row_stride, tensor.column_stride,
-                              tensor.batch_stride};
-    };
-    const GemmOutput& c = args.c;
-    const GemmEpilogueArgs& epilogue = args.epilogue;
-    const bool by_rows = c.layout == gemm_layout::row_major;
-    EpilogueWriter<Output, Functor> writer{
-        .c = {c.data, by_rows ? c.stride : 1, by_rows ? 1 : c.stride, c.batch_stride},
-        .m = static_cast<index_t>(args.m),
-        .n = static_cast<index_t>(args.n),
-        .c_is_float = size_of(c.type) == 4,
-        .c_is_integer = c.type == data_type::int32,
-        .is_plain = epilogue.is_plain(),
-        .alpha = epilogue.alpha,
-        .beta = epilogue.beta,
-        .a_scale = untyped(epilogue.a_scale),
-        .b_scale = untyped(epilogue.b_scale),
-        .bias = untyped(epilogue.bias),
-        .bias_is_float = epilogue.bias.type == data_type::fp32,
-        .activation = epilogue.activation};
-    for (index_t i = 0; i < Functor::Inputs::size; ++i)
-        writer.inputs[i] = untyped(epilogue.functor.inputs[i]);
-    __builtin_memcpy(writer.functor.data, epilogue.functor.state, sizeof(Functor));
-    return writer;
 }
 
 /// The same GEMM with its bare sums going to the workspace, one matrix for each batch and split.
@@ -158,16 +130,6 @@ status make_ragged_step_source(bulk_source& source, const GemmInput& input, long
                                       static_cast<index_t>(k), input.stride});
 }
 
-/// The widest access, up to 16 bytes, that suits every row of a C that is the bare product as
-/// `type`. It is 0 for any other C.
-inline index_t bare_product_alignment(const GemmArgs& args, data_type type) {
-    const GemmOutput& c = args.c;
-    if (!args.epilogue.is_plain() || c.type != type || c.layout != gemm_layout::row_major) return 0;
-    const std::uintptr_t bytes = reinterpret_cast<std::uintptr_t>(c.data) |
-                                 (c.stride | c.batch_stride | args.n) * size_of(type);
-    return largest_power_of_two_factor(static_cast<index_t>(bytes % 16 + 16));
-}
-
 template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
@@ -196,22 +158,8 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
         }
         const tile_order order = gemm_tile_order(args, Config);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
-        arguments.partials = static_cast<Accumulator*>(args.workspace.data);
-
-        const GemmArgs target_args = args.split_k > 1 ? into_workspace(args) : args;
-        arguments.writer = make_gemm_writer<Output, Functor>(target_args);
-        arguments.bare_alignment = bare_product_alignment(target_args, data_type_of<Output>);
-        arguments.is_simple =
-            arguments.bare_alignment == 16 &&
-            target_args.c.stride < (1L << 30) / (Config.tile.m * size_of(args.c.type));
-
-        if constexpr (Kernel::kOwnsTileLoop)
-            if (arguments.is_simple)
-                CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Bulk::Storer>(
-                    arguments.c, matrix_batch<Output>{static_cast<Output*>(target_args.c.data),
-                                                      arguments.writer.m, arguments.writer.n,
-                                                      target_args.c.stride, order.slices,
-                                                      target_args.c.batch_stride}));
+        CK_TILE_RETURN_IF_FAILED(set_gemm_store(
+            arguments.store, args.split_k > 1 ? into_workspace(args) : args, order.slices));
 
         const index_t most_blocks =
             args.persistent || Kernel::kOwnsTileLoop || (Kernel::kCanPersist && plan.cut.tiles > 0)
