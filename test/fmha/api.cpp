@@ -1,10 +1,12 @@
 // Refusals and the choice of instance, for a device that need not be there.
 #include "ck_tile/ops/fmha/api/calls.hpp"
+#include "ck_tile/ops/fmha/forward/even_order.hpp"
 
 #include <algorithm>
 #include <gtest/gtest.h>
 #include <random>
 #include <set>
+#include <tuple>
 
 namespace {
 
@@ -227,6 +229,22 @@ constexpr FmhaFwdInstance instances[] = {
 std::string choice(const FmhaFwdArgs& args, const runtime::device_info& on = device) {
     const FmhaFwdPlan plan = fmha_fwd_plan(args, instances, on);
     return plan.outcome.ok() ? plan.instance->name : plan.outcome.message();
+}
+
+TEST(EvenOrder, AgreesWithTheOrderOfItsTiles) {
+    EXPECT_FALSE(FmhaFwdEvenOrder{}.exists());
+    const FmhaShape shape{.batch = 5, .heads = 6, .heads_k = 2};
+    for (const index_t group_rows : {1, 6, 8, 29, 30}) {
+        const grouped_order tiles{shape.batch * shape.heads, 7, group_rows};
+        const FmhaFwdEvenOrder even(tiles, shape);
+        ASSERT_TRUE(even.exists());
+        for (index_t position = 0; position < tiles.size(); ++position) {
+            const auto [batch, head, head_k, number] = even[position];
+            const tile_index tile = tiles[position];
+            EXPECT_EQ(std::tuple(batch, head, head_k, number),
+                      std::tuple(tile.m / 6, tile.m % 6, tile.m % 6 / 3, 6 - tile.n));
+        }
+    }
 }
 
 TEST(Choice, TakesTheLeastThatServes) {

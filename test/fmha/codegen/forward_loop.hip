@@ -33,7 +33,12 @@ FmhaFwdInstance instance() {
 // GFX950:          s_setprio 0
 // GFX950-NOT:      {{vmcnt|v_mfma|s_cbranch}}
 // GFX950:          s_barrier
-// Loads go straight to LDS, 16 bytes a lane, through scalar descriptors.
+// Two scalar tests look for the end. Loads go straight to LDS, 16 bytes a lane, through scalar
+// descriptors.
+// GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
+// GFX950:          s_cbranch_scc
+// GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
+// GFX950:          s_cbranch_scc
 // GFX950-NOT:      {{vmcnt|v_readfirstlane|s_cbranch}}
 // GFX950-COUNT-4:  buffer_load_dwordx4 v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen offset:{{.*}} lds
 

@@ -78,43 +78,12 @@ public:
 
     CK_TILE_DEVICE explicit ping_pong_ring(char* lds) : lds_(lds) {}
 
-    /// Before `prime`, this sets the first loader a tile ahead of the others. The view of that tile
-    /// holds while `prime_and` prepares.
-    template <class Loader>
-    CK_TILE_DEVICE auto run_ahead(Loader& first) const {
-        static_assert(fills_late, "ck_tile: only a ring that reads while multiplying has a stage "
-                                  "to spare for run_ahead");
-        char* const slot = lds_ + (stages - 1) * slot_bytes<Loader>;
-        if constexpr (is_staged) {
-            first.request();
-            first.deliver(slot);
-        } else {
-            first.request(slot);
-        }
-        first.advance();
-        return Loader::view(slot);
-    }
-
     CK_TILE_DEVICE void prime(index_t steps, detail::loader_of<Entries>&... loaders) {
-        prime_and([](const auto& /*views*/) {}, steps, loaders...);
-    }
-    /// `prime`, which gives the first step's views to `prepare` while all waves are still in step.
-    template <class Prepare>
-    CK_TILE_DEVICE void prime_and(Prepare prepare, index_t steps,
-                                  detail::loader_of<Entries>&... loaders) {
-        steps_ = steps;
-        stage_ = 0;
-        half_ = get_warp_id() / 4;
+        start(steps);
         if constexpr (restages_late) {
             (loaders.request(), ...);
             restage(0, loaders...);
             block_sync_lds();
-        } else if constexpr (fills_late) {
-            // If `prepare` uses an ordinary load, the compiler's wait for it drains all that has
-            // been requested. So the later stages follow this wait, and arrive meanwhile.
-            request(0, 0, ordinal::first, loaders...);
-            block_sync_lds_direct_load();
-            request(0, 1, ordinal::second, loaders...);
         } else {
             CK_TILE_UNROLL
             for (index_t i = 0; i < stages * parts - 1; ++i)
@@ -122,30 +91,78 @@ public:
                         loaders...);
             block_sync_lds_direct_load<in_flight(parts - 1, 0)>();
         }
-        prepare(views());
-        if constexpr (fills_late) {
-            CK_TILE_UNROLL
-            for (index_t i = 2; i < stages - 1; ++i) request(0, i, ordinal::second, loaders...);
-        }
-        if (half_ != 0) {
-            block_sync_lds();
-            // The first four waves would need these tiles before this half's first `fill`, so it
-            // stays a step ahead of them.
-            if constexpr (restages_late) restage(1, loaders...);
-        }
+        fall_behind<no_wait>(loaders...);
     }
-    CK_TILE_DEVICE auto acquire(detail::loader_of<Entries>&... loaders) {
-        if constexpr (!restages_late)
-            if (steps_ <= stages + 1) [[unlikely]] // Requests run up to `stages` steps ahead.
+
+    /// With `prime_ahead`, this takes the place of `prime` where the `first` loader is to stay a
+    /// tile ahead of the others. It only requests the first tiles.
+    template <class First, class... Rest>
+    CK_TILE_DEVICE void request_ahead(First& first, Rest&... rest) const {
+        static_assert(fills_late, "ck_tile: only a ring that reads while multiplying has a stage "
+                                  "to spare for request_ahead");
+        if constexpr (is_staged) {
+            first.request();
+            (rest.request(), ...);
+            schedule_barrier();
+        } else {
+            index_t end = 0;
+            first.request(next_slot<First>(end, stages - 1));
+            (rest.request(next_slot<Rest>(end, 0)), ...);
+            first.advance();
+            first.request(lds_);
+        }
+        schedule_barrier();
+    }
+    /// Gives `prepare` the views of the first tiles, which no wave overwrites until all are done.
+    template <class Prepare, class First, class... Rest>
+    CK_TILE_DEVICE void prime_ahead(Prepare prepare, index_t steps, First& first, Rest&... rest) {
+        start(steps);
+        index_t end = 0;
+        char* const spare = next_slot<First>(end, stages - 1);
+        if constexpr (is_staged) {
+            first.deliver(spare);
+            first.advance();
+            first.request();
+            (rest.deliver(next_slot<Rest>(end, 0)), ...);
+            schedule_barrier();
+            block_sync_lds();
+        } else {
+            block_sync_lds_direct_load<min(+First::load_count, +detail::max_vmcnt)>();
+        }
+        set_warp_priority<1>(); // The partner may be in its first vector phase already.
+        end = slots * slot_bytes<First>;
+        prepare(tuple<decltype(First::view(spare)), decltype(Rest::view(spare))...>{
+            First::view(spare), Rest::view(next_slot<Rest>(end, 0))...});
+        set_warp_priority<0>();
+        if constexpr (is_staged) {
+            first.deliver(lds_);
+            request_next(first, rest...);
+        } else {
+            // Any earlier, and the compiler's wait for a load of `prepare` would drain these.
+            first.advance_unclipped();
+            (rest.advance_unclipped(), ...);
+            CK_TILE_UNROLL
+            for (index_t i = 1; i < stages - 1; ++i) {
+                if (steps_ <= stages) [[unlikely]]
+                    clip_if_needed(first, rest...);
+                request(0, i, ordinal::later, first, rest...);
+            }
+        }
+        fall_behind<in_flight(0, 0)>(first, rest...);
+    }
+
+    CK_TILE_DEVICE auto acquire([[maybe_unused]] detail::loader_of<Entries>&... loaders) {
+        if constexpr (!fills_late)
+            if (nears_end()) [[unlikely]]
                 (loaders.clip(), ...);
         return views();
     }
-    /// Past the end this writes zeros and reads nothing, which keeps the counts even.
+    /// Past the end this reads nothing.
     template <index_t Part = 0>
     CK_TILE_DEVICE void fill(detail::loader_of<Entries>&... loaders) {
         constexpr index_t freed = (Part + parts - 1) % parts;
-        if constexpr (restages_late)
-            restage(ahead<1>() ^ half_, loaders...);
+        if constexpr (fills_late)
+            refill<true>(loaders...);
         else
             request(freed, ahead<stages - (freed + 1) / parts>(), ordinal::later, loaders...);
     }
@@ -182,30 +199,43 @@ public:
             end_phase();
         }
     }
-    /// This wave's last `matrix_phase`, and all that would follow it. While `next_step()` finds
-    /// that others have one more, the wave only loads for them. It does not wait for their last
-    /// phase, so the LDS is not free afterwards.
+    /// This wave's last `matrix_phase`, which lasts until `leave`. `next_step()` moves on to the
+    /// next step that any wave has, and says whether there is one.
     template <class Multiply, class NextStep>
-    CK_TILE_DEVICE void last_matrix_phase(Multiply multiply, NextStep next_step,
-                                          detail::loader_of<Entries>&... loaders) {
+    CK_TILE_DEVICE void last_matrix_phase(Multiply multiply, NextStep next_step) {
         static_assert(fills_late, "ck_tile: last_matrix_phase needs reads_while_multiplying");
-        begin_phase<0>();
+        others_go_on_ = next_step();
+        if (meets_to_multiply()) begin_phase<0>();
         multiply().pin();
         set_warp_priority<0>();
-        while (next_step()) {
+        // From here on the wave waits for all its loads, as a count would include its stores.
+        if constexpr (!is_staged) s_waitcnt<0>();
+    }
+    /// Calls `finish` and `store`, a phase each, while the wave loads for those that have more
+    /// steps. It does not wait for their last phase, so the LDS is not free afterwards.
+    template <class Finish, class Store, class NextStep>
+    CK_TILE_DEVICE void leave(Finish finish, Store store, NextStep next_step,
+                              detail::loader_of<Entries>&... loaders) {
+        if (others_go_on_) {
             end_phase();
-            fill(loaders...);
-            release();
-            acquire(loaders...);
-            begin_phase<0, false>();
+            refill<false>(loaders...);
         }
-        if (half_ == 0) end_phase();
+        finish();
+        if (others_go_on_) sit_out(next_step);
+        store();
+        while (others_go_on_) {
+            end_phase();
+            refill<false>(loaders...);
+            sit_out(next_step);
+        }
         if constexpr (!is_staged) s_waitcnt<0>();
     }
     CK_TILE_DEVICE void release() {
         stage_ = ahead<1>();
         --steps_;
     }
+    /// Whether this wave is among the first four.
+    CK_TILE_DEVICE bool leads() const { return half_ == 0; }
     CK_TILE_DEVICE bool has_steps() const { return steps_ > 0; }
     /// After this the waves are in step again, and the LDS is free for other uses.
     CK_TILE_DEVICE void drain() const {
@@ -214,7 +244,62 @@ public:
     }
 
 private:
-    template <index_t Part, bool Multiplies = true>
+    CK_TILE_DEVICE void start(index_t steps) {
+        steps_ = steps;
+        stage_ = 0;
+    }
+    /// Holds the second four waves for a phase, with at most `InFlight` direct loads outstanding.
+    template <index_t InFlight>
+    CK_TILE_DEVICE void fall_behind([[maybe_unused]] detail::loader_of<Entries>&... loaders) const {
+        if (half_ == 0) return;
+        block_sync_lds_direct_load<InFlight>();
+        // The first four waves would need these tiles before this half's first `fill`, so it
+        // stays a step ahead of them.
+        if constexpr (restages_late) restage(1, loaders...);
+    }
+    /// Requests run up to `stages` steps ahead.
+    CK_TILE_DEVICE bool nears_end() const { return steps_ <= stages + 1; }
+    /// The second four waves have the last step's tiles as soon as the first four do.
+    CK_TILE_DEVICE bool meets_to_multiply() const { return others_go_on_ || half_ == 0; }
+    /// Goes on to the matrix phase of a step that this wave has no part in.
+    template <class NextStep>
+    CK_TILE_DEVICE void sit_out(NextStep next_step) {
+        release();
+        others_go_on_ = next_step();
+        if (meets_to_multiply()) block_sync_lds();
+        if constexpr (!is_staged) s_waitcnt<0>();
+    }
+    /// A late `fill`. `Counts` is whether later waits count on its requests, which end with the
+    /// last step's.
+    template <bool Counts>
+    CK_TILE_DEVICE void refill(detail::loader_of<Entries>&... loaders) const {
+        if constexpr (is_staged) {
+            restage(ahead<1>() ^ half_, loaders...);
+        } else {
+            if (nears_end()) [[unlikely]] {
+                if constexpr (Counts) {
+                    s_waitcnt<0>();
+                    // The requests no longer part the last product from the use of its result.
+                    wait_for_matrix_results<32, half_t>();
+                }
+                if (steps_ >= stages) clip_if_needed(loaders...);
+            }
+            // Joined to the test above, this one would put copies into every step.
+            if (warp_uniform(steps_) >= stages) [[likely]]
+                request(0, ahead<stages - 1>(), ordinal::later, loaders...);
+        }
+    }
+    /// Most walks end with a whole tile, which `advance` does not clip.
+    CK_TILE_DEVICE static void clip_if_needed(detail::loader_of<Entries>&... loaders) {
+        const auto clip = [](auto& loader) {
+            if constexpr (requires { loader.advance(0); })
+                loader.advance(0);
+            else
+                loader.clip();
+        };
+        (clip(loaders), ...);
+    }
+    template <index_t Part>
     CK_TILE_DEVICE static void begin_phase() {
         static_assert(Part >= 0 && Part < parts, "ck_tile: the ring's steps have no such part");
         if constexpr (!fills_late) {
@@ -230,7 +315,7 @@ private:
             s_waitcnt_barrier<in_flight(Part, 1), no_wait, detail::max_lgkmcnt - 1>();
         }
         schedule_barrier();
-        if constexpr (fills_late && Multiplies) set_warp_priority<1>();
+        if constexpr (fills_late) set_warp_priority<1>();
     }
     CK_TILE_DEVICE static void end_phase() {
         schedule_barrier();
@@ -271,7 +356,7 @@ private:
         end += slots * slot_bytes<Entry>;
         return lds_ + (end - slots * slot_bytes<Entry>)+(slots > 1 ? stage : 0) * slot_bytes<Entry>;
     }
-    /// Which of a loader's requests this is. `acquire` clips the later ones.
+    /// Which of a loader's requests this is. The later ones are clipped before.
     enum class ordinal { first, second, later };
     CK_TILE_DEVICE void request(index_t part, index_t stage, ordinal which,
                                 detail::loader_of<Entries>&... loaders) const {
@@ -295,6 +380,9 @@ private:
     CK_TILE_DEVICE void restage(index_t stage, detail::loader_of<Entries>&... loaders) const {
         index_t end = 0;
         (loaders.deliver(next_slot<Entries>(end, stage)), ...);
+        request_next(loaders...);
+    }
+    CK_TILE_DEVICE static void request_next(detail::loader_of<Entries>&... loaders) {
         (loaders.advance(), ...);
         (loaders.request(), ...);
         // Without this, the compiler sinks the loads to where their data is needed.
@@ -303,7 +391,8 @@ private:
 
     char* lds_;
     index_t stage_ = 0, steps_ = 0;
-    index_t half_ = 0; ///< 1 in the waves that run behind.
+    index_t half_ = get_warp_id() / 4; ///< 1 in the waves that run behind.
+    bool others_go_on_ = false;
 };
 
 } // namespace ck_tile

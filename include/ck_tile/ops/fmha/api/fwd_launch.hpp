@@ -61,6 +61,16 @@ inline FmhaFwdOrder order_of(const FmhaFwdArgs& args, const FmhaFwdPart& part) {
     return order;
 }
 
+/// Of an order that has tiles. It exists only if the sequences are alike.
+inline FmhaFwdEvenOrder even_order_of(const FmhaFwdArgs& args, const FmhaFwdOrder& order) {
+    const FmhaShape& shape = args.shape;
+    if (order.list.exists() || order.splits > 1 || args.queries.vary() || args.keys.vary() ||
+        args.cache.batch_index != nullptr || !args.cache.has_slot(shape.batch - 1) ||
+        shape.seqlen_q < order.least_queries || shape.seqlen_q > order.most_queries)
+        return {};
+    return {order.tiles, shape};
+}
+
 /// The items that a part may have.
 inline index_t most_items(const FmhaFwdPart& part, const FmhaFwdOrder& order) {
     return part.is_listed ? part.limits.most_items : order.size();
@@ -146,8 +156,15 @@ status launch_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part, runtime
     const auto params = make_fwd_params<Variant>(args, part);
     const index_t blocks = most_items(part, params.order);
     if (blocks == 0) return {};
-    return make_kernel<BlocksPerComputeUnit>(Kernel{}, blocks, Kernel::kBlockSize, 0, params)
-        .enqueue(stream);
+    const auto launch = [&](const auto&... arguments) {
+        return make_kernel<BlocksPerComputeUnit>(Kernel{}, blocks, Kernel::kBlockSize, 0,
+                                                 arguments...)
+            .enqueue(stream);
+    };
+    if constexpr (requires { requires Kernel::kTakesEvenOrder; })
+        return launch(params, even_order_of(args, params.order));
+    else
+        return launch(params);
 }
 
 /// An `FmhaFwdInstance::launch` made of its `launch_part`.

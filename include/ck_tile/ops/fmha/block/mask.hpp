@@ -135,8 +135,9 @@ public:
     }
 
     /// Sets the hidden scores of a tile to `hidden`. Its dimension `QueryDim` runs along the rows
-    /// from `row0`, and the other along the keys from `key0`.
-    template <index_t QueryDim = 0, register_tile Tile>
+    /// from `row0`, and the other along the keys from `key0`. `InBatches` halves the time on
+    /// CDNA, where a select must idle if it follows its comparison, for a few scalar registers.
+    template <index_t QueryDim = 0, bool InBatches = false, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& scores, index_t row0, index_t key0,
                               float hidden = -numeric<float>::infinity()) const {
         using distribution = typename Tile::distribution;
@@ -154,9 +155,25 @@ public:
         const index_t row = opaque(row0 + thread[QueryDim]), key = opaque(key0 + thread[key_dim]);
         const auto hide_if = [&](auto is_hidden) {
             keep_branch();
-            for_each_element(scores, [&](float& score, const auto& at) {
-                score = is_hidden(at[QueryDim], at[key_dim]) ? hidden : score;
-            });
+            if constexpr (InBatches) {
+                constexpr index_t batch = 4;
+                static_assert(Tile::slot_count % batch == 0);
+                bool hides[batch];
+                index_t slot = 0;
+                for_each_element(scores, [&](const float&, const auto& at) {
+                    hides[slot % batch] = is_hidden(at[QueryDim], at[key_dim]);
+                    if (++slot % batch != 0) return;
+                    schedule_barrier();
+                    CK_TILE_UNROLL
+                    for (index_t i = 0; i < batch; ++i)
+                        scores.slots[slot - batch + i] =
+                            hides[i] ? hidden : scores.slots[slot - batch + i];
+                });
+            } else {
+                for_each_element(scores, [&](float& score, const auto& at) {
+                    score = is_hidden(at[QueryDim], at[key_dim]) ? hidden : score;
+                });
+            }
         };
         if (key0 + keys - 1 > last_shared_key(row0)) {
             hide_if([&](index_t i, index_t j) {

@@ -41,6 +41,15 @@ public:
         : unit_(unit), to_base2_(unit * log2e_v<>), reference_(rows_of(-infinity())),
           limit_(reference_) {}
 
+    /// Clears share number `share` of `shares` of an output that has no block yet, exactly here.
+    template <register_tile Output>
+    CK_TILE_DEVICE static void clear(Output& output, index_t share, index_t shares) {
+        const index_t count = integer_divide_ceil(Output::slot_count, shares);
+        CK_TILE_UNROLL
+        for (index_t i = share * count; i < min((share + 1) * count, +Output::slot_count); ++i)
+            output.slots[i] = opaque(0.0F);
+    }
+
     /// Turns `scores` into unnormalised probabilities, and brings `output` to their scale.
     template <register_tile Output>
     CK_TILE_DEVICE void update(ScoreTile& scores, Output& output) {
@@ -68,6 +77,16 @@ public:
     template <register_tile Output>
     CK_TILE_DEVICE void follow_maximum(ScoreTile& scores, Output& output) {
         follow(scores, [&](const Rows<>& factor) { scale_rows(output, factor); });
+    }
+
+    /// The same with two more branches where the reference moves, which spare a row's first block
+    /// most of that work. It suits a warp whose start nothing hides.
+    template <register_tile Output>
+    CK_TILE_DEVICE void follow_maximum_sparingly(ScoreTile& scores, Output& output) {
+        const Rows<> before = reference_;
+        follow<true>(scores, [&](const Rows<>& factor) {
+            if (any_differs(before, -infinity())) scale_rows(output, factor);
+        });
     }
 
     /// The second half of `update`.
@@ -105,7 +124,11 @@ public:
     CK_TILE_DEVICE static void spread_exponentials() {
         CK_TILE_UNROLL
         for (index_t i = 0; i < ScoreTile::slot_count; ++i) {
-            schedule_group<instruction::valu, Others>();
+            // In a long run, a free slot now and then takes up that warp's own vector instructions.
+            if (ScoreTile::slot_count >= 32 && i % 6 == 5)
+                schedule_group<instruction::valu, Others - 1>();
+            else
+                schedule_group<instruction::valu, Others>();
             schedule_group<instruction::transcendental, 1>();
         }
         schedule_barrier();
@@ -226,7 +249,13 @@ private:
             most, Rows<>(reference_), Rows<>(limit_), row_sums());
     }
 
-    template <class Rescale>
+    CK_TILE_DEVICE static bool any_differs(const Rows<>& rows, float value) {
+        bool differs = false;
+        tile_elementwise_inout([&](float x) { differs |= x != value; }, rows);
+        return warp_any(differs);
+    }
+
+    template <bool Spares = false, class Rescale>
     CK_TILE_DEVICE void follow(ScoreTile& scores, Rescale rescale) {
         Rows<> most = is_8_bit ? rows_of(-infinity()) : reference_;
         block_tile_reduce(most, scores, sequence<key_dim>{}, larger{});
@@ -262,8 +291,9 @@ private:
         offset_ = offsets;
         sum_ = sums;
         // Without `opaque`, the compiler moves the scores into pairs for packed arithmetic.
-        tile_elementwise_inout([](float& s, float shift) { s = opaque(s - shift); }, scores,
-                               broadcast_tile<key_dim>(shifts, scores));
+        if (!Spares || any_differs(shifts, 0))
+            tile_elementwise_inout([](float& s, float shift) { s = opaque(s - shift); }, scores,
+                                   broadcast_tile<key_dim>(shifts, scores));
         rescale(factors);
     }
 

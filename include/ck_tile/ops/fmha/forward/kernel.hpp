@@ -21,6 +21,10 @@ struct FmhaFwdKernel {
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
     static constexpr index_t kLdsBytes = Pipeline::lds_bytes;
     static constexpr bool kWaitsItself = true;
+    /// Whether a launch should also pass an `FmhaFwdEvenOrder`. Nothing hides the start of a block
+    /// that has its compute unit to itself.
+    static constexpr bool kTakesEvenOrder = Config.ping_pong && !Config.packs_heads &&
+                                            !BlockMask<typename Problem::variant_type>::has_holes;
 
     CK_TILE_DEVICE void
     operator()(const FmhaFwdParams<typename Problem::variant_type>& argument) const {
@@ -31,6 +35,19 @@ struct FmhaFwdKernel {
         // The grid has room for any lengths, so many of its blocks may end here.
         if (params.order.list.exists() && get_block_id() >= params.order.list.size()) return;
         const auto work = Pipeline::Work::locate(params, get_block_id());
+        if (work.has_rows()) Pipeline::run(params, work, get_block_lds<kLdsBytes>());
+    }
+
+    CK_TILE_DEVICE void operator()(const FmhaFwdParams<typename Problem::variant_type>& argument,
+                                   const FmhaFwdEvenOrder& even) const
+        requires(kTakesEvenOrder)
+    {
+        const auto& params = first_argument_in_place(argument);
+        const ragged_work& list = params.order.list;
+        if (!even.exists() && list.exists() && get_block_id() >= list.size()) return;
+        const auto work = __builtin_expect(even.exists(), 1)
+                              ? Pipeline::Work::locate(params, even, get_block_id())
+                              : Pipeline::Work::locate(params, get_block_id());
         if (work.has_rows()) Pipeline::run(params, work, get_block_lds<kLdsBytes>());
     }
 };

@@ -116,7 +116,9 @@ public:
     /// This warp's group, within its block.
     CK_TILE_DEVICE static index_t group() { return get_uniform_warp_id() / group_warps; }
 
-    /// The group's rows of Q as an operand. One in LDS is ready after the next barrier.
+    /// The group's rows of Q as an operand. One in LDS is ready after the next barrier. With
+    /// `IsAwaited` it takes fewer requests, but the warp waits for them here.
+    template <bool IsAwaited = false>
     CK_TILE_DEVICE static auto load_q(const Params& params, const Work& work, index_t row0,
                                       [[maybe_unused]] char* lds) {
         constexpr index_t vector = features.unaligned ? 1 : 16 / sizeof(Element);
@@ -135,6 +137,9 @@ public:
                 store_tile(subtile<group_rows, strip>(tile, 0, i),
                            load_tile(make_tile_window(q, {row0, i * strip}, copy{})));
             return tile;
+        } else if constexpr (IsAwaited) {
+            constexpr auto lengths = make_tuple(number<group_rows>{}, number<head_dim>{});
+            return load_wide_rows(make_tile_window(q, lengths, {row0, 0}), reader{});
         } else {
             return load_tile(make_tile_window(q, {row0, 0}, reader{}));
         }

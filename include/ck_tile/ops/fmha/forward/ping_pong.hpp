@@ -30,23 +30,53 @@ struct FmhaFwdPingPong {
     static constexpr index_t lds_bytes = Ring::lds_bytes;
 
     CK_TILE_DEVICE static void run(const Params& params, const Work& work, char* lds) {
+        // Nothing hides a block's start. These spare its addresses their signs and some branches,
+        // and the copy lets one wait cover all their arguments.
+        const auto& slice = work.slice;
+        const index_t rows = slice.rows();
+        __builtin_assume(work.row0 >= 0 && work.row0 < rows && rows > 0);
+        __builtin_assume(slice.head >= 0 && slice.queries.batch >= 0 &&
+                         slice.queries.first_row >= 0);
+        __builtin_assume(slice.head_k >= 0 && slice.keys.batch >= 0 && slice.keys.first_row >= 0);
+        const Params tensors = params;
+
         const Scale k_scale = Scale::template of_keys<Config.warps, Operands::head_dim>(
-            Operands::source(params.k, params.shape.head_dim, params, work), work.keys(), lds);
+            Operands::source(tensors.k, tensors.shape.head_dim, tensors, work), work.keys(), lds);
         const Scale v_scale = Scale::template of_keys<Config.warps, Operands::head_dim_v>(
-            Operands::source(params.v, params.shape.head_dim_v, params, work), work.keys(), lds);
-        const index_t row0 = work.row0 + Operands::group() * Operands::group_rows;
-        const auto q = Operands::load_q(params, work, row0, nullptr);
+            Operands::source(tensors.v, tensors.shape.head_dim_v, tensors, work), work.keys(), lds);
+        Ring ring(lds);
+        // A causal mask leaves the last rows the most keys. They go to the half that leads, and
+        // share their SIMDs with the first rows.
+        const index_t warp = Operands::group();
+        const index_t row0 =
+            work.row0 + (ring.leads() ? 7 - warp : warp - 4) * Operands::group_rows;
+        // The other half's Q would hold up the first keys, and is not needed as soon.
+        const bool loads_early = Scale::is_needed || ring.leads();
+        Queries q;
+        if (loads_early) q = Operands::load_q(tensors, work, row0, nullptr);
+        auto keys = k_scale.applied_by(Operands::walk_keys(tensors, work));
+        auto values = v_scale.applied_by(Operands::walk_values(tensors, work));
+        ring.request_ahead(keys, values);
+
         const Scale q_scale = Scale::of_tile(q);
+        const auto queries = [&] {
+            if (!loads_early) q = Operands::template load_q<true>(tensors, work, row0, nullptr);
+            return q_scale.applied_to(q);
+        };
         Steps steps(params, work, row0, q_scale.inverse() * k_scale.inverse());
+        const auto ending = steps.ending();
         Output o;
+        index_t key0 = work.blocks.first * Config.tile_k;
         if (work.blocks.size() > 0)
-            attend(work, row0, Ring(lds), q_scale.applied_to(q),
-                   k_scale.applied_by(Operands::walk_keys(params, work)),
-                   v_scale.applied_by(Operands::walk_values(params, work)), steps, o);
+            attend(work, row0, key0, ring, queries, keys, values, steps, o);
         else
-            o = materialized(Output{}); // Or every tile would clear O before it requests anything.
-        steps.finish(o, v_scale.inverse());
-        steps.store(o);
+            o = materialized(Output{}); // Or every tile would clear O before its first product.
+        ring.leave(
+            [&] {
+                steps.finish(o, v_scale.inverse(), ending);
+                o = materialized(o); // Packed arithmetic would wait for the partner's product.
+            },
+            [&] { steps.store(o, ending); }, [&] { return next_step(work, key0); }, keys, values);
     }
 
 private:
@@ -64,41 +94,56 @@ private:
     /// So a matrix phase begins by adding up the exponentials, if they can be kept until then.
     static constexpr bool adds_late = !is_crowded && Steps::keeps_exponentials;
 
-    template <class Keys, class Values>
-    CK_TILE_DEVICE static void attend(const Work& work, index_t row0, Ring ring, const Queries& q,
-                                      Keys keys, Values values, Steps& steps, Output& o) {
-        index_t key0 = work.blocks.first * Config.tile_k;
+    CK_TILE_DEVICE static bool next_step(const Work& work, index_t& key0) {
+        key0 = work.next_key(key0);
+        return key0 < work.key_end();
+    }
+
+    template <class GetQueries, class Keys, class Values>
+    CK_TILE_DEVICE static void attend(const Work& work, index_t row0, index_t& key0, Ring& ring,
+                                      GetQueries queries, Keys& keys, Values& values, Steps& steps,
+                                      Output& o) {
+        Queries q;
         typename ScoreGemm::c_tile s{};
-        interleaved_product first_k(ScoreGemm{}, ring.run_ahead(keys), Ahead{});
-        typename Steps::Kept kept = steps.draw(key0);
         // All this is done while the first tiles are on their way.
+        typename Steps::Kept kept = steps.draw(key0);
         const FmhaBlocks plain = steps.template plain_keys<Config.tile_k>();
         // Under a causal mask, the warps of the earlier rows are done sooner.
-        const index_t end = warp_uniform(
-            min(work.mask.template key_blocks<1>(row0, Operands::group_rows).end, work.key_end()));
-        o = materialized(Output{});
+        const index_t end =
+            min(work.mask.template key_blocks<1>(row0, Operands::group_rows).end, work.key_end());
+        const index_t last = warp_uniform(end - Config.tile_k);
         const auto first_scores = [&](const auto& views) {
+            q = queries();
             if (key0 < work.keys().first)
                 block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
                     key0, work.keys(), transposed(Operands::as_values(views[number<1>{}])));
-            first_k.start();
-            first_k.mma(s, q).wait_before_branch();
+            interleaved_product k(ScoreGemm{}, views[number<0>{}], Ahead{});
+            k.start();
+            const auto clear = [&](index_t share, index_t shares) {
+                steps.softmax.clear(o, share, shares);
+            };
+            k.mma(s, q, clear).wait_before_branch();
         };
-        ring.prime_and(first_scores, work.blocks.size(), keys, values);
+        ring.prime_ahead(first_scores, work.blocks.size(), keys, values);
 
-        const auto vector_phase = [&] {
-            if (__builtin_expect(!plain.contains(key0), Steps::edits_scores)) steps.score(s, key0);
-            steps.softmax.follow_maximum(s, o);
-            steps.softmax.take_exponentials(s);
-            if constexpr (!adds_late) steps.softmax.add_up(s);
-            return ValueGemm::pack_a(steps.probabilities_beside_partner(s, kept));
-        };
         const auto add_up = [&](index_t share, index_t shares) {
             // In eight bunches: smaller ones would get in the way of the partner's exponentials.
             const index_t gap = max(shares / 16, 1), bunches = max(shares / gap / 2, 1);
             if (adds_late && (share + 1) % gap == 0) steps.softmax.add_up(s, share / gap, bunches);
         };
-        for (index_t next; (next = work.next_key(key0)) < end; key0 = next) {
+        const auto vector_phase = [&] {
+            if (__builtin_expect(!plain.contains(key0), Steps::edits_scores))
+                steps.score_edge(s, key0);
+            steps.softmax.follow_maximum_sparingly(s, o);
+            steps.softmax.take_exponentials(s);
+            if constexpr (!adds_late) steps.softmax.add_up(s);
+            return ValueGemm::pack_a(steps.probabilities_beside_partner(s, kept));
+        };
+        // Without holes the test needs no `next`, which saves a step two instructions.
+        const auto sees = [&](index_t next) {
+            return (Work::mask_type::has_holes ? next - Config.tile_k : key0) < last;
+        };
+        for (index_t next; sees(next = work.next_key(key0)); key0 = next) {
             const auto [k_tile, v_tile] = ring.acquire(keys, values);
             const auto p = vector_phase();
             interleaved_product v(ValueGemm{}, Operands::as_values(v_tile), Ahead{});
@@ -114,32 +159,34 @@ private:
             ring.fill(keys, values);
             ring.release();
         }
-        const auto v_tile = Operands::as_values(ring.acquire(keys, values)[number<1>{}]);
         const auto p = vector_phase();
-        add_up(0, 1);
+        const auto v_tile = Operands::as_values(ring.acquire(keys, values)[number<1>{}]);
+        const index_t keys_left = work.key_end() - key0;
         ring.last_matrix_phase(
             [&] {
-                const auto product = last_product(o, p, v_tile, work.key_end() - key0);
+                const auto product = last_product(o, p, v_tile, keys_left, add_up);
                 product.wait_before_branch();
                 return product;
             },
-            [&] { return (key0 = work.next_key(key0)) < work.key_end(); }, keys, values);
+            [&] { return next_step(work, key0); });
     }
 
     /// The two halves never meet with a stage to spare, so keys past the end are cleared in
     /// registers.
-    template <class View>
+    template <class View, class Beside>
     CK_TILE_DEVICE static auto last_product(Output& o, const typename ValueGemm::a_tile& p,
-                                            const View& values, [[maybe_unused]] index_t keys) {
+                                            const View& values, [[maybe_unused]] index_t keys,
+                                            Beside beside) {
         if constexpr (Operands::v_is_operand) {
             auto v = ValueGemm::load_b(values);
             keys -= ValueGemm::b_distribution::calculate_index()[1];
             for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < keys ? x : T{}; });
+            beside(0, 1);
             return ValueGemm{}.mma(o, p, v);
         } else {
             interleaved_product v(ValueGemm{}, values, Ahead{});
             v.start();
-            return v.mma(o, p);
+            return v.mma(o, p, beside);
         }
     }
 };

@@ -61,6 +61,12 @@ public:
         work_.mask.apply(s, row0_, key0);
     }
 
+    /// The same for a block that is not among `plain_keys`, in a warp that others wait for.
+    CK_TILE_DEVICE void score_edge(ScoreTile& s, index_t key0) const {
+        score_unmasked(s, key0);
+        work_.mask.template apply<0, true>(s, row0_, key0);
+    }
+
     /// The same for a block that needs no mask.
     CK_TILE_DEVICE void score_unmasked(ScoreTile& s, index_t key0) const {
         if constexpr (is_fp8 && Work::packs_heads) {
@@ -124,13 +130,42 @@ public:
         return p;
     }
 
+    /// What `finish` and `store` read of the arguments.
+    struct Ending {
+        FmhaShape shape;
+        FmhaScores scores;
+        FmhaFwdResults results;
+    };
+
+    /// Reads them here, and moves on to the slice's part of the results. It is for a warp that is
+    /// waiting now, and whose end nothing will hide.
+    CK_TILE_DEVICE Ending ending() const {
+        FmhaFwdResults results = params_.results;
+        const float* const sinks = params_.scores.sinks;
+        const index_t columns = params_.shape.head_dim_v;
+        constexpr index_t keeps_heads = Work::packs_heads ? 1 : 0;
+        const index_t batch = slice().queries.batch, head = (1 - keeps_heads) * slice().head;
+
+        auto& [o, strides] = results.o;
+        index_t bytes = 0;
+        visit_fmha_output<Element>(results.type, [&]<class T>(T) { bytes = sizeof(T); });
+        o = held_uniform(static_cast<char*>(o) + strides.offset(batch, head) * bytes);
+        strides = {0, keeps_heads * strides.head, held_uniform(strides.row)};
+        results.type = held_uniform(results.type);
+        FmhaRowValues<float>& lse = results.lse;
+        lse = {held_uniform(lse.data + (lse.data != nullptr ? lse.offset(batch, head) : 0)), 0,
+               keeps_heads * lse.head_stride};
+        return {{.head_dim_v = held_uniform(columns)}, {.sinks = held_uniform(sinks)}, results};
+    }
+
     /// Gives `o` its final values, multiplied by `gain`, and stores each row's LSE.
-    template <register_tile Output>
-    CK_TILE_DEVICE void finish(Output& o, float gain = 1) {
+    /// This and `store` may be given the result of `ending`.
+    template <register_tile Output, class... Read>
+    CK_TILE_DEVICE void finish(Output& o, float gain = 1, const Read&... read) {
         const index_t batch = slice().batch;
         if constexpr (has_dropout) gain *= dropout_.rescale();
         if constexpr (has_fp8_keys) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
-        const float* const sinks = work_.split == 0 ? params_.scores.sinks : nullptr;
+        const float* const sinks = work_.split == 0 ? arguments(read...).scores.sinks : nullptr;
         const auto totals = softmax.finish(
             o,
             [&](index_t row) {
@@ -149,8 +184,8 @@ public:
             if (thread[1] != 0 || row >= slice().rows()) return;
             if (is_split())
                 *slice().row_value(work_.partial_denominators(params_), row) = total;
-            else if (params_.results.lse.data != nullptr)
-                *slice().row_value(params_.results.lse, row) = total.lse();
+            else if (arguments(read...).results.lse.data != nullptr)
+                *slice().row_value(arguments(read...).results.lse, row) = total.lse();
         });
     }
 
@@ -163,13 +198,13 @@ public:
     }
 
     /// Stores a finished `o` straight from its registers.
-    template <register_tile Output>
-    CK_TILE_DEVICE void store(const Output& o) const {
-        const index_t columns = params_.shape.head_dim_v;
-        FmhaOutput tensor = params_.results.o;
+    template <register_tile Output, class... Read>
+    CK_TILE_DEVICE void store(const Output& o, const Read&... read) const {
+        const index_t columns = arguments(read...).shape.head_dim_v;
+        FmhaOutput tensor = arguments(read...).results.o;
         if (is_split()) tensor = work_.partial_o(params_);
         visit_fmha_output<Element>(
-            is_split() ? fmha_output::fp32 : params_.results.type, [&]<class T>(T) {
+            is_split() ? fmha_output::fp32 : arguments(read...).results.type, [&]<class T>(T) {
                 constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
                 const auto matrix = slice().template query_matrix<T, vector>(tensor, columns);
                 store_wide_rows(matrix, {row0_, 0}, cast_tile<T>(o));
@@ -193,6 +228,10 @@ private:
                scales.k.value_or(1, batch, work.slice.head_k);
     }
 
+    CK_TILE_DEVICE const Params& arguments() const { return params_; }
+    CK_TILE_DEVICE static const Ending& arguments(const Ending& read) {
+        return read; // NOLINT(bugprone-return-const-ref-from-parameter): the caller holds it
+    }
     CK_TILE_DEVICE const auto& slice() const { return work_.slice; }
     CK_TILE_DEVICE bool is_split() const { return work_.is_split(); }
 

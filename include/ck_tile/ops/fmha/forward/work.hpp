@@ -5,6 +5,7 @@
 #include "ck_tile/core/pipeline/work/tile_order.hpp"
 #include "ck_tile/ops/fmha/block/mask.hpp"
 #include "ck_tile/ops/fmha/block/merge.hpp"
+#include "ck_tile/ops/fmha/forward/even_order.hpp"
 
 namespace ck_tile {
 
@@ -159,6 +160,19 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
                       blocks.first + static_cast<index_t>(count * (work.split + 1) / splits)};
         }
         blocks.first = work.mask.template first_seen<1, TileK>(blocks, work.row0, TileQ);
+        return work;
+    }
+
+    /// The same item, if `even` exists.
+    CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params,
+                                             const FmhaFwdEvenOrder& even, index_t position)
+        requires(!PacksHeads && !mask_type::has_holes)
+    {
+        const auto [batch, head, head_k, tile] = even[position];
+        const FmhaSequence queries{batch, 0, params.shape.seqlen_q},
+            keys{batch, 0, params.shape.seqlen_k};
+        FmhaFwdWork work(params, {{batch, head, head_k, 1, queries, keys}, tile * TileQ, 0, -1});
+        work.blocks = work.mask.template key_blocks<TileK>(work.row0, TileQ);
         return work;
     }
 
