@@ -223,4 +223,11 @@ CK_TILE_DEVICE T opaque(T value) {
     });
 }
 
+/// A `value` that all lanes share, computed here and held in scalar registers. The compiler would
+/// put off its computation, and its reads of a kernel's arguments, until it is used.
+template <class T>
+CK_TILE_DEVICE T held_uniform(T value) {
+    return warp_uniform(opaque(value));
+}
+
 } // namespace ck_tile

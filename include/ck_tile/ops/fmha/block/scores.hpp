@@ -22,13 +22,6 @@ CK_TILE_DEVICE float fast_tanh(float x) {
 
 } // namespace detail::fmha
 
-/// A `value` that all lanes share, computed here and held in scalar registers. The compiler would
-/// put off its computation, and its reads of a kernel's arguments, until it is used.
-template <class T>
-CK_TILE_DEVICE T held_uniform(T value) {
-    return warp_uniform(opaque(value));
-}
-
 /// The score steps of one `FmhaSlice`. Those that `Problem` lacks cost nothing.
 template <class Problem, bool PacksHeads = false>
 class BlockScores {
