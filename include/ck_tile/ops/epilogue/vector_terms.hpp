@@ -111,14 +111,20 @@ struct VectorTerms {
             const auto row_addends = load(rows, addends, addends_are_float, -0.0F);
             tile_elementwise_inout(
                 [&](float& x, float row, float column, float addend) {
-                    x = unpacked(__builtin_fmaf(x * (alpha * row), column, addend));
+                    x = in_place(unpacked(__builtin_fmaf(x * (alpha * row), column, addend)));
                 },
                 sums, row_factors.spread(sums), column_factors.spread(sums),
                 row_addends.spread(sums));
         }
         if (addends[1].data)
-            tile_elementwise_inout([](float& x, float addend) { x += addend; }, sums,
+            tile_elementwise_inout([](float& x, float addend) { x = in_place(x + addend); }, sums,
                                    column_addends.spread(sums));
+    }
+
+private:
+    /// On gfx11, clang would build a second tile of whole accumulators beside the first, and spill.
+    CK_TILE_DEVICE static float in_place(float result) {
+        return traits_of(compiling_target).wmma_repeats_operands ? opaque(result) : result;
     }
 };
 
