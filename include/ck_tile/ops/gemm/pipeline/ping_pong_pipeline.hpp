@@ -59,6 +59,11 @@ public:
             ring_.release();
         } while (ring_.has_steps());
         ring_.drain();
+        // Beside words of scales, the loop has no room for copies that an epilogue may ask for.
+        if constexpr (config.scale_words) {
+            upper_c = materialized(upper_c);
+            lower_c = materialized(lower_c);
+        }
         return bit_cast<c_tile>(array<half_tile, 2>{upper_c, lower_c});
     }
 
