@@ -88,7 +88,8 @@ struct VectorTerms {
     CK_TILE_DEVICE void apply(Tile& sums, index_t batch, multi_index<2> corner) const {
         auto values = tile_elementwise_in([](auto sum) { return static_cast<float>(sum); }, sums);
         apply(values, batch, corner);
-        sums = bit_cast<Tile>(values);
+        tile_elementwise_inout([](index_t& sum, float x) { sum = in_place(bit_cast<index_t>(x)); },
+                               sums, values);
     }
 
     /// `corner` is the tile's place in the matrix of `batch`.
@@ -123,7 +124,8 @@ struct VectorTerms {
 
 private:
     /// On gfx11, clang would build a second tile of whole accumulators beside the first, and spill.
-    CK_TILE_DEVICE static float in_place(float result) {
+    template <class T>
+    CK_TILE_DEVICE static T in_place(T result) {
         return traits_of(compiling_target).wmma_repeats_operands ? opaque(result) : result;
     }
 };
