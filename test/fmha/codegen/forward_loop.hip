@@ -59,6 +59,8 @@ FmhaFwdInstance instance() {
 // GFX942-NOT:      {{v_readfirstlane|s_cbranch_exec}}
 // GFX942:          buffer_load_dwordx4 v[{{[0-9:]+}}], v{{[0-9]+}}, s[{{[0-9:]+}}], 0 offen
 
+// GFX90A:          s_setprio 0
+// GFX90A:          Inner Loop Header
 // GFX90A:          s_setprio 1
 // GFX90A-COUNT-60: v_mfma_f32_32x32x8bf16_1k
 // GFX90A-NOT:      v_mfma
