@@ -77,7 +77,8 @@ private:
 template <class Output>
 struct VectorTerms {
     bool exist = false;
-    bool addends_are_float = true; ///< Rather than `Output`. The factors are always floats.
+    alignas(4) bool addends_are_float =
+        true; ///< Rather than `Output`. The factors are always floats.
     float alpha = 1;
     index_t lengths[2] = {};
     EpilogueVector factors[2] = {}, addends[2] = {};

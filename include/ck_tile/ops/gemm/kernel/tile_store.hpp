@@ -25,8 +25,11 @@ struct GemmTileStore {
     /// After `terms`, C is the bare sums as `Output`, in whole 16-byte vectors, and a tile spans
     /// under 2 GiB.
     bool is_simple;
-    bool keeps_sums;     ///< The same as `Sum`s and with no `terms`, as splits of K leave theirs.
-    bool only_activates; ///< C would be the bare sums but for an activation, if there is one.
+    /// The same as `Sum`s and with no `terms`, as splits of K leave theirs. Only a flag that begins
+    /// a word is read by a scalar load on every AMD target.
+    alignas(4) bool keeps_sums;
+    /// C would be the bare sums but for an activation, if there is one.
+    alignas(4) bool only_activates;
     index_t bare_alignment; ///< Of C's rows in bytes, if it is the bare sums. Otherwise 0.
     EpilogueWriter<Output, typename Problem::Functor> writer;
     VectorTerms<Rounded> terms; ///< These come before the writer's.
