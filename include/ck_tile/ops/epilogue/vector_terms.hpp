@@ -77,8 +77,8 @@ private:
 template <class Output>
 struct VectorTerms {
     bool exist = false;
-    alignas(4) bool addends_are_float =
-        true; ///< Rather than `Output`. The factors are always floats.
+    /// Rather than `Output`; factors are always floats. Aligned so that a scalar load reads it.
+    alignas(4) bool addends_are_float = true;
     float alpha = 1;
     index_t lengths[2] = {};
     EpilogueVector factors[2] = {}, addends[2] = {};
