@@ -2,7 +2,8 @@
 """Times how long a call of the installed package keeps the host busy, beside PyTorch's own.
 
 The tensors are tiny and nothing waits for the GPU, so a time is that of Python, the checks, the
-allocations and the launches. It is the median over batches of 100 calls.
+allocations and the launches. It is the median over batches of 100 calls. The functions take turns,
+so that a busy moment of the host slows them all alike, and the first turn only warms up.
 """
 
 import argparse
@@ -94,15 +95,12 @@ def layer_calls() -> Calls:
     }
 
 
-def microseconds(call: Callable[[], Any], batches: int) -> float:
-    times = []
-    for _ in range(batches + 1):
-        torch.cuda.synchronize()
-        began = time.perf_counter()
-        for _ in range(100):
-            call()
-        times.append((time.perf_counter() - began) / 100)
-    return statistics.median(times[1:]) * 1e6
+def microseconds(call: Callable[[], Any]) -> float:
+    torch.cuda.synchronize()
+    began = time.perf_counter()
+    for _ in range(100):
+        call()
+    return (time.perf_counter() - began) / 100 * 1e6
 
 
 def main() -> None:
@@ -114,8 +112,10 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.error("PyTorch sees no GPU, and under the emulator a call waits for its kernels")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
-    for name, call in (attention_calls() | layer_calls()).items():
-        print(f"{name:32}{microseconds(call, options.batches):7.1f} µs")
+    calls = attention_calls() | layer_calls()
+    _, *laps = ([microseconds(call) for call in calls.values()] for _ in range(options.batches + 1))
+    for name, *times in zip(calls, *laps, strict=True):
+        print(f"{name:32}{statistics.median(times):7.1f} µs")
 
 
 if __name__ == "__main__":
