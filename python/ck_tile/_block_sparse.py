@@ -1,14 +1,9 @@
 """`block_sparse_attention`, over the lists of blocks of PyTorch's `BlockMask`."""
 
-import torch
 from torch import Tensor
 
 from ._attention import Attention, attend, interleaves_heads, scale_of
-
-
-def as_int32(x: Tensor) -> Tensor:
-    """An int64 that does not fit must stay a bad count or index, and not wrap into a good one."""
-    return x.clamp(-1, 2**31 - 1).int() if x.dtype == torch.int64 else x
+from ._operator import as_int32
 
 
 def block_sparse_attention(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ._operator import Operator, autocast, register
+from ._operator import Operator, as_int32, autocast, register
 from ._quantized import QuantizedWeight
 
 
@@ -69,11 +69,6 @@ def moe_route(
     call = Route(logits=logits, top=top, by_sigmoid=scoring == "sigmoid", renormalise=renormalise)
     weights, ids = call()
     return weights, ids
-
-
-def as_int32(ids: Tensor) -> Tensor:
-    """An int64 id that names no expert must not wrap round to one that does."""
-    return ids.clamp(-1, 2**31 - 1).int() if ids.dtype == torch.int64 else ids
 
 
 def unpack(name: str, weights: Tensor | QuantizedWeight) -> tuple[Tensor, Tensor | None, list[int]]:

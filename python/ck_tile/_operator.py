@@ -317,3 +317,8 @@ def autocast(*tensors: Any) -> Sequence[Any]:
         return tensors
     dtype = torch.get_autocast_dtype(device)
     return [x.to(dtype) if x is not None and x.dtype in AUTOCAST else x for x in tensors]
+
+
+def as_int32(indices: Tensor) -> Tensor:
+    """An int64 that does not fit must stay a bad index, and not wrap round to a good one."""
+    return indices.clamp(-1, 2**31 - 1).int() if indices.dtype == torch.int64 else indices
