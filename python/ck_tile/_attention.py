@@ -99,6 +99,12 @@ class Problem(Scores):
             x = self.q.new_empty(size=shape, dtype=dtype)
         return x.zero_() if has_gaps else x
 
+    def allocate_like(self, x: Tensor, has_gaps: bool) -> Tensor:
+        """The same for the shape and type of `x`, in less time than naming them takes."""
+        if has_gaps or self.interleaves_heads:
+            return self.allocate(x.shape, x.dtype, has_gaps)
+        return torch.empty_like(x, memory_format=torch.contiguous_format)
+
     def batched(self) -> Sequence[str]:
         # The dropout mask depends on the place in the batch.
         if self.cu_seqlens_q is not None or self.dropout_state is not None:
@@ -163,13 +169,12 @@ class AttentionBackward(Problem):
     no_gradient = "there is no gradient of attention's gradients"
 
     def outputs(self) -> list[Tensor]:
-        q, dtype = self.q, self.q.dtype
-        has_gaps = self.query_ends is not None
+        q, has_gaps = self.q, self.query_ends is not None
         keys_have_gaps = self.key_starts is not None or self.key_ends is not None
         gradients = [
-            self.allocate(q.shape, dtype, has_gaps),
-            self.allocate(self.k.shape, dtype, keys_have_gaps),
-            self.allocate(self.v.shape, dtype, keys_have_gaps),
+            self.allocate_like(q, has_gaps),
+            self.allocate_like(self.k, keys_have_gaps),
+            self.allocate_like(self.v, keys_have_gaps),
         ]
         if self.wants_d_bias:
             if self.cu_seqlens_q is not None or self.bias is None:

@@ -38,7 +38,8 @@ Call::~Call() {
     }
 }
 
-void Call::enter_device(const Tensor& first, int device) {
+void Call::enter_device(const Tensor& first) {
+    const int device = first.device;
     first_name_ = first.name;
     if (attribute(first.object, "is_cuda"_name).ptr() == Py_True) {
         // These are what `torch.cuda.device` and compiled graphs call.
@@ -67,9 +68,9 @@ void Call::share_with_emulator(const Tensor& tensor) {
 
 Tensor Call::adopt(const char* name, nb::object object) {
     Tensor tensor(name, std::move(object));
-    const int device = nb::cast<int>(call_method(tensor.object, "get_device"_name));
+    const int device = tensor.device;
     if (tensors_.empty()) {
-        enter_device(tensor, device);
+        enter_device(tensor);
         tensors_.reserve(16);
     } else if (device != device_ ||
                (device == cpu && attribute(tensor.object, "is_cpu"_name).ptr() != Py_True)) {

@@ -60,7 +60,7 @@ public:
     void finish() const;
 
 private:
-    void enter_device(const Tensor& first, int device);
+    void enter_device(const Tensor& first);
     void share_with_emulator(const Tensor& tensor);
 
     static constexpr int cpu = -1; ///< As `Tensor.get_device` has it.

@@ -39,8 +39,8 @@ const ExchangeTable* find_exchange_table() {
     return table->major == 1 && table->view != nullptr ? table : nullptr;
 }
 
-/// Reads the shape, strides and address in one step, which is several times quicker than Python's
-/// methods. False if DLPack cannot describe the tensor.
+/// Reads the shape, strides, address and device in one step, which is several times quicker than
+/// Python's methods. False if DLPack cannot describe the tensor.
 bool read_through_dlpack(Tensor& x) {
     static const ExchangeTable* const table = find_exchange_table();
     nb::dlpack::dltensor view;
@@ -56,6 +56,9 @@ bool read_through_dlpack(Tensor& x) {
         x.strides.values[i] = view.strides[i];
     }
     x.data = static_cast<char*>(view.data) + view.byte_offset;
+    const int kind = view.device.device_type;
+    if (kind == nb::device::cuda::value || kind == nb::device::rocm::value)
+        x.device = view.device.device_id;
     return true;
 }
 
@@ -78,6 +81,7 @@ Tensor::Tensor(const char* name, nb::object given) : name(name), object(std::mov
         shape = read_dimensions(name, attribute(object, "shape"_name));
         strides = read_dimensions(name, call_method(object, "stride"_name));
         data = PyLong_AsVoidPtr(call_method(object, "data_ptr"_name).ptr());
+        device = nb::cast<int>(call_method(object, "get_device"_name));
     }
     for (int i = 0; i < shape.rank; ++i)
         if (shape[i] == 0) data = nullptr;
