@@ -4,6 +4,10 @@ ck_tile_add_device_test(test_ck_tile_gemm_universal
           mixed_test.cpp mixed_kernels.hip grouped_test.cpp scaled_test.cpp
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
 
+list(APPEND REGRESSION_TESTS test_ck_tile_gemm_grouped_sweep)
+ck_tile_add_device_test(test_ck_tile_gemm_grouped_sweep SOURCES grouped_sweep_test.cpp
+                        LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness)
+
 list(APPEND REGRESSION_TESTS test_ck_tile_gemm_scaled_variants)
 ck_tile_add_device_test(test_ck_tile_gemm_scaled_variants SOURCES scaled_test.cpp scaled_kernels.hip
                         LIBRARIES ck_tile_gemm_harness)

@@ -136,6 +136,44 @@ TEST_P(EachKindOfWeights, EveryPairOfFeatures) {
         }
 }
 
+// A capture fails on any allocation or wait, and leaves out whatever goes to another stream.
+TEST_P(EachKindOfWeights, AGraphRepeatsTheSameBits) {
+    runtime::stream_t stream = nullptr;
+    runtime::check(runtime::create_stream(&stream), "making a stream");
+    for (const MoeInstance& instance : instances_here(GetParam())) {
+        const MoeArgs shape{.tokens = 5,
+                            .hidden = 64,
+                            .intermediate = 32,
+                            .experts = 3,
+                            .top = 2,
+                            .type = instance.down.output};
+        Contents contents = random_contents(shape, shape.experts, 4);
+        contents.w1_scaling = contents.w2_scaling = scaling_for(instance, true);
+        contents.fp8_type = instance.down.b_input;
+        Layer layer(shape, contents);
+        ASSERT_TRUE(passes(layer.launch({&instance, 1}), layer));
+        const std::vector<double> direct = layer.output();
+
+        runtime::graph_t graph = nullptr;
+        runtime::graph_exec_t executable = nullptr;
+        runtime::check(runtime::begin_capture(stream), "capturing");
+        EXPECT_TRUE(layer.launch({&instance, 1}, stream).ok());
+        runtime::check(runtime::end_capture(stream, &graph), "capturing");
+        runtime::check(runtime::instantiate(&executable, graph), "instantiating");
+        const GemmWorkspace& workspace = layer.args.workspace;
+        runtime::check(runtime::memset_async(workspace.data, 0, workspace.bytes, stream),
+                       "clearing");
+        runtime::check(runtime::memset_async(layer.args.out, 0, 2 * direct.size(), stream),
+                       "clearing");
+        runtime::check(runtime::launch(executable, stream), "replaying");
+        runtime::check(runtime::synchronize(stream), "replaying");
+        EXPECT_EQ(layer.output(), direct) << instance.down.name().text;
+        runtime::check(runtime::destroy(executable), "cleaning up");
+        runtime::check(runtime::destroy(graph), "cleaning up");
+    }
+    runtime::check(runtime::destroy(stream), "cleaning up");
+}
+
 TEST(FusedMoe, OneMatrixAloneMayBeQuantised) {
     const MoeInstance dense = instances_here().front();
     const MoeArgs shape{.tokens = 5,
