@@ -5,11 +5,10 @@
 
 namespace ck_tile::detail {
 
-/// The current phase of `barrier` does not end before this lane's async copies so far have landed.
-/// This counts as no arrival, so it must come before the last one.
-CK_TILE_DEVICE void hold_for_lane_copies([[maybe_unused]] phase_barrier& barrier) {
+/// Arrives at `barrier` when this lane's async copies so far have landed.
+CK_TILE_DEVICE void arrive_after_lane_copies([[maybe_unused]] phase_barrier& barrier) {
 #if defined(__CUDA_ARCH__)
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier.address())
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier.address())
                  : "memory");
 #endif
 }

@@ -20,14 +20,16 @@ public:
 
     using ring::ring;
 
+    /// Each of the producer's lanes arrives for its side loads, and one more for the copy engine.
+    CK_TILE_DEVICE void initialize(index_t consumer_warps) { ring::initialize(consumer_warps, 33); }
+
     /// All lanes of a warp call this. `request(lds)` starts the side loads.
     template <class Request>
     CK_TILE_DEVICE void produce_by_warp(Request request, Loaders&... loaders) {
-        this->claim();
-        request(side_of(this->filling_.stage));
-        detail::hold_for_lane_copies(this->landed_[this->filling_.stage]);
-        warp_sync_lds();
+        const index_t stage = this->filling_.stage;
         ring::produce_by_warp(loaders...);
+        request(side_of(stage));
+        detail::arrive_after_lane_copies(this->landed_[stage]);
     }
     /// The side loads of `front()`.
     CK_TILE_DEVICE const char* front_side() const { return side_of(this->reading_.stage); }

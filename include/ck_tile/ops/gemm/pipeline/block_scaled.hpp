@@ -49,7 +49,8 @@ template <block_scaled_operand A, block_scaled_operand B>
 struct QuantizedGemm<A, B> {
     using defaults = gemm_configs<
         GemmConfig{gemm_tile_class::large}, GemmConfig{gemm_tile_class::medium},
-        GemmConfig{gemm_tile_class::medium, gemm_pipeline::producer_consumer, {128, 64}, {8, 1}, 7},
+        GemmConfig{gemm_tile_class::skinny, gemm_pipeline::producer_consumer, {128, 64}, {8, 1}, 7},
+        GemmConfig{gemm_tile_class::skinny, gemm_pipeline::producer_consumer, {64, 64}, {4, 1}, 12},
         GemmConfig{gemm_tile_class::skinny}, GemmConfig{gemm_tile_class::unaligned}>;
 
     template <target Target>
@@ -88,7 +89,8 @@ struct QuantizedGemm<A, B> {
     }
 
 private:
-    /// A step's own sums leave less room than a plain product has.
+    /// A step's own sums leave less room than a plain product has, and so does a scale for each
+    /// column of B.
     CK_TILE_HOST_DEVICE static constexpr GemmConfig with_usual_tile(const GemmConfig& config,
                                                                     const target_traits& traits) {
         using enum gemm_pipeline;
@@ -100,6 +102,7 @@ private:
         //                                                                   m    n    warps   stages
         if (config.tile_class == gemm_tile_class::unaligned) return config;
         if (config.pipeline == producer_consumer) {
+            if (large && B::block_mn == 1)                return with_tile(config, 128, 128, {8, 1}, 5, 1, 2);
             if (large)                                    return with_tile(config, 128, 256, {8, 1}, 4, 1, 2);
             if (skinny)                                   return with_tile(config, 64,  32,  {4, 1}, 16);
             return                                               with_tile(config, 128, 128, {8, 1}, 5);

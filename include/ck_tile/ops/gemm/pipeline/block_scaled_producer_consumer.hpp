@@ -34,6 +34,10 @@ class BlockScaledProducerConsumerPipeline {
     using Part = BlockScaledGemm<BlockGemm<Target, typename A::Element, typename B::Element,
                                            BlockGemmConfig{Config.tile.m, part_n, Config.tile.k,
                                                            Config.warps.m, Config.warps.n}>>;
+    using Sums = typename Part::c_tile;
+    /// A read of LDS among a step's products is slow, and holds up the products after it. So the
+    /// scales come first, unless there is one for each column of B, which takes too many registers.
+    static constexpr bool reads_scales_first = B::block_mn > 1;
 
 public:
     using ALoader = ScaledLoader<AValues, A>;
@@ -78,33 +82,48 @@ private:
         }
     }
 
-    /// While one warpgroup adds, the other has the matrix unit.
+    /// While one warpgroup adds, the other has the matrix unit. A step's last sums are added at
+    /// the start of the next, where that hides the latency of its barrier and its scales.
     CK_TILE_DEVICE c_tile multiply(const GemmWork& work) {
         const Part gemm;
         c_tile c{};
-        typename Part::c_tile sums{};
+        Sums sums{}, factors[parts]{};
         CK_TILE_NO_UNROLL
         for (index_t step = Policy::steps(work); step > 0; --step) {
             ring_.await();
             const auto [a, b] = ring_.front();
-            const char* const side = ring_.front_side();
+            const Sums last_factors = factors[parts - 1];
+            if constexpr (reads_scales_first) {
+                CK_TILE_UNROLL
+                for (index_t part = 0; part < parts; ++part) factors[part] = factors_of(part);
+            }
+            add(c, parts - 1, sums, last_factors);
             CK_TILE_UNROLL
             for (index_t part = 0; part < parts; ++part) {
                 const auto started =
                     gemm.multiply(sums, a, subtile<part_n, Config.tile.k>(b, part, 0));
-                const auto factors =
-                    Part::factors(Part::template load_scales<0>(AScales::view(side)),
-                                  Part::template load_scales<1>(
-                                      BScales::view(side + AScales::lds_bytes), part * part_n));
+                if constexpr (!reads_scales_first) factors[part] = factors_of(part);
                 started.wait();
-                if (part + 1 == parts) ring_.pop();
-                CK_TILE_UNROLL
-                for (index_t slot = 0; slot < sums.slot_count; ++slot)
-                    c.slots[part * sums.slot_count + slot] +=
-                        sums.slots[slot] * factors.slots[slot];
+                if (part + 1 < parts) add(c, part, sums, factors[part]);
             }
+            ring_.pop();
         }
+        add(c, parts - 1, sums, factors[parts - 1]);
         return c;
+    }
+
+    /// For a part of the ring's front.
+    CK_TILE_DEVICE Sums factors_of(index_t part) const {
+        const char* const side = ring_.front_side();
+        return Part::factors(
+            Part::template load_scales<0>(AScales::view(side)),
+            Part::template load_scales<1>(BScales::view(side + AScales::lds_bytes), part * part_n));
+    }
+
+    CK_TILE_DEVICE static void add(c_tile& c, index_t part, const Sums& sums, const Sums& factors) {
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < Sums::slot_count; ++slot)
+            c.slots[part * Sums::slot_count + slot] += sums.slots[slot] * factors.slots[slot];
     }
 
     Ring ring_;
