@@ -53,8 +53,18 @@ public:
         : zero_point_(word & repacked::zero_point_mask),
           scale_(bit_cast<float>(word - zero_point_)) {}
 
+    /// Whether `T` holds the scale exactly.
+    CK_TILE_DEVICE bool has_short_scale() const {
+        if constexpr (pair::is_half)
+            return scale_ == type_convert<float>(from_code<T>(pair::of(scale_, scale_)));
+        else
+            return (bit_cast<uint32_t>(scale_) & 0xffff) == 0;
+    }
+
+    /// `is_short` promises `has_short_scale()`, which saves sm_90a an instruction for each pair.
     CK_TILE_DEVICE void operator()([[maybe_unused]] uint32_t (&pairs)[4],
-                                   [[maybe_unused]] uint32_t word) const {
+                                   [[maybe_unused]] uint32_t word,
+                                   [[maybe_unused]] bool is_short = false) const {
 #if defined(__CUDA_ARCH__)
         // The float whose last place is 1, in both halves.
         constexpr uint32_t anchors = pair::is_half ? 0x64006400 : 0x43004300;
@@ -70,7 +80,8 @@ public:
             // With two constants, nvcc would make two instructions of this.
             asm("lop3.b32 %0, %0, 0x000f000f, %1, 0xea;" : "+r"(anchored) : "n"(anchors));
             const uint32_t steps = pair::add(anchored, offset);
-            pairs[i] = pair::fma(steps, head, pair::multiply(steps, tail));
+            pairs[i] = is_short ? pair::multiply(steps, head)
+                                : pair::fma(steps, head, pair::multiply(steps, tail));
         }
 #elif defined(__HIP_DEVICE_COMPILE__)
         // A nibble in the low byte of a half is a subnormal fp16, which v_fma_mix multiplies by an

@@ -2,6 +2,7 @@
 // dequantises into the A of wgmma.
 #pragma once
 
+#include "ck_tile/core/arch/lane_exchange.hpp"
 #include "ck_tile/core/arch/nvidia/wgmma.hpp"
 #include "ck_tile/core/pipeline/source/repacked_loader.hpp"
 
@@ -87,23 +88,48 @@ public:
         /// Part `part` of the tile along K, as the `packed_a` of `Product`.
         template <class Product>
         CK_TILE_DEVICE auto dequantized(index_t part) const {
-            constexpr index_t part_runs = Product::config.k / repacked::run;
-            typename Product::packed_a a;
-            CK_TILE_UNROLL
-            for (index_t i = 0; i < 2 * part_runs; ++i) {
-                const index_t run = part * part_runs + i / 2, half = i % 2;
-                uint32_t pairs[4];
-                detail::dequantizer<T, Element>{scales_[HasOneScale ? 0 : run][half]}(
-                    pairs, words_[run][half]);
-                CK_TILE_UNROLL
-                for (index_t pair = 0; pair < 4; ++pair)
-                    a.words[i / 2 * 8 + 2 * pair + half] = pairs[pair];
-            }
+            auto a =
+                has_short_scales() ? convert<Product, true>(part) : convert<Product, false>(part);
             detail::pin_registers(a.words.data);
             return a;
         }
 
     private:
+        using dequantizer = detail::dequantizer<T, Element>;
+
+        /// Of all the warp's rows. Most checkpoints' scales have the type of their activations.
+        CK_TILE_DEVICE bool has_short_scales() const {
+            if constexpr (source::is_mx) {
+                return false;
+            } else {
+                bool has_long = false;
+                CK_TILE_UNROLL
+                for (index_t i = 0; i < (HasOneScale ? 2 : 2 * runs); ++i)
+                    has_long |= !dequantizer{scales_[i / 2][i % 2]}.has_short_scale();
+                return !warp_any(has_long);
+            }
+        }
+
+        template <class Product, bool HasShortScales>
+        CK_TILE_DEVICE auto convert(index_t part) const {
+            constexpr index_t part_runs = Product::config.k / repacked::run;
+            typename Product::packed_a a;
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < 2 * part_runs; ++i) {
+                const index_t run = part * part_runs + i / 2, half = i % 2;
+                const dequantizer dequantize{scales_[HasOneScale ? 0 : run][half]};
+                uint32_t pairs[4];
+                if constexpr (HasShortScales && !source::is_mx)
+                    dequantize(pairs, words_[run][half], true);
+                else
+                    dequantize(pairs, words_[run][half]);
+                CK_TILE_UNROLL
+                for (index_t pair = 0; pair < 4; ++pair)
+                    a.words[i / 2 * 8 + 2 * pair + half] = pairs[pair];
+            }
+            return a;
+        }
+
         uint32_t words_[runs][2], scales_[runs][2]; ///< Of a lane's two rows.
     };
 

@@ -87,8 +87,8 @@ CK_TILE_HOST_DEVICE constexpr GemmConfig four_bit_gemm_config(target where, gemm
     const gemm_store store = is_direct ? gemm_store::direct : gemm_store::lds;
     //                                                 tile             warps  stages   blocks
     if (traits.has_bulk_copy) {
-        if (skinny)       return {size, producer_consumer, {16,  128, 128}, {1, 8}, 6,  store, 1};
-        if (!large)       return {size, producer_consumer, {64,  128, 128}, {1, 8}, 7,  store, 1};
+        if (skinny)       return {size, producer_consumer, {16,  128, 128}, {1, 16}, 8, store, 1};
+        if (!large)       return {size, producer_consumer, {64,  128, 128}, {1, 16}, 6, store, 1};
         return                   {size, producer_consumer, {256, 128, 64},  {1, 8}, 5,  store, 1};
     }
     if (traits.matrix == matrix_unit::mfma) {
@@ -116,6 +116,7 @@ template <class T, class Weights>
 struct QuantizedGemm<T, Weights> {
     using defaults =
         gemm_configs<GemmConfig{gemm_tile_class::large}, GemmConfig{gemm_tile_class::medium},
+                     GemmConfig{gemm_tile_class::skinny, gemm_pipeline::producer_consumer, {32}},
                      GemmConfig{gemm_tile_class::skinny}>;
 
     template <target Target>
