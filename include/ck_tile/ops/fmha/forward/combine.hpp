@@ -29,12 +29,18 @@ struct FmhaCombineKernel {
 
     CK_TILE_DEVICE void operator()(const FmhaCombineParams& argument) const {
         const FmhaCombineParams& params = first_argument_in_place(argument);
+        let_next_kernel_start();
+        join_rows(params);
+        // Even if no block has a row, this kernel must not end before the forward one.
+        if (get_block_id() == get_grid_size() - 1) wait_for_previous_kernel();
+    }
+
+private:
+    /// The list and the lengths are older than the forward kernel, so a block finds its first row
+    /// while that runs.
+    CK_TILE_DEVICE static void join_rows(const FmhaCombineParams& params) {
         const FmhaShape& shape = params.shape;
         const auto& [list, partials] = params.sources[blockIdx.y];
-        let_next_kernel_start();
-        // The list and the lengths are older than the forward kernel, so a block finds its first
-        // row while that runs.
-        if (get_block_id() == get_grid_size() - 1) wait_for_previous_kernel();
         CK_TILE_NO_UNROLL
         for (std::uint32_t position = get_block_id();; position += get_grid_size()) {
             const std::uint32_t matrix = list.exists() ? 0 : position / shape.seqlen_q;
@@ -59,7 +65,6 @@ struct FmhaCombineKernel {
         }
     }
 
-private:
     /// `parts` is at the row's first split.
     CK_TILE_DEVICE static void join(const FmhaCombineParams& params, const FmhaFwdPartials& parts,
                                     const ragged_item& item, const FmhaSequence& queries,
