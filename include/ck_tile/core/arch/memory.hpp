@@ -142,13 +142,18 @@ CK_TILE_DEVICE bits<8> load_bits_transposed([[maybe_unused]] const void* pointer
 
 /// sm_90a's async copy, for which each lane names both addresses. It counts once in `s_waitcnt`'s
 /// vmcnt. Unless `inside` it reads nothing and writes zeros; unless `wanted` it writes nothing.
-template <index_t Bytes>
+/// With `WholeLine`, a copy of 16 bytes brings all 128 around them into the L2 cache.
+template <index_t Bytes, bool WholeLine = false>
 CK_TILE_DEVICE void copy_to_lds([[maybe_unused]] std::uint32_t to,
                                 [[maybe_unused]] const void* from, [[maybe_unused]] bool inside,
                                 [[maybe_unused]] bool wanted = true) {
 #if defined(__CUDA_ARCH__)
     if (wanted) {
-        if constexpr (Bytes == 16)
+        if constexpr (Bytes == 16 && WholeLine)
+            asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to),
+                         "l"(from), "r"(inside ? 16 : 0)
+                         : "memory");
+        else if constexpr (Bytes == 16)
             asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                          "r"(inside ? 16 : 0)
                          : "memory");

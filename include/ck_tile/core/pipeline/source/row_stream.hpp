@@ -8,7 +8,7 @@ namespace ck_tile::detail {
 
 /// The counterpart of `global_buffer` for lanes whose addresses may be any distance apart.
 struct lane_addresses {
-    /// What a lane reads in place of an element that is missing.
+    /// What a lane loads to its registers in place of an element that is missing.
     CK_TILE_DEVICE static const char* zeros() {
         alignas(widest_access_bytes) static const char bytes[widest_access_bytes] = {};
         return bytes;
@@ -19,14 +19,21 @@ struct lane_addresses {
         return load_bits<Bytes, address_space_enum::global>(address);
     }
 
+    /// A direct load makes its own zeros.
+    struct place {
+        const char* address; ///< Not read unless the element `exists`.
+        bool exists;
+    };
+
+    /// Memory delivers half a line no faster than a whole one. The rest of a short row's line is
+    /// usually the next head's, which another block is about to read.
     template <index_t Bytes, index_t Count>
-    CK_TILE_DEVICE static void load_to_lds(const char* const* addresses, void* lds,
-                                           std::uint32_t skip_bytes) {
+    CK_TILE_DEVICE static void load_to_lds(const place* from, void* lds, std::uint32_t skip_bytes) {
         const std::uint32_t destination = lds_address(lds) + skip_bytes + get_lane_id() * Bytes;
         CK_TILE_UNROLL
         for (index_t i = 0; i < Count; ++i)
-            copy_to_lds<Bytes>(destination + i * Bytes * get_warp_size(), addresses[i],
-                               addresses[i] != zeros());
+            copy_to_lds<Bytes, true>(destination + i * Bytes * get_warp_size(), from[i].address,
+                                     from[i].exists);
     }
 };
 
@@ -47,7 +54,7 @@ class tile_stream<scattered_rows<T>, Config, Accesses> {
 public:
     CK_TILE_DEVICE tile_stream(const scattered_rows<T>& source, const tile_place& place,
                                index_t /*margin*/ = 0)
-        : thread_(opaque(get_thread_id())), row_(place.row), begin_(place.row_begin),
+        : thread_(own_thread()), row_(place.row), begin_(place.row_begin),
           end_(min(source.rows, place.row_end)),
           columns_(min(source.columns, place.column_end) - place.column) {
         check_block_has_warps<Config.warps>();
@@ -58,7 +65,7 @@ public:
 
     CK_TILE_DEVICE static lane_addresses buffer(index_t /*access*/) { return {}; }
 
-    CK_TILE_DEVICE const char* offset(index_t access) const {
+    CK_TILE_DEVICE auto offset(index_t access) const {
         const multi_index<2> at = Accesses::position(thread_, access);
         // The lanes of an access lie within `page_granule` rows, so all choose the same lookup.
         const array<std::uint64_t, lookups> all = addresses_;
@@ -68,8 +75,11 @@ public:
         row = warp_shuffle(row, at[0] & (warp_size - 1));
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the address has come from another lane
         const char* const start = reinterpret_cast<const char*>(row);
-        return row != 0 && at[1] < columns_ ? start + at[1] * element_bytes
-                                            : lane_addresses::zeros();
+        const bool exists = row != 0 && at[1] < columns_;
+        if constexpr (Config.method == load_method::direct)
+            return lane_addresses::place{start + at[1] * element_bytes, exists};
+        else
+            return exists ? start + at[1] * element_bytes : lane_addresses::zeros();
     }
 
     CK_TILE_DEVICE void advance(index_t tiles = 1) {
@@ -82,6 +92,12 @@ public:
     CK_TILE_DEVICE static void clip() {}
 
 private:
+    /// A loop that starts several walks would hold every position in a register, unless this is
+    /// hidden. A lone warp has few, and its walks over one table can then share their lookups.
+    CK_TILE_DEVICE static index_t own_thread() {
+        return Config.warps == 1 ? get_lane_id() : opaque(get_thread_id());
+    }
+
     struct found_row {
         word page;
         index_t row; ///< In the page, or -1 if it is not to be read.
