@@ -92,6 +92,16 @@ TEST(RaggedWork, PutsTheLongestFirstAndCutsNoneBeyondAShare) {
     }
 }
 
+TEST(RaggedWork, ThatIsBoundByMemoryTakesOneRound) {
+    constexpr ragged_limits limits{100, 1000, 400, true};
+    EXPECT_EQ(list(std::vector<Sequence>(15, {2, 500, 64, 1}), limits).header.items, 90);
+    EXPECT_EQ(list(std::vector<Sequence>(35, {2, 500, 64, 1}), limits).header.items, 70);
+    // A share is 130 steps, and a piece may be a quarter longer.
+    std::vector<Sequence> uneven(21, {2, 149, 64, 1});
+    uneven[7].steps = 3499;
+    EXPECT_EQ(list(uneven, limits).header.items, 2 * (20 + 22));
+}
+
 TEST(RaggedWork, CutsLessToKeepItsLimits) {
     const std::vector<Sequence> one{{2, 1000, 64, 3}};
     EXPECT_GT(list(one, {100, 1000, 400}).header.items, 90);

@@ -13,6 +13,9 @@ struct ragged_limits {
     index_t resident_blocks = 1; ///< How many items run at once. Pieces are cut to keep them busy.
     index_t most_items = 0;      ///< The grid, if each block takes one item.
     index_t most_partials = 0;   ///< The room for partial results, in `ragged_size::results`' unit.
+    /// Half of the resident blocks can use all of the memory's bandwidth. They then need not end
+    /// together, and fewer pieces save their starts and ends.
+    bool is_memory_bound = false;
 };
 
 /// A place in the list. Each `first` counts over the places before it.

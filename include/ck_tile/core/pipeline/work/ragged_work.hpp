@@ -72,7 +72,7 @@ struct ragged_work {
         };
         all = block_scan(all, scratch).total;
 
-        float piece = longest_piece(all, limits.resident_blocks);
+        float piece = longest_piece(all, limits);
         for (;; piece *= 1.25F) {
             counts needed{};
             for_each_size([&](index_t, const ragged_size& size) {
@@ -178,9 +178,18 @@ private:
     };
 
     /// The steps that an item should not exceed.
-    CK_TILE_DEVICE static float longest_piece(const load& all, index_t resident_blocks) {
-        const auto blocks = static_cast<float>(resident_blocks);
+    CK_TILE_DEVICE static float longest_piece(const load& all, const ragged_limits& limits) {
+        const auto blocks = static_cast<float>(limits.resident_blocks);
         const float share = all.steps / blocks;
+        if (limits.is_memory_bound) {
+            // Long items run from start to end, while short ones take turns beside them.
+            if (all.longest * all.tiles > 1.25F * all.steps)
+                return max(all.steps / max(blocks - all.tiles, 0.8F * blocks), 1.0F);
+            // Items that are alike would all start and end together, so they get one round.
+            if (all.tiles <= blocks)
+                return max(__builtin_ceilf(all.longest / __builtin_floorf(blocks / all.tiles)),
+                           1.0F);
+        }
         // Rounding up adds under one piece to each tile, so these pieces all run at once.
         if (4 * all.tiles <= blocks) return max(all.steps / (blocks - all.tiles), 1.0F);
         if (all.tiles <= blocks && all.longest <= 1.15F * share) return all.longest + 1;
