@@ -145,6 +145,29 @@ public:
     /// What each row's denominator is relative to, in the units of a score tile.
     CK_TILE_DEVICE Rows<> references() const { return reference_; }
 
+    /// The denominators so far, as a lane holds them.
+    struct Sums {
+        Rows<> reference, sum;
+    };
+    CK_TILE_DEVICE Sums sums() const { return {reference_, sum_}; }
+
+    /// Adds what another softmax of the same rows has found of other keys. Only `join` and `finish`
+    /// may follow.
+    template <register_tile Output>
+    CK_TILE_DEVICE void join(Output& output, const Sums& other, const Output& other_output) {
+        const Rows<> most = tile_elementwise_in(larger{}, Rows<>(reference_), other.reference);
+        const auto factor = [&](float from, float to) {
+            return to == -infinity() ? 1 : fast_exp2((from - to) * to_base2_);
+        };
+        const Rows<> own = tile_elementwise_in(factor, Rows<>(reference_), most);
+        const Rows<> others = tile_elementwise_in(factor, other.reference, most);
+        const auto add = [](float x, float a, float y, float b) { return x * a + y * b; };
+        sum_ = tile_elementwise_in(add, Rows<>(sum_), own, other.sum, others);
+        output = tile_elementwise_in(add, output, broadcast_tile<key_dim>(own, output),
+                                     other_output, broadcast_tile<key_dim>(others, output));
+        reference_ = most;
+    }
+
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
     /// is a score without a value, or -inf. Both get the row's number within the tile.
     template <register_tile Output, class Sink, class Gain>
