@@ -18,6 +18,7 @@ set(REGRESSION_TESTS
   test_ck_tile_fmha_quickstart_bwd
   test_ck_tile_fmha_quickstart_fwd
   test_ck_tile_fmha_ragged_counts
+  test_ck_tile_fmha_shared_keys
   test_ck_tile_fmha_variant
   test_ck_tile_fmha_variant_example
   test_ck_tile_install_consumers

@@ -38,6 +38,11 @@ ck_tile_add_device_test(test_ck_tile_fmha_block_sparse_fwd SOURCES program.cpp
 ck_tile_add_device_test(test_ck_tile_fmha_block_sparse_bwd SOURCES program.cpp block_sparse.cpp
   DEFINES FMHA_PASS=backward FMHA_PRECISION="bf16" LIBRARIES ${libraries})
 
+ck_tile_add_library(ck_tile_fmha_shared_keys SOURCES shared_keys.hip LIBRARIES ck_tile_prebuilt)
+ck_tile_add_device_test(test_ck_tile_fmha_shared_keys SOURCES program.cpp
+  DEFINES FMHA_PASS=forward FMHA_PRECISION="bf16" ARGS --gtest_filter=Long.*
+  LIBRARIES ck_tile_fmha_sweep $<TARGET_OBJECTS:ck_tile_fmha_shared_keys> ck_tile_fmha_shared_keys)
+
 ck_tile_add_program_test(test_ck_tile_fmha_example OUTPUT "^valid:y"
   COMMAND tile_example_fmha_bwd -prec=bf16 -b=1 -h=2 -h_k=1 -s=70 -d=64 -mask=b -p_drop=0.1)
 ck_tile_add_program_test(test_ck_tile_fmha_example_unknown_flag ONCE STATUS -1 OUTPUT "unknown flag -dbias"

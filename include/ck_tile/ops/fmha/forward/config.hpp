@@ -29,6 +29,8 @@ struct FmhaFwdConfig {
     /// the kernel is `FmhaFwdWideRelay`, whose blocks have 64 rows and form a cluster if `tile_q`
     /// is more.
     index_t column_warps = 1;
+    /// Each warp has all the rows and its own part of `tile_k`, in `FmhaFwdSharedKeys`.
+    bool shares_keys = false;
 
     friend constexpr bool operator==(const FmhaFwdConfig&, const FmhaFwdConfig&) = default;
 };

@@ -4,6 +4,7 @@
 #include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/ops/fmha/forward/multistage.hpp"
 #include "ck_tile/ops/fmha/forward/ping_pong.hpp"
+#include "ck_tile/ops/fmha/forward/shared_keys.hpp"
 #include "ck_tile/ops/fmha/forward/wide.hpp"
 
 namespace ck_tile {
@@ -14,8 +15,10 @@ template <target Target, class Problem, FmhaFwdConfig Config, class Schedule = v
 struct FmhaFwdKernel {
     using Own = std::conditional_t<
         Config.ping_pong, FmhaFwdPingPong<Target, Problem, Config>,
-        std::conditional_t<(Config.column_warps > 1), FmhaFwdWide<Target, Problem, Config>,
-                           FmhaFwdMultistage<Target, Problem, Config>>>;
+        std::conditional_t<
+            (Config.column_warps > 1), FmhaFwdWide<Target, Problem, Config>,
+            std::conditional_t<Config.shares_keys, FmhaFwdSharedKeys<Target, Problem, Config>,
+                               FmhaFwdMultistage<Target, Problem, Config>>>>;
     using Pipeline = std::conditional_t<std::is_void_v<Schedule>, Own, Schedule>;
     static constexpr target kTarget = Target;
     static constexpr index_t kBlockSize = Config.warps * get_warp_size<Target>();
