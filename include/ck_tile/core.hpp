@@ -17,6 +17,8 @@
 #include "ck_tile/core/pipeline/ring/register_ring.hpp"
 #include "ck_tile/core/pipeline/ring/stage_ring.hpp"
 #include "ck_tile/core/pipeline/ring/tile_exchange.hpp"
+#include "ck_tile/core/pipeline/ring/warp_exchange.hpp"
+#include "ck_tile/core/pipeline/ring/warp_ring.hpp"
 #include "ck_tile/core/pipeline/ring/warpgroup_relay.hpp"
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
 #include "ck_tile/core/pipeline/source/idle_loader.hpp"

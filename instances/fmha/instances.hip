@@ -36,6 +36,8 @@ constexpr FmhaFeatures general(FmhaFeatures features = {}) {
 
 [[maybe_unused]] constexpr FmhaFeatures small_pages{.paged = true, .small_pages = true};
 [[maybe_unused]] constexpr FmhaFeatures fp8_pages{.paged = true, .fp8_cache = true};
+[[maybe_unused]] constexpr FmhaFeatures capped_fp8_pages{
+    .soft_cap = true, .paged = true, .fp8_cache = true};
 
 [[maybe_unused]] constexpr FmhaFeatures latent_pages{.paged = true, .v_in_k = true};
 
@@ -46,6 +48,13 @@ template <class Problem, bool IsShort, target... Targets>
 void add_one_tile(target_list<Targets...> /*targets*/) {
     const FmhaFwdInstance list[] = {
         fmha_fwd_instance<Targets, Problem, fmha_fwd_config<Targets, Problem>(IsShort)>()...};
+    prebuilt::add<FmhaFwdInstance>(list);
+}
+
+template <class Problem, target... Targets>
+void add_shared_keys(target_list<Targets...> /*targets*/) {
+    detail::fmha::fwd_list list;
+    (detail::fmha::add_shared_keys_instances<Targets, Problem>(list), ...);
     prebuilt::add<FmhaFwdInstance>(list);
 }
 #endif
@@ -87,6 +96,15 @@ struct Selection {
         if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(std::min(HeadDim, wide)))
             add_one_tile<FmhaProblem<T, HeadDim, std::min(HeadDim, wide), Features>, IsShort>(
                 listed_targets{});
+#endif
+    }
+
+    /// Only the forward kernels whose warps share out the keys, on the targets that have any.
+    template <class T, FmhaFeatures Features, index_t HeadDim>
+    static void add_decoders() {
+#if FMHA_FORWARD
+        if constexpr ((std::is_same_v<T, Types> || ...) && is_selected(HeadDim))
+            add_shared_keys<FmhaProblem<T, HeadDim, HeadDim, Features>>(listed_targets{});
 #endif
     }
 
@@ -165,6 +183,10 @@ struct Selection {
             add_tile<T, fp8_pages, short_queries, 64>();
             add<T, fp8_pages, 128>();
             add_tile<T, fp8_pages, short_queries, 256>();
+            add_decoders<T, fp8_pages, 64>();
+            add_decoders<T, fp8_pages, 256>();
+            add_decoders<T, capped_fp8_pages, 128>();
+            add_decoders<T, capped_fp8_pages, 256>();
             add<T, general({.unaligned = true, .fp8_cache = true}), largest>();
         }
     }
@@ -178,6 +200,8 @@ struct Selection {
             add<bf16_t, plain, 128>();
             add<bf16_t, general(), forward ? 128 : 64>();
             add_tile<bf16_t, fp8_pages, short_queries, 64>();
+            add_decoders<bf16_t, with_paging, 64>();
+            add_decoders<bf16_t, fp8_pages, 128>();
             add_tile<bf16_t, latent_pages, short_queries, 576>();
             add<half_t, any_alignment, 64>();
             add<half_t, column_major, 32>();

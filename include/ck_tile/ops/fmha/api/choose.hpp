@@ -424,7 +424,8 @@ struct attention_call {
                                   !may_split || !kernels[i]->can_split ? fixed
                                   : args.deterministic                 ? by_sequence
                                                                        : by_batch,
-                                  resident_tiles(*kernels[i], device.compute_units));
+                                  resident_tiles(*kernels[i], device.compute_units),
+                                  kernels[i]->shares_keys);
             has_list &= lengths_vary || (may_split && part.partial_rows > 0);
             plan.workspace_bytes = workspace_end(args, part);
         }

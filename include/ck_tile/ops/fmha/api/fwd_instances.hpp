@@ -6,6 +6,7 @@
 #include "ck_tile/ops/fmha/api/fwd_bulk_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_launch.hpp"
 #include "ck_tile/ops/fmha/api/fwd_wide_launch.hpp"
+#include "ck_tile/ops/fmha/forward/shared_keys_config.hpp"
 
 namespace ck_tile {
 
@@ -21,10 +22,11 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
     using namespace detail::fmha;
     constexpr bool is_bulk = Config.method == load_method::bulk, is_wide = Config.column_warps > 1;
     constexpr index_t packing_keys = is_bulk && !is_wide ? producer_packing_keys : 0;
-    FmhaFwdInstance instance{.name = is_wide            ? (is_bulk ? "wide_relay" : "wide")
-                                     : is_bulk          ? "producer_consumer"
-                                     : Config.ping_pong ? "ping_pong"
-                                                        : "multistage",
+    FmhaFwdInstance instance{.name = is_wide              ? (is_bulk ? "wide_relay" : "wide")
+                                     : is_bulk            ? "producer_consumer"
+                                     : Config.shares_keys ? "shared_keys"
+                                     : Config.ping_pong   ? "ping_pong"
+                                                          : "multistage",
                              .arch = Target,
                              .serves = FmhaCoverage::of<Problem>(),
                              .tile_q = Config.tile_q,
@@ -34,7 +36,8 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
                              .can_split = true,
                              .accepts = is_bulk ? accepts_bulk_fwd : nullptr,
                              .workspace_bytes = fwd_workspace_bytes,
-                             .packing_keys = packing_keys};
+                             .packing_keys = packing_keys,
+                             .shares_keys = Config.shares_keys};
     instance.serves.any_page_size =
         Config.looks_up_rows || Config.copies_elements || needs_element_copies(Problem::features);
     if constexpr (is_bulk && is_wide) {
@@ -64,7 +67,14 @@ constexpr FmhaFwdInstance fmha_fwd_instance() {
 
 namespace ck_tile::detail::fmha {
 
-using fwd_list = instance_list<FmhaFwdInstance, 3 * listed_targets::size>;
+using fwd_list = instance_list<FmhaFwdInstance, 5 * listed_targets::size>;
+
+template <target Target, class Problem, index_t Rows = 8>
+constexpr void add_shared_keys_instances(fwd_list& list) {
+    constexpr FmhaFwdConfig config = fmha_fwd_shared_keys_config<Target, Problem>(Rows);
+    if constexpr (config.tile_q > 0) list.push(fmha_fwd_instance<Target, Problem, config>());
+    if constexpr (Rows < 32) add_shared_keys_instances<Target, Problem, 2 * Rows>(list);
+}
 
 template <target Target, class Problem>
 constexpr void add_fwd_instances(fwd_list& list) {
@@ -75,6 +85,7 @@ constexpr void add_fwd_instances(fwd_list& list) {
         if constexpr (long_queries.tile_q > short_queries.tile_q)
             list.push(fmha_fwd_instance<Target, Problem, long_queries>());
         list.push(fmha_fwd_instance<Target, Problem, short_queries>());
+        add_shared_keys_instances<Target, Problem>(list);
         constexpr FmhaFwdConfig short_steps =
             fmha_fwd_defaults<Target, Problem>(false).with_short_steps(long_queries);
         if constexpr (short_steps != long_queries) {

@@ -106,7 +106,7 @@ inline std::size_t workspace_end(const FmhaFwdArgs& args, const FmhaFwdPart& par
 
 /// Has a part listed on the device by `rule`. False if its numbers could pass 30 bits.
 inline bool list_part(FmhaFwdPart& part, const FmhaFwdArgs& args, fmha_split_rule rule,
-                      index_t resident_blocks) {
+                      index_t resident_blocks, bool is_memory_bound) {
     const FmhaShape& shape = args.shape;
     part.rule = rule;
 
@@ -140,7 +140,7 @@ inline bool list_part(FmhaFwdPart& part, const FmhaFwdArgs& args, fmha_split_rul
     }
     part.is_listed = true;
     part.limits = {resident_blocks, static_cast<index_t>(tiles + more_items),
-                   static_cast<index_t>(part.partial_rows)};
+                   static_cast<index_t>(part.partial_rows), is_memory_bound};
     return max(tiles + more_items, part.partial_rows) < 1 << 30;
 }
 

@@ -66,6 +66,7 @@ struct FmhaFwdInstance {
     double relative_time = 1; ///< Of a tile, over what its size and `serves` suggest.
     /// Where a kernel is listed only to waste fewer keys than another, that one's `tile_k`.
     index_t usual_tile_k = 0;
+    bool shares_keys = false; ///< See `FmhaFwdConfig`. Such a kernel is bound by memory.
 };
 
 /// One backward pass for one target, with the kernels that run before and after the main one.
