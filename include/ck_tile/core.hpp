@@ -10,6 +10,7 @@
 #include "ck_tile/core/arch/vector.hpp"
 #include "ck_tile/core/numeric/fast_divisor.hpp"
 #include "ck_tile/core/numeric/philox.hpp"
+#include "ck_tile/core/pipeline/ring/flexible_ring.hpp"
 #include "ck_tile/core/pipeline/ring/held_tile.hpp"
 #include "ck_tile/core/pipeline/ring/partial_sums.hpp"
 #include "ck_tile/core/pipeline/ring/ping_pong_ring.hpp"

@@ -1,7 +1,7 @@
 ck_tile_add_host_test(test_ck_tile_gemm_plan SOURCES plan_test.cpp scales_plan_test.cpp)
 ck_tile_add_device_test(test_ck_tile_gemm_universal
   SOURCES sweep_test.cpp field_test.cpp arithmetic_test.cpp custom_test.cpp custom_kernels.hip
-          mixed_test.cpp mixed_kernels.hip grouped_test.cpp scaled_test.cpp
+          mixed_test.cpp mixed_kernels.hip grouped_test.cpp scaled_test.cpp flexible_test.cpp
   LIBRARIES ck_tile_gemm_instances ck_tile_gemm_harness ${CMAKE_DL_LIBS})
 
 list(APPEND REGRESSION_TESTS test_ck_tile_gemm_grouped_sweep)

@@ -164,6 +164,45 @@ TEST(GemmPlan, FillsTheLastTurnOfACopyEngineKernel) {
     EXPECT_EQ(width(2048, 1024), 128);
 }
 
+GemmPlan flexible_plan(const GemmArgs& args) {
+    constexpr runtime::device_info hopper{"an H100", "sm_90a", 132, 32, 232448, 0, 0};
+    static const GemmInstance flexible = [] {
+        GemmInstance made =
+            instance(gemm_tile_class::large, gemm_pipeline::producer_consumer, {128, 256, 64}, 4);
+        made.where = target::sm_90a;
+        made.config.is_flexible = made.can_persist = made.has_ragged_rows = true;
+        return made;
+    }();
+    return gemm_plan(args, {&flexible, 1}, hopper);
+}
+
+TEST(GemmPlan, FitsAFlexibleTileToTheShape) {
+    const GemmTiling even = flexible_plan(problem(8192, 8192, 8192)).tiling;
+    EXPECT_GT(even.m * even.n, 128 * 192);
+    EXPECT_EQ(even.cluster, 2);
+    // Whole warpgroups would pad these rows by more than half.
+    GemmArgs args = problem(168, 132 * 128, 4096);
+    EXPECT_TRUE(flexible_plan(args).tiling.is_transposed);
+    EXPECT_EQ(flexible_plan(args).tiling.n, 168);
+    args.epilogue.beta = 1;
+    args.split_k = 1;
+    EXPECT_FALSE(flexible_plan(args).tiling.is_transposed);
+    EXPECT_GT(flexible_plan(problem(256, 256, 65536)).args.split_k, 8);
+}
+
+TEST(GemmPlan, KeepsAFlexibleTileWithinItsKernel) {
+    for (const long_index_t m : {0L, 1L, 63L, 65L, 1000L, 100'000L, gemm_max_size})
+        for (const long_index_t n : {0L, 1L, 8L, 257L, 30'000L})
+            for (const long_index_t k : {0L, 8L, 20'000L}) {
+                const GemmPlan plan = flexible_plan(problem(m, n, k));
+                ASSERT_TRUE(plan.outcome.ok()) << plan.outcome.message();
+                const GemmTiling& tiling = plan.tiling;
+                EXPECT_TRUE((tiling.m == 64 || tiling.m == 128) && tiling.n % 8 == 0 &&
+                            tiling.n > 0 && tiling.n <= 256 && tiling.cluster <= 2)
+                    << m << " x " << n << " x " << k;
+            }
+}
+
 TEST(GemmPlan, PrefersStepsOfAWholeCacheLineOnCdna) {
     const GemmInstance tiles[] = {
         instance(gemm_tile_class::large, gemm_pipeline::compute, {256, 256, 32}, 2),

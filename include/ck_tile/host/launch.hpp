@@ -19,6 +19,14 @@ constexpr index_t block_size_of() {
         return 256;
 }
 
+template <class Kernel>
+constexpr index_t cluster_size_of() {
+    if constexpr (requires { Kernel::kClusterSize; })
+        return Kernel::kClusterSize;
+    else
+        return 1;
+}
+
 /// The same functor under another name, so that the linker keeps one kernel for each `Tag`.
 template <class Kernel, class Tag>
 struct tagged_kernel : Kernel {};
@@ -28,6 +36,13 @@ struct kernel_launcher {
     dim3 grid, block;
     std::size_t dynamic_lds_bytes;
     tuple<Arguments...> arguments;
+    index_t cluster_size = cluster_size_of<Kernel>();
+
+    /// On sm_90a, for a kernel that leaves the size of its clusters to the launch.
+    kernel_launcher& in_clusters_of(index_t blocks) {
+        cluster_size = blocks;
+        return *this;
+    }
 
     /// Launches on `stream`.
     status enqueue(runtime::stream_t stream) const {
@@ -69,9 +84,10 @@ private:
                 return error;
         cudaLaunchAttribute attributes[2] = {};
         cudaLaunchConfig_t launch{grid, block, lds_bytes, stream, attributes, 0};
-        if constexpr (requires { requires Kernel::kClusterSize > 1; }) {
+        if (cluster_size > 1) {
             attributes[launch.numAttrs].id = cudaLaunchAttributeClusterDimension;
-            attributes[launch.numAttrs++].val.clusterDim = {Kernel::kClusterSize, 1, 1};
+            attributes[launch.numAttrs++].val.clusterDim = {static_cast<unsigned>(cluster_size), 1,
+                                                            1};
         }
         if constexpr (requires { Kernel::kWaitsOnDevice; } || requires { Kernel::kWaitsItself; }) {
             attributes[launch.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -1,6 +1,7 @@
 // Prepares, on the host, what a tile loader reads from.
 #pragma once
 
+#include "ck_tile/core/pipeline/source/flexible_bulk_loader.hpp"
 #include "ck_tile/core/pipeline/source/tile_loader.hpp"
 #include "ck_tile/host/runtime.hpp"
 #include "ck_tile/host/status.hpp"
@@ -89,7 +90,7 @@ status require_short_span(const char* what, long_index_t rows, long_index_t row_
 } // namespace detail
 
 /// Sets `source`, which must then be passed as a kernel argument, for a `Loader` that walks
-/// `matrix`. A loader of pages takes one too.
+/// `matrix`. A loader of pages takes one too. A `flexible_bulk_source` must have its `length`.
 template <class Loader, class T, class Source>
 status make_tile_source(Source& source, const matrix_batch<T>& matrix) {
     const matrix_batch<const T> readable{
@@ -101,6 +102,19 @@ status make_tile_source(Source& source, const matrix_batch<T>& matrix) {
             return make_tile_source<typename Loader::dense>(source.pool, matrix);
         else
             return make_tile_source<Loader>(source.pool, matrix);
+    } else if constexpr (std::is_same_v<Source, flexible_bulk_source>) {
+#if defined(CK_TILE_RUNTIME_CUDA)
+        using Dense = typename Loader::dense;
+        const auto encode = [&](bulk_source& encoded, index_t box_rows) {
+            return detail::encode_tensor_map<typename Loader::element>(encoded, readable, box_rows,
+                                                                       Dense::box_columns);
+        };
+        if (Dense::config.along == 0) return encode(source.whole, Dense::box_rows);
+        const index_t last_rows = matrix.rows % source.length;
+        CK_TILE_RETURN_IF_FAILED(encode(source.whole, last_rows > 0 ? last_rows : source.length));
+        source.edge = source.whole.map;
+        if (last_rows > 0 && last_rows < matrix.rows) return encode(source.whole, source.length);
+#endif
     } else if constexpr (Loader::method == load_method::bulk) {
 #if defined(CK_TILE_RUNTIME_CUDA)
         return detail::encode_tensor_map<typename Loader::element>(

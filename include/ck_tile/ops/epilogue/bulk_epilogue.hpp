@@ -42,9 +42,7 @@ public:
         drain();
         for_each_piece(tile, lds, [&](multi_index<2> at, const char* buffer) {
             warp_sync_lds();
-            const matrix_batch<Output> part{rest.data + at[0] * rest.row_stride + at[1],
-                                            rest.rows - at[0], rest.columns - at[1],
-                                            rest.row_stride};
+            const matrix_batch<Output> part = part_of(rest, at);
             if (alignment >= 16)
                 store_by_lanes<16>(part, buffer);
             else if (alignment >= 4)
@@ -52,6 +50,70 @@ public:
             else
                 store_by_lanes<sizeof(Output)>(part, buffer);
         });
+    }
+
+    /// Both ways, for a tile of 16 whole rows a warp whose columns end with those of `rest`, which
+    /// is aligned to 16 bytes. The lanes store what is left after the whole pieces.
+    CK_TILE_DEVICE static void store_columns(const bulk_source& matrix, const tile_place& corner,
+                                             const matrix_batch<Output>& rest, const Tile& tile,
+                                             char* lds) {
+        constexpr index_t width = piece::lengths::at(1);
+        const index_t warp = get_uniform_warp_id() % distribution::warp_count, row = 16 * warp;
+        const auto buffer = [&](index_t part) {
+            return lds + (2 * warp + part % 2) * Storer::lds_bytes;
+        };
+        CK_TILE_UNROLL
+        for (index_t part = 0; part < pieces; ++part) {
+            if (part * width >= rest.columns) return;
+            await_buffer(part == 0);
+            warp_sync_lds();
+            store_tile(Storer::view(buffer(part)), rounded_piece(tile, part));
+            publish_lds_writes();
+            warp_sync_lds();
+            if ((part + 1) * width > rest.columns) break;
+            if (row < rest.rows && elect_lane())
+                Storer::store(matrix,
+                              {corner.row + row, corner.column + part * width, corner.inner},
+                              buffer(part));
+        }
+        const index_t whole = rest.columns / width;
+        store_by_lanes<16>(part_of(rest, {row, whole * width}), buffer(whole));
+    }
+
+    /// The same into the transposed matrix, whose `corner` and `rest` these are. A warpgroup turns
+    /// its pieces together, so that each warp stores 16 rows of 128 bytes. It uses the hardware
+    /// barriers from 1 on.
+    CK_TILE_DEVICE static void store_transposed(const bulk_source& matrix, const tile_place& corner,
+                                                const matrix_batch<Output>& rest, const Tile& tile,
+                                                char* lds) {
+        constexpr index_t side = 64;
+        static_assert(piece::lengths::at(1) == side, "ck_tile: only 16-bit results are transposed");
+        const index_t group = get_uniform_warp_id() % distribution::warp_count / 4,
+                      warp = get_uniform_warp_id() % 4;
+        const group_barrier barrier{1 + group, 128};
+        const auto square = [&](index_t part) {
+            return lds + (2 * group + part % 2) * 4 * Storer::lds_bytes;
+        };
+        CK_TILE_UNROLL
+        for (index_t part = 0; part < pieces; ++part) {
+            if (part * side >= rest.rows) break;
+            await_buffer(part == 0);
+            barrier.arrive_and_wait();
+            const auto view =
+                make_lds_view<Output, make_lds_layout(side, side, sizeof(Output))>(square(part));
+            store_tile(subtile<16, side>(transposed(view), warp, 0), rounded_piece(tile, part));
+            publish_lds_writes();
+            barrier.arrive_and_wait();
+            const index_t row = part * side + 16 * warp;
+            if (row + 16 <= rest.rows && elect_lane())
+                Storer::store(matrix,
+                              {corner.row + row, corner.column + group * side, corner.inner},
+                              square(part) + warp * Storer::lds_bytes);
+        }
+        const index_t row = rest.rows & -16;
+        if (row < rest.rows && row / 16 % 4 == warp)
+            store_by_lanes<16>(part_of(rest, {row, group * side}),
+                               square(row / side) + warp * Storer::lds_bytes);
     }
 
     /// The same for any view of 16-byte vectors, at whose row `row0` the tile starts.
@@ -78,23 +140,38 @@ public:
     }
 
 private:
+    CK_TILE_DEVICE static auto rounded_piece(const Tile& tile, index_t part) {
+        static_distributed_tensor<typename Tile::DataType, piece> values;
+        CK_TILE_UNROLL
+        for (index_t slot = 0; slot < piece::slot_count; ++slot)
+            values.slots[slot] = tile.slots[part * piece::slot_count + slot];
+        return cast_tile<Output>(values);
+    }
+
+    /// Waits for the store before the latest, or for `both`.
+    CK_TILE_DEVICE static void await_buffer(bool both) {
+        if (both)
+            wait_bulk_store_reads<0>();
+        else
+            wait_bulk_store_reads<1>();
+    }
+
+    CK_TILE_DEVICE static matrix_batch<Output> part_of(const matrix_batch<Output>& rest,
+                                                       multi_index<2> at) {
+        return {rest.data + at[0] * rest.row_stride + at[1], rest.rows - at[0],
+                rest.columns - at[1], rest.row_stride};
+    }
+
     /// Calls `send(at, buffer)` when this lane has written its share of the piece at `at`.
     template <class Send>
     CK_TILE_DEVICE static void for_each_piece(const Tile& tile, char* lds, Send send) {
         const index_t warp = get_uniform_warp_id() % distribution::warp_count;
         CK_TILE_UNROLL
         for (index_t part = 0; part < pieces; ++part) {
-            static_distributed_tensor<typename Tile::DataType, piece> values;
-            CK_TILE_UNROLL
-            for (index_t slot = 0; slot < piece::slot_count; ++slot)
-                values.slots[slot] = tile.slots[part * piece::slot_count + slot];
             char* const buffer = lds + (2 * warp + part % 2) * Storer::lds_bytes;
-            if (part == 0 && pieces % 2 == 1)
-                wait_bulk_store_reads<0>();
-            else
-                wait_bulk_store_reads<1>();
+            await_buffer(part == 0 && pieces % 2 == 1);
             warp_sync_lds();
-            store_tile(Storer::view(buffer), cast_tile<Output>(values));
+            store_tile(Storer::view(buffer), rounded_piece(tile, part));
             send(distribution::element_of(warp, 0, part * piece::slot_count), buffer);
         }
     }

@@ -90,6 +90,29 @@ struct GemmConfig {
     bool widens_first = false;
     /// On the scaled MFMA: loads the MX scales of four rows at once, so they must be adjacent.
     bool scale_words = false;
+    /// `producer_consumer`, for 16-bit types: each call chooses a `GemmTiling` within `tile`.
+    bool is_flexible = false;
+};
+
+/// How a launch divides C among its blocks. Only a flexible kernel's differs from its `GemmConfig`.
+struct GemmTiling {
+    static constexpr index_t row_unit = 64, column_unit = 8; ///< Of a flexible tile.
+
+    index_t m = 0, n = 0; ///< One block's tile.
+    index_t cluster = 1;  ///< Blocks along M that share the loads of B.
+    /// The kernel computes C' = B' A', and the other members describe that product.
+    bool is_transposed = false;
+    bool streams_a = false, streams_b = false; ///< The cache is told to drop this operand first.
+
+    CK_TILE_HOST_DEVICE static constexpr GemmTiling of(const GemmConfig& config) {
+        return {config.tile.m, config.tile.n, config.cluster > 1 ? config.cluster : 1};
+    }
+    /// Unless B has adjacent K, a finer step would start its tiles within sectors of the cache.
+    CK_TILE_HOST_DEVICE static constexpr index_t column_unit_for(bool b_along_k) {
+        return b_along_k ? column_unit : 2 * column_unit;
+    }
+    /// Of a whole cluster's tile.
+    CK_TILE_HOST_DEVICE constexpr index_t rows() const { return m * cluster; }
 };
 
 constexpr const char* name_of(gemm_layout layout) {

@@ -152,7 +152,7 @@ resolve_gemm_config(GemmConfig config, gemm_layout a_layout, gemm_layout b_layou
     const auto fill = [](index_t& field, index_t value) { field = field != 0 ? field : value; };
     // The usual occupancy may not be possible with another tile.
     fill(config.blocks_per_cu, facts.is_usual ? usual.blocks_per_cu : 1);
-    fill(config.cluster, facts.is_usual ? usual.cluster : 1);
+    fill(config.cluster, facts.is_usual && !config.is_flexible ? usual.cluster : 1);
     fill(config.tile.m, usual.m);
     fill(config.tile.n, usual.n);
     fill(config.tile.k, usual.k_bytes / facts.element_bytes);

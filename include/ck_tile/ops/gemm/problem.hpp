@@ -42,6 +42,12 @@ public:
     using KernelInput = std::conditional_t<is_transposed, GemmInputs<B, A>, GemmInputs<A, B>>;
     using KernelALayout = std::conditional_t<is_transposed, Flipped<BLayout>, ALayout>;
     using KernelBLayout = std::conditional_t<is_transposed, Flipped<ALayout>, BLayout>;
+    /// The problem of the kernel that computes the transpose of this kernel's result, for A and B
+    /// of one type. It is this one if both are K-contiguous or neither is.
+    using Transposed = std::conditional_t<
+        KernelALayout::value != KernelBLayout::value, GemmProblem,
+        GemmProblem<Input, Output, Flipped<KernelBLayout>, Flipped<KernelALayout>,
+                    tensor_layout::gemm::RowMajor, Functor>>;
 };
 
 /// A `GemmProblem` whose batches are groups along M or K.

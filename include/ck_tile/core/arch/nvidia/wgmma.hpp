@@ -89,17 +89,27 @@ CK_TILE_DEVICE uint64_t advance_descriptor(uint64_t descriptor, index_t bytes) {
     return (descriptor & ~0xffffffffULL) | (static_cast<uint32_t>(descriptor) + bytes / 16);
 }
 
-/// Keeps the compiler from moving reads or writes of these registers across this point.
-template <class T, index_t Count>
+/// Keeps the compiler from moving reads or writes of these registers, or of the first `Most`,
+/// across this point.
+template <index_t Most = 256, class T, index_t Count>
 CK_TILE_DEVICE void pin_registers([[maybe_unused]] T (&registers)[Count]) {
 #if defined(__CUDA_ARCH__)
     CK_TILE_UNROLL
-    for (index_t i = 0; i < Count; ++i) {
+    for (index_t i = 0; i < min(Count, Most); ++i) {
         if constexpr (std::is_same_v<T, float>)
             asm volatile("" : "+f"(registers[i])::"memory");
         else
             asm volatile("" : "+r"(registers[i])::"memory");
     }
+#endif
+}
+
+/// Gives these registers unspecified values, at no cost.
+template <index_t Count>
+CK_TILE_DEVICE void forget_registers([[maybe_unused]] float (&registers)[Count]) {
+#if defined(__CUDA_ARCH__)
+    CK_TILE_UNROLL
+    for (index_t i = 0; i < Count; ++i) asm volatile("" : "=f"(registers[i]));
 #endif
 }
 

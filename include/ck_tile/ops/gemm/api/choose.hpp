@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/gemm/api/cost_model.hpp"
+#include "ck_tile/ops/gemm/api/tilings.hpp"
 #include "ck_tile/ops/gemm/api/validate.hpp"
 
 namespace ck_tile::detail {
@@ -163,6 +164,7 @@ struct gemm_call {
         double cost = __builtin_inf(), partial_bytes = 0;
         index_t split_k = 1;
         stream_k cut{};
+        GemmTiling tiling{}; ///< If it is not the instance's own.
     };
 
     status validate() {
@@ -186,6 +188,7 @@ struct gemm_call {
             consider(best, instance, given.split_k > 0 ? given.split_k : entry->split_k);
             return best;
         }
+        if (instance.config.is_flexible && !given.stream_k) return cost_of_flexible(instance);
         // A copy engine's several tile widths fill the last round without a second launch.
         if (given.stream_k || !traits_of(family).has_bulk_copy)
             for (index_t pieces = 2; pieces <= 64; pieces *= 2) consider(best, instance, 1, pieces);
@@ -216,6 +219,7 @@ struct gemm_call {
         plan.chiplets = device.chiplets;
         plan.estimated_cycles = best.cost;
         plan.cut = best.cut;
+        plan.tiling = best.tiling.m > 0 ? best.tiling : GemmTiling::of(plan.instance->config);
         for (index_t i = 0; i < plan.instance->functor_input_count; ++i) {
             const GemmTensor& input = given.epilogue.functor.inputs[i];
             CK_TILE_REQUIRE(input.type == plan.instance->functor_inputs[i],
@@ -228,6 +232,21 @@ struct gemm_call {
     [[nodiscard]] double tiles_of(const GemmConfig& config) const {
         return 1.0 * gemm_parts(plan.args.m, config.tile.m) *
                gemm_parts(plan.args.n, config.tile.n) * given.batch;
+    }
+
+    /// Each split has many tilings to price, so this stops once two in a row have not helped.
+    way cost_of_flexible(const GemmInstance& instance) {
+        way best;
+        consider(best, instance, 1);
+        const double most = min(device.compute_units / max(tiles_of(instance.config), 1.0),
+                                1.0 * plan.args.k / instance.config.tile.k);
+        for (index_t splits = 2, misses = 0; splits <= most && misses < 2;
+             splits += 1 + splits / 5) {
+            const double before = best.cost;
+            consider(best, instance, splits);
+            misses = best.cost < before ? 0 : misses + 1;
+        }
+        return best;
     }
 
     /// The sizes are not known here, so this prices equal groups that are a quarter larger than the
@@ -264,9 +283,9 @@ struct gemm_call {
         const index_t cluster = max(config.cluster, 1);
         stream_k cut;
         if (most_pieces > 0 && blocks <= most_blocks)
-            cut = plan_stream_k(gemm_tile_order(args, config).size(), static_cast<index_t>(steps),
-                                max(device.compute_units * config.blocks_per_cu / cluster, 1),
-                                most_pieces);
+            cut = plan_stream_k(
+                gemm_tile_order(args, GemmTiling::of(config)).size(), static_cast<index_t>(steps),
+                max(device.compute_units * config.blocks_per_cu / cluster, 1), most_pieces);
         const double bytes =
             args.split_k == 1
                 ? 4.0 * cut.size() * cluster * config.tile.m * config.tile.n
@@ -275,11 +294,14 @@ struct gemm_call {
         // Unasked, stream-K must promise a twentieth more speed.
         const double margin = most_pieces > 0 && !is_demanded ? 1.05 : 1;
         const gemm_copies copies = gemm_copies::of(instance, args);
+        priced_tiling priced{.cycles = 0};
+        if (blocks > 0 && blocks <= gemm_most_flexible_tiles && config.is_flexible &&
+            most_pieces == 0)
+            priced = choose_gemm_tiling(instance, args, steps, device.compute_units);
+        else if (blocks > 0)
+            priced.cycles = estimate_gemm_cycles(instance, args, steps, device.compute_units, cut);
         double cycles =
-            blocks == 0
-                ? 0
-                : margin * estimate_gemm_cycles(instance, args, steps, device.compute_units, cut) +
-                      estimate_copy_cycles(instance, copies, device.compute_units);
+            margin * priced.cycles + estimate_copy_cycles(instance, copies, device.compute_units);
         // A demanded split that does not fit is the last resort, and the call then says what it
         // needs.
         const bool fits = copies.end(bytes) == 0 ||
@@ -287,7 +309,7 @@ struct gemm_call {
         if (!fits) cycles *= 0x1p40;
         if (blocks + cut.size() <= most_blocks && cycles < best.cost &&
             (fits || (is_demanded && copies.end(bytes) <= gemm_max_span)))
-            best = {cycles, bytes, args.split_k, cut};
+            best = {cycles, bytes, args.split_k, cut, priced.tiling};
     }
 };
 

@@ -39,15 +39,15 @@ struct GemmInstance {
         if (config.cluster > 1) std::snprintf(cluster, sizeof cluster, "_c%d", config.cluster);
         const instance_name a = a_scaling.name(input), b = b_scaling.name(b_input);
         const bool is_mixed = __builtin_strcmp(a.text, b.text) != 0;
-        name.append("%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s%s%s", a.text,
-                    is_mixed ? "x" : "", is_mixed ? b.text : "", name_of(output),
-                    *name_of(a_layout),
-                    b_layout == gemm_layout::repacked ? 'q' : *name_of(b_layout),
-                    name_of(config.pipeline), config.tile.m, config.tile.n, config.tile.k,
-                    config.warps.m, config.warps.n, config.stages, cluster, name_of(config.store),
-                    config.lane_shuffles ? "_shuffles" : "", config.scale_words ? "_words" : "",
-                    config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "",
-                    config.widens_first ? "_widened" : "");
+        name.append(
+            "%s%s%s_%s_%c%c_%s_%dx%dx%d_w%dx%d_s%d%s_%s%s%s%s%s%s", a.text, is_mixed ? "x" : "",
+            is_mixed ? b.text : "", name_of(output), *name_of(a_layout),
+            b_layout == gemm_layout::repacked ? 'q' : *name_of(b_layout), name_of(config.pipeline),
+            config.tile.m, config.tile.n, config.tile.k, config.warps.m, config.warps.n,
+            config.stages, cluster, name_of(config.store), config.is_flexible ? "_flexible" : "",
+            config.lane_shuffles ? "_shuffles" : "", config.scale_words ? "_words" : "",
+            config.tile_class == gemm_tile_class::unaligned ? "_unaligned" : "",
+            config.widens_first ? "_widened" : "");
         return name;
     }
 };
@@ -68,6 +68,7 @@ struct GemmPlan : operator_plan<GemmArgs, GemmInstance> {
     double estimated_cycles = 0; ///< The cost model's figure. It ranks plans and predicts no time.
     stream_k cut = {};           ///< The tiles that stream-K cuts, if any.
     GemmCopy a_copy = {}, b_copy = {}; ///< They lie after the partial sums.
+    GemmTiling tiling = {};
 };
 
 /// Why `where` cannot multiply `type`, or null if it can.
@@ -90,10 +91,9 @@ constexpr long_index_t gemm_parts(long_index_t length, long_index_t part) {
 }
 
 /// The tiles of a launch, each a whole cluster's. Their number must fit in an `index_t`.
-constexpr tile_order gemm_tile_order(const GemmArgs& args, const GemmConfig& config) {
-    return {static_cast<index_t>(
-                gemm_parts(args.m, long_index_t{config.tile.m} * max(config.cluster, 1))),
-            static_cast<index_t>(gemm_parts(args.n, config.tile.n)),
+constexpr tile_order gemm_tile_order(const GemmArgs& args, const GemmTiling& tiling) {
+    return {static_cast<index_t>(gemm_parts(args.m, tiling.rows())),
+            static_cast<index_t>(gemm_parts(args.n, tiling.n)),
             static_cast<index_t>(args.batch * args.split_k)};
 }
 

@@ -166,11 +166,18 @@ constexpr GemmConfig narrower_bulk_config(GemmConfig narrower, target_list<Targe
                               {}, Problem::KernelALayout::value, Problem::KernelBLayout::value)
                               .pipeline == narrower.pipeline) ||
                          ...);
-    // Widths that are no multiple of 64 suit only a B with adjacent K, and are tuned for 16 bits.
-    const bool suits =
-        narrower.tile.n % 64 == 0 || (sizeof(storage_t<typename Problem::KernelInput::B>) == 2 &&
-                                      Problem::KernelBLayout::value == gemm_layout::column_major);
-    return is_fed && suits ? narrower : GemmConfig{};
+    return is_fed ? narrower : GemmConfig{};
+}
+
+/// Whether one flexible kernel serves `Problem` in place of all the aligned tiles.
+template <class Problem, target... Targets>
+constexpr bool suits_flexible_kernel(target_list<Targets...>) {
+    using Input = typename Problem::KernelInput;
+    return sizeof(storage_t<typename Input::A>) == 2 && Problem::grouping == gemm_grouping::none &&
+           ((resolve_gemm_config<Targets, Input>({}, Problem::KernelALayout::value,
+                                                 Problem::KernelBLayout::value)
+                 .pipeline == gemm_pipeline::producer_consumer) &&
+            ...);
 }
 
 template <class Problem, bool WithRivals, GemmConfig... Configs, target... Targets>
@@ -201,7 +208,7 @@ GemmInstances gemm_instances_to_tune() {
 
 /// Compiles one kernel of `Problem` for each of `Configs` and each listed target that can run it.
 /// Without `Configs` it compiles the default of each `gemm_tile_class` for tuning, and for a copy
-/// engine up to four more tiles, which together suit any call.
+/// engine two more tiles or, in 16 bits, one flexible kernel instead. Together they suit any call.
 template <class Problem, GemmConfig... Configs>
 GemmInstances gemm_instances() {
     using Input = typename Problem::KernelInput;
@@ -210,14 +217,14 @@ GemmInstances gemm_instances() {
     else if constexpr (is_quantized_v<Input>)
         return detail::gemm_instances_of<Problem>(
             typename QuantizedGemm<typename Input::A, typename Input::B>::defaults{});
+    else if constexpr (detail::suits_flexible_kernel<Problem>(listed_targets{}))
+        return gemm_instances<
+            Problem, GemmConfig{.pipeline = gemm_pipeline::producer_consumer, .is_flexible = true},
+            GemmConfig{gemm_tile_class::unaligned}>();
     else
         return gemm_instances_to_tune<
             Problem, GemmConfig{gemm_tile_class::large},
-            detail::narrower_bulk_config<Problem>({.tile = {.n = 224}, .cluster = 2},
-                                                  listed_targets{}),
             detail::narrower_bulk_config<Problem>({.tile = {.n = 192}, .cluster = 2},
-                                                  listed_targets{}),
-            detail::narrower_bulk_config<Problem>({.tile = {.n = 160}, .stages = 5},
                                                   listed_targets{}),
             detail::narrower_bulk_config<Problem>({.tile = {.n = 128}, .stages = 6},
                                                   listed_targets{}),

@@ -60,6 +60,11 @@ status make_gemm_operand(typename Loader::source& source, char name, const GemmA
     }
 }
 
+/// Goes between the call's arguments and those of a kernel with `tiling`, either way.
+inline GemmArgs turned(const GemmArgs& args, const GemmTiling& tiling) {
+    return tiling.is_transposed ? transposed(args) : args;
+}
+
 /// The same GEMM with its bare sums going to the workspace, one matrix for each batch and split.
 inline GemmArgs into_workspace(GemmArgs args) {
     const long_index_t stride = gemm_partial_stride(args.n);
@@ -74,11 +79,11 @@ inline GemmArgs into_workspace(GemmArgs args) {
 template <class Accumulator, class Output, class Functor>
 status launch_gemm_reduction(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmReduceKernel<Accumulator, Output, Functor>;
-    const GemmArgs& args = plan.args;
-    const GemmConfig& config = plan.instance->config;
     const bool is_cut = plan.cut.tiles > 0;
-    const auto rows = static_cast<index_t>(is_cut ? config.tile.m * config.cluster : args.m);
-    const auto columns = static_cast<index_t>(is_cut ? config.tile.n : args.n);
+    // The sums of a split lie as C does, and those of stream-K as the kernel's tiles do.
+    const GemmArgs args = is_cut ? plan.args : turned(plan.args, plan.tiling);
+    const auto rows = static_cast<index_t>(is_cut ? plan.tiling.rows() : args.m);
+    const auto columns = static_cast<index_t>(is_cut ? plan.tiling.n : args.n);
     const auto count = static_cast<index_t>(is_cut ? plan.cut.tiles : args.batch);
     const index_t parts = is_cut ? plan.cut.pieces : args.k == 0 ? 0 : args.split_k;
     const long_index_t stride = gemm_partial_stride(columns);
@@ -91,7 +96,7 @@ status launch_gemm_reduction(const GemmPlan& plan, runtime::stream_t stream) {
         rows * stride,
         count,
         rows * stride * parts};
-    const tile_order order = is_cut ? gemm_tile_order(args, config) : tile_order{};
+    const tile_order order = is_cut ? gemm_tile_order(args, plan.tiling) : tile_order{};
     constexpr index_t grid_limit = 65535;
     const dim3 grid(gemm_parts(columns, Kernel::kBlockSize * Kernel::width), min(rows, grid_limit),
                     min(count, grid_limit));
@@ -108,7 +113,10 @@ void set_gemm_items(Items& items, const GemmPlan& plan, const tile_order& order)
     if constexpr (Grouping == gemm_grouping::none) {
         const long_index_t steps =
             gemm_parts(gemm_parts(k, plan.instance->config.tile.k), args.split_k);
-        items = {{order, static_cast<index_t>(steps), plan.cut, plan.chiplets}, k, args.split_k};
+        static_cast<tile_work&>(items) = {order, static_cast<index_t>(steps), plan.cut,
+                                          plan.chiplets};
+        items.k = k;
+        items.splits = args.split_k;
     } else if constexpr (Grouping == gemm_grouping::m) {
         items = {{{args.groups.ends, order.slices, static_cast<index_t>(args.m)},
                   order.tiles_n,
@@ -130,6 +138,24 @@ status make_ragged_step_source(bulk_source& source, const GemmInput& input, long
                                       static_cast<index_t>(k), input.stride});
 }
 
+/// Gives a flexible kernel the plan's tiling. Fewer rows than a tile has leave room for more
+/// stages.
+template <class Pipeline, class Arguments>
+void set_gemm_tiling(Arguments& arguments, const GemmPlan& plan) {
+    const GemmTiling& tiling = plan.tiling;
+    auto& items = arguments.items;
+    items.m = static_cast<index_t>(plan.args.m);
+    items.n = static_cast<index_t>(plan.args.n);
+    items.tiling = tiling;
+    items.stages = Pipeline::Ring::stages_for(min(tiling.m, items.m), tiling.n);
+    arguments.a.length = tiling.m;
+    arguments.b.length = tiling.n;
+    arguments.a.is_read_once = tiling.streams_a;
+    arguments.b.is_read_once = tiling.streams_b;
+    arguments.store.partial_rows = tiling.rows();
+    arguments.store.partial_columns = tiling.n;
+}
+
 template <target Target, class Problem, GemmConfig Config>
 status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
     using Kernel = GemmKernel<Target, Problem, Config>;
@@ -145,6 +171,7 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
 
     if (args.k > 0) {
         typename Kernel::Arguments arguments{};
+        if constexpr (Config.is_flexible) set_gemm_tiling<Pipeline>(arguments, plan);
         if constexpr (Problem::grouping == gemm_grouping::k && Kernel::kOwnsTileLoop) {
             CK_TILE_RETURN_IF_FAILED(make_ragged_step_source<typename Pipeline::ALoader>(
                 arguments.a, args.a, args.k, args.m));
@@ -156,21 +183,25 @@ status launch_gemm(const GemmPlan& plan, runtime::stream_t stream) {
             CK_TILE_RETURN_IF_FAILED(
                 make_gemm_operand<typename Pipeline::BLoader, B>(arguments.b, 'b', args));
         }
-        const tile_order order = gemm_tile_order(args, Config);
+        const tile_order order = gemm_tile_order(args, plan.tiling);
         set_gemm_items<Problem::grouping>(arguments.items, plan, order);
         CK_TILE_RETURN_IF_FAILED(set_gemm_store(
-            arguments.store, args.split_k > 1 ? into_workspace(args) : args, order.slices));
+            arguments.store,
+            args.split_k > 1 ? turned(into_workspace(turned(args, plan.tiling)), plan.tiling)
+                             : args,
+            order.slices));
 
         const index_t most_blocks =
             args.persistent || Kernel::kOwnsTileLoop || (Kernel::kCanPersist && plan.cut.tiles > 0)
                 ? plan.compute_units * Config.blocks_per_cu
                 : gemm_max_blocks;
-        CK_TILE_RETURN_IF_FAILED(
-            make_kernel<Config.blocks_per_cu>(
-                Kernel{},
-                min(arguments.items.size(), max(most_blocks / Config.cluster, 1)) * Config.cluster,
-                Kernel::kBlockSize, 0, arguments)
-                .enqueue(stream));
+        const index_t cluster = plan.tiling.cluster;
+        const index_t clusters = min(arguments.items.size(), max(most_blocks / cluster, 1));
+        if constexpr (Config.is_flexible) arguments.items.clusters = clusters;
+        CK_TILE_RETURN_IF_FAILED(make_kernel<Config.blocks_per_cu>(Kernel{}, clusters * cluster,
+                                                                   Kernel::kBlockSize, 0, arguments)
+                                     .in_clusters_of(cluster)
+                                     .enqueue(stream));
         if (args.split_k == 1 && plan.cut.tiles == 0) return {};
     }
     return launch_gemm_reduction<Accumulator, Output, Functor>(plan, stream);
@@ -224,6 +255,12 @@ status copy_and_launch_gemm(const GemmPlan& given, runtime::stream_t stream) {
             args.a, plan.a_copy, args.m, args.k, args, stream));
         CK_TILE_RETURN_IF_FAILED(copy_gemm_operand<typename Stored::B, typename Loaded::B>(
             args.b, plan.b_copy, args.k, args.n, args, stream));
+        if constexpr (Config.is_flexible) {
+            if (plan.tiling.is_transposed) {
+                args = transposed(args);
+                return launch_gemm<Target, typename Problem::Transposed, Config>(plan, stream);
+            }
+        }
         return launch_gemm<Target, Problem, Config>(plan, stream);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ck_tile/host/tile_source.hpp"
-#include "ck_tile/ops/gemm/api/arguments.hpp"
+#include "ck_tile/ops/gemm/api/validate.hpp"
 #include "ck_tile/ops/gemm/kernel/tile_store.hpp"
 
 #include <utility>
@@ -98,15 +98,26 @@ status set_gemm_store(GemmTileStore<Problem, Config, Tile, Epilogue, HasCopyEngi
     store.is_simple = store.bare_alignment == 16 && is_within_reach;
     store.keeps_sums = !std::is_same_v<Output, Sum> && !store.terms.exist && is_within_reach &&
                        bare_product_alignment(args, data_type_of<Sum>) == 16;
+    if constexpr (Config.is_flexible) {
+        const GemmArgs turned = transposed(args);
+        const bool turns_sums = !store.terms.exist && is_within_reach &&
+                                bare_product_alignment(turned, data_type_of<Sum>) == 16;
+        store.keeps_sums |= turns_sums;
+        store.is_transposed =
+            turns_sums ||
+            (sizeof(Output) == 2 && bare_product_alignment(turned, data_type_of<Output>) == 16);
+    }
     args.epilogue.activation = gemm_activation::none;
     store.only_activates = (std::is_same_v<Sum, float> || holds_bits) &&
                            bare_product_alignment(args, data_type_of<Rounded>) > 0;
-    if constexpr (HasCopyEngine)
-        if (store.is_simple)
+    if constexpr (HasCopyEngine) {
+        index_t rows = store.writer.m, columns = store.writer.n;
+        if (store.is_transposed) std::swap(rows, columns);
+        if (store.is_simple || (store.is_transposed && !store.keeps_sums))
             return make_tile_source<typename Store::Bulk::Storer>(
-                store.bulk_c,
-                matrix_batch<Output>{static_cast<Output*>(c.data), store.writer.m, store.writer.n,
-                                     c.stride, slices, c.batch_stride});
+                store.bulk_c, matrix_batch<Output>{static_cast<Output*>(c.data), rows, columns,
+                                                   c.stride, slices, c.batch_stride});
+    }
     return {};
 }
 

@@ -30,6 +30,11 @@ struct [[nodiscard]] pending {
         }
     }
 
+    /// Waits for the products before this one, which goes on. Their results are not yet used.
+    CK_TILE_DEVICE static void wait_for_earlier() {
+        if constexpr (Gemm::is_asynchronous) detail::wgmma_wait<1>();
+    }
+
     /// `wait`, for a product that must run here. Otherwise the compiler may move its instructions
     /// past barriers and hints, to where the result is next used.
     CK_TILE_DEVICE void pin() const {

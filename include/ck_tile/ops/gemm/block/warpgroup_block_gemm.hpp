@@ -85,17 +85,21 @@ public:
         pin_registers(c.slots.data);
     }
 
+    /// Leaves whatever the registers hold in `c`, for a product that does not accumulate.
+    CK_TILE_DEVICE static void forget(c_tile& c) { forget_registers(c.slots.data); }
+
     /// Starts c += a * transpose(b), or c = a * transpose(b) unless `accumulate`. B is a swizzled
-    /// LDS view, and A one, a register tile or a `packed_a`.
-    template <class OperandA, any_view OperandB>
+    /// LDS view, and A one, a register tile or a `packed_a`. Only a warpgroup's first `Columns`, a
+    /// multiple of 8, are multiplied.
+    template <index_t Columns = n, class OperandA, any_view OperandB>
     CK_TILE_DEVICE pending<WarpgroupBlockGemm> mma(c_tile& c, const OperandA& a, const OperandB& b,
                                                    bool accumulate = true) const {
         if constexpr (any_view<OperandA>) require_operand<OperandA, A, Config.m, Config.k>();
         require_operand<OperandB, B, Config.n, Config.k>();
-        using text = wgmma_text<A, B, n, home<OperandA>(), home<OperandB>()>;
+        using text = wgmma_text<A, B, Columns, home<OperandA>(), home<OperandB>()>;
         const uint64_t right = describe(b, group_ / groups_m * n);
         auto left = prepare_a(a);
-        pin_registers(c.slots.data);
+        pin_registers<c_tile::slot_count - (n - Columns) / 2>(c.slots.data);
         wgmma_begin();
         CK_TILE_UNROLL
         for (index_t step = 0; step < steps; ++step) {
@@ -104,12 +108,12 @@ public:
                 auto* const sums = c.slots.data + repeat * (n / 2);
                 const uint64_t columns = moved<OperandB>(right, 0, step);
                 if constexpr (!any_view<OperandA>)
-                    issue_wgmma<text, n / 2>(
+                    issue_wgmma<text, Columns / 2>(
                         sums, pack<bits<16>>(&left.words[(repeat * steps + step) * 4]), columns,
                         accumulate || step > 0);
                 else
-                    issue_wgmma<text, n / 2>(sums, moved<OperandA>(left, 64 * repeat, step),
-                                             columns, accumulate || step > 0);
+                    issue_wgmma<text, Columns / 2>(sums, moved<OperandA>(left, 64 * repeat, step),
+                                                   columns, accumulate || step > 0);
             }
         }
         wgmma_commit();

@@ -37,6 +37,8 @@ template <target Target, class Problem, GemmConfig Config>
 struct GemmKernel {
     using Pipeline = typename decltype(select_problem_pipeline<Target, Problem, Config>())::type;
     static constexpr bool groups_rows = Problem::grouping == gemm_grouping::m;
+    static_assert(!Config.is_flexible || Problem::grouping == gemm_grouping::none,
+                  "ck_tile: a flexible kernel takes no groups");
     using c_tile = typename Pipeline::c_tile;
     using Epilogue = std::conditional_t<Config.store == gemm_store::direct, DirectEpilogue<c_tile>,
                                         CShuffleEpilogue<Target, c_tile, Pipeline::kScratchBytes>>;
@@ -61,7 +63,9 @@ struct GemmKernel {
     struct Arguments {
         typename Pipeline::ALoader::source a;
         typename Pipeline::BLoader::source b;
-        GemmItems<Problem::grouping, Config.tile.m * Config.cluster, Config.tile.n, Config.tile.k>
+        std::conditional_t<Config.is_flexible, FlexibleGemmItems<Config.tile.k>,
+                           GemmItems<Problem::grouping, Config.tile.m * Config.cluster,
+                                     Config.tile.n, Config.tile.k>>
             items;
         Store store;
     };
@@ -71,6 +75,7 @@ struct GemmKernel {
         char* const lds = get_block_lds<kLdsBytes>();
         Pipeline pipeline(lds);
         if constexpr (kOwnsTileLoop) {
+            if (get_thread_id() == 32) arguments.store.prefetch_map();
             pipeline(arguments.a, arguments.b, arguments.items,
                      [&](const c_tile& c, const GemmWork& work) {
                          arguments.store(c, work, lds + kEpilogueOffset);

@@ -1,6 +1,7 @@
 // The items of a GEMM's launch, and the part of the product that each stands for.
 #pragma once
 
+#include "ck_tile/core/pipeline/ring/flexible_ring.hpp"
 #include "ck_tile/core/pipeline/work/grouped_work.hpp"
 #include "ck_tile/core/pipeline/work/tile_work.hpp"
 #include "ck_tile/ops/gemm/pipeline/policy.hpp"
@@ -23,6 +24,24 @@ struct GemmItems<gemm_grouping::none, TileM, TileN, TileK> : tile_work {
         const index_t length = min(k - k_begin, (item.end_step - item.first_step) * TileK);
         return {item.tile.m * TileM, item.tile.n * TileN, k_begin, k_begin + length, batch,
                 item.tile.slice,     item.partial};
+    }
+};
+
+/// The same where the launch chooses the tiling.
+template <index_t TileK>
+struct FlexibleGemmItems : GemmItems<gemm_grouping::none, 1, 1, TileK> {
+    index_t m, n;
+    GemmTiling tiling;
+    ring_stages stages;
+    index_t clusters; ///< Of the launch.
+
+    /// This block's part of the cluster's `item`.
+    CK_TILE_DEVICE GemmWork place(const work_item& item) const {
+        GemmWork work = GemmItems<gemm_grouping::none, 1, 1, TileK>::place(item);
+        work.row = work.row * tiling.rows() + get_cluster_rank() * tiling.m;
+        work.column *= tiling.n;
+        work.column_end = min(work.column + tiling.n, n);
+        return work;
     }
 };
 

@@ -33,6 +33,14 @@ struct GemmTileStore {
     index_t bare_alignment; ///< Of C's rows in bytes, if it is the bare sums. Otherwise 0.
     EpilogueWriter<Output, typename Problem::Functor> writer;
     VectorTerms<Rounded> terms; ///< These come before the writer's.
+    /// For a flexible tile: C is column major, but otherwise simple or as `keeps_sums` says.
+    bool is_transposed;
+    index_t partial_rows, partial_columns; ///< Of a flexible cluster's tile.
+
+    /// The first store would otherwise wait for its description to come from memory.
+    CK_TILE_DEVICE void prefetch_map() const {
+        if (is_simple || (is_transposed && !keeps_sums)) prefetch(bulk_c.map);
+    }
 
     /// Takes the cheapest way that can store the tile.
     CK_TILE_DEVICE void operator()(Tile c, const GemmWork& work, char* lds) const {
@@ -44,7 +52,16 @@ struct GemmTileStore {
         if (!HasCopyEngine && is_kept) [[unlikely]]
             return store_sums(c, work);
 
-        if constexpr (HasCopyEngine) {
+        if constexpr (Config.is_flexible) {
+            if (is_simple)
+                return Bulk::store_columns(bulk_c, {work.row, work.column, work.slice},
+                                           rest_of_c(work), c, lds);
+            if constexpr (sizeof(Output) == 2)
+                if (is_transposed)
+                    return Bulk::store_transposed(bulk_c, {work.column, work.row, work.slice},
+                                                  rest_of_transposed_c(work), c, lds);
+            if (bare_alignment > 0) return Bulk{}(rest_of_c(work), bare_alignment, c, lds);
+        } else if constexpr (HasCopyEngine) {
             // The copy engine stops only at the end of all the rows.
             const bool is_cut = groups_rows && work.row + Config.tile.m > work.row_end;
             if (is_simple && !is_cut)
@@ -64,6 +81,7 @@ struct GemmTileStore {
             c,
             [&](index_t row, index_t column, const auto& run) {
                 if (groups_rows && work.row + row >= work.row_end) return;
+                if (Config.is_flexible && work.column + column >= work.column_end) return;
                 writer(work.slice, work.row + row, work.column + column, run);
             },
             lds);
@@ -79,7 +97,22 @@ private:
         const EpilogueTensor& c = writer.c;
         return {const_cast<T*>(static_cast<const T*>(c.data)) + work.slice * c.batch_stride +
                     work.row * c.row_stride + work.column,
-                min(writer.m, work.row_end) - work.row, writer.n - work.column, c.row_stride};
+                min(writer.m, work.row_end) - work.row, end_column(work) - work.column,
+                c.row_stride};
+    }
+    template <class T = Output>
+    CK_TILE_DEVICE matrix_batch<T> rest_of_transposed_c(const GemmWork& work) const {
+        const EpilogueTensor& c = writer.c;
+        return {const_cast<T*>(static_cast<const T*>(c.data)) + work.slice * c.batch_stride +
+                    work.column * c.column_stride + work.row,
+                work.column_end - work.column, writer.m - work.row, c.column_stride};
+    }
+
+    /// Rows of partial sums are padded to whole vectors, and these are written.
+    CK_TILE_DEVICE index_t end_column(const GemmWork& work) const {
+        if constexpr (Config.is_flexible)
+            return min(integer_least_multiple(work.column_end, +GemmTiling::column_unit), writer.n);
+        return writer.n;
     }
 
     /// The tile's matrix of a bare C of `T`.
@@ -87,14 +120,27 @@ private:
     CK_TILE_DEVICE auto bare_c(const GemmWork& work) const {
         T* const data = const_cast<T*>(static_cast<const T*>(writer.c.data));
         return make_matrix_view<16 / sizeof(T)>(data + work.slice * writer.c.batch_stride,
-                                                groups_rows ? work.row_end : writer.m, writer.n,
-                                                writer.c.row_stride);
+                                                groups_rows ? work.row_end : writer.m,
+                                                end_column(work), writer.c.row_stride);
     }
 
     CK_TILE_DEVICE void store_sums(const Tile& c, const GemmWork& work) const {
+        if constexpr (Config.is_flexible)
+            if (is_transposed && work.partial < 0) {
+                const matrix_batch<Sum> rest = rest_of_transposed_c<Sum>(work);
+                const auto view =
+                    make_matrix_view<4>(rest.data, rest.rows, rest.columns, rest.row_stride);
+                return store_tile(make_tile_window(transposed(view), c.get_lengths(), {0, 0}), c);
+            }
         auto matrix = bare_c<Sum>(work);
         multi_index<2> corner{work.row, work.column};
-        if (work.partial >= 0) {
+        if (Config.is_flexible && work.partial >= 0) {
+            corner = {work.row % partial_rows, work.column % partial_columns};
+            const index_t columns = integer_least_multiple(work.column_end - work.column, 4);
+            matrix = make_matrix_view<4>(partials + long_index_t{work.partial} * partial_rows *
+                                                        partial_columns,
+                                         partial_rows, corner[1] + columns, partial_columns);
+        } else if (work.partial >= 0) {
             constexpr index_t rows = Config.tile.m, columns = Config.tile.n;
             const long_index_t part =
                 work.partial * Config.cluster + work.row / rows % Config.cluster;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ck_tile/ops/gemm/default_config.hpp"
+#include "ck_tile/ops/gemm/pipeline/flexible_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/memory_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/ping_pong_pipeline.hpp"
 #include "ck_tile/ops/gemm/pipeline/producer_consumer_pipeline.hpp"
@@ -24,6 +25,8 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
                   "ck_tile: the compute pipeline has two stages");
     static_assert(pipeline == producer_consumer || Policy::config.cluster == 1,
                   "ck_tile: only the producer_consumer pipeline has clusters");
+    static_assert(pipeline == producer_consumer || !Policy::config.is_flexible,
+                  "ck_tile: only the producer_consumer pipeline can be flexible");
     static_assert(pipeline != producer_consumer || !target_can_run_it ||
                       Policy::copy_method == load_method::bulk,
                   "ck_tile: the producer_consumer pipeline needs the copy engine, which cannot "
@@ -36,6 +39,8 @@ CK_TILE_HOST_DEVICE constexpr auto select_gemm_pipeline() {
         return std::type_identity<RingGemmPipeline<Policy, Policy::copy_method>>{};
     else if constexpr (pipeline == ping_pong || pipeline == staged_ping_pong)
         return std::type_identity<PingPongGemmPipeline<Policy>>{};
+    else if constexpr (Policy::config.is_flexible)
+        return std::type_identity<FlexibleGemmPipeline<Policy>>{};
     else
         return std::type_identity<ProducerConsumerGemmPipeline<Policy>>{};
 }

@@ -17,10 +17,11 @@ struct GemmWork {
     index_t k_begin,
         k_end; ///< Not empty. Multiples of the K step, or the end of K, unless the policy says
                ///< otherwise.
-    index_t batch = 0;            ///< The `inner` index of the sources.
-    index_t slice = 0;            ///< Which matrix of the output the tile belongs to.
-    index_t partial = -1;         ///< As in `work_item`.
-    index_t row_end = 0x7fffffff; ///< The end of the tile's group, if that comes before C's.
+    index_t batch = 0;               ///< The `inner` index of the sources.
+    index_t slice = 0;               ///< Which matrix of the output the tile belongs to.
+    index_t partial = -1;            ///< As in `work_item`.
+    index_t row_end = 0x7fffffff;    ///< The end of the tile's group, if that comes before C's.
+    index_t column_end = 0x7fffffff; ///< The end of a flexible tile, or of C if that comes first.
 };
 
 /// `Config` has its defaults filled in.
