@@ -31,7 +31,7 @@ TEST(Flexible, IsExactAtEveryWidthAndThroughEveryWayToStore) {
     std::vector<GemmInstance> instances = instances_here();
     std::erase_if(instances, [](const GemmInstance& x) { return !x.config.is_flexible; });
     if (instances.empty()) GTEST_SKIP() << "no instance is flexible";
-    std::mt19937 random(7);
+    std::mt19937 random(7); // NOLINT(bugprone-random-generator-seed): the test must repeat
     const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
     for (const GemmInstance& instance : instances) {
         for (int turn = 0; turn < 2 * instance.config.tile.n / GemmTiling::column_unit; ++turn) {

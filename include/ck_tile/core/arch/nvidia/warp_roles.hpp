@@ -75,17 +75,6 @@ CK_TILE_DEVICE index_t get_cluster_rank() {
     return rank;
 }
 
-/// The same place in LDS, for a warp whose lanes are all active. A loop would otherwise read its
-/// address from a special register on every pass, which is slow.
-CK_TILE_DEVICE char* held_in_register(char* lds) {
-#if defined(__CUDA_ARCH__)
-    const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(lds));
-    return static_cast<char*>(__cvta_shared_to_generic(warp_uniform(address)));
-#else
-    return lds;
-#endif
-}
-
 /// The number of this block's cluster.
 CK_TILE_DEVICE index_t get_cluster_id() {
     index_t id = 0;

@@ -1,6 +1,8 @@
 // The ring that the copy engine fills, where the launch chooses its stages and its cluster.
 #pragma once
 
+#include "ck_tile/core/arch/nvidia/held_lds.hpp"
+#include "ck_tile/core/container/tuple.hpp"
 #include "ck_tile/core/pipeline/source/flexible_bulk_loader.hpp"
 
 namespace ck_tile {
@@ -40,7 +42,7 @@ public:
     /// follows. A stage is free when `consumer_warps` of each block have released it.
     CK_TILE_DEVICE flexible_ring(char* lds, const ring_stages& stages, index_t blocks,
                                  index_t consumer_warps)
-        : lds_(held_in_register(lds)), landed_(reinterpret_cast<phase_barrier*>(lds_ + Bytes)),
+        : lds_(held_lds(lds)), landed_(reinterpret_cast<phase_barrier*>(lds_ + Bytes)),
           free_(landed_ + most_stages), stages_(stages), blocks_(blocks) {
         // The lanes of one warp would take turns.
         CK_TILE_NO_UNROLL
