@@ -80,24 +80,17 @@ private:
 
 namespace detail {
 
-/// What a copy tells L2: to drop its lines before any others, or to treat them as usual.
-CK_TILE_DEVICE std::uint64_t eviction_policy(bool evicts_first) {
-    std::uint64_t first = 0, usual = 0;
-#if defined(__CUDA_ARCH__)
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
-#endif
-    return evicts_first ? first : usual;
-}
-
 /// Copies the box at `at` (column, row, inner, outer) to LDS; what lies outside the tensor reads as
 /// zero. A nonzero `blocks` mask delivers it to the same place in those blocks of the cluster.
-CK_TILE_DEVICE void bulk_load([[maybe_unused]] void* lds, [[maybe_unused]] const tensor_map& map,
-                              [[maybe_unused]] const index_t (&at)[4],
-                              [[maybe_unused]] phase_barrier& landed,
-                              [[maybe_unused]] std::uint16_t blocks,
-                              [[maybe_unused]] std::uint64_t policy) {
+/// L2 drops these lines before any others.
+CK_TILE_DEVICE void bulk_load_once([[maybe_unused]] void* lds,
+                                   [[maybe_unused]] const tensor_map& map,
+                                   [[maybe_unused]] const index_t (&at)[4],
+                                   [[maybe_unused]] phase_barrier& landed,
+                                   [[maybe_unused]] std::uint16_t blocks) {
 #if defined(__CUDA_ARCH__)
+    std::uint64_t policy = 0;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     if (blocks == 0)
         asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      ".L2::cache_hint [%0], [%1, {%2,%3,%4,%5}], [%6], %7;" ::"r"(lds_address(lds)),
@@ -115,7 +108,7 @@ CK_TILE_DEVICE void bulk_load([[maybe_unused]] void* lds, [[maybe_unused]] const
 #endif
 }
 
-/// The same with a policy that is known at compile time.
+/// The same without that hint, unless it is `EvictFirst` and for this block alone.
 template <bool EvictFirst>
 CK_TILE_DEVICE void bulk_load([[maybe_unused]] void* lds, [[maybe_unused]] const tensor_map& map,
                               [[maybe_unused]] const index_t (&at)[4],
@@ -123,7 +116,7 @@ CK_TILE_DEVICE void bulk_load([[maybe_unused]] void* lds, [[maybe_unused]] const
                               [[maybe_unused]] std::uint16_t blocks = 0) {
 #if defined(__CUDA_ARCH__)
     if (EvictFirst && blocks == 0)
-        bulk_load(lds, map, at, landed, 0, eviction_policy(true));
+        bulk_load_once(lds, map, at, landed, 0);
     else if (blocks == 0)
         asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      " [%0], [%1, {%2,%3,%4,%5}], [%6];" ::"r"(lds_address(lds)),

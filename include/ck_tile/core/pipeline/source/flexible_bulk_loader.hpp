@@ -47,7 +47,7 @@ public:
                           matrix.length),
                       0)),
           map_(walks_across && length_ < matrix.length ? matrix.edge : matrix.whole.map),
-          policy_(detail::eviction_policy(matrix.is_read_once)), sharers_(sharers),
+          is_read_once_(matrix.is_read_once), sharers_(sharers),
           turn_(sharers > 1 ? get_cluster_rank() : 0) {}
 
     CK_TILE_DEVICE static void prefetch_source(const source& matrix) {
@@ -62,11 +62,16 @@ public:
         if (turn_ != 0) return;
         const std::uint16_t blocks = sharers_ > 1 ? (1 << sharers_) - 1 : 0;
         CK_TILE_UNROLL
-        for (index_t column = 0; column < Dense::config.columns; column += Dense::box_columns)
-            if (column < length_)
-                detail::bulk_load(lds + column * step * sizeof(T), map_,
-                                  {at_[0] + column, at_[1], at_[2], at_[3]}, landed, blocks,
-                                  policy_);
+        for (index_t column = 0; column < Dense::config.columns; column += Dense::box_columns) {
+            if (column >= length_) continue;
+            char* const box = lds + column * step * sizeof(T);
+            const index_t at[] = {at_[0] + column, at_[1], at_[2], at_[3]};
+            // A hint that asks for the usual policy is slower than none.
+            if (is_read_once_)
+                detail::bulk_load_once(box, map_, at, landed, blocks);
+            else
+                detail::bulk_load<false>(box, map_, at, landed, blocks);
+        }
     }
     CK_TILE_DEVICE void advance() {
         at_[walks_across ? 0 : 1] += step;
@@ -77,7 +82,7 @@ private:
     index_t at_[4];
     index_t length_;
     const tensor_map& map_;
-    std::uint64_t policy_;
+    bool is_read_once_;
     index_t sharers_;
     index_t turn_; ///< The steps until this block fetches.
 };

@@ -55,22 +55,25 @@ private:
         const std::uint32_t widest = tiling.n, resident = max(compute_units / tiling.cluster, 1U);
         const std::uint32_t down = parts(m, tiling.rows()), column_tiles = down * slices;
         const std::uint32_t fewest = parts(column_tiles * parts(n, widest), resident);
+        const std::uint32_t unit = GemmTiling::column_unit_for(b_along_k);
         for (std::uint32_t rounds = fewest; rounds < fewest + 3; ++rounds) {
             const std::uint32_t narrowest = parts(n, rounds * resident / column_tiles);
-            // Where N is contiguous, whole cache lines can be worth more than the fewest columns.
-            for (std::uint32_t unit = GemmTiling::column_unit_for(b_along_k);
-                 unit <= (b_along_k ? GemmTiling::column_unit : 64); unit *= 2) {
-                const auto width =
-                    static_cast<index_t>(min((narrowest + unit - 1) & -unit, widest));
-                if (width == std::exchange(tiling.n, width) && unit > 16) continue;
+            const auto offer = [&](std::uint32_t width) {
+                tiling.n = static_cast<index_t>(min(width, widest));
                 const priced_tiling priced = price(tiling, down, resident);
                 if (priced.cycles < best.cycles) best = priced;
-            }
+            };
+            std::uint32_t width = parts(narrowest, unit) * unit;
+            offer(width);
+            // Whole cache lines can be worth more than the fewest columns.
+            if (!b_along_k && width % 32 != 0) offer(width += 16);
+            if (width % 64 != 0 && (!b_along_k || (width < 64 && n >= 64))) offer((width | 63) + 1);
             if (rounds == 1 && narrowest <= widest / 2) break;
         }
     }
 
-    /// The constants are fitted to times on an H200, but for the memory's rate, which is an H100's.
+    /// The constants are fitted to times on an H200. The memory's rate lies between that card's
+    /// and an H100's.
     [[nodiscard]] priced_tiling price(GemmTiling tiling, std::uint32_t down,
                                       std::uint32_t resident) const {
         // Limits that are close add up in part.
@@ -86,25 +89,34 @@ private:
         // Without adjacent K, B is loaded in boxes of 64 columns, which may straddle cache lines.
         const double loaded = b_along_k ? columns : 64.0 * parts(tiling.n, 64);
         const double straddling = b_along_k || across == 1 || tiling.n % 64 == 0 ? 1
-                                  : tiling.n % 32 == 0                           ? 1.6
-                                                                                 : 1.9;
-        // Neighbouring blocks that want the same B gain nearly as much as a cluster does.
-        const double share = tiling.cluster > 1 ? 0.5 : down % 2 == 0 ? 0.66 : 1;
-        const double multiply = 2.1 * groups * columns;
-        const double lds = 0.27 * groups * (64 + columns) + 1.62 * (rows + loaded);
-        const double cache = 2.05 * busy * (rows + loaded * straddling * share);
-        constexpr double shortest_step = 180, memory_bytes_per_cycle = 13;
-        const double loop = steps * blend(max(multiply, lds), cache, shortest_step);
+                                  : tiling.n % 32 == 0                           ? 1.5
+                                                                                 : 2.1;
+        // Neighbouring blocks that want the same B gain nearly as much as a cluster, until they
+        // drift apart.
+        const double share = tiling.cluster > 1 ? 0.5 : down % 2 == 0 && rounds == 1 ? 0.66 : 1;
+        const double lines = rows + loaded * straddling * share;
+        const double multiply = 2.03 * groups * columns;
+        const double lds = 0.43 * groups * (64 + columns) + 1.34 * (rows + loaded);
+        constexpr double shortest_step = 150, memory_bytes_per_cycle = 15;
+        const double loop =
+            steps * (blend(max(multiply, lds), 1.2 * busy * lines, shortest_step) + 0.4 * lines);
+        // Idle compute units leave their power to the others, and a long launch is short of it.
+        const double gain = 0.2 + min(3e-7 * loop * rounds, 0.6);
+        const double last_loop = loop * (1 - gain + gain * last / resident);
 
-        const double lines = m * (across > 1 ? 1.1 : 1) + n * (down > 1 ? 1.1 : 1);
-        const double memory =
-            128 * lines * steps * slices / (memory_bytes_per_cycle * compute_units * tiles);
-        const double ends = rounds * (930 + 0.04 * rows * columns) + (tiling.cluster > 1 ? 600 : 0);
+        const auto read = [](double length, std::uint32_t readers) {
+            return length * (1 + 0.07 * min(readers - 1, 3U));
+        };
+        const double memory = 128 * (read(m, across) + read(n, down)) * steps * slices /
+                              (memory_bytes_per_cycle * compute_units * tiles);
+        const double store =
+            950 + 0.02 * rows * columns + (tiling.n % 64 != 0 && !is_transposed ? 150 : 0);
+        const double extra = (tiling.cluster > 1 ? 700 : 0) + (tiling.n < 64 ? 50.0 * steps : 0);
         // What blocks share within a few rounds, or not at all, need not stay in the cache.
         tiling.streams_a = rounds <= 4 || across == 1;
         tiling.streams_b = rounds <= 4 || down == 1;
-        return {tiling,
-                (rounds - 1) * blend(loop, memory * resident) + blend(loop, memory * last) + ends};
+        return {tiling, (rounds - 1) * blend(loop, memory * resident) +
+                            blend(last_loop, memory * last) + rounds * store + extra};
     }
 };
 
@@ -130,8 +142,8 @@ inline priced_tiling choose_gemm_tiling(const GemmInstance& instance, const Gemm
     // The splits' sums go through the cache to a second kernel, which adds them one by one.
     if (args.split_k > 1)
         best.cycles +=
-            2900 + args.split_k * (250 + 0.39 * args.m * args.n * args.batch / compute_units);
-    // The model of fixed tiles is more hopeful, and no such tile was more than 1% faster.
+            2700 + args.split_k * (290 + 0.39 * args.m * args.n * args.batch / compute_units);
+    // The model of fixed tiles is more hopeful, and such tiles are seldom faster.
     best.cycles *= 0.85;
     return best;
 }
