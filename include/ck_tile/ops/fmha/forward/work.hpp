@@ -108,7 +108,9 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
     CK_TILE_DEVICE FmhaFwdWork(const FmhaFwdParams<Variant>& params, const Item& item)
         : Item(with_packed_heads(item, params.order)), mask(params.mask, slice, params.variant) {}
 
-    /// The item at `position` of the launch. All lanes of a warp call this together.
+    /// The item at `position` of the launch. All lanes of a warp call this together. With
+    /// `ByLane`, and neither a list nor holes in the mask, each may ask for another position.
+    template <bool ByLane = false>
     CK_TILE_DEVICE static FmhaFwdWork locate(const FmhaFwdParams<Variant>& params,
                                              index_t position) {
         const FmhaFwdOrder& order = params.order;
@@ -128,22 +130,24 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
 
         auto slice = FmhaSlice<PacksHeads>::locate(params.shape, params.queries, params.keys,
                                                    found.sequence, 0, params.cache);
-        slice.queries = warp_uniform(slice.queries);
-        slice.keys = warp_uniform(slice.keys);
+        if constexpr (!ByLane) {
+            slice.queries = warp_uniform(slice.queries);
+            slice.keys = warp_uniform(slice.keys);
+        }
         slice.packed_heads = order.packed_heads;
         const std::uint32_t group = params.shape.group_size();
         if (order.list.exists()) {
             const index_t tiles = integer_divide_ceil(slice.rows(), TileQ);
-            // Most sequences are one group, and are spared its divisions.
+            // Most sequences are one group, and are spared its divisions. The others are mirrored,
+            // as a last group that is not full has too few short tiles to level its long ones.
             if (tiles == 1)
                 tile = {found.number, 0};
             else if (long_index_t{slice.keys.length} * params.shape.heads_k <= order.cached_keys)
                 tile = {static_cast<index_t>(found.number % rows),
-                        static_cast<index_t>(found.number / rows)};
+                        tiles - 1 - static_cast<index_t>(found.number / rows)};
             else
                 tile = order.group(rows, group / packed * splits, slice.keys.length,
-                                   tiles)[found.number];
-            tile.n = tiles - 1 - tile.n;
+                                   tiles)[rows * tiles - 1 - found.number];
         } else if (slice.queries.length < order.least_queries ||
                    slice.queries.length > order.most_queries) {
             slice.queries.length = 0;
