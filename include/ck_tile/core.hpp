@@ -33,6 +33,7 @@
 #include "ck_tile/core/tensor/convert_layout.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"
 #include "ck_tile/core/tensor/elementwise.hpp"
+#include "ck_tile/core/tensor/lane_rows.hpp"
 #include "ck_tile/core/tensor/load_store.hpp"
 #include "ck_tile/core/tensor/load_transpose.hpp"
 #include "ck_tile/core/tensor/null_tile_window.hpp"

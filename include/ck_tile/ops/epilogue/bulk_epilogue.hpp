@@ -3,6 +3,7 @@
 
 #include "ck_tile/core/pipeline/source/bulk_storer.hpp"
 #include "ck_tile/core/tensor/distribution_patterns.hpp"
+#include "ck_tile/core/tensor/lane_rows.hpp"
 #include "ck_tile/ops/epilogue/epilogue.hpp"
 
 namespace ck_tile {
@@ -120,14 +121,28 @@ public:
     template <class View>
     CK_TILE_DEVICE static void store_to_view(const View& matrix, index_t row0, const Tile& tile,
                                              char* lds) {
-        using copy = row_copy_distribution<compiling_target, piece::lengths::at(0),
-                                           piece::lengths::at(1), 16 / sizeof(Output), 1>;
+        constexpr index_t vector = 16 / sizeof(Output);
+        constexpr index_t columns = min(piece::lengths::at(1), 4 * vector);
+        constexpr index_t rows = 32 * vector / columns;
+        constexpr index_t down = piece::lengths::at(0) / rows,
+                          across = piece::lengths::at(1) / columns;
+        using copy = row_copy_distribution<compiling_target, rows, columns, vector, 1>;
         row0 = opaque(row0); // Or the loop around would hold the rows' addresses in registers.
         drain();
         for_each_piece(tile, lds, [&](multi_index<2> at, char* buffer) {
             warp_sync_lds();
-            store_tile(make_tile_window(matrix, {row0 + at[0], at[1]}, copy{}),
-                       load_tile(unhoisted(Storer::view(buffer)), copy{}));
+            const auto staged = unhoisted(Storer::view(buffer));
+            static_distributed_tensor<Output, copy> parts[down * across];
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < down * across; ++i)
+                load_tile(parts[i], subtile<rows, columns>(staged, i / across, i % across));
+            warp_sync_lds(); // Or each read would sink into its store's branch, and wait there.
+            CK_TILE_UNROLL
+            for (index_t i = 0; i < down * across; ++i) {
+                const auto band = lane_rows<copy, vector>(matrix, row0 + at[0] + i / across * rows);
+                store_tile(make_tile_window(band, {0, at[1] + i % across * columns}, copy{}),
+                           parts[i]);
+            }
         });
     }
 
