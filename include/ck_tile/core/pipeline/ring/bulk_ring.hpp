@@ -51,8 +51,10 @@ public:
     static constexpr index_t lds_bytes = Stages * storage::stage_bytes + 1024;
 
     CK_TILE_DEVICE explicit bulk_ring(char* lds)
-        : storage(lds),
-          landed_(reinterpret_cast<phase_barrier*>(lds + Stages * storage::stage_bytes)) {}
+        : bulk_ring(lds, lds + Stages * storage::stage_bytes) {}
+    /// With its barriers elsewhere, in 16 bytes a stage, it needs a KiB less at `lds`.
+    CK_TILE_DEVICE bulk_ring(char* lds, char* barriers)
+        : storage(lds), landed_(reinterpret_cast<phase_barrier*>(barriers)) {}
 
     /// A stage is free after `consumer_warps` releases, and has landed after `producers` arrivals.
     CK_TILE_DEVICE void initialize(index_t consumer_warps, index_t producers = 1) {
