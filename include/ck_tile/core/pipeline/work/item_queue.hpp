@@ -13,50 +13,56 @@ template <class Item>
 class item_queue {
     struct slot {
         alignas(16) Item item;
-        phase_barrier written, read;
+    };
+    struct storage {
+        slot slots[4];
+        phase_barrier written[2], popped[2];
     };
 
 public:
-    static constexpr index_t lds_bytes = 2 * sizeof(slot);
+    static constexpr index_t lds_bytes = sizeof(storage);
 
     /// `reading_warps` will each `pop` every item. A barrier of the block must follow.
     CK_TILE_DEVICE item_queue(char* lds, index_t reading_warps)
-        : slots_(reinterpret_cast<slot*>(lds)) {
+        : lds_(reinterpret_cast<storage*>(lds)) {
         if (get_thread_id() < 2) {
-            slots_[get_thread_id()].written.initialize(1);
+            lds_->written[get_thread_id()].initialize(1);
             // Every lane arrives, because race checkers follow no other order.
-            slots_[get_thread_id()].read.initialize(32 * reading_warps);
+            lds_->popped[get_thread_id()].initialize(32 * reading_warps);
         }
     }
 
-    /// Items are numbered from 0. This waits until all have popped item `number - 2`.
-    CK_TILE_DEVICE void push(std::uint32_t number, const Item& item) const {
+    /// Items are numbered from 0. This waits until all have popped item `number - 2`, and then
+    /// takes the `item` of `lane`.
+    CK_TILE_DEVICE void push(std::uint32_t number, const Item& item, index_t lane = 0) const {
         wait_until_popped(number - 2);
-        if (get_lane_id() == 0) {
-            slots_[number % 2].item = item;
-            slots_[number % 2].written.arrive();
+        if (get_lane_id() == lane) {
+            lds_->slots[number % 4].item = item;
+            lds_->written[number % 2].arrive();
         }
     }
 
     /// For the warp that pushes, before it pushes item `number + 2`.
     CK_TILE_DEVICE void wait_until_popped(std::uint32_t number) const {
-        slots_[number % 2].read.sleep(number / 2 % 2);
+        lds_->popped[number % 2].sleep(number / 2 % 2);
     }
 
-    /// Returns what `visit(item)` does: whether to go on.
-    template <class Visit>
-    CK_TILE_DEVICE bool pop(std::uint32_t number, Visit visit) const {
-        slot& at = slots_[number % 2];
-        at.written.sleep(number / 2 % 2);
-        const Item item = at.item;
-        at.read.arrive();
-        if (!visit(warp_uniform(item))) return false;
-        warp_sync_lds(); // See `for_each_step`.
-        return true;
+    /// Waits for an item.
+    CK_TILE_DEVICE void pop(std::uint32_t number) const {
+        lds_->written[number % 2].sleep(number / 2 % 2);
+        lds_->popped[number % 2].arrive();
+    }
+    /// After the work on an item, for the reason that `for_each_step` gives.
+    CK_TILE_DEVICE static void rejoin_lanes() { warp_sync_lds(); }
+
+    /// The item that this warp popped last, or the one before. What is read only where it is needed
+    /// takes no register until then.
+    CK_TILE_DEVICE const Item& operator[](std::uint32_t number) const {
+        return lds_->slots[number % 4].item;
     }
 
 private:
-    slot* slots_;
+    storage* lds_;
 };
 
 /// Calls `visit(step)` for `first`, `next(first)` and so on, below `end`. The lanes of the warp

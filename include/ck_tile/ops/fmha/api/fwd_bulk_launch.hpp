@@ -18,16 +18,17 @@ inline status accepts_bulk_fwd(const FmhaFwdArgs& args) {
     return {};
 }
 
-/// K or V, with its batches, slots or pages as the inner matrices.
+/// K or V, with its batches, slots or pages as the inner matrices. With `finds_pages`, the kernel
+/// reads the table itself.
 template <class Loader, class T>
 status make_key_source(typename Loader::source& source, const FmhaInput& tensor, index_t columns,
-                       const FmhaFwdArgs& args) {
+                       const FmhaFwdArgs& args, [[maybe_unused]] bool finds_pages = false) {
     const matrix_batch<const T> by_head = matrices_of<T>(tensor, key_extents(args, columns));
     const matrix_batch<const T> pool{by_head.data,        by_head.rows,        by_head.columns,
                                      by_head.row_stride,  by_head.outer_count, by_head.outer_stride,
                                      by_head.inner_count, by_head.inner_stride};
     if constexpr (is_paged<typename Loader::source>)
-        if (args.cache.paged())
+        if (args.cache.paged() && !finds_pages)
             return make_tile_source<Loader>(
                 source, paged_rows<const T>{pool, args.cache.page_table, args.shape.seqlen_k,
                                             args.cache.page_table_stride});
@@ -45,10 +46,11 @@ status launch_bulk_fwd_part(const FmhaFwdArgs& args, const FmhaFwdPart& part,
         .params = make_fwd_params<typename Problem::variant_type>(args, part)};
     CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Stages::QueryLoader>(
         arguments.q, matrices_of<T>(args.q, query_extents(args, d))));
-    CK_TILE_RETURN_IF_FAILED(
-        (make_key_source<typename Stages::KeyLoader, T>(arguments.k, args.k, d, args)));
-    CK_TILE_RETURN_IF_FAILED(
-        (make_key_source<typename Stages::ValueLoader, T>(arguments.v, args.v, d_v, args)));
+    const bool finds_pages = args.cache.page_size % part.tile_k == 0;
+    CK_TILE_RETURN_IF_FAILED((
+        make_key_source<typename Stages::KeyLoader, T>(arguments.k, args.k, d, args, finds_pages)));
+    CK_TILE_RETURN_IF_FAILED((make_key_source<typename Stages::ValueLoader, T>(
+        arguments.v, args.v, d_v, args, finds_pages)));
     if (args.output_type == data_type_of<Output>)
         CK_TILE_RETURN_IF_FAILED(make_tile_source<typename Kernel::Output::Epilogue::Storer>(
             arguments.o, matrices_of<Output>(args.o, query_extents(args, d_v))));

@@ -58,10 +58,11 @@ public:
     }
 
     /// `follow_maximum` for a schedule whose output is still being computed: it calls `correct`
-    /// later.
+    /// later. `Spares` adds a branch where the reference moves, which saves most of that work.
+    template <bool Spares = false>
     CK_TILE_DEVICE Correction follow_maximum(ScoreTile& scores) {
         Correction correction{false, rows_of(1)};
-        follow(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
+        follow<Spares>(scores, [&](const Rows<>& factor) { correction = {true, factor}; });
         return correction;
     }
 
@@ -169,9 +170,11 @@ public:
     }
 
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
-    /// is a score without a value, or -inf. Both get the row's number within the tile.
+    /// is a score without a value, or -inf; `sink` may be `nullptr`. Both get the row's number
+    /// within the tile.
     template <register_tile Output, class Sink, class Gain>
-    CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, Sink sink, Gain gain) {
+    CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, [[maybe_unused]] Sink sink,
+                                                   Gain gain) {
         const Rows<> references = reference_;
         const Rows<> sums = row_sums();
         Rows<SoftmaxDenominator> totals;
@@ -183,7 +186,9 @@ public:
             SoftmaxDenominator& total = totals.slots[slot];
             total = {rounded_product(references.slots[slot], unit_),
                      sum * (1.0F / (1 << floor_bits))};
-            const float share = total.merge({sink(first_row + at[0]), 1}).own;
+            float share = 1;
+            if constexpr (!std::is_null_pointer_v<Sink>)
+                share = total.merge({sink(first_row + at[0]), 1}).own;
             factor = sum == 0 ? 0 : share * gain(first_row + at[0]) * fast_reciprocal(sum);
             ++slot;
         });

@@ -21,6 +21,8 @@ public:
     struct Guess {
         Rows sums;
         Rows largest; ///< Of this lane's sums of a few.
+        /// What the output of the earlier blocks must be multiplied by, even if this one is lost.
+        Rows rescale = Softmax::rows_of(1);
 
         /// After `recover`: the block must go through `OnlineSoftmax::update` instead.
         CK_TILE_DEVICE bool is_lost() const { return sums.slots[0] == Softmax::infinity(); }
@@ -48,10 +50,7 @@ public:
             tile_elementwise_inout([](float& sum, float x) { sum += x; }, partial, more);
         });
         Guess guess{Softmax::rows_of(-0.0F), {}};
-        block_tile_reduce(guess.largest, partial, sequence<1>{}, [](float x, float y) {
-            // As integers, floats above 0 compare three at a time.
-            return bit_cast<float>(max(bit_cast<std::int32_t>(x), bit_cast<std::int32_t>(y)));
-        });
+        block_tile_reduce(guess.largest, partial, sequence<1>{}, larger_positive{});
         block_tile_reduce(guess.sums, partial, sequence<1>{}, detail::plus{});
         return guess;
     }
@@ -67,13 +66,12 @@ public:
     }
 
     /// Moves the references to the largest of a guess's `exponentials`, as `OnlineSoftmax` would,
-    /// and scales those and `output` to suit.
-    template <register_tile Output>
-    CK_TILE_DEVICE void recover(Guess& guess, ScoreTile& exponentials, Output& output) {
+    /// and scales those to suit.
+    CK_TILE_DEVICE void recover(Guess& guess, ScoreTile& exponentials) {
         // An exponential above this may be infinite, and then no longer tells its score.
         constexpr float ceiling = 0x1p100F;
         Rows factors{};
-        block_tile_reduce(factors, exponentials, sequence<1>{}, typename Softmax::larger{});
+        block_tile_reduce(factors, exponentials, sequence<1>{}, larger_positive{});
         block_tile_reduce_sync(factors, typename Softmax::larger{});
         bool is_lost = false;
         tile_elementwise_inout(
@@ -90,7 +88,7 @@ public:
         Softmax::scale_rows(softmax_.sum_, factors);
         Softmax::scale_rows(guess.sums, factors);
         Softmax::scale_rows(exponentials, factors);
-        Softmax::scale_rows(output, factors);
+        guess.rescale = factors;
         if (is_lost) guess.sums.slots[0] = Softmax::infinity();
     }
 
@@ -115,6 +113,13 @@ private:
                            low = floor / (1 << Softmax::depth_bits);
     /// So many exponentials at a row's reference must fit the largest probability together.
     static constexpr index_t few = 8;
+
+    /// As integers, floats above 0 compare three at a time.
+    struct larger_positive {
+        CK_TILE_DEVICE float operator()(float x, float y) const {
+            return bit_cast<float>(max(bit_cast<std::int32_t>(x), bit_cast<std::int32_t>(y)));
+        }
+    };
 
     CK_TILE_DEVICE static bool leaves_range(const Rows& largest) {
         constexpr float room = type_convert<float>(numeric<Probability>::max());

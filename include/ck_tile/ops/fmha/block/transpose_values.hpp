@@ -24,10 +24,10 @@ CK_TILE_DEVICE auto with_keys_renumbered(const Tile& scores) {
 }
 
 /// The four warps of a warpgroup transpose an 8-bit [key, column] tile into [column, renumbered
-/// key]. It reads pairs of columns and writes fours of keys, so that no single byte is ever a value
-/// of its own.
+/// key], which is the `part`-th of that size in `to`. It reads pairs of columns and writes fours of
+/// keys, so that no single byte is ever a value of its own.
 template <class To, class From>
-CK_TILE_DEVICE void transpose_values(const To& to, const From& from) {
+CK_TILE_DEVICE void transpose_values(const To& to, index_t part, const From& from) {
     using namespace detail;
     constexpr index_t keys = From::descriptor_type::lengths::at(0);
     constexpr index_t columns = From::descriptor_type::lengths::at(1);
@@ -47,18 +47,18 @@ CK_TILE_DEVICE void transpose_values(const To& to, const From& from) {
                                   make_digits(digit{1, down, 8}, digit{0, across, 32})}>;
     const auto pairs = aligned_to_banks(
         make_lds_view<uint16_t, make_lds_layout(keys, columns / 2, 2)>(from.buffer.data));
-    const auto fours =
-        make_lds_view<uint32_t, make_lds_layout(columns, keys / 4, 4)>(to.buffer.data);
+    const auto fours = make_lds_view<uint32_t, make_lds_layout(columns, keys / 4, 4)>(
+        to.buffer.data + part * columns * keys);
     CK_TILE_UNROLL
     for (index_t piece = 0; piece < keys / band * (columns / strip); ++piece) {
         const index_t i = piece % (columns / strip), j = piece / (columns / strip);
-        const auto part = load_tile(subtile<band, strip / 2>(pairs, j, i), read{});
+        const auto loaded = load_tile(subtile<band, strip / 2>(pairs, j, i), read{});
         static_distributed_tensor<uint32_t, written> moved;
         CK_TILE_UNROLL
         for (index_t slot = 0; slot < moved.slot_count; ++slot) {
             // Two words hold a pair of columns for four keys.
             const index_t column = slot % 2, picks[] = {column, column + 2, column + 4, column + 6};
-            const uint16_t* const words = &part.slots[slot / 2 * 4];
+            const uint16_t* const words = &loaded.slots[slot / 2 * 4];
             moved.slots[slot] =
                 permute_bytes(pack<uint32_t>(words), pack<uint32_t>(words + 2), picks);
         }

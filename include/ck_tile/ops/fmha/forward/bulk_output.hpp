@@ -17,48 +17,60 @@ struct FmhaFwdBulkOutput {
     static_assert(GeneralEpilogue::kLdsBytes == Epilogue::kLdsBytes,
                   "ck_tile: both use each warp's piece of LDS");
 
-    /// Where the rows of an item lie in O, or with a negative `queries.batch` among the partial
-    /// rows.
-    struct Rows {
-        FmhaSequence queries;
-        index_t head, row0;
-    };
+    using Work = typename Stages::Work;
+    using Steps = typename Stages::Steps;
+    using Softmax = decltype(Steps::softmax);
 
     const typename Stages::Arguments& arguments;
     char* lds;
 
-    CK_TILE_DEVICE Rows rows_of(const typename Stages::Work& work) const {
-        Rows rows{work.slice.queries, work.slice.head, work.row0};
-        if (work.is_split()) {
-            rows.queries.batch = -1;
-            rows.queries.first_row += static_cast<index_t>(work.partial_origin(arguments.params));
+    /// Stores each row's LSE, and returns what its output must be multiplied by. The usual item, of
+    /// all its keys and without sinks, takes a quarter of the instructions.
+    CK_TILE_DEVICE auto finish_rows(const Work& work, Softmax& softmax) const {
+        const auto& params = arguments.params;
+        if (Stages::scales_output || work.is_split() || params.scores.sinks != nullptr) {
+            Steps steps(params, work, work.row0);
+            steps.softmax = softmax;
+            return steps.finish_rows();
         }
-        return rows;
+        typename Softmax::template Rows<> factors;
+        set_tile(factors, 1.0F);
+        const auto totals = softmax.finish(factors, nullptr, [](index_t) { return 1.0F; });
+
+        // Of the four lanes that share two rows, the first two store one each.
+        static_assert(totals.slot_count == 2);
+        const index_t own = get_lane_id() % 4;
+        const index_t row = work.row0 + Tile::distribution::calculate_index()[0] + 8 * own;
+        const FmhaRowValues<float>& lse = params.results.lse;
+        const SoftmaxDenominator total = own == 0 ? totals.slots[0] : totals.slots[1];
+        if (own < 2 && row < work.slice.rows() && lse.data != nullptr)
+            *work.slice.row_value(lse, row) = total.lse();
+        return factors;
     }
 
-    CK_TILE_DEVICE void store(const Rows& rows, const Tile& o) const {
+    CK_TILE_DEVICE void store(const Work& work, const Tile& o) const {
         const auto& params = arguments.params;
         const FmhaFwdResults& results = params.results;
-        const FmhaSequence& queries = rows.queries;
-        const FmhaSlice<Stages::Work::packs_heads> slice{
-            .head = rows.head, .packed_heads = params.order.packed_heads, .queries = queries};
+        const auto& slice = work.slice;
+        const FmhaSequence& queries = slice.queries;
         const index_t columns = params.shape.head_dim_v;
-        const bool is_split = queries.batch < 0;
+        const bool is_split = work.is_split();
         if (!is_split && (sizeof(Element) == 2 || results.type == fmha_output::bf16)) {
             // With fewer rows, the copy engine would run on into the next sequence.
-            const bool is_whole = queries.length - rows.row0 >= Tile::distribution::lengths::at(0);
+            const bool is_whole = queries.length - work.row0 >= Tile::distribution::lengths::at(0);
             if (slice.heads() == 1 && (is_whole || !params.queries.vary()))
                 return Epilogue{}(arguments.o,
-                                  {queries.first_row + rows.row0, 0, rows.head, queries.batch}, o,
+                                  {queries.first_row + work.row0, 0, slice.head, queries.batch}, o,
                                   lds);
-            if constexpr (Stages::Work::packs_heads)
+            if constexpr (Work::packs_heads)
                 return Epilogue::store_to_view(
-                    slice.template query_matrix<Stored, 8>(results.o, columns), rows.row0, o, lds);
+                    slice.template query_matrix<Stored, 8>(results.o, columns), work.row0, o, lds);
         }
 
         Epilogue::release_lds();
+        const auto first_partial = static_cast<index_t>(work.partial_origin(params));
         const auto write = [&](index_t row_in_tile, index_t column, const auto& run) {
-            const index_t row = rows.row0 + row_in_tile;
+            const index_t row = work.row0 + row_in_tile;
             if (row >= slice.rows() || column >= columns) return;
             const index_t head = slice.head_of(row),
                           query = queries.first_row + slice.query_of(row);
@@ -70,9 +82,10 @@ struct FmhaFwdBulkOutput {
                 *reinterpret_cast<decltype(rounded)*>(static_cast<T*>(data) + offset + column) =
                     rounded;
             };
-            if (Stages::Work::packs_heads || is_split)
+            if (Work::packs_heads || is_split)
                 return store_as(float{}, params.partials.o,
-                                long_index_t{head * queries.length + query} * columns);
+                                long_index_t{first_partial + head * queries.length + query} *
+                                    columns);
             visit_fmha_output<Element>(results.type, [&](auto type) {
                 store_as(type, results.o.data,
                          results.o.strides.offset(queries.batch, head, query));

@@ -11,12 +11,8 @@ namespace ck_tile {
 
 template <target Target, class Problem, FmhaFwdConfig Config>
 class FmhaFwdProducerConsumer {
-    static constexpr bool transposes_wide_values =
-        sizeof(typename Problem::element_type) == 1 && Problem::head_dim_v > 128;
     static constexpr index_t groups = Config.warps / 4;
-    static constexpr index_t producer_registers = groups > 2               ? 32
-                                                  : transposes_wide_values ? 56
-                                                                           : 40;
+    static constexpr index_t producer_registers = groups > 2 ? 32 : 40;
     using Roles = producer_consumer<Config.warps, (512 - producer_registers) / groups / 8 * 8,
                                     producer_registers>;
 
@@ -54,19 +50,17 @@ private:
     /// Calls `step(block, is_plain)`. A plain block is not the item's first, needs no mask and has
     /// a positive scale, so those get a loop without the tests.
     template <class Step>
-    CK_TILE_DEVICE static void for_each_block(const Work& work, const Steps& steps, Step step) {
-        const FmhaBlocks plain =
-            work.mask.template unmasked_blocks<Config.tile_k>(work.row0, Config.tile_q);
-        const index_t plain_end =
-            has_steps || steps.products_are_scores() ? min(plain.end, work.blocks.end) : 0;
+    CK_TILE_DEVICE static void for_each_block(const Stages& stages, const Work& work,
+                                              const Steps& steps, Step step) {
         index_t block = work.blocks.first;
         CK_TILE_NO_UNROLL
         do {
+            const FmhaBlocks plain = stages.dealer.notes_on(work).unmasked;
             step(block, bool_constant<false>{});
             block = work.next_block(block);
-            if (block < plain.first) continue;
+            if (block < plain.first || !(has_steps || steps.products_are_scores())) continue;
             CK_TILE_NO_UNROLL
-            for (; block < plain_end; block = work.next_block(block))
+            for (; block < plain.end; block = work.next_block(block))
                 step(block, bool_constant<true>{});
         } while (block < work.blocks.end);
     }
@@ -84,55 +78,52 @@ private:
         clear_tile(o);
         typename ValueGemm::packed_a p{};
         auto v = stages.values.front()[number<0>{}];
-        bool has_begun = false;
-        // These describe the previous item.
-        typename Output::Rows rows{};
-        typename Softmax::template Rows<> normalisers{};
+        typename Softmax::template Rows<> normalisers{}; // Of the previous item.
 
-        stages.for_each_work([&](const Work& work) {
+        const index_t rounds = stages.for_each_work([&](const Work& work) {
             Steps steps(stages.arguments.params, work, work.row0);
             const auto q = stages.acquire_queries(work, group);
-            for_each_block(work, steps, [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
-                const index_t key0 = block * Config.tile_k;
-                const auto k = stages.keys.acquire()[number<0>{}];
-                typename ScoreGemm::c_tile s;
-                const auto [scores, outputs] = rotation.matrix_phase([&] {
-                    const auto first = qk.multiply(s, q, k);
-                    return make_tuple(first, pv.mma(o, p, transposed(v)));
-                });
+            for_each_block(stages, work, steps,
+                           [&]<bool IsPlain>(index_t block, constant<IsPlain>) {
+                               const index_t key0 = block * Config.tile_k;
+                               const auto k = stages.keys.acquire()[number<0>{}];
+                               typename ScoreGemm::c_tile s;
+                               const auto [scores, outputs] = rotation.matrix_phase([&] {
+                                   const auto first = qk.multiply(s, q, k);
+                                   return make_tuple(first, pv.mma(o, p, transposed(v)));
+                               });
 
-                scores.template wait<1>();
-                stages.keys.release();
-                stages.release_queries(work, block);
-                if constexpr (!IsPlain)
-                    steps.score(s, key0);
-                else if constexpr (has_steps)
-                    steps.score_unmasked(s, key0);
-                auto correction = steps.softmax.follow_maximum(s);
+                               scores.template wait<1>();
+                               stages.keys.release();
+                               stages.release_queries(work, block);
+                               if constexpr (!IsPlain)
+                                   steps.score(s, key0);
+                               else if constexpr (has_steps)
+                                   steps.score_unmasked(s, key0);
+                               auto correction = steps.softmax.template follow_maximum<true>(s);
 
-                outputs.wait();
-                if (IsPlain || has_begun) stages.values.release();
-                const bool is_first = !IsPlain && block == work.blocks.first;
-                if (is_first) correction = {true, normalisers};
-                Softmax::correct(o, correction);
-                if (is_first) {
-                    if (has_begun) output.store(rows, o);
-                    ValueGemm::clear(o);
-                    has_begun = true;
-                }
-                steps.softmax.exponentiate(s);
-                p = ValueGemm::pack_a(steps.probabilities(s, key0));
-                steps.softmax.pin();
-                v = stages.acquire_values(IsPlain ? FmhaBlocks{0, Config.tile_k}
-                                                  : stages.seen_in(work, block));
-            });
-            normalisers = steps.finish_rows();
-            rows = output.rows_of(work);
+                               outputs.wait();
+                               const bool is_first = !IsPlain && block == work.blocks.first;
+                               if (!is_first || work.round > 0) stages.values.release();
+                               if (is_first) correction = {true, normalisers};
+                               Softmax::correct(o, correction);
+                               if (is_first) {
+                                   if (work.round > 0)
+                                       output.store(stages.dealer.work_of(work.round - 1), o);
+                                   ValueGemm::clear(o);
+                               }
+                               steps.softmax.exponentiate(s);
+                               p = ValueGemm::pack_a(steps.probabilities(s, key0));
+                               steps.softmax.pin();
+                               v = stages.acquire_values(IsPlain ? FmhaBlocks{0, Config.tile_k}
+                                                                 : stages.seen_in(work, block));
+                           });
+            normalisers = output.finish_rows(stages.dealer.work_of(work.round), steps.softmax);
         });
-        if (!has_begun) return;
+        if (rounds == 0) return;
         pv.mma(o, p, transposed(v)).wait();
         Softmax::correct(o, {true, normalisers});
-        output.store(rows, o);
+        output.store(stages.dealer.work_of(rounds - 1), o);
     }
 };
 
