@@ -165,14 +165,13 @@ struct FmhaFwdDefaults {
             if (groups == 2 && max(d, d_v) <= 96) groups = 3, keys = 96;
         }
         // A bias and dropout together leave registers for only half as many scores.
-        // Wide 8-bit V is in LDS twice, as it came and transposed.
-        const bool halves_keys = bytes == 2 ? edits_scores && drops : d_v > 128;
+        const bool halves_keys = bytes == 2 && edits_scores && drops;
         return {.tile_q = 64 * groups,
                 .tile_k = halves_keys ? keys / 2 : keys,
                 .warps = 4 * groups,
                 .instruction = 0,
                 .method = load_method::bulk,
-                .stages = key_bytes() <= 256 || (bytes == 1 && halves_keys) ? 3 : 2,
+                .stages = key_bytes() <= 256 ? 3 : 2,
                 .packs_heads = bytes == 2 && !edits_scores && !drops,
                 .q_in_lds = d > 128 || d_v > 128 || needs_registers || groups == 3};
     }
