@@ -64,7 +64,7 @@ std::string packing(const FmhaFwdArgs& args) {
     return text;
 }
 
-TEST(CopyEngineChoice, PacksHeadsOnlyForFewQueriesOverManyKeys) {
+TEST(CopyEngineChoice, PacksAnEvenBatchOnlyForFewQueriesOverManyKeys) {
     EXPECT_EQ(packing(call(grouped(32, 448, 448))), "128/1");
     EXPECT_EQ(packing(call(grouped(2, 8192, 8192))), "128/1");
     EXPECT_EQ(packing(call(grouped(32, 160, 8192))), "128/4");
@@ -74,13 +74,10 @@ TEST(CopyEngineChoice, PacksHeadsOnlyForFewQueriesOverManyKeys) {
     EXPECT_EQ(packing(call(grouped(32, 448, 8192), window)), "128/1");
 }
 
-TEST(CopyEngineChoice, APrefillAmongDecodesIsOneLaunch) {
+TEST(CopyEngineChoice, ARaggedBatchIsOneLaunchOfPackedHeads) {
     EXPECT_EQ(packing(ragged(grouped(91, 1500, 9000), 1590, 165000)), "128/4");
-}
-
-TEST(CopyEngineChoice, DocumentsLeaveOnlyTheirShortestToThePackedKernel) {
-    EXPECT_EQ(packing(ragged(grouped(40, 3500, 3500), 28000, 28000)), "128/1 64/4");
-    EXPECT_EQ(packing(ragged(grouped(151, 9000, 9000), 15750, 15750)), "128/1 64/4");
+    EXPECT_EQ(packing(ragged({3, 28, 4, 2000, 9000, 128}, 3000, 15700)), "128/7");
+    EXPECT_EQ(packing(ragged(grouped(40, 3500, 3500), 28000, 28000)), "128/4");
     EXPECT_EQ(packing(ragged({300, 16, 16, 900, 900, 128}, 27000, 27000)), "128/1");
 }
 
@@ -89,8 +86,9 @@ TEST(CopyEngineChoice, DeterministicPackingDoesNotDependOnTheBatch) {
         args.deterministic = true;
         return packing(args);
     };
-    EXPECT_EQ(deterministic(ragged(grouped(91, 1500, 9000), 1590, 165000)), "128/1 64/4");
-    EXPECT_EQ(deterministic(call(grouped(1, 160, 8192))), "128/1");
+    EXPECT_EQ(deterministic(ragged(grouped(91, 1500, 9000), 1590, 165000)), "128/4 64/4");
+    EXPECT_EQ(deterministic(call(grouped(1, 160, 8192))), "128/4");
+    EXPECT_EQ(deterministic(call(grouped(2, 8192, 8192))), "128/4");
     EXPECT_EQ(deterministic(call(grouped(1, 1, 8192))), "64/4");
 }
 

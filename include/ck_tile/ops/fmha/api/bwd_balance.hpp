@@ -5,6 +5,13 @@
 
 namespace ck_tile::detail::fmha {
 
+/// Of sequences that lie end to end, the host knows only the longest and the sum. This is the mean
+/// length of the others.
+inline index_t length_of_others(const FmhaLengths& lengths, index_t batch, index_t longest) {
+    if (lengths.cu_seqlens == nullptr || batch < 2) return longest;
+    return min(max(lengths.total_rows - longest, 0) / (batch - 1), longest);
+}
+
 /// The work of one query head, in the rows that its tiles of keys step through.
 struct KeyTileCosts {
     double tiles = 0, rows = 0, longest = 0;

@@ -24,33 +24,13 @@ struct FmhaFwdPlan : operator_plan<FmhaFwdArgs, FmhaFwdInstance> {
 
 namespace detail::fmha {
 
-/// Of sequences that lie end to end, the host knows only the longest and the sum. This is the mean
-/// length of the others.
-inline index_t length_of_others(const FmhaLengths& lengths, index_t batch, index_t longest) {
-    if (lengths.cu_seqlens == nullptr || batch < 2) return longest;
-    return min(max(lengths.total_rows - longest, 0) / (batch - 1), longest);
-}
-
-/// The time of one group of heads in all sequences, in keys, with `packed` heads in a matrix. A
-/// tile takes the keys of its sequence's middle query, and `more_keys`.
-inline double time_in_keys(const FmhaFwdArgs& args, index_t tile_q, long_index_t packed,
-                           index_t more_keys) {
-    const FmhaShape& shape = args.shape;
-    const FmhaMask& mask = args.mask;
-    const auto of_sequence = [&](index_t queries, index_t keys) {
-        const long_index_t middle = long_index_t{mask.diagonal(queries, keys)} + queries / 2;
-        const long_index_t first = mask.left < 0 ? 0 : max<long_index_t>(middle - mask.left, 0);
-        const long_index_t end =
-            mask.right < 0 ? keys : min<long_index_t>(middle + mask.right + 1, keys);
-        const long_index_t tiles =
-            shape.group_size() / packed * integer_divide_ceil(queries * packed, tile_q);
-        return static_cast<double>(tiles) *
-               static_cast<double>(max<long_index_t>(end - first, 0) + more_keys);
-    };
-    return of_sequence(shape.seqlen_q, shape.seqlen_k) +
-           (shape.batch - 1) *
-               of_sequence(length_of_others(args.queries, shape.batch, shape.seqlen_q),
-                           length_of_others(args.keys, shape.batch, shape.seqlen_k));
+/// The keys that the middle query of the longest sequence sees.
+inline long_index_t middle_keys(const FmhaShape& shape, const FmhaMask& mask) {
+    const long_index_t keys = shape.seqlen_k;
+    const long_index_t middle = mask.diagonal(shape.seqlen_q, shape.seqlen_k) + shape.seqlen_q / 2;
+    const long_index_t first = mask.left < 0 ? 0 : max<long_index_t>(middle - mask.left, 0);
+    const long_index_t end = mask.right < 0 ? keys : min(middle + mask.right + 1, keys);
+    return max<long_index_t>(end - first, 0);
 }
 
 /// The heads in one matrix, for a kernel with these members of `FmhaFwdInstance`. Dropout draws for
@@ -60,19 +40,15 @@ inline index_t packed_heads_of(const FmhaFwdArgs& args, index_t tile_q, bool pac
     const FmhaShape& shape = args.shape;
     const long_index_t group = shape.group_size(), rows = shape.seqlen_q * group;
     if (!packs_heads || group == 1 || args.dropout.enabled() || rows > most_seqlen) return 1;
-    if (packing_keys > 0) {
-        // Only few queries over many keys repay that cost. A deterministic call must not choose by
-        // its lengths, so they count as long.
-        constexpr index_t start_and_end = 128;
-        const bool pays = !args.deterministic &&
-                          time_in_keys(args, tile_q, group, start_and_end + packing_keys) <=
-                              0.95 * time_in_keys(args, tile_q, 1, start_and_end);
-        return pays ? shape.group_size() : 1;
-    }
-    // A single head's rows are cheaper to move, so packing must save tiles.
-    const bool saves = 20 * integer_divide_ceil(rows, tile_q) <=
-                       19 * group * integer_divide_ceil(shape.seqlen_q, tile_q);
-    return saves || args.queries.vary() || args.deterministic ? shape.group_size() : 1;
+    // Any sequence may be short where lengths vary, and a deterministic call must not ask.
+    if (args.queries.vary() || args.deterministic) return shape.group_size();
+    // A single head's rows are cheaper to move, so packing must save a twentieth of the time.
+    constexpr index_t start_and_end = 128;
+    const long_index_t keys = middle_keys(shape, args.mask) + start_and_end;
+    const long_index_t packed = integer_divide_ceil(rows, tile_q) * (keys + packing_keys);
+    const long_index_t apart = group * integer_divide_ceil(shape.seqlen_q, tile_q) * keys;
+    const bool saves = 20 * static_cast<double>(packed) <= 19 * static_cast<double>(apart);
+    return saves ? shape.group_size() : 1;
 }
 
 inline index_t packed_heads_of(const FmhaFwdArgs& args, const FmhaFwdInstance& instance) {

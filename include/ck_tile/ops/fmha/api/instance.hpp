@@ -90,9 +90,9 @@ using FmhaBwdInstances = std::span<const FmhaBwdInstance>;
 
 namespace detail::fmha {
 
-/// From times on an H100. The copy engine cannot move the rows of packed heads, so one warp's lanes
+/// From times on an H200. The copy engine cannot move the rows of packed heads, so one warp's lanes
 /// load a tile's Q, and the consumers store its O.
-inline constexpr index_t producer_packing_keys = 320;
+inline constexpr index_t producer_packing_keys = 64;
 /// From times on an H100, where the relay's 64 rows take 0.8 of the time of the other kernel's 16.
 inline constexpr double relay_block_time = 0.5;
 
