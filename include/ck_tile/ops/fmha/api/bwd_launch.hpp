@@ -124,12 +124,8 @@ public:
             CK_TILE_RETURN_IF_FAILED(run(FmhaBwdSinksKernel<Target>{}, shape.heads, tile_q));
 
         if constexpr (has_producer(Schedule)) {
-            // Persistent blocks load their next keys early, but they balance only equal items.
-            const bool persists = !call.mask.enabled() && !call.queries.vary() &&
-                                  !call.keys.vary() && !BlockMask<Variant>::has_holes;
             CK_TILE_RETURN_IF_FAILED(
-                run(KeysKernel{}, persists ? min(keys.size, device.compute_units) : keys.size, keys,
-                    variant, sources));
+                run(KeysKernel{}, min(keys.size, device.compute_units), keys, variant, sources));
         } else {
             CK_TILE_RETURN_IF_FAILED(run.template operator()<Config.blocks_per_cu>(
                 KeysKernel{}, keys.size, keys, variant));
@@ -246,7 +242,8 @@ private:
         at.d_k_parts = at.d_q_sums + (sums_d_q ? rows * Config.head_dim * sizeof(float) : 0);
         at.d_v_parts = at.d_k_parts + column_bytes * Config.head_dim;
         at.huge_rows = at.d_v_parts + column_bytes * Config.head_dim_v;
-        at.sizes = at.huge_rows + all_heads * sizeof(FmhaBlocks);
+        const std::size_t counters = traits_of(Target).has_bulk_copy ? 1 : 0;
+        at.sizes = at.huge_rows + (all_heads + counters) * sizeof(FmhaBlocks);
         at.lists = at.sizes + (is_prescaled ? all_heads * sizeof(FmhaOperandSizes) : 0);
         at.end = at.lists + FmhaBwdStages::count * list_bytes(forward);
         return at;

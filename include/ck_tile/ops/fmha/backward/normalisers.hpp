@@ -33,6 +33,8 @@ public:
         char* const lds = get_block_lds<kLdsBytes>();
         const FmhaBlocks rows = find_huge_rows(call, slice, lds);
         if (part == 0 && get_thread_id() == 0) call.workspace.huge_rows[number] = rows;
+        if constexpr (traits_of(Target).has_bulk_copy)
+            if (get_block_id() == 0 && get_thread_id() == 0) *call.taken_items() = 0;
         CK_TILE_NO_UNROLL
         for (index_t row0 = rows.first + part * tile; row0 < rows.end; row0 += parts * tile)
             find_references(call, variant, slice, row0, lds);

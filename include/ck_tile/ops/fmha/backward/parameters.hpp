@@ -72,6 +72,10 @@ struct FmhaBwdParameters {
     CK_TILE_DEVICE index_t number_of(const FmhaSlice<>& slice) const {
         return slice.batch * shape.heads + slice.head;
     }
+    /// Persistent blocks count the items that they take here, behind the last slice's `huge_rows`.
+    CK_TILE_DEVICE index_t* taken_items() const {
+        return &workspace.huge_rows[shape.batch * shape.heads].first;
+    }
     /// A block that holds keys sums over `heads_per_block` slices. This is the first of sum
     /// `number`.
     CK_TILE_DEVICE FmhaSlice<> key_slice(std::uint32_t number) const {

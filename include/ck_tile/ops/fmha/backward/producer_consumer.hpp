@@ -2,14 +2,15 @@
 // loads. Two warpgroups multiply, each for half of the keys, and meet once a step to exchange dS.
 #pragma once
 
+#include "ck_tile/core/pipeline/work/item_queue.hpp"
 #include "ck_tile/ops/fmha/backward/d_q_sums.hpp"
 #include "ck_tile/ops/fmha/backward/huge_rows.hpp"
 #include "ck_tile/ops/fmha/block/softmax_gradient.hpp"
 
 namespace ck_tile {
 
-/// A block finds dK and dV of every `get_grid_size()`-th tile of keys. With `AddsDQ` it also adds
-/// their part of dQ to the workspace's sums.
+/// A block persists, and finds dK and dV of one tile of keys after another. With `AddsDQ` it also
+/// adds their part of dQ to the workspace's sums.
 template <target Target, class Problem, FmhaBwdConfig Config, bool AddsDQ = true>
 class FmhaBwdProducerConsumer {
     using Products = FmhaBwdProducts<Target, Problem, Config>;
@@ -58,11 +59,20 @@ private:
     static constexpr index_t staging_start = d_s_start + Exchange::lds_bytes;
     static constexpr index_t staging_end = staging_start + warps * staging_bytes;
 
+    /// A tile of keys and a `part` of the head dimension. After the last, `key0` is negative.
+    struct Item {
+        FmhaSlice<> slice;
+        index_t key0, part;
+    };
+    static_assert(item_queue<Item>::lds_bytes <= 512);
+
     struct Shared {
         char* lds;
         KeyRing keys{lds};
         QueryRing queries{lds + KeyRing::lds_bytes};
         Exchange d_s{lds + d_s_start, lds + staging_end};
+        /// In the KiB that ends the ring of keys, whose barriers leave most of that free.
+        item_queue<Item> items{lds + KeyRing::lds_bytes - 512, warps};
     };
 
 public:
@@ -75,32 +85,39 @@ public:
         Shared shared{get_block_lds<kLdsBytes>()};
         Roles::template run<true>(
             [&] {
-                for_each_item(call, work,
-                              [&](const FmhaSlice<>& slice, index_t key0, index_t /*part*/) {
-                                  produce(call, variant, sources, shared, slice, key0);
-                              });
+                deal(call, work, shared, [&](const Item& item) {
+                    produce(call, variant, sources, shared, item.slice, item.key0);
+                });
             },
             [&](index_t warp) {
-                for_each_item(call, work,
-                              [&](const FmhaSlice<>& slice, index_t key0, index_t part) {
-                                  consume(call, variant, shared, slice, key0, part, warp);
-                              });
+                for (index_t round = 0;; ++round) {
+                    shared.items.pop(round);
+                    if (shared.items[round].key0 < 0) break;
+                    consume(call, variant, shared, shared.items[round], warp);
+                }
                 warp_staging::drain();
             },
             shared.d_s, shared.keys, shared.queries);
     }
 
 private:
-    /// An item is a tile of keys and a `part` of the head dimension.
-    template <class Function>
-    CK_TILE_DEVICE static void for_each_item(const FmhaBwdParameters& call, const FmhaBwdWork& work,
-                                             Function function) {
-        for (index_t item = get_block_id(); item < work.size; item += get_grid_size()) {
-            const tile_index tile = work[item];
-            const auto slice = call.key_slice(tile.m);
-            const index_t key0 = tile.n / slices * tile_k;
-            if (key0 < slice.keys.length) function(slice, key0, tile.n % slices);
+    /// Queues each of the block's items and calls `load(item)`. After a block's first, an item goes
+    /// to whichever block has all its loads under way, so that unequal ones still level out.
+    template <class Load>
+    CK_TILE_DEVICE static void deal(const FmhaBwdParameters& call, const FmhaBwdWork& work,
+                                    Shared& shared, Load load) {
+        index_t round = 0;
+        for (index_t position = get_block_id(); position < work.size;
+             position = get_grid_size() +
+                        warp_uniform(get_lane_id() == 0 ? atomicAdd(call.taken_items(), 1) : 0)) {
+            const tile_index tile = work[position];
+            if (work.is_past_list(tile)) break;
+            const Item item{call.key_slice(tile.m), tile.n / slices * tile_k, tile.n % slices};
+            if (item.key0 >= item.slice.keys.length) continue;
+            shared.items.push(round++, item);
+            load(item);
         }
+        shared.items.push(round, {.key0 = -1});
     }
 
     CK_TILE_DEVICE static void produce(const FmhaBwdParameters& call, const Variant& variant,
@@ -126,8 +143,10 @@ private:
     }
 
     CK_TILE_DEVICE static void consume(const FmhaBwdParameters& call, const Variant& variant,
-                                       Shared& shared, FmhaSlice<> slice, index_t key0,
-                                       index_t part, index_t warp) {
+                                       Shared& shared, const Item& item, index_t warp) {
+        // The item lies in LDS. What only its end needs is read again there, to spare registers.
+        FmhaSlice<> slice = item.slice;
+        const index_t key0 = item.key0, part = slices == 1 ? 0 : item.part;
         const ScoreGemm score_gemm;
         const DPGemm d_p_gemm;
         const DKGemm d_k_gemm;
@@ -140,8 +159,7 @@ private:
 
         const auto [k, v] = shared.keys.acquire();
         clear_rows(key0, BlockMask(call.mask, slice, variant).seen_keys(), k, v);
-        for (const index_t end = slice.head + call.heads_per_block; slice.head < end;
-             ++slice.head) {
+        for (; slice.head < item.slice.head + call.heads_per_block; ++slice.head) {
             const Steps steps(BlockMask(call.mask, slice, variant), key0);
             Softmax softmax(call.scores, call.mask, call.dropout, slice, variant);
             const FmhaHugeRows<tile_q> huge_rows(call, slice);
@@ -208,12 +226,12 @@ private:
         const index_t head = call.head_of_sum(slice.head);
         const auto store = [&](const FmhaOutput& tensor, index_t columns, const auto& sums,
                                float factor) {
-            const auto matrix = slice.key_matrix<T, vector>(tensor, columns, head);
+            const auto matrix = item.slice.template key_matrix<T, vector>(tensor, columns, head);
             if constexpr (is_staged)
-                staging.store<vector>(matrix, key0 + warp * warp_keys,
+                staging.store<vector>(matrix, item.key0 + warp * warp_keys,
                                       Products::finished(sums, factor));
             else
-                Products::store_gradient(matrix, key0, part, sums, factor);
+                Products::store_gradient(matrix, item.key0, part, sums, factor);
         };
         store(call.d_v, call.shape.head_dim_v, d_v, call.d_v_factor());
         store(call.d_k, call.shape.head_dim, d_k, call.d_k_factor());

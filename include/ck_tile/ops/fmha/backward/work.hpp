@@ -46,6 +46,10 @@ struct FmhaBwdWork {
     CK_TILE_DEVICE tile_index operator[](index_t position) const { return at<false>(position); }
     /// The same from the last tiles, which are the queries that take longest.
     CK_TILE_DEVICE tile_index from_last(index_t position) const { return at<true>(position); }
+    /// Whether a tile, and so all after it, lies past the end of the list.
+    CK_TILE_DEVICE bool is_past_list(const tile_index& tile) const {
+        return tile.n == order.tiles_n;
+    }
 
 private:
     CK_TILE_HOST_DEVICE constexpr grouped_order order_of(index_t rows, index_t length) const {
