@@ -28,6 +28,12 @@ struct ragged_item {
     index_t first_partial = 0; ///< As in `ragged_entry`.
 };
 
+/// The next number from a `counter` that the blocks of a launch share. All lanes of one warp call
+/// this.
+CK_TILE_DEVICE index_t take_ticket(index_t* counter) {
+    return warp_uniform(get_lane_id() == 0 ? atomicAdd(counter, 1) : 0);
+}
+
 struct ragged_work {
     /// `ragged_list_bytes(sequences)` of workspace, which need not be cleared.
     ragged_header* list = nullptr;
@@ -139,7 +145,7 @@ struct ragged_work {
     /// one warp call this.
     CK_TILE_DEVICE index_t take(index_t round, index_t block, index_t blocks) const {
         if (round < 2) return round == 0 ? block : 2 * blocks - 1 - block;
-        return 2 * blocks + warp_uniform(get_lane_id() == 0 ? atomicAdd(&list->taken, 1) : 0);
+        return 2 * blocks + take_ticket(&list->taken);
     }
 
 private:

@@ -108,8 +108,7 @@ private:
                                     Shared& shared, Load load) {
         index_t round = 0;
         for (index_t position = get_block_id(); position < work.size;
-             position = get_grid_size() +
-                        warp_uniform(get_lane_id() == 0 ? atomicAdd(call.taken_items(), 1) : 0)) {
+             position = get_grid_size() + take_ticket(call.taken_items())) {
             const tile_index tile = work[position];
             if (work.is_past_list(tile)) break;
             const Item item{call.key_slice(tile.m), tile.n / slices * tile_k, tile.n % slices};
