@@ -55,7 +55,10 @@ private:
 class Worker {
 public:
     Worker(Dispatch& dispatch, WorkQueue& queue, unsigned capacity)
-        : dispatch_(dispatch), queue_(queue), capacity_(capacity) {}
+        : dispatch_(dispatch), queue_(queue),
+          log_(*dispatch.shared_log.threads.emplace_back(
+              std::make_unique<ThreadLog>(dispatch.shared_log))),
+          capacity_(capacity) {}
 
     void run() {
         // The caller's thread may round differently or flush subnormals.
@@ -80,7 +83,8 @@ private:
         const std::optional<u64> number = queue_.take();
         if (!number) return false;
         set_busy(true);
-        if (resident_ == groups.size()) groups.push_back(std::make_unique<Workgroup>(dispatch_));
+        if (resident_ == groups.size())
+            groups.push_back(std::make_unique<Workgroup>(dispatch_, log_));
         groups[resident_++]->start(*number);
         return admitted_ = true;
     }
@@ -124,6 +128,7 @@ private:
 
     Dispatch& dispatch_;
     WorkQueue& queue_;
+    ThreadLog& log_;
     std::size_t capacity_, resident_ = 0;
     bool admitted_ = false, busy_ = false;
     u64 idle_ = 0;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 namespace ck_emu::engine {
 
@@ -24,8 +25,8 @@ inline constexpr unsigned max_lanes = 64;
 /// One vector register. A wave of 32 uses the first half.
 struct alignas(64) Row {
     u32 lane[max_lanes];
-    u32& operator[](unsigned i) { return lane[i]; }
-    const u32& operator[](unsigned i) const { return lane[i]; }
+    u32& operator[](std::size_t i) { return lane[i]; }
+    const u32& operator[](std::size_t i) const { return lane[i]; }
 };
 
 constexpr u64 low_bits(unsigned count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
@@ -59,11 +60,15 @@ void for_each_lane(u64 mask, F&& visit) {
 /// i of `to`, but no other.
 template <class To, class F>
 [[gnu::always_inline]] inline void generate(To&& to, unsigned lanes, F&& value) {
+    const auto half = [&](unsigned first) __attribute__((always_inline)) {
+        // The compiler unrolls the loop first, and then leaves it scalar if a store might alias.
+        std::remove_reference_t<decltype(to[0])> values[32];
 #pragma omp simd
-    for (unsigned i = 0; i < 32; ++i) to[i] = value(i);
-    if (lanes == 32) return;
-#pragma omp simd
-    for (unsigned i = 32; i < 64; ++i) to[i] = value(i);
+        for (unsigned i = 0; i < 32; ++i) values[i] = value(first + i);
+        std::memcpy(&to[first], values, sizeof values);
+    };
+    half(0);
+    if (lanes != 32) half(32);
 }
 
 /// All ones if the mask holds the lane, else zero.

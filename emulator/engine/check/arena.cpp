@@ -1,11 +1,13 @@
 #include "engine/check/arena.hpp"
 
+#include <sys/mman.h>
+
 #include <mutex>
 
 namespace ck_emu::engine {
 namespace {
 
-constexpr std::size_t block_bytes = sizeof(Arena::Block::element_type);
+constexpr std::size_t block_bytes = 256 << 10;
 
 struct SpareBlocks {
     std::mutex mutex;
@@ -19,14 +21,20 @@ SpareBlocks& spare_blocks() {
 
 Arena::Block take_block() {
     SpareBlocks& spare = spare_blocks();
-    const std::scoped_lock lock(spare.mutex);
-    if (spare.blocks.empty()) return std::make_unique_for_overwrite<Arena::Block::element_type>();
-    Arena::Block block = std::move(spare.blocks.back());
-    spare.blocks.pop_back();
-    return block;
+    if (const std::scoped_lock lock(spare.mutex); !spare.blocks.empty()) {
+        Arena::Block block = std::move(spare.blocks.back());
+        spare.blocks.pop_back();
+        return block;
+    }
+    void* const block = mmap(nullptr, block_bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (block == MAP_FAILED) throw std::bad_alloc();
+    return Arena::Block(block);
 }
 
 } // namespace
+
+void Arena::Unmap::operator()(void* block) const { munmap(block, block_bytes); }
 
 Arena::~Arena() {
     SpareBlocks& spare = spare_blocks();
@@ -36,16 +44,11 @@ Arena::~Arena() {
             spare.blocks.push_back(std::move(block));
 }
 
-void* Arena::do_allocate(std::size_t bytes, std::size_t alignment) {
+void* Arena::allocate_elsewhere(std::size_t bytes, std::size_t alignment) {
     if (bytes > block_bytes / 4) return large_.allocate(bytes, alignment);
-    while (std::align(alignment, bytes, next_, left_) == nullptr) {
-        next_ = blocks_.emplace_back(take_block()).get();
-        left_ = block_bytes;
-    }
-    void* const place = next_;
-    next_ = static_cast<std::byte*>(next_) + bytes;
-    left_ -= bytes;
-    return place;
+    next_ = blocks_.emplace_back(take_block()).get();
+    left_ = block_bytes;
+    return do_allocate(bytes, alignment);
 }
 
 } // namespace ck_emu::engine

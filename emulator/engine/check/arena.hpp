@@ -1,18 +1,21 @@
 // Memory for a launch's records, which is freed all at once.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <memory_resource>
+#include <utility>
 #include <vector>
 
 namespace ck_emu::engine {
 
-/// Later launches reuse up to 64 MiB of it, as fresh pages would cost more than writing the
-/// records.
+/// A page fault costs more than writing the page's records. So pages are mapped many at a time, and
+/// later launches reuse up to 64 MiB of them.
 class Arena final : public std::pmr::memory_resource {
 public:
-    using Block = std::unique_ptr<std::array<std::byte, 32 << 10>>;
+    struct Unmap {
+        void operator()(void* block) const;
+    };
+    using Block = std::unique_ptr<void, Unmap>;
 
     Arena() = default;
     Arena(const Arena&) = delete;
@@ -20,7 +23,13 @@ public:
     ~Arena() override;
 
 private:
-    void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+    void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+        if (std::align(alignment, bytes, next_, left_) == nullptr)
+            return allocate_elsewhere(bytes, alignment);
+        left_ -= bytes;
+        return std::exchange(next_, static_cast<std::byte*>(next_) + bytes);
+    }
+    [[gnu::noinline]] void* allocate_elsewhere(std::size_t bytes, std::size_t alignment);
     void do_deallocate(void*, std::size_t, std::size_t) override {}
     bool do_is_equal(const memory_resource& other) const noexcept override {
         return this == &other;

@@ -15,14 +15,13 @@ inline constexpr u64 line_bytes = 64;
 template <class F>
 void for_each_line(const GlobalAccess& access, F&& visit) {
     for (u64 i = 0, count = access.count; i < count; ++i) {
-        const u64 number = access.number + i * access.number_step;
-        access.pattern->for_each_run(
-            access.address + i * access.address_step, [&](u64 at, u64 end) {
-                u64 line = at / line_bytes, bytes = ~u64{0} << at % line_bytes;
-                for (; line < (end - 1) / line_bytes; ++line, bytes = ~u64{0})
-                    visit(line, bytes, number);
-                visit(line, bytes & (~u64{0} >> -end % line_bytes), number);
-            });
+        const u64 number = access.number_of(i);
+        access.pattern->for_each_run(access.address_of(i), [&](u64 at, u64 end) {
+            u64 line = at / line_bytes, bytes = ~u64{0} << at % line_bytes;
+            for (; line < (end - 1) / line_bytes; ++line, bytes = ~u64{0})
+                visit(line, bytes, number);
+            visit(line, bytes & (~u64{0} >> -end % line_bytes), number);
+        });
     }
 }
 
@@ -43,6 +42,7 @@ private:
 
 /// The bytes of an allocation that several workgroups touch, with a write and a plain access among
 /// them. Most launches have none. Each workgroup's accesses must be next to each other.
-std::optional<ByteSet> find_contested_bytes(Range range, const Accesses& accesses);
+std::optional<ByteSet> find_contested_bytes(Range range, AccessSummary summary,
+                                            const Accesses& all);
 
 } // namespace ck_emu::engine

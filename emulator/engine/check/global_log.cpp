@@ -2,9 +2,14 @@
 
 #include "engine/machine/workgroup.hpp"
 
+#include <limits>
+#include <ranges>
+#include <utility>
+
 namespace ck_emu::engine {
 namespace {
 
+/// A read of a flag gives as much, since the records that follow it cannot extend earlier ones.
 constexpr i64 room_from_a_write = 1024;
 
 GlobalAccess::Kind kind_of(const Wave& wave, Touch touch, u64 bytes) {
@@ -20,199 +25,148 @@ GlobalAccess::Kind kind_of(const Wave& wave, Touch touch, u64 bytes) {
 /// Following their releases would cost more than running them.
 bool may_set_a_flag(const Instruction& instruction, const LanePattern& pattern) {
     return !instruction.traits.float_atomic &&
-           (!instruction.traits.compare_and_swap ||
-            std::ranges::all_of(pattern.offsets, [](i32 offset) { return offset == 0; }));
+           (!instruction.traits.compare_and_swap || pattern.is_one_place());
 }
 
 /// Adds an execution to a record, if it is the next of its steps.
 bool extend(GlobalAccess& access, u64 address, u64 number) {
+    if (access.count == std::numeric_limits<decltype(access.count)>::max()) return false;
     if (access.count == 1) {
         access.address_step = address - access.address;
         access.number_step = number - access.number;
     }
-    if (address != access.address + access.count * access.address_step) return false;
+    if (address != access.address_of(access.count)) return false;
     // Of accesses to one place, only the last can be the one that a release fails to cover.
     if (access.address_step == 0) {
         access.number = number;
         return true;
     }
-    if (number != access.number + access.count * access.number_step) return false;
+    if (number != access.number_of(access.count)) return false;
     ++access.count;
     return true;
 }
 
-template <class F>
-void for_each_word(u64 address, const LanePattern& pattern, F&& visit) {
-    pattern.for_each_run(address, [&](u64 begin, u64 end) {
-        for (u64 word = begin / 4; word < divide_up(end, 4); ++word) visit(word);
-    });
-}
-
 } // namespace
 
-u64 Flags::write(u64 address, const LanePattern& pattern, Release release, u64 previous) {
-    if (previous - first_unread_ < unread_.size()) {
-        Write& old = unread_[previous - first_unread_];
-        if (old.address == address && old.pattern == &pattern &&
-            old.release.workgroup == release.workgroup && old.release.wave == release.wave) {
-            old.release = std::move(release);
-            return previous;
-        }
+ThreadLog::ThreadLog(SharedLog& shared) : flags(memory, shared.flag_reads), shared_(shared) {}
+
+[[gnu::flatten]] const LanePattern& ThreadLog::keep(const LanePattern& pattern, i64& bytes_taken) {
+    const u64 hash = pattern.hash();
+    const std::size_t slot = hash % recent_patterns_.size();
+    const u16 tag = hash >> 48 | 1;
+    const LanePattern*& recent = recent_patterns_[slot];
+    if (std::exchange(recent_tags_[slot], tag) != tag || *recent != pattern) {
+        recent = &pattern.copy_to(memory);
+        bytes_taken += pattern.size();
     }
-    unread_.push_back({address, &pattern, std::move(release)});
-    return first_unread_ + unread_.size() - 1;
+    return *recent;
 }
 
-VectorClock Flags::read(u64 address, const LanePattern& pattern) {
-    for (const Write& write : unread_) {
-        const VectorClock clock = write.release.clock();
-        for_each_word(write.address, *write.pattern, [&](u64 word) { words_[word].join(clock); });
-    }
-    first_unread_ += unread_.size();
-    unread_.clear();
-    VectorClock sum;
-    if (words_.empty()) return sum;
-    for_each_word(address, pattern, [&](u64 word) {
-        if (const auto found = words_.find(word); found != words_.end()) sum.join(found->second);
-    });
-    return sum;
+bool ThreadLog::has_room_for_reads() const {
+    return shared_.room_for_reads.load(std::memory_order_relaxed) + own_room_ > 0;
 }
 
-GlobalLog::GlobalLog(Dispatch& dispatch)
-    : dispatch_(dispatch), shared_(dispatch.shared_log),
-      enabled_(dispatch.options.checks.global_race), latest_(dispatch.waves) {}
+void ThreadLog::add_room(i64 bytes) {
+    own_room_ += bytes;
+    if (std::abs(own_room_) < 256 * room_from_a_write) return;
+    shared_.room_for_reads.fetch_add(std::exchange(own_room_, 0), std::memory_order_relaxed);
+}
 
-GlobalLog::Latest& GlobalLog::latest(const Wave& wave, u64 address) {
-    auto& [instruction, place] = recent_places_[wave.current->pc / 4 % recent_places_.size()];
-    if (instruction != wave.current) {
-        instruction = wave.current;
-        place = places_.try_emplace(instruction, places_.size()).first->second;
-    }
-    std::vector<Latest>& of_wave = latest_[wave.index];
-    if (place >= of_wave.size()) of_wave.resize(place + 1);
-    Latest& last = of_wave[place];
-    if (last.allocation != nullptr && address >= last.allocation->range.begin &&
-        address < last.allocation->range.end)
-        return last;
-    const Range range = wave.group.allocation(address);
-    Allocation& allocation = allocations_.try_emplace(range.begin, memory_).first->second;
+GlobalLog::GlobalLog(Dispatch& dispatch, ThreadLog& thread)
+    : dispatch_(dispatch), shared_(dispatch.shared_log), thread_(thread),
+      enabled_(dispatch.options.checks.global_race) {}
+
+GlobalLog::Allocation& GlobalLog::allocation(Range range) {
+    Allocation& allocation = allocations_.try_emplace(range.begin, thread_.memory).first->second;
     if (allocation.flags == nullptr) {
         allocation.range = range;
         const std::scoped_lock lock(shared_.mutex);
-        allocation.flags = &shared_.flags.try_emplace(range.begin, shared_.memory).first->second;
+        allocation.flags = &shared_.flags[range.begin];
     }
-    return last = {&allocation};
+    return allocation;
 }
 
-void GlobalLog::access(const Wave& wave, Touch touch, u8* const* at, u64 lanes, unsigned bytes) {
-    if (!enabled_) return;
-    // Lanes in another allocation than the first, or too far for an offset, take another round.
-    while (lanes != 0) {
-        const u64 address = address_of(at[std::countr_zero(lanes)]);
-        Latest& last = latest(wave, address);
-        constexpr u64 reach = 0x7fffffff;
-        const u64 lowest = address - std::min(address - last.allocation->range.begin, reach),
-                  highest = std::min(last.allocation->range.end - 1, address + reach);
-        LanePattern pattern{lanes, bytes, {}};
-        u64 outside = 0; // Its sign says whether any distance to an end is negative.
-        const auto add = [&](unsigned lane) {
-            const u64 place = address_of(at[lane]);
-            pattern.offsets[lane] = static_cast<i32>(place - address);
-            return (place - lowest) | (highest - place);
-        };
-        if (const unsigned count = wave.lanes; lanes == wave.all_lanes) {
-#pragma omp simd reduction(| : outside)
-            for (unsigned lane = 0; lane < count; ++lane) outside |= add(lane);
-        } else {
-            for_each_lane(lanes, [&](unsigned lane) { outside |= add(lane); });
-        }
-        if (bit(outside, 63))
-            for_each_lane(lanes, [&](unsigned lane) {
-                if (address_of(at[lane]) - lowest <= highest - lowest) return;
-                pattern.lanes &= ~(u64{1} << lane);
-                pattern.offsets[lane] = 0;
-            });
-        pattern.run_starts = pattern.lanes;
-        record(wave, touch, last, address, pattern);
-        lanes &= ~pattern.lanes;
+std::size_t GlobalLog::place_of(const Instruction* instruction) {
+    const auto [entry, is_new] = places_.try_emplace(instruction, latest_.size());
+    if (is_new) latest_.resize(latest_.size() + dispatch_.waves);
+    return entry->second;
+}
+
+GlobalLog::Latest& GlobalLog::latest(const Wave& wave, Range range) {
+    auto& [instruction, place] = recent_places_[wave.current->pc / 4 % recent_places_.size()];
+    if (instruction != wave.current) {
+        instruction = wave.current;
+        place = place_of(instruction);
     }
+    Latest& last = latest_[place + wave.index];
+    if (last.begin != range.begin) last = {range.begin, &allocation(range)};
+    return last;
 }
 
 void GlobalLog::access(const Wave& wave, Touch touch, u64 address, unsigned bytes) {
     if (enabled_ && !dispatch_.is_argument(address))
-        record(wave, touch, latest(wave, address), address, {1, bytes, {}});
+        access(wave, touch, wave.group.allocation(address), address, {1, bytes, {}});
 }
 
-void GlobalLog::record(const Wave& wave, Touch touch, Latest& last, u64 address,
-                       const LanePattern& pattern) {
-    MemoryOrder& order = wave.group.memory_order;
-    const GlobalAccess::Kind kind = kind_of(wave, touch, pattern.bytes);
-    GlobalAccess* const open = last.access;
-    if (open == nullptr || open->workgroup != wave.group.number ||
-        open->knowledge != order.knowledge(wave).get() || *open->pattern != pattern ||
-        !extend(*open, address, wave.in_flight.issued()))
-        append(wave, touch, kind, last, address, pattern);
+[[gnu::flatten]] void GlobalLog::access(const Wave& wave, Touch touch, Range range, u64 address,
+                                        const LanePattern& pattern) {
+    if (!enabled_) return;
+    Latest& last = latest(wave, range);
+    const bool is_alike = last.pattern != nullptr && *last.pattern == pattern;
+    const bool is_kept = (is_alike && last.workgroup == wave.group.number &&
+                          last.access->knowledge == wave.group.memory_order.knowledge(wave) &&
+                          extend(*last.access, address, wave.in_flight.issued())) ||
+                         append(wave, touch, last, address, pattern, is_alike);
     const Traits traits = wave.current->traits;
-    const bool sets = kind >= GlobalAccess::narrow_write && may_set_a_flag(*wave.current, pattern);
+    const bool sets = touch != Touch::read &&
+                      kind_of(wave, touch, pattern.bytes) >= GlobalAccess::narrow_write &&
+                      may_set_a_flag(*wave.current, pattern);
     const bool reads = traits.device_scope && (touch == Touch::read || traits.returns_old_value);
     if (sets || reads)
-        flag_uses_.push_back({last.allocation->flags, &last, address, touch,
-                              sets ? last.access->pattern : nullptr,
-                              reads ? &flags_read_.emplace_back(pattern) : nullptr});
+        note_flag_use(last, address, touch, sets, reads, is_kept ? nullptr : &pattern);
 }
 
-const LanePattern& GlobalLog::keep(const LanePattern& pattern, i64& bytes_taken) {
-    constexpr u32 multiplier = 0x9e3779b1;
-    auto hash = static_cast<u32>(scramble(pattern.lanes) + pattern.bytes);
-#pragma omp simd reduction(+ : hash)
-    for (u32 lane = 0; lane < max_lanes; ++lane) {
-        const u32 product = static_cast<u32>(pattern.offsets[lane]) * ((2 * lane + 1) * multiplier);
-        hash += product ^ product >> 15;
-    }
-    KeptPattern& recent = recent_patterns_[hash * multiplier >> 22];
-    if (recent.pattern != nullptr && recent.hash == hash && *recent.pattern == pattern)
-        return *recent.pattern;
-
-    auto* kept = std::pmr::polymorphic_allocator<>(&memory_).new_object<LanePattern>(pattern);
-    u64 adjoining = 0;
-#pragma omp simd reduction(| : adjoining)
-    for (u64 lane = 1; lane < max_lanes; ++lane)
-        adjoining |= u64{i64{pattern.offsets[lane]} - pattern.offsets[lane - 1] ==
-                         static_cast<i64>(pattern.bytes)}
-                     << lane;
-    kept->run_starts = pattern.lanes & ~(adjoining & pattern.lanes << 1);
-    bytes_taken += sizeof(LanePattern);
-    recent = {hash, kept};
-    return *kept;
+void GlobalLog::note_flag_use(Latest& last, u64 address, Touch touch, bool sets, bool reads,
+                              const LanePattern* unkept) {
+    flag_uses_.emplace_back(last.allocation->flags, &last, address, touch, sets, reads,
+                            unkept == nullptr,
+                            unkept == nullptr ? last.pattern : &unkept->copy_to(unkept_));
 }
 
-void GlobalLog::append(const Wave& wave, Touch touch, GlobalAccess::Kind kind, Latest& last,
-                       u64 address, const LanePattern& pattern) {
-    std::atomic<i64>& room = shared_.room_for_reads;
-    if (touch == Touch::read && room.load(std::memory_order_relaxed) <= 0) {
+bool GlobalLog::append(const Wave& wave, Touch touch, Latest& last, u64 address,
+                       const LanePattern& pattern, bool is_alike) {
+    if (touch == Touch::read && !thread_.has_room_for_reads()) {
         last.allocation->lacks_reads = true;
-        return;
+        return false;
     }
-    const LanePattern* kept = last.access != nullptr ? last.access->pattern : nullptr;
     i64 size = sizeof(GlobalAccess);
-    if (kept == nullptr || *kept != pattern) kept = &keep(pattern, size);
-    const std::shared_ptr<const Knowledge>& knowledge = wave.group.memory_order.knowledge(wave);
-    if (knowledge_.empty() || knowledge_.back() != knowledge) knowledge_.push_back(knowledge);
-    room.fetch_add(touch == Touch::read ? -size : room_from_a_write, std::memory_order_relaxed);
-    last.allocation->kinds |= 1U << kind;
-    last.access =
-        &last.allocation->accesses.emplace_back(GlobalAccess{.address = address,
-                                                             .address_step = 0,
-                                                             .number = wave.in_flight.issued(),
-                                                             .number_step = 0,
-                                                             .count = 1,
-                                                             .workgroup = wave.group.number,
-                                                             .pattern = kept,
-                                                             .instruction = wave.current,
-                                                             .knowledge = knowledge.get(),
-                                                             .wave = static_cast<u8>(wave.index),
-                                                             .kind = kind,
-                                                             .touch = touch});
+    if (!is_alike) last.pattern = &thread_.keep(pattern, size);
+    thread_.add_room(touch == Touch::read ? -size : room_from_a_write);
+    const GlobalAccess::Kind kind = kind_of(wave, touch, pattern.bytes);
+    last.allocation->summary.add({1U << kind, pattern.bytes});
+    last.workgroup = wave.group.number;
+    // A copy of a record that was just put together would wait for all earlier stores.
+    last.access = &last.allocation->accesses.emplace_back(
+        address, 0, wave.in_flight.issued(), wave.group.number, last.pattern, wave.current,
+        wave.group.memory_order.knowledge(wave), 1, 0, wave.index, kind, touch);
+    return true;
+}
+
+GlobalLog::FlagLock::FlagLock(GlobalLog& log) {
+    if (log.shared_.threads.size() == 1) return;
+    own_ = std::unique_lock(log.thread_.mutex);
+    // The order of two writes does not matter, nor that of reads before the first write.
+    if (std::ranges::all_of(log.flag_uses_, [](const FlagUse& use) {
+            return use.flags->are_written ? !use.reads : !use.sets;
+        }))
+        return;
+    own_.unlock();
+    all_ = log.shared_.threads;
+    for (const auto& thread : all_) thread->mutex.lock();
+}
+
+GlobalLog::FlagLock::~FlagLock() {
+    for (const auto& thread : all_ | std::views::reverse) thread->mutex.unlock();
 }
 
 void GlobalLog::use_flags(const Wave& wave) {
@@ -220,16 +174,24 @@ void GlobalLog::use_flags(const Wave& wave) {
     // An atomic that leaves memory as it was tells nobody anything.
     const bool only_polled =
         flag_uses_[0].touch == Touch::atomic && wave.last_change != wave.executed;
-    VectorClock observed;
     for (const FlagUse& use : flag_uses_) {
-        if (use.read != nullptr) observed.join(use.flags->read(use.address, *use.read));
-        if (use.written != nullptr && !only_polled)
-            use.latest->flag_write = use.flags->write(use.address, *use.written,
-                                                      order.release(wave), use.latest->flag_write);
+        const bool writes = use.sets && !only_polled;
+        if (use.reads && use.flags->are_written) {
+            i64 size = 0;
+            const LanePattern& kept = use.is_kept ? *use.pattern : thread_.keep(*use.pattern, size);
+            if (const LazyClock* told =
+                    thread_.flags.read(*use.flags, wave, use.address, kept, writes)) {
+                order.observe(wave, *told);
+                thread_.add_room(room_from_a_write - size);
+            }
+        }
+        if (!writes) continue;
+        if (!use.flags->are_written) use.flags->are_written = true;
+        FlagLog::Write*& write = use.latest->flag_write;
+        write = &thread_.flags.write(*use.flags, wave, use.address, *use.pattern, write);
     }
     flag_uses_.clear();
-    flags_read_.clear();
-    if (observed != VectorClock{}) order.observe(wave, std::move(observed));
+    unkept_.release();
 }
 
 } // namespace ck_emu::engine

@@ -1,9 +1,8 @@
 // The record of a launch's accesses to global memory, which global_race.hpp examines at its end.
 #pragma once
 
-#include "engine/check/arena.hpp"
+#include "engine/check/flags.hpp"
 #include "engine/check/lds_race.hpp"
-#include "engine/check/memory_order.hpp"
 
 #include <deque>
 #include <map>
@@ -11,29 +10,6 @@
 #include <unordered_map>
 
 namespace ck_emu::engine {
-
-/// Where the lanes of an instruction access memory, relative to the first of them.
-struct LanePattern {
-    u64 lanes;
-    u64 bytes;
-    std::array<i32, max_lanes> offsets; ///< 0 for the other lanes.
-    /// Once the pattern is kept, the lanes that do not go on where the one before them ended.
-    u64 run_starts = lanes;
-
-    bool operator==(const LanePattern& other) const {
-        return lanes == other.lanes && bytes == other.bytes && offsets == other.offsets;
-    }
-
-    /// Calls `visit(begin, end)` for the bytes. Neighbouring lanes that adjoin make one run.
-    template <class F>
-    void for_each_run(u64 address, F&& visit) const {
-        const u64 size = bytes, followers = lanes & ~run_starts;
-        for_each_lane(run_starts, [&](unsigned lane) {
-            const u64 at = address + offsets[lane];
-            visit(at, at + size * (1 + std::countr_one(followers >> lane >> 1)));
-        });
-    }
-};
 
 /// `count` executions of one instruction by one wave, at equal steps. A loop over a matrix
 /// therefore leaves one of these for each of its instructions, however long it runs.
@@ -44,16 +20,19 @@ struct GlobalAccess {
     static constexpr unsigned kinds = 5;
 
     u64 address, address_step;
-    u64 number, number_step; ///< As in Progress.
-    u64 count;
+    u64 number; ///< As in Progress.
     u64 workgroup;
     const LanePattern* pattern;
     const Instruction* instruction;
     const Knowledge* knowledge;
+    u32 count;
+    u16 number_step;
     u8 wave;
-    Kind kind;
-    Touch touch;
+    Kind kind : 4;
+    Touch touch : 4;
 
+    u64 address_of(u64 execution) const { return address + execution * address_step; }
+    u64 number_of(u64 execution) const { return number + execution * number_step; }
     bool writes() const { return kind >= plain_write; }
 };
 
@@ -61,35 +40,57 @@ constexpr bool is_atomic(GlobalAccess::Kind kind) {
     return kind == GlobalAccess::atomic_read || kind == GlobalAccess::atomic_write;
 }
 
-/// The words of one allocation that may serve as flags, with what their writers released.
-class Flags {
-public:
-    explicit Flags(Arena& memory) : unread_(&memory) {}
+/// What is among some records.
+struct AccessSummary {
+    unsigned kinds = 0; ///< A bit for each Kind.
+    u32 widths = 0;     ///< The bits of their lanes' sizes.
 
-    /// Returns a number for the write. Given that of the instruction's `previous` write by this
-    /// wave, a loop that writes one place takes no more room than one write.
-    u64 write(u64 address, const LanePattern& pattern, Release release, u64 previous);
-    VectorClock read(u64 address, const LanePattern& pattern);
+    void add(AccessSummary other) {
+        kinds |= other.kinds;
+        widths |= other.widths;
+    }
+    bool has(GlobalAccess::Kind kind) const { return bit(kinds, kind); }
+    bool has_reads() const {
+        return has(GlobalAccess::plain_read) || has(GlobalAccess::atomic_read);
+    }
+    bool has_writes() const { return kinds >> GlobalAccess::plain_write != 0; }
+};
+
+struct SharedLog;
+
+/// What the logs of one host thread share.
+class alignas(64) ThreadLog {
+public:
+    explicit ThreadLog(SharedLog& shared);
+
+    /// A copy that lasts as long as the log. Equal patterns mostly get the same one.
+    const LanePattern& keep(const LanePattern& pattern, i64& bytes_taken);
+    bool has_room_for_reads() const;
+    /// Adds to that room, or takes from it.
+    void add_room(i64 bytes);
+
+    /// Held while an instruction accesses a flag, so that a value and its release go together. A
+    /// thread takes those of all threads where its order against them matters.
+    std::mutex mutex;
+    Arena memory;
+    FlagLog flags;
 
 private:
-    struct Write {
-        u64 address;
-        const LanePattern* pattern;
-        Release release;
-    };
-    std::pmr::deque<Write> unread_; ///< They enter `words_` only once something reads a flag here.
-    u64 first_unread_ = 1;
-    std::unordered_map<u64, VectorClock> words_;
+    SharedLog& shared_;
+    i64 own_room_ = 0; ///< Not yet added to the shared count, which is slow to change.
+    /// By their hash. A tag has more of its bits, or is 0 where there is no pattern yet.
+    std::array<const LanePattern*, 1024> recent_patterns_;
+    std::array<u16, 1024> recent_tags_{};
 };
 
 /// What the logs of a launch share.
 struct SharedLog {
-    /// Held while an instruction accesses a flag, so that a value and its release go together.
-    std::mutex mutex;
-    Arena memory;
+    std::mutex mutex;           ///< Guards the entries of `flags`, but not what they hold.
     std::map<u64, Flags> flags; ///< By the first address of their allocation.
-    /// How many more bytes the records of reads may take. Every record of a write adds to it.
+    u64 flag_reads = 0;
+    /// How many more bytes the records of reads may take.
     std::atomic<i64> room_for_reads = i64{64} << 20;
+    std::vector<std::unique_ptr<ThreadLog>> threads;
 };
 
 /// The accesses of the workgroups that one Workgroup object has run.
@@ -100,21 +101,22 @@ public:
         Range range;
         Flags* flags = nullptr;
         std::pmr::deque<GlobalAccess> accesses; ///< Workgroup after workgroup.
-        unsigned kinds = 0;                     ///< A bit for each Kind among them.
-        bool lacks_reads = false;               ///< There was no room for some.
+        AccessSummary summary;
+        bool lacks_reads = false; ///< There was no room for some.
     };
 
-    explicit GlobalLog(Dispatch& dispatch);
+    GlobalLog(Dispatch& dispatch, ThreadLog& thread);
 
-    /// The current instruction is about to access `bytes` at `at[lane]`, for each of `lanes`.
-    void access(const Wave& wave, Touch touch, u8* const* at, u64 lanes, unsigned bytes);
+    /// The current instruction is about to make an access to the allocation `range`.
+    void access(const Wave& wave, Touch touch, Range range, u64 address,
+                const LanePattern& pattern);
     /// The same for a single place.
     void access(const Wave& wave, Touch touch, u64 address, unsigned bytes);
     /// Calls `effect`, which carries out the accesses of the current instruction.
     template <class F>
     void perform(const Wave& wave, F&& effect) {
         if (flag_uses_.empty()) return effect();
-        const std::scoped_lock lock(shared_.mutex);
+        const FlagLock lock(*this);
         effect();
         use_flags(wave);
     }
@@ -123,46 +125,59 @@ public:
     const std::map<u64, Allocation>& allocations() const { return allocations_; }
 
 private:
-    /// The last execution of an instruction by a wave.
+    /// The last record of an instruction by a wave. That has often left the CPU's cache, so this
+    /// repeats what decides whether to look at it.
     struct Latest {
+        u64 begin = 0; ///< Of the allocation.
         Allocation* allocation = nullptr;
         GlobalAccess* access = nullptr;
-        u64 flag_write = 0;
+        const LanePattern* pattern = nullptr;
+        u64 workgroup = 0;
+        FlagLog::Write* flag_write = nullptr;
     };
     struct FlagUse {
         Flags* flags;
         Latest* latest;
         u64 address;
         Touch touch;
-        const LanePattern* written; ///< Null if the access sets no flag.
-        const LanePattern* read;    ///< Null if it reads none.
+        bool sets, reads;
+        bool is_kept; ///< False if there was no room to record a read.
+        const LanePattern* pattern;
     };
 
-    Latest& latest(const Wave& wave, u64 address);
-    void record(const Wave& wave, Touch touch, Latest& last, u64 address,
-                const LanePattern& pattern);
-    void append(const Wave& wave, Touch touch, GlobalAccess::Kind kind, Latest& last, u64 address,
-                const LanePattern& pattern);
-    /// A copy that lasts as long as the log. Equal patterns mostly get the same one.
-    const LanePattern& keep(const LanePattern& pattern, i64& bytes_taken);
+    /// Holds the mutexes that the current instruction's uses of flags need.
+    class FlagLock {
+    public:
+        explicit FlagLock(GlobalLog& log);
+        FlagLock(const FlagLock&) = delete;
+        FlagLock& operator=(const FlagLock&) = delete;
+        ~FlagLock();
+
+    private:
+        std::unique_lock<std::mutex> own_;
+        std::span<const std::unique_ptr<ThreadLog>> all_;
+    };
+
+    [[gnu::noinline]] std::size_t place_of(const Instruction* instruction);
+    Latest& latest(const Wave& wave, Range range);
+    [[gnu::noinline]] Allocation& allocation(Range range);
+    /// `is_alike` says that `last` has this pattern. Returns false if there is no room.
+    bool append(const Wave& wave, Touch touch, Latest& last, u64 address,
+                const LanePattern& pattern, bool is_alike);
+    [[gnu::noinline]] void note_flag_use(Latest& last, u64 address, Touch touch, bool sets,
+                                         bool reads, const LanePattern* unkept);
     void use_flags(const Wave& wave);
 
     Dispatch& dispatch_;
     SharedLog& shared_;
+    ThreadLog& thread_;
     const bool enabled_;
-    Arena memory_; ///< Of the records and their patterns.
     std::map<u64, Allocation> allocations_;
-    struct KeptPattern {
-        u32 hash;
-        const LanePattern* pattern;
-    };
-    std::array<KeptPattern, 1024> recent_patterns_{};         ///< By the top bits of their hash.
-    std::vector<std::shared_ptr<const Knowledge>> knowledge_; ///< What the records point to.
-    std::vector<std::vector<Latest>> latest_; ///< For each wave, by the instruction's place.
+    std::vector<Latest> latest_; ///< From an instruction's place, one for each wave.
     std::unordered_map<const Instruction*, std::size_t> places_;
     std::array<std::pair<const Instruction*, std::size_t>, 256> recent_places_{}; ///< By address.
-    std::vector<FlagUse> flag_uses_;     ///< Of the current instruction.
-    std::deque<LanePattern> flags_read_; ///< The patterns that those read.
+    std::vector<FlagUse> flag_uses_;             ///< Of the current instruction.
+    std::pmr::monotonic_buffer_resource unkept_; ///< For the patterns of those that are not kept.
 };
 
 } // namespace ck_emu::engine

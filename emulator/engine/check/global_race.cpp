@@ -4,6 +4,7 @@
 #include "engine/machine/dispatch.hpp"
 
 #include <tuple>
+#include <utility>
 
 namespace ck_emu::engine {
 namespace {
@@ -39,8 +40,8 @@ struct Visit {
                number <= other.number;
     }
 
-    bool is_known_to(const VectorClock& clock) const {
-        const Progress* progress = clock.find(access->workgroup, access->wave);
+    bool is_known_to(const LazyClock* clock) const {
+        const Progress* progress = value_of(clock).find(access->workgroup, access->wave);
         if (progress == nullptr) return false;
         if (std::ranges::count(progress->seen, number + 1) != 0) return true;
         const bool returns = !access->writes() || access->instruction->traits.returns_old_value;
@@ -73,9 +74,15 @@ public:
     RaceSearch(Range range, Races& races) : range_(range), races_(races) {}
 
     void run(Accesses& accesses, const ByteSet& contested) {
+        std::erase_if(accesses, [&](const GlobalAccess* access) {
+            u64 met = 0;
+            for_each_line(*access,
+                          [&](u64 line, u64 bytes, u64) { met |= bytes & contested.of(line); });
+            return met == 0;
+        });
         std::ranges::sort(accesses, {}, [](const GlobalAccess* access) {
-            return std::tuple(access->knowledge->observed.weight(), access->workgroup, access->wave,
-                              access->number, access->address);
+            return std::tuple(value_of(access->knowledge->observed).weight(), access->workgroup,
+                              access->wave, access->number, access->address);
         });
         for (const GlobalAccess* access : accesses)
             if (access->instruction->traits.compare_and_swap && is_atomic(access->kind))
@@ -139,14 +146,14 @@ private:
 
 const char* cause(const Race& race) {
     const GlobalAccess &earlier = *race.earlier.access, &later = *race.later.access;
-    const VectorClock& observed = later.knowledge->observed;
+    const LazyClock* observed = later.knowledge->observed;
     if (race.earlier.is_known_to(observed))
         return "this wave's caches were not invalidated after the flag was read: an acquire is "
                "missing";
     for (const GlobalAccess* access : {&earlier, &later})
         if (access->touch == Touch::atomic && !is_atomic(access->kind))
             return "an atomic's scope is narrower than the device";
-    if (observed.find(earlier.workgroup, earlier.wave) != nullptr)
+    if (value_of(observed).find(earlier.workgroup, earlier.wave) != nullptr)
         return "that access was not complete when its workgroup wrote a flag: a release is missing";
     return "no release and acquire order them";
 }
@@ -167,6 +174,13 @@ void report(Dispatch& dispatch, const Race& race) {
                     dispatch.workgroup_id(later.workgroup), later.wave, later.instruction);
 }
 
+void resolve_flags(const SharedLog& shared) {
+    std::vector<FlagLog*> logs(shared.threads.size());
+    std::ranges::transform(shared.threads, logs.begin(),
+                           [](const auto& log) { return &log->flags; });
+    FlagLog::resolve(logs);
+}
+
 } // namespace
 
 bool find_global_races(Dispatch& dispatch, std::span<const GlobalLog* const> logs) {
@@ -179,19 +193,21 @@ bool find_global_races(Dispatch& dispatch, std::span<const GlobalLog* const> log
 
     Races races;
     Accesses accesses;
-    bool complete = true;
+    bool complete = true, are_clocks_known = false;
     for (const auto& [address, parts] : allocations) {
-        unsigned kinds = 0;
-        for (const auto* part : parts) kinds |= part->kinds;
-        const bool written = kinds >> Kind::plain_write != 0;
-        complete &= !written || std::ranges::none_of(parts, &GlobalLog::Allocation::lacks_reads);
-        if (!any_conflict(kinds)) continue;
+        AccessSummary summary;
+        for (const auto* part : parts) summary.add(part->summary);
+        complete &= !summary.has_writes() ||
+                    std::ranges::none_of(parts, &GlobalLog::Allocation::lacks_reads);
+        if (!any_conflict(summary.kinds)) continue;
         accesses.clear();
         for (const auto* part : parts)
             for (const GlobalAccess& access : part->accesses) accesses.push_back(&access);
-        if (const std::optional<ByteSet> contested =
-                find_contested_bytes(parts[0]->range, accesses))
-            RaceSearch(parts[0]->range, races).run(accesses, *contested);
+        const std::optional<ByteSet> contested =
+            find_contested_bytes(parts[0]->range, summary, accesses);
+        if (!contested) continue;
+        if (!std::exchange(are_clocks_known, true)) resolve_flags(dispatch.shared_log);
+        RaceSearch(parts[0]->range, races).run(accesses, *contested);
     }
     for (const auto& [pc, race] : races) report(dispatch, race);
     return complete;

@@ -2,6 +2,8 @@
 
 #include "engine/machine/workgroup.hpp"
 
+#include <utility>
+
 namespace ck_emu::engine {
 namespace {
 
@@ -22,35 +24,45 @@ u64 complete_writes(const Wave& wave) {
 VectorClock Release::clock() const {
     std::vector<Progress> all = waves ? *waves : std::vector<Progress>(wave_count);
     all[wave] = {reads, writes, writes_are_visible ? writes : all[wave].visible, {number + 1}};
-    VectorClock result = observed;
+    VectorClock result = value_of(observed);
     result.join({workgroup, std::move(all)});
     return result;
 }
 
-MemoryOrder::MemoryOrder(const Dispatch& dispatch)
+const Knowledge MemoryOrder::nothing;
+
+MemoryOrder::MemoryOrder(const Dispatch& dispatch, Arena& memory)
     : enabled_(dispatch.options.checks.global_race),
       one_cache_(is_cdna(dispatch.arch) ||
                  !bit(dispatch.descriptor.rsrc1, workgroup_processor_mode)),
-      needs_write_back_(has_several_l2_caches(dispatch.arch)), states_(dispatch.waves) {}
+      needs_write_back_(has_several_l2_caches(dispatch.arch)), joins_(&memory),
+      states_(dispatch.waves), arriving_(dispatch.waves), passed_(dispatch.waves) {}
 
 void MemoryOrder::begin_workgroup() {
     for (State& state : states_) {
-        if (state.knowledge != nothing_) state.knowledge = nothing_;
-        state = {.knowledge = std::move(state.knowledge)};
+        state.knowledge = &nothing;
+        state.has_news = false;
+        state.flags_in_flight.clear();
+        state.write_back_in_flight.reset();
+        state.written_back.clear();
+        state.waves = nullptr;
     }
-    arriving_.assign(states_.size(), {});
-    passed_ = arriving_;
+    for (Progress& wave : arriving_) wave = {};
+    if (passed_a_barrier_) passed_ = arriving_;
+    shared_passed_ = nullptr;
     arriving_knowledge_ = {};
     passed_a_barrier_ = false;
 }
 
-void MemoryOrder::learn(State& state, const Knowledge& more) {
-    Knowledge sum = *state.knowledge;
-    sum.observed.join(more.observed);
-    sum.inner.join(more.inner);
-    sum.outer.join(more.outer);
-    if (sum != *state.knowledge)
-        state.knowledge = std::make_shared<const Knowledge>(std::move(sum));
+const LazyClock* MemoryOrder::join(const LazyClock* left, const LazyClock* right) {
+    if (left == right || right == nullptr) return left;
+    return left == nullptr ? right : &joins_.emplace_back(*left, *right);
+}
+
+bool MemoryOrder::replace(State& state, const Knowledge& knowledge) {
+    if (knowledge == *state.knowledge) return false;
+    state.knowledge = joins_.get_allocator().new_object<Knowledge>(knowledge);
+    return true;
 }
 
 void MemoryOrder::take_in(const Wave& wave, State& state) {
@@ -58,7 +70,8 @@ void MemoryOrder::take_in(const Wave& wave, State& state) {
         if (flag.number >=
             (flag.is_scalar ? wave.in_flight.complete_below(Queue::scalar) : complete_reads(wave)))
             return false;
-        learn(state, {flag.clock, {}, {}});
+        const auto [observed, inner, outer] = *state.knowledge;
+        state.has_news |= replace(state, {join(observed, flag.clock), inner, outer});
         return true;
     });
     if (state.write_back_in_flight && *state.write_back_in_flight < complete_writes(wave)) {
@@ -68,15 +81,9 @@ void MemoryOrder::take_in(const Wave& wave, State& state) {
     }
 }
 
-MemoryOrder::State& MemoryOrder::settle(const Wave& wave) {
-    State& state = states_[wave.index];
-    if (!state.flags_in_flight.empty() || state.write_back_in_flight) take_in(wave, state);
-    return state;
-}
-
 void MemoryOrder::arrive(const Wave& wave) {
     if (!enabled_) return;
-    const State& state = settle(wave);
+    State& state = settle(wave);
     // Within one compute unit, a release of workgroup scope waits for nothing.
     Progress& own = arriving_[wave.index];
     own.reads = one_cache_ ? wave.in_flight.issued() : complete_reads(wave);
@@ -84,27 +91,37 @@ void MemoryOrder::arrive(const Wave& wave) {
     if (!needs_write_back_) own.visible = own.writes;
     for (std::size_t i = 0; i < state.written_back.size(); ++i)
         arriving_[i].visible = std::max(arriving_[i].visible, state.written_back[i]);
-    if (state.knowledge == nothing_) return;
-    arriving_knowledge_.observed.join(state.knowledge->observed);
-    arriving_knowledge_.outer.join(state.knowledge->outer);
-    if (one_cache_) arriving_knowledge_.inner.join(state.knowledge->inner);
+    if (!std::exchange(state.has_news, false)) return;
+    Knowledge& sum = arriving_knowledge_;
+    sum.observed = join(sum.observed, state.knowledge->observed);
+    sum.outer = join(sum.outer, state.knowledge->outer);
+    if (one_cache_) sum.inner = join(sum.inner, state.knowledge->inner);
 }
 
 void MemoryOrder::pass_barrier() {
     if (!enabled_) return;
     passed_ = arriving_;
+    shared_passed_ = nullptr;
     passed_a_barrier_ = true;
+    const Knowledge& sum = arriving_knowledge_;
     for (State& state : states_) {
         state.waves = nullptr;
-        if (arriving_knowledge_ != *nothing_) learn(state, arriving_knowledge_);
+        if (sum == nothing) continue;
+        // The sum holds all that a wave has brought, so barriers alone make no new joins.
+        const auto [observed, inner, outer] = *state.knowledge;
+        if (state.has_news)
+            replace(state,
+                    {join(observed, sum.observed), join(inner, sum.inner), join(outer, sum.outer)});
+        else
+            replace(state, {sum.observed, one_cache_ ? sum.inner : inner, sum.outer});
     }
 }
 
 void MemoryOrder::invalidate(const Wave& wave, bool inner, bool outer) {
     State& state = settle(wave);
-    if (state.knowledge == nothing_) return;
-    const VectorClock& observed = state.knowledge->observed;
-    learn(state, {{}, inner ? observed : VectorClock{}, outer ? observed : VectorClock{}});
+    const Knowledge& known = *state.knowledge;
+    state.has_news |= replace(state, {known.observed, inner ? known.observed : known.inner,
+                                      outer ? known.observed : known.outer});
 }
 
 void MemoryOrder::write_back(const Wave& wave) {
@@ -116,21 +133,30 @@ void MemoryOrder::write_back(const Wave& wave) {
     state.write_back_in_flight = state.writing_back[wave.index] = wave.in_flight.issued();
 }
 
-void MemoryOrder::observe(const Wave& wave, VectorClock clock) {
+void MemoryOrder::observe(const Wave& wave, const LazyClock& clock) {
     settle(wave).flags_in_flight.push_back(
-        {wave.in_flight.issued(), wave.current->category == Category::salu, std::move(clock)});
+        {wave.in_flight.issued(), wave.current->category == Category::salu, &clock});
 }
 
-Release MemoryOrder::release(const Wave& wave) {
-    State& state = settle(wave);
-    if (state.waves == nullptr && (passed_a_barrier_ || !state.written_back.empty())) {
+const std::shared_ptr<const std::vector<Progress>>& MemoryOrder::progress_known_to(State& state) {
+    if (state.written_back.empty()) {
+        if (shared_passed_ == nullptr && passed_a_barrier_)
+            shared_passed_ = std::make_shared<const std::vector<Progress>>(passed_);
+        return shared_passed_;
+    }
+    if (state.waves == nullptr) {
         std::vector<Progress> waves = passed_;
-        for (std::size_t i = 0; i < state.written_back.size(); ++i)
+        for (std::size_t i = 0; i < waves.size(); ++i)
             waves[i].visible = std::max(waves[i].visible, state.written_back[i]);
         state.waves = std::make_shared<const std::vector<Progress>>(std::move(waves));
     }
-    return {.observed = state.knowledge->observed,
-            .waves = state.waves,
+    return state.waves;
+}
+
+void MemoryOrder::release(const Wave& wave, Release& told) {
+    State& state = settle(wave);
+    told = {.observed = state.knowledge->observed,
+            .waves = progress_known_to(state),
             .workgroup = wave.group.number,
             .reads = complete_reads(wave),
             .writes = complete_writes(wave),

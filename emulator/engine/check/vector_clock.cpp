@@ -77,4 +77,24 @@ const Progress* VectorClock::find(u64 workgroup, unsigned wave) const {
 
 u64 VectorClock::weight() const { return root_ != nullptr ? root_->weight : 0; }
 
+const VectorClock& value_of(const LazyClock* clock) {
+    // Never destroyed, since a launch can still run while the program exits.
+    static const auto& nothing = *new VectorClock;
+    if (clock == nullptr) return nothing;
+    // A chain of joins may be too long for recursion.
+    std::vector<const LazyClock*> unfinished;
+    while (clock->left_ != nullptr) {
+        const LazyClock& join = unfinished.empty() ? *clock : *unfinished.back();
+        if (join.left_->left_ != nullptr || join.right_->left_ != nullptr) {
+            unfinished.push_back(join.left_->left_ != nullptr ? join.left_ : join.right_);
+            continue;
+        }
+        join.value_ = join.left_->value_;
+        join.value_.join(join.right_->value_);
+        join.left_ = nullptr;
+        if (!unfinished.empty()) unfinished.pop_back();
+    }
+    return clock->value_;
+}
+
 } // namespace ck_emu::engine

@@ -45,4 +45,19 @@ private:
     Link root_;
 };
 
+/// A clock that may be the join of two others, which is then worked out only on demand. A null
+/// pointer to one stands for a clock that knows nothing.
+class LazyClock {
+public:
+    explicit LazyClock(VectorClock value = {}) : value_(std::move(value)) {}
+    LazyClock(const LazyClock& left, const LazyClock& right) : left_(&left), right_(&right) {}
+
+    friend const VectorClock& value_of(const LazyClock* clock);
+
+private:
+    mutable const LazyClock* left_ = nullptr; ///< Null once the value is known.
+    const LazyClock* right_ = nullptr;
+    mutable VectorClock value_;
+};
+
 } // namespace ck_emu::engine

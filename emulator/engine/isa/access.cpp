@@ -29,6 +29,33 @@ constexpr std::pair<std::string_view, Width> widths[] = {
     {"tr_b128", {16, false, Width::whole, Width::global_16}},
     {"tr_b64", {8, false, Width::whole, Width::global_8}}};
 
+/// One element for each lane, widened to a word.
+template <class Element>
+void gather_elements(const Places& places, unsigned lanes, Row& to) {
+    if (const u8* const first = places.at[0]; places.adjoin)
+        return generate(to, lanes,
+                        [&](std::size_t i) { return load<Element>(first + i * sizeof(Element)); });
+    // The row is read as vectors, which would wait for stores of single words.
+    for (std::size_t lane = 0; lane < lanes; lane += 4) {
+        const auto at = [&](unsigned i) { return load<Element>(places.at[lane + i]); };
+        store(&to[lane], _mm_setr_epi32(at(0), at(1), at(2), at(3)));
+    }
+}
+
+template <class F>
+void scatter_elements(const Wave& wave, const Places& places, F value) {
+    constexpr std::size_t bytes = sizeof(value(0));
+    const std::size_t count = wave.lanes / 32 * 32;
+    if (u8* const first = places.at[0]; places.adjoin) {
+#pragma omp simd
+        for (std::size_t i = 0; i < count; ++i) store(first + i * bytes, value(i));
+    } else if (wave.exec() == wave.all_lanes) {
+        for (std::size_t i = 0; i < count; ++i) store(places.at[i], value(i));
+    } else {
+        for_each_lane(wave.exec(), [&](unsigned i) { store(places.at[i], value(i)); });
+    }
+}
+
 /// Eight lanes at a time: each vector takes lanes i and i + 4, and a 4 x 4 transpose does the rest.
 template <unsigned words>
 void gather_wide(const Places& places, unsigned lanes, Row* to) {
@@ -139,10 +166,8 @@ u64 locate_in_lds(Wave& wave, Touch touch, const Row& address, u64 lanes, unsign
         if (group.listener) group.listener->accesses_lds(conflict_cycles);
     }
     const u64 base = address_of(group.lds.data());
-    for (unsigned lane = 0, count = wave.lanes; lane < count; ++lane)
-        places.at[lane] = pointer_to(base + address[lane]);
-    for_each_lane(wave.all_lanes & ~lanes,
-                  [&](unsigned lane) { places.at[lane] = Places::nowhere(touch); });
+    generate(places.at, wave.lanes, [&](unsigned i) { return pointer_to(base + address[i]); });
+    places.keep_only(wave, lanes, touch);
     return lanes;
 }
 
@@ -159,15 +184,15 @@ void gather(const Wave& wave, const Places& places, Width width, Row* to) {
     }
     if (width.bytes == 16) return gather_wide<4>(places, lanes, to);
     if (width.bytes == 8) return gather_wide<2>(places, lanes, to);
-    if (width.bytes >= 4) {
+    if (width.bytes == 4) return gather_elements<u32>(places, lanes, *to);
+    if (width.bytes == 12) {
         for (unsigned word = 0; word < width.registers(); ++word)
             for (unsigned lane = 0; lane < lanes; ++lane)
                 to[word][lane] = load<u32>(places.at[lane] + 4 * word);
         return;
     }
     Row& row = *to;
-    for (unsigned lane = 0; lane < lanes; ++lane)
-        row[lane] = width.bytes == 2 ? load<u16>(places.at[lane]) : *places.at[lane];
+    (width.bytes == 2 ? gather_elements<u16> : gather_elements<u8>)(places, lanes, row);
     const unsigned spare = width.is_signed ? 32 - 8 * width.bytes : 0,
                    shift = width.half == Width::high ? 16 : 0;
     const u32 kept = width.half == Width::low ? 0xffff : ~0U;
@@ -178,22 +203,18 @@ void gather(const Wave& wave, const Places& places, Width width, Row* to) {
 
 void scatter(const Wave& wave, const Places& places, Width width, const Row* from) {
     const unsigned shift = width.half == Width::high ? 16 : 0;
-    const auto each = [&](auto value) {
-        if (const unsigned count = wave.lanes; wave.exec() == wave.all_lanes)
-            for (unsigned lane = 0; lane < count; ++lane) store(places.at[lane], value(lane));
-        else
-            for_each_lane(wave.exec(), [&](unsigned lane) { store(places.at[lane], value(lane)); });
-    };
+    const auto each = [&](auto value) { scatter_elements(wave, places, value); };
     switch (width.bytes) {
-    case 1: return each([&](unsigned i) { return static_cast<u8>(from[0][i] >> shift); });
-    case 2: return each([&](unsigned i) { return static_cast<u16>(from[0][i] >> shift); });
-    case 4: return each([&](unsigned i) { return from[0][i]; });
-    case 8: return each([&](unsigned i) { return join(from[0][i], from[1][i]); });
+    case 1: return each([=](std::size_t i) { return static_cast<u8>(from[0][i] >> shift); });
+    case 2: return each([=](std::size_t i) { return static_cast<u16>(from[0][i] >> shift); });
+    case 4: return each([=](std::size_t i) { return from[0][i]; });
+    case 8: return each([=](std::size_t i) { return join(from[0][i], from[1][i]); });
     case 12:
-        return each([&](unsigned i) { return std::array{from[0][i], from[1][i], from[2][i]}; });
+        return each([=](std::size_t i) { return std::array{from[0][i], from[1][i], from[2][i]}; });
     default:
-        return each(
-            [&](unsigned i) { return std::array{from[0][i], from[1][i], from[2][i], from[3][i]}; });
+        return each([=](std::size_t i) {
+            return std::array{from[0][i], from[1][i], from[2][i], from[3][i]};
+        });
     }
 }
 

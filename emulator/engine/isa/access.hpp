@@ -24,11 +24,21 @@ std::optional<Width> parse_width(std::string_view suffix);
 /// Where each lane's bytes are on the host. A lane with nothing to access points at zeros, or for
 /// a write at a place that nothing reads.
 struct Places {
-    std::array<u8*, max_lanes> at;
+    alignas(Row) std::array<u8*, max_lanes> at;
     /// Room for lanes of which only some words are in range.
     std::array<std::array<u32, 4>, max_lanes> partial;
+    /// True only if the bytes of all the wave's lanes follow each other from `at[0]`.
+    bool adjoin = false;
 
     static u8* nowhere(Touch touch);
+    /// Points the other lanes nowhere.
+    void keep_only(const Wave& wave, u64 lanes, Touch touch) {
+        if (lanes == wave.all_lanes) return;
+        const u64 elsewhere = address_of(nowhere(touch));
+        generate(at, wave.lanes, [&](u64 lane) {
+            return pointer_to(bit(lanes, lane) ? address_of(at[lane]) : elsewhere);
+        });
+    }
 };
 
 /// Checks the accesses of `lanes` against the size of the LDS. Returns the lanes that are inside.

@@ -1,5 +1,6 @@
 #include "engine/isa/address.hpp"
 
+#include "engine/lanes_where.hpp"
 #include "engine/machine/workgroup.hpp"
 
 #include <utility>
@@ -26,24 +27,97 @@ namespace {
     wave.stop(FindingKind::out_of_bounds, message + "outside every allocation");
 }
 
-/// Checks places in global memory, which usually all lie in one allocation.
-void require_all_allocated(Wave& wave, const Places& places, u64 lanes, unsigned bytes) {
-    if (lanes == 0) return;
-    if (wave.group.listener) wave.group.listener->accesses_global(places.at, lanes, bytes);
-    const Range range = wave.group.allocation(address_of(places.at[std::countr_zero(lanes)]));
-    if (lanes == wave.all_lanes) {
-        u64 outside = 0; // Its sign says whether any distance to an end is negative.
-        for (unsigned lane = 0, count = wave.lanes; lane < count; ++lane) {
-            const u64 address = address_of(places.at[lane]);
-            outside |= (address - range.begin) | (range.end - bytes - address);
-        }
-        if (!bit(outside, 63)) return;
+constexpr Row zero_row{};
+
+/// The addresses `base + join(low[lane], high[lane])`. In halves, twice as many fit in a vector.
+struct Addresses {
+    u64 base;
+    const Row& low;
+    const Row& high = zero_row;
+
+    u64 of(unsigned lane) const { return base + join(low[lane], high[lane]); }
+
+    void point(Places& places, unsigned count) const {
+        generate(places.at, count, [*this](unsigned i) { return pointer_to(of(i)); });
     }
-    for_each_lane(lanes, [&](unsigned lane) {
-        const u64 address = address_of(places.at[lane]);
-        if (address < range.begin || address >= range.end || range.end - address < bytes)
-            require_allocated(wave, lane, address, bytes);
-    });
+
+    /// Those of `lanes` that lie in `range` near the first of them, which must.
+    LanePattern pattern_in(Range range, u64 lanes, unsigned count, u32 bytes,
+                           std::array<i32, max_lanes>& offsets) const {
+        const u64 first = of(std::countr_zero(lanes));
+        const u64 below = std::min(first - range.begin, LanePattern::reach),
+                  above = std::min(range.end - bytes - first, LanePattern::reach),
+                  lowest = first - below - base;
+        const u32 span = below + above, lowest_low = lowest, lowest_high = lowest >> 32,
+                  first_low = first - base;
+        lanes &= lanes_where(count, [&](unsigned i) {
+            const u32 borrow = low[i] < lowest_low;
+            return (low[i] - lowest_low <= span ? ~0U : 0) &
+                   (high[i] - borrow == lowest_high ? ~0U : 0);
+        });
+        if (const Row& from = low; lanes == low_bits(count))
+            generate(offsets, count, [&](unsigned i) { return from[i] - first_low; });
+        else
+            generate(offsets, count,
+                     [&](unsigned i) { return (from[i] - first_low) & lane_bits(lanes, i); });
+        return {lanes, bytes, {offsets.data(), count}};
+    }
+};
+
+/// Locates, checks and logs the usual access in one pass: all lanes are in one allocation, and
+/// their addresses have the same high half. Does nothing, and returns false, for any other.
+bool access_whole_wave(Wave& wave, Touch touch, const Addresses& addresses, u32 bytes,
+                       Places& places) {
+    const u64 first = addresses.of(0);
+    if (wave.exec() != wave.all_lanes || first >> 32 == shared_aperture ||
+        first >> 32 == private_aperture)
+        return false;
+    Workgroup& group = wave.group;
+    const Range range = group.allocation(first);
+    if (range.begin == range.end || range.end - first < bytes) return false;
+    const Row &low = addresses.low, &high = addresses.high;
+    const u32 first_low = low[0], first_high = high[0];
+    const u32 below = std::min({first - range.begin, u64{first_low}, LanePattern::reach}),
+              above = std::min({range.end - bytes - first, u64{~first_low}, LanePattern::reach});
+
+    const unsigned count = wave.lanes;
+    alignas(Row) std::array<i32, max_lanes> offsets;
+    u32 farthest = 0, high_changes = 0, gaps = 0;
+#pragma omp simd simdlen(8) reduction(max : farthest) reduction(| : high_changes, gaps)
+    for (std::size_t i = 0; i < count / 32 * 32; ++i) {
+        const u32 offset = offsets[i] = low[i] - first_low;
+        farthest = std::max(farthest, offset + below);
+        high_changes |= high[i] ^ first_high;
+        gaps |= offset ^ static_cast<u32>(i) * bytes;
+    }
+    if (farthest > below + above || high_changes != 0) return false;
+
+    generate(places.at, count, [&](std::size_t i) { return pointer_to(first + offsets[i]); });
+    places.adjoin = gaps == 0;
+    if (group.listener) group.listener->accesses_global(places.at, wave.all_lanes, bytes);
+    group.global_log.access(wave, touch, range, first,
+                            {wave.all_lanes, bytes, {offsets.data(), places.adjoin ? 0 : count}});
+    return true;
+}
+
+/// Checks and logs the accesses of `lanes` to global memory, an allocation at a time.
+void access_global(Wave& wave, Touch touch, const Addresses& addresses, u64 lanes, unsigned bytes,
+                   const Places& places) {
+    Workgroup& group = wave.group;
+    if (lanes != 0 && group.listener) group.listener->accesses_global(places.at, lanes, bytes);
+    while (lanes != 0) {
+        const unsigned lane = std::countr_zero(lanes);
+        const u64 address = addresses.of(lane);
+        const Range range = group.allocation(address);
+        if (range.begin == range.end || range.end - address < bytes)
+            stop_outside(wave, lane, address, bytes);
+        if (std::has_single_bit(lanes))
+            return group.global_log.access(wave, touch, range, address, {1, bytes, {}});
+        alignas(Row) std::array<i32, max_lanes> offsets;
+        const LanePattern pattern = addresses.pattern_in(range, lanes, wave.lanes, bytes, offsets);
+        group.global_log.access(wave, touch, range, address, pattern);
+        lanes &= ~pattern.lanes;
+    }
 }
 
 u8* place_in_scratch(Wave& wave, unsigned lane, u32 offset, unsigned bytes) {
@@ -54,12 +128,6 @@ u8* place_in_scratch(Wave& wave, unsigned lane, u32 offset, unsigned bytes) {
                       " bytes at scratch offset " + std::to_string(offset) + ", but it has " +
                       std::to_string(size) + " bytes of scratch");
     return &wave.scratch[lane * size + offset];
-}
-
-void send_nowhere(Places& places, u64 lanes, Touch touch) {
-    if (lanes == 0) return;
-    u8* nowhere = Places::nowhere(touch);
-    for_each_lane(lanes, [&](unsigned lane) { places.at[lane] = nowhere; });
 }
 
 /// A buffer descriptor with no swizzle. It is raw, or for an indexed access made of records.
@@ -95,6 +163,7 @@ struct Buffer {
 Address::Found locate_records(Wave& wave, const Buffer& buffer, u64 start, const Row& index,
                               const Row& offset, Touch touch, unsigned bytes, Places& places) {
     u64 lanes = 0;
+    Row distances{};
     for_each_lane(wave.exec(), [&](unsigned lane) {
         if (index[lane] >= buffer.size) return;
         const u64 distance = u64{index[lane]} * buffer.stride + offset[lane];
@@ -102,11 +171,12 @@ Address::Found locate_records(Wave& wave, const Buffer& buffer, u64 start, const
             wave.stop(FindingKind::unsupported,
                       "the emulator does not model a record that lies 4 GiB or more into a buffer");
         places.at[lane] = pointer_to(start + distance);
+        distances[lane] = distance;
         lanes |= u64{1} << lane;
     });
-    send_nowhere(places, wave.all_lanes & ~lanes, touch);
-    require_all_allocated(wave, places, lanes, bytes);
-    return {u64{bytes} * std::popcount(lanes), lanes};
+    places.keep_only(wave, lanes, touch);
+    access_global(wave, touch, {start, distances}, lanes, bytes, places);
+    return {u64{bytes} * std::popcount(lanes)};
 }
 
 /// The range check, for one lane that is not wholly inside. Returns how many of its bytes are.
@@ -131,8 +201,8 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
     return wholly;
 }
 
-Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch, unsigned bytes,
-                                const Row* data, Places& places) {
+[[gnu::noinline]] Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch,
+                                                  unsigned bytes, const Row* data, Places& places) {
     const Buffer buffer(wave, operands.descriptor, operands.indexed);
     const u64 scalar_offset = static_cast<u32>(operands.scalar.read(wave)),
               start = buffer.base + scalar_offset;
@@ -149,21 +219,23 @@ Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch
     u64 lanes = wave.exec();
     if (buffer.is_scratch) {
         // The scalar parts count the bytes of the whole wave.
-        send_nowhere(places, wave.all_lanes & ~lanes, touch);
+        places.keep_only(wave, lanes, touch);
         for_each_lane(lanes, [&](unsigned lane) {
             places.at[lane] = place_in_scratch(wave, lane, start / count + offset[lane], bytes);
         });
         return {};
     }
 
+    const Addresses addresses{start, offset};
     u32 highest = 0;
-    for (unsigned lane = 0; lane < count; ++lane) {
-        places.at[lane] = pointer_to(start + offset[lane]);
-        highest = std::max(highest, offset[lane]);
-    }
-    send_nowhere(places, wave.all_lanes & ~lanes, touch);
+    for (unsigned lane = 0; lane < count; ++lane) highest = std::max(highest, offset[lane]);
+    const bool all_inside = highest + scalar_offset + bytes <= buffer.size;
+    if (all_inside && access_whole_wave(wave, touch, addresses, bytes, places))
+        return {u64{bytes} * count};
+    addresses.point(places, count);
+    places.keep_only(wave, lanes, touch);
     u64 partial_bytes = 0;
-    if (highest + scalar_offset + bytes > buffer.size) {
+    if (!all_inside) {
         u8* const nowhere = Places::nowhere(touch);
         for_each_lane(lanes, [&](unsigned lane) {
             if (offset[lane] + scalar_offset + bytes <= buffer.size) return;
@@ -186,12 +258,13 @@ Address::Found locate_in_buffer(const Address& operands, Wave& wave, Touch touch
             }
         });
     }
-    require_all_allocated(wave, places, lanes, bytes);
-    return {partial_bytes + u64{bytes} * std::popcount(lanes), lanes};
+    access_global(wave, touch, addresses, lanes, bytes, places);
+    return {partial_bytes + u64{bytes} * std::popcount(lanes)};
 }
 
 /// Takes the lanes whose flat addresses are in LDS or in scratch out of `lanes`, and locates them.
-bool locate_in_apertures(Wave& wave, Touch touch, unsigned bytes, u64& lanes, Places& places) {
+[[gnu::noinline]] bool locate_in_apertures(Wave& wave, Touch touch, unsigned bytes, u64& lanes,
+                                           Places& places) {
     Row in_lds{};
     u64 lds_lanes = 0;
     for_each_lane(lanes, [&](unsigned lane) {
@@ -218,21 +291,21 @@ bool locate_in_apertures(Wave& wave, Touch touch, unsigned bytes, u64& lanes, Pl
 void require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
                        unsigned granule) {
     const Range range = wave.group.allocation(address);
-    if (range.begin == range.end || address + bytes > round_up(range.end, granule))
+    if (range.begin == range.end || address + bytes > ((range.end + granule - 1) & -u64{granule}))
         stop_outside(wave, lane, address, bytes);
 }
 
 Address::Found Address::locate(Wave& wave, Touch touch, unsigned bytes, const Row* data,
                                Places& places) const {
     if (space == Space::buffer) return locate_in_buffer(*this, wave, touch, bytes, data, places);
-    const u64 base = scalar.read(wave) + offset;
-    const Row& low = wave.v[vector];
-    const Row& high = wave.v[vector + (vector_words == 2)];
-    const u32 low_used = vector_words > 0 ? ~0U : 0, high_used = vector_words > 1 ? ~0U : 0;
-    for (unsigned lane = 0, count = wave.lanes; lane < count; ++lane)
-        places.at[lane] = pointer_to(base + join(low[lane] & low_used, high[lane] & high_used));
+    const Addresses addresses{scalar.read(wave) + offset,
+                              vector_words > 0 ? wave.v[vector] : zero_row,
+                              vector_words > 1 ? wave.v[vector + 1] : zero_row};
+    if (space != Space::scratch && access_whole_wave(wave, touch, addresses, bytes, places))
+        return {u64{bytes} * wave.lanes};
+    addresses.point(places, wave.lanes);
     u64 lanes = wave.exec();
-    send_nowhere(places, wave.all_lanes & ~lanes, touch);
+    places.keep_only(wave, lanes, touch);
     if (space == Space::scratch) {
         for_each_lane(lanes, [&](unsigned lane) {
             places.at[lane] =
@@ -242,8 +315,8 @@ Address::Found Address::locate(Wave& wave, Touch touch, unsigned bytes, const Ro
     }
     const bool only_lds =
         space == Space::flat && locate_in_apertures(wave, touch, bytes, lanes, places);
-    require_all_allocated(wave, places, lanes, bytes);
-    return {u64{bytes} * std::popcount(lanes), lanes, only_lds};
+    access_global(wave, touch, addresses, lanes, bytes, places);
+    return {u64{bytes} * std::popcount(lanes), only_lds};
 }
 
 } // namespace ck_emu::engine

@@ -19,15 +19,16 @@ struct Address {
 
     struct Found {
         u64 global_bytes = 0;
-        u64 global_lanes = 0; ///< Those whose bytes are all in global memory.
         bool only_lds = false;
     };
-    /// Locates `bytes` for each active lane. An access outside every allocation stops the launch.
-    /// For a write, `data` is needed where only some of a lane's words are in a buffer's range.
+    /// Locates and logs `bytes` for each active lane. An access outside every allocation stops the
+    /// launch. For a write, `data` is needed where only some of a lane's words are in a buffer's
+    /// range.
     Found locate(Wave& wave, Touch touch, unsigned bytes, const Row* data, Places& places) const;
 };
 
-/// Stops the launch unless the bytes lie in one allocation, whose end is rounded up to `granule`.
+/// Stops the launch unless the bytes lie in one allocation, whose end is rounded up to `granule`, a
+/// power of two.
 void require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
                        unsigned granule = 1);
 

@@ -100,14 +100,17 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
                         },
                         true)}};
 
+[[noreturn, gnu::noinline]] void stop_misaligned(const Wave& wave) {
+    wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
+}
+
 template <class Bits>
 u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
-    if (address_of(at) % sizeof(Bits) != 0)
-        wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
+    if (address_of(at) % sizeof(Bits) != 0) stop_misaligned(wave);
     std::atomic_ref<Bits> memory(*reinterpret_cast<Bits*>(at));
     Bits old = memory.load(), combined = 0;
     do combined = atomic.combine(old, data, second);
-    while (!memory.compare_exchange_weak(old, combined));
+    while (combined != old && !memory.compare_exchange_weak(old, combined));
     (combined == old ? wave.polled : wave.progressed) = true;
     if (combined != old) wave.last_change = wave.executed;
     return old;
@@ -131,6 +134,8 @@ u64 Atomic::update(Wave& wave, u8* at, u64 data, u64 second) const {
                                     const Row* second, Row* old) const {
     const bool wide = bytes == 8;
     const u8* nowhere = Places::nowhere(Touch::atomic);
+    // The CPU cannot overlap the cache misses of atomics by itself.
+    for_each_lane(wave.exec(), [&](unsigned lane) { __builtin_prefetch(places.at[lane], 1); });
     for_each_lane(wave.exec(), [&](unsigned lane) {
         const auto read = [&](const Row* rows) {
             return join(rows[0][lane], wide ? rows[1][lane] : 0);

@@ -36,10 +36,10 @@ struct WithFlag {
 
 inline constexpr unsigned max_sources = 4;
 
-/// The rows of a kernel's operands: the low and the high word of each.
+/// The rows of a kernel's operands. The high words of a 64-bit one are in the row that follows.
 struct Rows {
-    std::array<std::array<const u32*, 2>, max_sources> in;
-    std::array<u32*, 2> out;
+    std::array<const u32*, max_sources> in;
+    u32* out;
     u32* flag;
     unsigned lanes;
 };
@@ -89,26 +89,26 @@ constexpr Type type_of() {
 }
 
 template <class T>
-[[gnu::always_inline]] inline auto read(const std::array<const u32*, 2>& rows, unsigned lane) {
+[[gnu::always_inline]] inline auto read(const u32* row, unsigned lane) {
     constexpr Type type = type_of<T>();
     if constexpr (requires { typename T::Raw; })
-        return read<typename T::Raw>(rows, lane);
+        return read<typename T::Raw>(row, lane);
     else if constexpr (type == Type::lane)
         return lane;
     else if constexpr (type == Type::f16)
-        return from_f16(rows[0][lane]);
+        return from_f16(row[lane]);
     else if constexpr (type == Type::bf16)
-        return from_bf16(rows[0][lane]);
+        return from_bf16(row[lane]);
     else if constexpr (type == Type::f16x2)
-        return T{from_f16(rows[0][lane]), from_f16(rows[0][lane] >> 16)};
+        return T{from_f16(row[lane]), from_f16(row[lane] >> 16)};
     else if constexpr (type == Type::bf16x2)
-        return T{from_bf16(rows[0][lane]), from_bf16(rows[0][lane] >> 16)};
+        return T{from_bf16(row[lane]), from_bf16(row[lane] >> 16)};
     else if constexpr (type == Type::f32)
-        return as_float(rows[0][lane]);
+        return as_float(row[lane]);
     else if constexpr (is_wide(type))
-        return std::bit_cast<T>(join(rows[0][lane], rows[1][lane]));
+        return std::bit_cast<T>(join(row[lane], (row + max_lanes)[lane]));
     else
-        return static_cast<T>(rows[0][lane]);
+        return static_cast<T>(row[lane]);
 }
 
 template <class T, class V>
@@ -122,17 +122,17 @@ template <class T, class V>
     } else if constexpr ((type == Type::f16 || type == Type::bf16) && std::is_same_v<V, double>) {
         write<T>(rows, lane, round_to_odd(value));
     } else if constexpr (type == Type::f16) {
-        rows.out[0][lane] = to_f16(static_cast<float>(value));
+        rows.out[lane] = to_f16(static_cast<float>(value));
     } else if constexpr (type == Type::bf16) {
-        rows.out[0][lane] = to_bf16(value);
+        rows.out[lane] = to_bf16(value);
     } else if constexpr (type == Type::f32) {
-        rows.out[0][lane] = as_bits(static_cast<float>(value));
+        rows.out[lane] = as_bits(static_cast<float>(value));
     } else if constexpr (is_wide(type)) {
         const auto bits = std::bit_cast<u64>(static_cast<T>(value));
-        rows.out[0][lane] = static_cast<u32>(bits);
-        rows.out[1][lane] = bits >> 32;
+        rows.out[lane] = static_cast<u32>(bits);
+        (rows.out + max_lanes)[lane] = bits >> 32;
     } else {
-        rows.out[0][lane] = static_cast<std::make_unsigned_t<T>>(value);
+        rows.out[lane] = static_cast<std::make_unsigned_t<T>>(value);
     }
 }
 

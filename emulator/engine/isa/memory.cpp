@@ -55,10 +55,9 @@ public:
         const Address::Found found =
             address_.locate(wave, touch(), width_.bytes, &wave.v[data_], places);
         wave.group.counters.global_bytes += found.global_bytes;
-        GlobalLog& log = wave.group.global_log;
-        log.access(wave, touch(), places.at.data(), found.global_lanes, width_.bytes);
         Transfer* transfer = nullptr;
-        log.perform(wave, [&] { transfer = move_data(wave, places, found.global_bytes); });
+        wave.group.global_log.perform(
+            wave, [&] { transfer = move_data(wave, places, found.global_bytes); });
         if (transfer != nullptr)
             transfer->from_global = found.global_bytes != 0 && touch() == Touch::read;
         issue(wave, transfer, found.only_lds);

@@ -30,35 +30,38 @@ public:
 
     void execute(Wave& wave) const override {
         const auto [address, bytes] = locate(wave);
-        std::array<u32, 16> words{};
-        if (bytes != 0) {
-            GlobalLog& log = wave.group.global_log;
-            log.access(wave, touch_, address, bytes);
-            log.perform(wave, [&] { move_data(wave, pointer_to(address), bytes, words); });
-        }
-        wave.polled |= touch_ == Touch::read && coherent_;
-
         Transfer* transfer = nullptr;
+        Words unused;
+        u32* result = unused.data();
         if (has_result_) {
             transfer = &wave.in_flight.prepare(Transfer::Kind::to_registers);
             transfer->first = data_;
             transfer->count = width_.registers();
-            store(transfer->data.data(), words);
+            result = transfer->data[0].lane;
+            store(result, Words{});
         }
+        if (bytes != 0) {
+            GlobalLog& log = wave.group.global_log;
+            log.access(wave, touch_, address, bytes);
+            log.perform(wave, [&] { move_data(wave, pointer_to(address), bytes, result); });
+        }
+        wave.polled |= touch_ == Touch::read && coherent_;
         wave.in_flight.issue(Queue::scalar, transfer);
     }
 
 private:
-    void move_data(Wave& wave, u8* at, u64 bytes, std::array<u32, 16>& result) const {
+    using Words = std::array<u32, 16>;
+
+    void move_data(Wave& wave, u8* at, u64 bytes, u32* result) const {
         const u32* data = &wave.s[data_];
         if (touch_ == Touch::read) {
-            std::memcpy(result.data(), at, bytes);
+            std::memcpy(result, at, bytes);
             if (width_.is_signed) result[0] = sign_extend(result[0], 8 * width_.bytes);
         } else if (touch_ == Touch::write) {
             std::memcpy(at, data, bytes);
             wave.progressed = true;
         } else {
-            store(result.data(),
+            store(result,
                   atomic_.update(wave, at, load<u64>(data), load<u64>(data + width_.registers())));
             wave.group.counters.atomic_bytes += bytes;
         }

@@ -1,18 +1,11 @@
 #include "engine/isa/vector.hpp"
 
-#include <immintrin.h>
+#include "engine/lanes_where.hpp"
 
 #include <algorithm>
 
 namespace ck_emu::engine {
 namespace {
-
-u64 gather_flags(const Row& flags, unsigned lanes) {
-    u64 mask = 0;
-    for (unsigned i = 0; i < lanes; i += 8)
-        mask |= static_cast<u64>(_mm256_movemask_ps(load<__m256>(&flags[i]))) << i;
-    return mask;
-}
 
 /// The register that an operand names, once M0 is added where `s_set_gpr_idx_on` asks for it.
 unsigned indexed(const Wave& wave, unsigned index, Type type, unsigned operand) {
@@ -46,25 +39,47 @@ void flush(const Row& from, Row& to, unsigned lanes) {
     generate(to, lanes, [&](unsigned i) { return as_bits(flush_subnormal(as_float(from[i]))); });
 }
 
+/// Gives each lane a source that is not in vector registers.
+[[gnu::always_inline]] inline void spread(const Wave& wave, const Source& source,
+                                          std::array<Row, 2>& to, unsigned lanes) {
+    const u64 value = source.uniform.read(wave);
+    if (source.type == Type::mask)
+        return generate(to[0], lanes, [&](unsigned i) { return lane_bits(value, i); });
+    generate(to[0], lanes, [&](unsigned) { return static_cast<u32>(value); });
+    if (is_wide(source.type))
+        generate(to[1], lanes, [&](unsigned) { return static_cast<u32>(value >> 32); });
+}
+
 } // namespace
 
 void VectorOperation::prepare() {
-    for (Source& source : sources) source.is_plain = source.in_vector && !source.is_modified();
+    for (Source& source : sources) source.is_plain = !source.is_modified();
     const Destination& to = destination;
     destination.is_plain = operation.result != Type::none && to.in_vector && to.part.width == 32 &&
                            !to.clamps && to.factor == 1;
-    const auto is_plain_word = [](const Source& from) {
-        return from.is_plain && !is_wide(from.type);
-    };
-    if (to.is_plain && !is_wide(operation.result) && !operation.has_flag &&
-        operation.source_count <= shortcut.sources.size() &&
-        std::all_of(sources.begin(), sources.begin() + operation.source_count, is_plain_word) &&
-        (dpp == nullptr || dpp->writes_all_lanes()))
-        shortcut = {operation.kernel,
-                    dpp,
-                    {sources[0].index, sources[1].index, sources[2].index},
-                    to.index};
+    shortcut = find_shortcut();
     if (dpp != nullptr) sources[0].is_plain = false;
+}
+
+Shortcut VectorOperation::find_shortcut() const {
+    Shortcut found{.kernel = operation.kernel, .dpp = dpp, .result = destination.index};
+    if (!destination.is_plain || operation.has_flag ||
+        operation.source_count > found.sources.size() ||
+        (dpp != nullptr &&
+         (!dpp->writes_all_lanes() || !sources[0].in_vector || is_wide(sources[0].type))))
+        return {};
+    for (unsigned n = 0; n < operation.source_count; ++n) {
+        const Source& source = sources[n];
+        if (!source.is_plain || source.type == Type::mask) return {};
+        found.sources[n] =
+            source.in_vector ? source.index : Wave::first_spare_row + found.uniform_count;
+        if (source.in_vector) continue;
+        for (unsigned word = 0; word < (is_wide(source.type) ? 2 : 1); ++word) {
+            if (found.uniform_count == found.uniforms.size()) return {};
+            found.uniforms[found.uniform_count++] = source.uniform.word(word);
+        }
+    }
+    return found;
 }
 
 bool VectorOperation::depends_on(const VectorOperation& earlier) const {
@@ -73,54 +88,61 @@ bool VectorOperation::depends_on(const VectorOperation& earlier) const {
     return false;
 }
 
+const Row* VectorOperation::fetch(const Wave& wave, unsigned n, std::array<Row, 2>& copy,
+                                  u64& lanes) const {
+    const Source& source = sources[n];
+    const unsigned top = is_wide(source.type) ? 1 : 0;
+    const Row* from = copy.data();
+    if (source.type == Type::lane) return from;
+    if (source.in_vector)
+        from = &wave.v[indexed(wave, source.index, source.type, n)];
+    else
+        spread(wave, source, copy, wave.lanes);
+    if (source.in_vector && n == 0 && dpp != nullptr) {
+        for (unsigned word = 0; word <= top; ++word)
+            lanes = dpp->apply(from[word], copy[word], wave.lanes, wave.exec());
+        from = copy.data();
+    }
+    if (source.is_modified()) {
+        if (top == 1) copy[0] = from[0];
+        modify(source, from[top], copy[top], wave.lanes);
+        from = copy.data();
+    }
+    if (wave.flushes_f32() && source.type == Type::f32) {
+        flush(*from, copy[0], wave.lanes);
+        from = copy.data();
+    }
+    return from;
+}
+
 void VectorOperation::compute(Wave& wave, Output& output, bool may_write) const {
-    const unsigned lanes = wave.lanes;
-    const bool flushes = wave.flushes_f32(), usual_mode = wave.in_usual_mode();
+    const bool usual_mode = wave.in_usual_mode();
     std::array<std::array<Row, 2>, max_sources> copies;
     Rows rows;
+    rows.lanes = wave.lanes;
     output.lanes = wave.exec();
-    for (unsigned n = 0; n < operation.source_count; ++n) {
+    for (unsigned n = 0, count = operation.source_count; n < count; ++n) {
         const Source& source = sources[n];
-        if (source.is_plain && usual_mode) {
-            rows.in[n] = {wave.v[source.index].lane, wave.v[source.index].lane + max_lanes};
-            continue;
-        }
-        if (source.type == Type::lane) continue;
-        const unsigned top = is_wide(source.type) ? 1 : 0;
-        std::array<Row, 2>& copy = copies[n];
-        std::array<const Row*, 2> from = {&copy[0], &copy[1]};
-        if (source.in_vector) {
-            const Row* registers = &wave.v[indexed(wave, source.index, source.type, n)];
-            for (unsigned word = 0; word <= top; ++word) {
-                if (n == 0 && dpp)
-                    output.lanes = dpp->apply(registers[word], copy[word], lanes, wave.exec());
-                else
-                    from[word] = &registers[word];
-            }
-        } else if (const u64 value = source.uniform.read(wave); source.type == Type::mask) {
-            generate(copy[0], lanes, [&](unsigned i) { return lane_bits(value, i); });
+        if (!source.is_plain || !usual_mode) {
+            rows.in[n] = fetch(wave, n, copies[n], output.lanes)->lane;
+        } else if (source.in_vector) {
+            rows.in[n] = wave.v[source.index].lane;
         } else {
-            generate(copy[0], lanes, [&](unsigned) { return static_cast<u32>(value); });
-            if (top == 1)
-                generate(copy[1], lanes, [&](unsigned) { return static_cast<u32>(value >> 32); });
+            spread(wave, source, copies[n], wave.lanes);
+            rows.in[n] = copies[n][0].lane;
         }
-        if (source.is_modified()) {
-            modify(source, *from[top], copy[top], lanes);
-            from[top] = &copy[top];
-        }
-        if (flushes && source.type == Type::f32) {
-            flush(*from[0], copy[0], lanes);
-            from[0] = &copy[0];
-        }
-        rows.in[n] = {from[0]->lane, from[1]->lane};
     }
     output.written =
         may_write && destination.is_plain && usual_mode && output.lanes == wave.all_lanes;
-    Row* to = output.written ? &wave.v[destination.index] : output.value.data();
-    rows.out = {to->lane, to->lane + max_lanes};
+    rows.out = output.written ? wave.v[destination.index].lane : output.value[0].lane;
     rows.flag = output.flag.lane;
-    rows.lanes = lanes;
     operation.kernel(rows);
+}
+
+[[gnu::flatten]] void VectorOperation::execute_in_full(Wave& wave) const {
+    Output output;
+    compute(wave, output, true);
+    if (!output.written || operation.has_flag) commit(wave, output);
 }
 
 void VectorOperation::apply_output_modifiers(const Wave& wave, Output& output) const {
@@ -145,15 +167,17 @@ void VectorOperation::apply_output_modifiers(const Wave& wave, Output& output) c
 }
 
 void VectorOperation::commit(Wave& wave, Output& output) const {
-    const unsigned lanes = wave.lanes;
     if (operation.has_flag) {
-        const u64 mask = gather_flags(output.flag, lanes);
+        const u64 mask = lanes_where(wave.lanes, [&](unsigned i) { return output.flag[i]; });
         if (flag_to_scc) wave.s[sreg::scc] = mask & 1;
         flag.write(wave, mask & output.lanes);
         if (flag_to_exec) wave.set_exec(mask & output.lanes);
     }
-    if (output.written || operation.result == Type::none) return;
+    if (!output.written && operation.result != Type::none) write_result(wave, output);
+}
 
+void VectorOperation::write_result(Wave& wave, Output& output) const {
+    const unsigned lanes = wave.lanes;
     const Destination& to = destination;
     Row& low = output.value[0];
     if (to.clamps || to.factor != 1) apply_output_modifiers(wave, output);

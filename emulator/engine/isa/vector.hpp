@@ -20,7 +20,7 @@ struct Part {
 struct Source {
     Type type = Type::none;
     bool in_vector = false;
-    bool is_plain = false; ///< The kernel can read the registers as they are.
+    bool is_plain = false; ///< The kernel takes the value as it is.
     u16 index = 0;
     Part part;
     bool widens_f16 = false;
@@ -46,27 +46,32 @@ struct Destination {
     Uniform uniform;
 };
 
-/// The usual operation, from whole 32-bit vector registers to another, in few enough bytes
-/// that a long unrolled loop stays in the cache.
+/// The usual operation, from whole registers and constants to vector registers, in few enough
+/// bytes that a long unrolled loop stays in the cache.
 struct Shortcut {
     void (*kernel)(const Rows&) = nullptr; ///< Null if the operation is not of this kind.
     const Dpp* dpp = nullptr;
     std::array<u16, 3> sources{};
     u16 result = 0;
+    /// What goes into the wave's first spare rows, where `sources` then find it.
+    u8 uniform_count = 0;
+    std::array<Uniform::Word, Wave::spare_rows - 1> uniforms{};
 
     /// Does nothing, and returns false, unless all lanes are active and the modes are the usual.
-    bool try_execute(Wave& wave) const {
+    [[gnu::always_inline]] bool try_execute(Wave& wave) const {
         if (kernel == nullptr || wave.exec() != wave.all_lanes || !wave.in_usual_mode())
             return false;
         Rows rows;
-        for (unsigned n = 0; n < sources.size(); ++n) rows.in[n][0] = wave.v[sources[n]].lane;
-        Row permuted;
-        if (dpp != nullptr) {
-            dpp->apply(wave.v[sources[0]], permuted, wave.lanes, wave.all_lanes);
-            rows.in[0][0] = permuted.lane;
-        }
-        rows.out[0] = wave.v[result].lane;
         rows.lanes = wave.lanes;
+        for (unsigned n = 0, count = uniform_count; n < count; ++n)
+            generate(wave.v[Wave::first_spare_row + n], rows.lanes,
+                     [value = uniforms[n].read(wave)](unsigned) { return value; });
+        for (unsigned n = 0; n < sources.size(); ++n) rows.in[n] = wave.v[sources[n]].lane;
+        if (dpp != nullptr) {
+            dpp->apply(wave.v[sources[0]], wave.v.back(), wave.lanes, wave.all_lanes);
+            rows.in[0] = wave.v.back().lane;
+        }
+        rows.out = wave.v[result].lane;
         kernel(rows);
         return true;
     }
@@ -86,11 +91,8 @@ public:
     /// With `may_write`, the value may go straight to its registers.
     void compute(Wave& wave, Output& output, bool may_write) const;
     void commit(Wave& wave, Output& output) const;
-    void execute(Wave& wave) const {
-        if (shortcut.try_execute(wave)) return;
-        Output output;
-        compute(wave, output, true);
-        if (!output.written || operation.has_flag) commit(wave, output);
+    [[gnu::always_inline]] void execute(Wave& wave) const {
+        if (!shortcut.try_execute(wave)) execute_in_full(wave);
     }
     /// Whether this reads a register that `earlier` writes.
     bool depends_on(const VectorOperation& earlier) const;
@@ -105,6 +107,13 @@ public:
     const Dpp* dpp = nullptr;
 
 private:
+    Shortcut find_shortcut() const;
+    // These are apart from their callers, which then need few registers and little stack.
+    [[gnu::noinline]] void execute_in_full(Wave& wave) const;
+    /// Source `n` as the kernel takes it, in its registers or in `copy`.
+    [[gnu::noinline]] const Row* fetch(const Wave& wave, unsigned n, std::array<Row, 2>& copy,
+                                       u64& lanes) const;
+    [[gnu::noinline]] void write_result(Wave& wave, Output& output) const;
     void apply_output_modifiers(const Wave& wave, Output& output) const;
 };
 

@@ -22,6 +22,12 @@ Transfer& InFlight::prepare_load(unsigned first_register, unsigned count) {
     return transfer;
 }
 
+void InFlight::count_awaited(const Transfer& transfer, int change) {
+    awaited_total_ += change;
+    u8* const counts = &awaited_[transfer.first];
+    for_each_lane(low_bits(transfer.count), [&](unsigned i) { counts[i] += change; });
+}
+
 void InFlight::issue(Queue queue, Transfer* transfer) {
     Ring& ring = rings_[static_cast<unsigned>(queue)];
     if (ring.size == ring.entries.size() - 1) retire_oldest(ring, false);
@@ -29,10 +35,7 @@ void InFlight::issue(Queue queue, Transfer* transfer) {
     ring.entries[place] = transfer;
     ring.numbers[place] = issued_++;
     if (transfer == nullptr) return;
-    if (transfer->kind == Transfer::Kind::to_registers) {
-        for (unsigned i = 0; i < transfer->count; ++i) ++awaited_[transfer->first + i];
-        ++awaited_total_;
-    }
+    if (transfer->kind == Transfer::Kind::to_registers) count_awaited(*transfer, 1);
     if (wave_.options.landing == Options::Landing::issue) land(*transfer);
 }
 
@@ -53,9 +56,6 @@ void InFlight::land(const Transfer& transfer) {
         if (transfer.first < sreg::count)
             std::memcpy(&wave_.s[transfer.first], transfer.data.data(),
                         transfer.count * sizeof(u32));
-        else if (transfer.lanes == ~u64{0} && transfer.bits == ~0U)
-            std::memcpy(&wave_.v[transfer.first - sreg::count], transfer.data.data(),
-                        transfer.count * sizeof(Row));
         else
             for (unsigned i = 0; i < transfer.count; ++i)
                 merge(wave_.v[transfer.first - sreg::count + i], transfer.data[i], wave_.lanes,
@@ -69,10 +69,7 @@ void InFlight::retire_oldest(Ring& ring, bool by_wait) {
     --ring.size;
     if (transfer == nullptr) return;
     if (wave_.options.landing == Options::Landing::wait) land(*transfer);
-    if (transfer->kind == Transfer::Kind::to_registers) {
-        for (unsigned i = 0; i < transfer->count; ++i) --awaited_[transfer->first + i];
-        --awaited_total_;
-    }
+    if (transfer->kind == Transfer::Kind::to_registers) count_awaited(*transfer, -1);
     if (transfer->marked) wave_.group.races.complete(wave_, *transfer);
     if (by_wait && transfer->from_global && wave_.options.detailed_counters)
         ++wave_.group.load_cover[wave_.matrix_cycles - transfer->issued_at];

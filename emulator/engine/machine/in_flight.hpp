@@ -74,8 +74,12 @@ public:
     void check(const Instruction& instruction) const {
         if (awaited_total_ == 0) return;
         for (const Use use : instruction.uses()) {
-            u64 any = load<u64>(&awaited_[use.first]) << (use.count < 8 ? 64 - 8 * use.count : 0);
-            for (unsigned i = 8; i < use.count; ++i) any |= awaited_[use.first + i];
+            // A wider load must wait for recent changes to the counts, so the usual uses avoid it.
+            u64 any = awaited_[use.first] | awaited_[use.first + use.count - 1];
+            if (use.count > 2) {
+                any = load<u64>(&awaited_[use.first]) << (use.count < 8 ? 64 - 8 * use.count : 0);
+                for (unsigned i = 8; i < use.count; ++i) any |= awaited_[use.first + i];
+            }
             if (any != 0) [[unlikely]]
                 diagnose(instruction, use);
         }
@@ -97,6 +101,7 @@ private:
         Transfer* at(unsigned i) const { return entries[(head + i) % entries.size()]; }
     };
 
+    void count_awaited(const Transfer& transfer, int change);
     void land(const Transfer& transfer);
     void retire_oldest(Ring& ring, bool by_wait);
     void diagnose(const Instruction& instruction, Use use) const;
@@ -106,7 +111,7 @@ private:
     unsigned awaited_total_ = 0;
     /// For each register, the loads to it in flight; padded for `check`.
     std::array<u8, sreg::count + vector_registers + 8> awaited_{};
-    std::array<Ring, all_queues.size()> rings_{};
+    std::array<Ring, all_queues.size()> rings_;
 };
 
 } // namespace ck_emu::engine

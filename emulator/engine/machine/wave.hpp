@@ -26,8 +26,8 @@ public:
     u64 exec() const { return join(s[sreg::exec], s[sreg::exec + 1]) & all_lanes; }
     u64 vcc() const { return join(s[sreg::vcc], s[sreg::vcc + 1]) & all_lanes; }
     void set_exec(u64 mask) {
-        s[sreg::exec] = static_cast<u32>(mask);
-        if (lanes == 64) s[sreg::exec + 1] = mask >> 32;
+        // It is read as one word, which would wait for two stores of its halves.
+        store(&s[sreg::exec], lanes == 64 ? mask : join(mask, s[sreg::exec + 1]));
     }
     bool flushes_f32() const { return field(mode, 4, 2) == 0; }
     /// Whether vector instructions take their registers as they are.
@@ -70,8 +70,10 @@ public:
     Path path;
     InFlight in_flight;
     std::vector<u8> scratch; ///< Lane after lane.
-    /// Padded, so that the widest operand stays inside even in corrupt code.
-    std::array<Row, vector_registers + 16> v;
+    /// The registers are padded, so that the widest operand stays inside even in corrupt code. Then
+    /// come rows in which an instruction may lay out its operands.
+    static constexpr unsigned first_spare_row = vector_registers + 16, spare_rows = 4;
+    std::array<Row, first_spare_row + spare_rows> v;
 
 private:
     bool wants(FindingKind kind) const;
@@ -97,10 +99,20 @@ public:
         if (count_ == 0) return constant_;
         return count_ == 1 ? wave.s[index_] : join(wave.s[index_], wave.s[index_ + 1]);
     }
+    /// One of its words, in less room.
+    struct Word {
+        u32 constant;
+        std::optional<u8> index;
+        u32 read(const Wave& wave) const { return index ? wave.s[*index] : constant; }
+    };
+    Word word(unsigned which) const {
+        if (which < count_) return {0, index_ + which};
+        return {static_cast<u32>(constant_ >> 32 * which), std::nullopt};
+    }
     /// Writing to `null` has no effect.
     void write(Wave& wave, u64 value) const {
-        if (count_ > 0) wave.s[index_] = static_cast<u32>(value);
-        if (count_ > 1) wave.s[index_ + 1] = value >> 32;
+        if (count_ == 1) wave.s[index_] = static_cast<u32>(value);
+        if (count_ > 1) store(&wave.s[index_], value);
     }
 
 private:

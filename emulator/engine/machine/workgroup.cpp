@@ -16,9 +16,9 @@ constexpr u64 lockstep_watch = 400;
 
 } // namespace
 
-Workgroup::Workgroup(Dispatch& dispatch)
-    : dispatch(dispatch), lds(dispatch.lds_bytes), races(dispatch), memory_order(dispatch),
-      global_log(dispatch), order_(dispatch.waves) {
+Workgroup::Workgroup(Dispatch& dispatch, ThreadLog& log)
+    : dispatch(dispatch), lds(dispatch.lds_bytes), races(dispatch),
+      memory_order(dispatch, log.memory), global_log(dispatch, log), order_(dispatch.waves) {
     for (unsigned i = 0; i < dispatch.waves; ++i) waves.push_back(std::make_unique<Wave>(*this, i));
 }
 

@@ -34,7 +34,7 @@ struct Random {
 /// One object runs many workgroups of a launch in turn, and sums their counters.
 class Workgroup {
 public:
-    explicit Workgroup(Dispatch& dispatch);
+    Workgroup(Dispatch& dispatch, ThreadLog& log);
 
     /// Begins the workgroup with this number, x counting fastest.
     void start(u64 number);
