@@ -4,6 +4,7 @@ set(sources
   check/arena.cpp
   check/bank_conflict.cpp
   check/contested_bytes.cpp
+  check/element_set.cpp
   check/flags.cpp
   check/global_log.cpp
   check/global_race.cpp
@@ -43,7 +44,7 @@ set(sources
 # The second library is never built: it tells clang-tidy and editors how to read each file.
 add_library(ck_emu_engine OBJECT ${sources})
 add_library(ck_emu_engine_sources OBJECT EXCLUDE_FROM_ALL ${sources})
-set_target_properties(ck_emu_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+set_target_properties(ck_emu_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 
 foreach(library ck_emu_engine ck_emu_engine_sources)
   target_include_directories(${library} PUBLIC ..)

@@ -51,6 +51,11 @@ void store(void* to, const T& value) {
 }
 inline u8* pointer_to(u64 address) { return reinterpret_cast<u8*>(address); }
 
+/// Asks the CPU to fetch bytes that will soon be needed. They need not exist.
+inline void prefetch(u64 address, u64 bytes) {
+    for (u64 done = 0; done < bytes; done += 64) __builtin_prefetch(pointer_to(address + done));
+}
+
 template <class F>
 void for_each_lane(u64 mask, F&& visit) {
     for (; mask != 0; mask &= mask - 1) visit(static_cast<unsigned>(std::countr_zero(mask)));
@@ -77,8 +82,10 @@ inline u32 lane_bits(u64 mask, unsigned lane) {
     return 0U - ((half >> (lane % 32)) & 1);
 }
 
-/// Copies the given bits of the lanes in `mask`.
-inline void merge(Row& to, const Row& from, unsigned lanes, u64 mask, u32 bits = ~0U) {
+/// Copies the given bits of the lanes in `mask`. Inlined with constant `bits`, it would become
+/// masked stores, which are slow.
+[[gnu::noinline]] inline void merge(Row& to, const Row& from, unsigned lanes, u64 mask,
+                                    u32 bits = ~0U) {
     if (mask == low_bits(lanes) && bits == ~0U)
         generate(to, lanes, [&](unsigned i) { return from[i]; });
     else

@@ -1,6 +1,8 @@
 // Memory for a launch's records, which is freed all at once.
 #pragma once
 
+#include "engine/types.hpp"
+
 #include <memory>
 #include <memory_resource>
 #include <utility>
@@ -26,6 +28,8 @@ private:
     void* do_allocate(std::size_t bytes, std::size_t alignment) override {
         if (std::align(alignment, bytes, next_, left_) == nullptr)
             return allocate_elsewhere(bytes, alignment);
+        // A store that misses the cache holds up all that follow it.
+        prefetch(address_of(next_) + 1024, bytes);
         left_ -= bytes;
         return std::exchange(next_, static_cast<std::byte*>(next_) + bytes);
     }

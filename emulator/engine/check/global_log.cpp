@@ -87,31 +87,26 @@ GlobalLog::Allocation& GlobalLog::allocation(Range range) {
 }
 
 std::size_t GlobalLog::place_of(const Instruction* instruction) {
-    const auto [entry, is_new] = places_.try_emplace(instruction, latest_.size());
-    if (is_new) latest_.resize(latest_.size() + dispatch_.waves);
+    const auto [entry, is_new] = places_.try_emplace(instruction, instructions_.size());
+    if (is_new) instructions_.push_back(instruction);
+    latest_.resize(instructions_.size() * dispatch_.waves);
     return entry->second;
 }
 
 GlobalLog::Latest& GlobalLog::latest(const Wave& wave, Range range) {
-    auto& [instruction, place] = recent_places_[wave.current->pc / 4 % recent_places_.size()];
-    if (instruction != wave.current) {
-        instruction = wave.current;
-        place = place_of(instruction);
-    }
-    Latest& last = latest_[place + wave.index];
+    u16& likely = likely_places_[wave.current->pc / 4 % likely_places_.size()];
+    std::size_t place = likely;
+    if (instructions_[place] != wave.current) likely = place = place_of(wave.current);
+    Latest& last = latest_[place * dispatch_.waves + wave.index];
     if (last.begin != range.begin) last = {range.begin, &allocation(range)};
     return last;
-}
-
-void GlobalLog::access(const Wave& wave, Touch touch, u64 address, unsigned bytes) {
-    if (enabled_ && !dispatch_.is_argument(address))
-        access(wave, touch, wave.group.allocation(address), address, {1, bytes, {}});
 }
 
 [[gnu::flatten]] void GlobalLog::access(const Wave& wave, Touch touch, Range range, u64 address,
                                         const LanePattern& pattern) {
     if (!enabled_) return;
     Latest& last = latest(wave, range);
+    last.allocation->summary.edges |= address - range.begin;
     const bool is_alike = last.pattern != nullptr && *last.pattern == pattern;
     const bool is_kept = (is_alike && last.workgroup == wave.group.number &&
                           last.access->knowledge == wave.group.memory_order.knowledge(wave) &&
@@ -143,7 +138,8 @@ bool GlobalLog::append(const Wave& wave, Touch touch, Latest& last, u64 address,
     if (!is_alike) last.pattern = &thread_.keep(pattern, size);
     thread_.add_room(touch == Touch::read ? -size : room_from_a_write);
     const GlobalAccess::Kind kind = kind_of(wave, touch, pattern.bytes);
-    last.allocation->summary.add({1U << kind, pattern.bytes});
+    if (!is_alike)
+        last.allocation->summary.add({1U << kind, pattern.bytes | pattern.offset_bits()});
     last.workgroup = wave.group.number;
     // A copy of a record that was just put together would wait for all earlier stores.
     last.access = &last.allocation->accesses.emplace_back(

@@ -43,11 +43,11 @@ constexpr bool is_atomic(GlobalAccess::Kind kind) {
 /// What is among some records.
 struct AccessSummary {
     unsigned kinds = 0; ///< A bit for each Kind.
-    u32 widths = 0;     ///< The bits of their lanes' sizes.
+    u32 edges = 0;      ///< The bits of their lanes' sizes, and of their offsets in the allocation.
 
     void add(AccessSummary other) {
         kinds |= other.kinds;
-        widths |= other.widths;
+        edges |= other.edges;
     }
     bool has(GlobalAccess::Kind kind) const { return bit(kinds, kind); }
     bool has_reads() const {
@@ -110,8 +110,6 @@ public:
     /// The current instruction is about to make an access to the allocation `range`.
     void access(const Wave& wave, Touch touch, Range range, u64 address,
                 const LanePattern& pattern);
-    /// The same for a single place.
-    void access(const Wave& wave, Touch touch, u64 address, unsigned bytes);
     /// Calls `effect`, which carries out the accesses of the current instruction.
     template <class F>
     void perform(const Wave& wave, F&& effect) {
@@ -173,10 +171,11 @@ private:
     ThreadLog& thread_;
     const bool enabled_;
     std::map<u64, Allocation> allocations_;
-    std::vector<Latest> latest_; ///< From an instruction's place, one for each wave.
+    std::vector<Latest> latest_; ///< For each instruction's place, one for each wave.
     std::unordered_map<const Instruction*, std::size_t> places_;
-    std::array<std::pair<const Instruction*, std::size_t>, 256> recent_places_{}; ///< By address.
-    std::vector<FlagUse> flag_uses_;             ///< Of the current instruction.
+    std::vector<const Instruction*> instructions_{nullptr}; ///< By place.
+    std::array<u16, 4096> likely_places_{};                 ///< By address.
+    std::vector<FlagUse> flag_uses_;                        ///< Of the current instruction.
     std::pmr::monotonic_buffer_resource unkept_; ///< For the patterns of those that are not kept.
 };
 

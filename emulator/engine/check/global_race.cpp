@@ -32,7 +32,7 @@ bool any_conflict(unsigned kinds) {
 /// One execution of an instruction, as far as it touches one line.
 struct Visit {
     const GlobalAccess* access;
-    u64 number, bytes;
+    u64 number, elements;
 
     /// Whether the same wave made this visit before it made `other`.
     bool precedes_in_wave(const Visit& other) const {
@@ -53,7 +53,8 @@ struct Visit {
     bool happens_before(const GlobalAccess& later) const {
         const Knowledge& known = *later.knowledge;
         return is_atomic(later.kind) ? is_known_to(known.observed)
-                                     : is_known_to(known.inner) && is_known_to(known.outer);
+                                     : is_known_to(known.inner) &&
+                                           (known.outer == known.inner || is_known_to(known.outer));
     }
 };
 
@@ -71,66 +72,72 @@ using Races = std::map<u64, Race>;
 /// Goes through the accesses to contested bytes in an order that agrees with happens-before.
 class RaceSearch {
 public:
-    RaceSearch(Range range, Races& races) : range_(range), races_(races) {}
+    RaceSearch(Range range, const ElementSet& contested, Races& races)
+        : range_(range), contested_(contested), races_(races) {}
 
-    void run(Accesses& accesses, const ByteSet& contested) {
-        std::erase_if(accesses, [&](const GlobalAccess* access) {
-            u64 met = 0;
-            for_each_line(*access,
-                          [&](u64 line, u64 bytes, u64) { met |= bytes & contested.of(line); });
-            return met == 0;
+    void run(const Accesses& all) {
+        std::vector<std::pair<u64, const GlobalAccess*>> accesses; // With what they know.
+        for (const GlobalAccess* access : all)
+            if (contested_.meets(*access))
+                accesses.emplace_back(value_of(access->knowledge->observed).weight(), access);
+        std::ranges::sort(accesses, [](const auto& left, const auto& right) {
+            const auto rank = [](const GlobalAccess* access) {
+                return std::tuple(access->workgroup, access->wave, access->number, access->address);
+            };
+            return left.first != right.first ? left.first < right.first
+                                             : rank(left.second) < rank(right.second);
         });
-        std::ranges::sort(accesses, {}, [](const GlobalAccess* access) {
-            return std::tuple(value_of(access->knowledge->observed).weight(), access->workgroup,
-                              access->wave, access->number, access->address);
-        });
-        for (const GlobalAccess* access : accesses)
+        for (const auto& [weight, access] : accesses)
             if (access->instruction->traits.compare_and_swap && is_atomic(access->kind))
-                for_each_line(*access, [&](u64 line, u64 bytes, u64) {
-                    if (contested.of(line) != 0) swapped_[{line, access->workgroup}] |= bytes;
+                contested_.for_each_line(*access, [&](u64 line, u64 elements, u64) {
+                    if (contested_.of(line) != 0) swapped_[{line, access->workgroup}] |= elements;
                 });
-        for (const GlobalAccess* access : accesses)
-            for_each_line(*access, [&](u64 line, u64 bytes, u64 number) {
-                bytes &= contested.of(line);
+        for (const auto& [weight, access] : accesses)
+            contested_.for_each_line(*access, [&](u64 line, u64 elements, u64 number) {
+                elements &= contested_.of(line);
                 // The compiler starts a compare-and-swap loop with a plain load.
-                if (access->kind == Kind::plain_read && bytes != 0)
+                if (access->kind == Kind::plain_read && elements != 0)
                     if (const auto found = swapped_.find({line, access->workgroup});
                         found != swapped_.end()) {
-                        add(line, Kind::atomic_read, {access, number, bytes & found->second});
-                        bytes &= ~found->second;
+                        add(line, Kind::atomic_read, {access, number, elements & found->second});
+                        elements &= ~found->second;
                     }
-                add(line, access->kind, {access, number, bytes});
+                add(line, access->kind, {access, number, elements});
             });
     }
 
 private:
+    using Visits = std::pmr::vector<Visit>;
+
     void add(u64 line, Kind kind, const Visit& visit) {
-        if (visit.bytes == 0) return;
-        auto& by_kind = lines_[line];
+        if (visit.elements == 0) return;
+        auto& by_kind = lines_.try_emplace(line, GlobalAccess::kinds).first->second;
         for (unsigned other = 0; other < GlobalAccess::kinds; ++other)
-            if (conflict(kind, Kind(other))) compare(line, by_kind[other], visit);
-        std::vector<Visit>& same = by_kind[kind];
+            if (!by_kind[other].empty() && conflict(kind, Kind(other)))
+                compare(line, by_kind[other], visit);
+        Visits& same = by_kind[kind];
         if (!same.empty() && same.back().precedes_in_wave(visit) &&
-            (same.back().bytes & ~visit.bytes) == 0)
+            (same.back().elements & ~visit.elements) == 0)
             same.pop_back();
         same.push_back(visit);
     }
 
-    void compare(u64 line, std::vector<Visit>& visits, const Visit& later) {
+    void compare(u64 line, Visits& visits, const Visit& later) {
         // What comes after a store is compared with it, and no longer with what came before it.
         const bool replaces = later.access->writes() && !is_atomic(later.access->kind);
         for (Visit& earlier : visits) {
-            const u64 common = earlier.bytes & later.bytes;
+            const u64 common = earlier.elements & later.elements;
             if (common == 0) continue;
             const bool foreign = earlier.access->workgroup != later.access->workgroup;
             if (foreign && !earlier.happens_before(*later.access)) {
-                keep({earlier, later, line * line_bytes + std::countr_zero(common) - range_.begin,
+                keep({earlier, later, contested_.offset_of(line, common),
                       range_.end - range_.begin});
                 if (!replaces) return;
             }
-            if (replaces && (foreign || earlier.precedes_in_wave(later))) earlier.bytes &= ~common;
+            if (replaces && (foreign || earlier.precedes_in_wave(later)))
+                earlier.elements &= ~common;
         }
-        if (replaces) std::erase_if(visits, [](const Visit& visit) { return visit.bytes == 0; });
+        if (replaces) std::erase_if(visits, [](const Visit& visit) { return visit.elements == 0; });
     }
 
     void keep(const Race& race) {
@@ -139,9 +146,11 @@ private:
     }
 
     Range range_;
+    const ElementSet& contested_;
     Races& races_;
-    std::unordered_map<u64, std::array<std::vector<Visit>, GlobalAccess::kinds>> lines_;
-    std::map<std::pair<u64, u64>, u64> swapped_; ///< Bytes, by line and workgroup.
+    Arena memory_;
+    std::pmr::unordered_map<u64, std::pmr::vector<Visits>> lines_{&memory_}; ///< Then by kind.
+    std::map<std::pair<u64, u64>, u64> swapped_; ///< Elements, by line and workgroup.
 };
 
 const char* cause(const Race& race) {
@@ -203,11 +212,11 @@ bool find_global_races(Dispatch& dispatch, std::span<const GlobalLog* const> log
         accesses.clear();
         for (const auto* part : parts)
             for (const GlobalAccess& access : part->accesses) accesses.push_back(&access);
-        const std::optional<ByteSet> contested =
+        const std::optional<ElementSet> contested =
             find_contested_bytes(parts[0]->range, summary, accesses);
         if (!contested) continue;
         if (!std::exchange(are_clocks_known, true)) resolve_flags(dispatch.shared_log);
-        RaceSearch(parts[0]->range, races).run(accesses, *contested);
+        RaceSearch(parts[0]->range, *contested, races).run(accesses);
     }
     for (const auto& [pc, race] : races) report(dispatch, race);
     return complete;

@@ -1,12 +1,6 @@
 #include "engine/check/lane_pattern.hpp"
 
-#include <algorithm>
-
 namespace ck_emu::engine {
-
-bool LanePattern::is_one_place() const {
-    return count_ == 0 ? lanes == 1 : std::ranges::count(offsets(), 0) == count_;
-}
 
 u64 LanePattern::find_run_starts() const {
     u64 adjoining = 0;

@@ -45,7 +45,14 @@ public:
     }
     /// The bytes that such a copy takes.
     std::size_t size() const { return sizeof(LanePattern) + count_ * sizeof(i32); }
-    bool is_one_place() const;
+    /// The bits that are set in any offset.
+    u32 offset_bits() const {
+        u32 bits = 0;
+        for (std::size_t half = 0; half < count_; half += 32)
+            for (std::size_t i = 0; i < 32; ++i) bits |= offsets_[half + i];
+        return bits;
+    }
+    bool is_one_place() const { return count_ == 0 ? lanes == 1 : offset_bits() == 0; }
 
     /// The lanes that do not go on where the one before them ended. Not thread-safe.
     u64 run_starts() const {

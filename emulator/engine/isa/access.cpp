@@ -166,8 +166,7 @@ u64 locate_in_lds(Wave& wave, Touch touch, const Row& address, u64 lanes, unsign
         if (group.listener) group.listener->accesses_lds(conflict_cycles);
     }
     const u64 base = address_of(group.lds.data());
-    generate(places.at, wave.lanes, [&](unsigned i) { return pointer_to(base + address[i]); });
-    places.keep_only(wave, lanes, touch);
+    places.point(wave, lanes, touch, [&](u64 lane) { return base + address[lane]; });
     return lanes;
 }
 

@@ -31,12 +31,15 @@ struct Places {
     bool adjoin = false;
 
     static u8* nowhere(Touch touch);
-    /// Points the other lanes nowhere.
-    void keep_only(const Wave& wave, u64 lanes, Touch touch) {
-        if (lanes == wave.all_lanes) return;
+    /// Points each of `lanes` at `address(lane)`, and the others nowhere.
+    template <class F>
+    void point(const Wave& wave, u64 lanes, Touch touch, F address) {
+        if (lanes == wave.all_lanes)
+            return generate(at, wave.lanes, [&](u64 i) { return pointer_to(address(i)); });
         const u64 elsewhere = address_of(nowhere(touch));
-        generate(at, wave.lanes, [&](u64 lane) {
-            return pointer_to(bit(lanes, lane) ? address_of(at[lane]) : elsewhere);
+        generate(at, wave.lanes, [&](u64 i) {
+            const u64 own = address(i);
+            return pointer_to(bit(lanes, i) ? own : elsewhere);
         });
     }
 };

@@ -37,8 +37,8 @@ struct Addresses {
 
     u64 of(unsigned lane) const { return base + join(low[lane], high[lane]); }
 
-    void point(Places& places, unsigned count) const {
-        generate(places.at, count, [*this](unsigned i) { return pointer_to(of(i)); });
+    [[gnu::noinline]] void point(Places& places, const Wave& wave, u64 lanes, Touch touch) const {
+        places.point(wave, lanes, touch, [*this](u64 lane) { return of(lane); });
     }
 
     /// Those of `lanes` that lie in `range` near the first of them, which must.
@@ -94,6 +94,8 @@ bool access_whole_wave(Wave& wave, Touch touch, const Addresses& addresses, u32 
 
     generate(places.at, count, [&](std::size_t i) { return pointer_to(first + offsets[i]); });
     places.adjoin = gaps == 0;
+    // The next wave mostly goes on from here.
+    if (places.adjoin) prefetch(first + count * bytes, count * bytes);
     if (group.listener) group.listener->accesses_global(places.at, wave.all_lanes, bytes);
     group.global_log.access(wave, touch, range, first,
                             {wave.all_lanes, bytes, {offsets.data(), places.adjoin ? 0 : count}});
@@ -108,9 +110,7 @@ void access_global(Wave& wave, Touch touch, const Addresses& addresses, u64 lane
     while (lanes != 0) {
         const unsigned lane = std::countr_zero(lanes);
         const u64 address = addresses.of(lane);
-        const Range range = group.allocation(address);
-        if (range.begin == range.end || range.end - address < bytes)
-            stop_outside(wave, lane, address, bytes);
+        const Range range = require_allocated(wave, lane, address, bytes);
         if (std::has_single_bit(lanes))
             return group.global_log.access(wave, touch, range, address, {1, bytes, {}});
         alignas(Row) std::array<i32, max_lanes> offsets;
@@ -170,12 +170,12 @@ Address::Found locate_records(Wave& wave, const Buffer& buffer, u64 start, const
         if (distance >> 32 != 0)
             wave.stop(FindingKind::unsupported,
                       "the emulator does not model a record that lies 4 GiB or more into a buffer");
-        places.at[lane] = pointer_to(start + distance);
         distances[lane] = distance;
         lanes |= u64{1} << lane;
     });
-    places.keep_only(wave, lanes, touch);
-    access_global(wave, touch, {start, distances}, lanes, bytes, places);
+    const Addresses addresses{start, distances};
+    addresses.point(places, wave, lanes, touch);
+    access_global(wave, touch, addresses, lanes, bytes, places);
     return {u64{bytes} * std::popcount(lanes)};
 }
 
@@ -219,7 +219,7 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
     u64 lanes = wave.exec();
     if (buffer.is_scratch) {
         // The scalar parts count the bytes of the whole wave.
-        places.keep_only(wave, lanes, touch);
+        places.at.fill(Places::nowhere(touch));
         for_each_lane(lanes, [&](unsigned lane) {
             places.at[lane] = place_in_scratch(wave, lane, start / count + offset[lane], bytes);
         });
@@ -232,8 +232,7 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
     const bool all_inside = highest + scalar_offset + bytes <= buffer.size;
     if (all_inside && access_whole_wave(wave, touch, addresses, bytes, places))
         return {u64{bytes} * count};
-    addresses.point(places, count);
-    places.keep_only(wave, lanes, touch);
+    addresses.point(places, wave, lanes, touch);
     u64 partial_bytes = 0;
     if (!all_inside) {
         u8* const nowhere = Places::nowhere(touch);
@@ -246,8 +245,8 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
             const unsigned inside =
                 bytes_in_range(wave, buffer, lane, offset[lane], scalar_offset, bytes, unit);
             if (inside == 0) return;
-            require_allocated(wave, lane, address_of(at), inside);
-            wave.group.global_log.access(wave, touch, address_of(at), inside);
+            const Range range = require_allocated(wave, lane, address_of(at), inside);
+            wave.group.global_log.access(wave, touch, range, address_of(at), {1, inside, {}});
             partial_bytes += inside;
             if (touch == Touch::write) {
                 for (unsigned word = 0; word < inside / 4; ++word)
@@ -288,11 +287,12 @@ unsigned bytes_in_range(const Wave& wave, const Buffer& buffer, unsigned lane, u
 
 } // namespace
 
-void require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
-                       unsigned granule) {
+Range require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
+                        unsigned granule) {
     const Range range = wave.group.allocation(address);
     if (range.begin == range.end || address + bytes > ((range.end + granule - 1) & -u64{granule}))
         stop_outside(wave, lane, address, bytes);
+    return range;
 }
 
 Address::Found Address::locate(Wave& wave, Touch touch, unsigned bytes, const Row* data,
@@ -303,9 +303,8 @@ Address::Found Address::locate(Wave& wave, Touch touch, unsigned bytes, const Ro
                               vector_words > 1 ? wave.v[vector + 1] : zero_row};
     if (space != Space::scratch && access_whole_wave(wave, touch, addresses, bytes, places))
         return {u64{bytes} * wave.lanes};
-    addresses.point(places, wave.lanes);
     u64 lanes = wave.exec();
-    places.keep_only(wave, lanes, touch);
+    addresses.point(places, wave, lanes, touch);
     if (space == Space::scratch) {
         for_each_lane(lanes, [&](unsigned lane) {
             places.at[lane] =

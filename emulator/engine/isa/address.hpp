@@ -1,6 +1,7 @@
 // How buffer, global, flat and scratch instructions find each lane's bytes.
 #pragma once
 
+#include "engine/engine.hpp"
 #include "engine/isa/access.hpp"
 
 namespace ck_emu::engine {
@@ -28,8 +29,8 @@ struct Address {
 };
 
 /// Stops the launch unless the bytes lie in one allocation, whose end is rounded up to `granule`, a
-/// power of two.
-void require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
-                       unsigned granule = 1);
+/// power of two. Returns that allocation.
+Range require_allocated(Wave& wave, std::optional<unsigned> lane, u64 address, unsigned bytes,
+                        unsigned granule = 1);
 
 } // namespace ck_emu::engine

@@ -42,7 +42,12 @@ public:
         }
         if (bytes != 0) {
             GlobalLog& log = wave.group.global_log;
-            log.access(wave, touch_, address, bytes);
+            // The compiler widens a load to a word, or three words to four, where alignment makes
+            // it safe.
+            const unsigned granule = touch_ != Touch::read ? 1 : bytes >= 16 ? 16 : unit();
+            const Range range = require_allocated(wave, std::nullopt, address, bytes, granule);
+            if (!wave.group.dispatch.is_argument(address))
+                log.access(wave, touch_, range, address, {1, bytes, {}});
             log.perform(wave, [&] { move_data(wave, pointer_to(address), bytes, result); });
         }
         wave.polled |= touch_ == Touch::read && coherent_;
@@ -67,22 +72,19 @@ private:
         }
     }
 
+    u64 unit() const { return std::min<u64>(width_.bytes, 4); }
+
     /// The address, and how many bytes from there are in range.
-    std::pair<u64, u64> locate(Wave& wave) const {
+    std::pair<u64, u32> locate(Wave& wave) const {
         const u32* base = &wave.s[base_];
-        const u64 offset = offset_ + scalar_offset_.read(wave),
-                  unit = std::min<u64>(width_.bytes, 4);
+        const u64 offset = offset_ + scalar_offset_.read(wave);
         const u64 address =
-            (join(base[0], in_buffer_ ? base[1] & 0xffff : base[1]) + offset) & ~(unit - 1);
+            (join(base[0], in_buffer_ ? base[1] & 0xffff : base[1]) + offset) & ~(unit() - 1);
         u64 bytes = width_.bytes;
         if (in_buffer_) {
-            const u64 step = touch_ == Touch::atomic ? bytes : unit;
+            const u64 step = touch_ == Touch::atomic ? bytes : unit();
             bytes = offset < base[2] ? std::min(bytes, (base[2] - offset) / step * step) : 0;
         }
-        // The compiler widens a load to a word, or three words to four, where alignment makes it
-        // safe.
-        const unsigned granule = touch_ != Touch::read ? 1 : bytes >= 16 ? 16 : unit;
-        if (bytes != 0) require_allocated(wave, std::nullopt, address, bytes, granule);
         return {address, bytes};
     }
 

@@ -37,7 +37,16 @@ void add_shifts(Operations& t, const char* suffix) {
     using Count = std::conditional_t<sizeof(U) == 2, u16, u32>;
     constexpr u32 mask = 8 * sizeof(U) - 1;
     t.suffix = suffix;
-    t.add<U(Count, U)>("v_lshlrev_b#", [](u32 n, U a) { return a << (n & mask); });
+    t.add<U(Count, U)>("v_lshlrev_b#", [](u32 n, U a) {
+        if constexpr (sizeof(U) < 8) {
+            return a << (n & mask);
+        } else {
+            // Many addresses come from this, and in halves it needs no shuffles between the rows.
+            const u32 low = a, high = a >> 32, shifted = low << n % 32;
+            const u32 carried = high << n % 32 | low >> 1 >> (31 - n % 32);
+            return join(n % 64 >= 32 ? 0 : shifted, n % 64 >= 32 ? shifted : carried);
+        }
+    });
     t.add<U(Count, U)>("v_lshrrev_b#", [](u32 n, U a) { return a >> (n & mask); });
     t.add<I(Count, I)>("v_ashrrev_i#", [](u32 n, I a) { return a >> (n & mask); });
 }

@@ -20,9 +20,7 @@ void Wave::run(u64 budget) {
         current = &instruction;
         next = instruction.next;
         // An unrolled loop's decoded instructions overflow the cache.
-        // To prefetch from a null pointer would walk the page tables each time.
-        for (const u64 offset : {0, 64, 128})
-            __builtin_prefetch(pointer_to(address_of(next != nullptr ? next : current) + offset));
+        if (next != nullptr) prefetch(address_of(next), 192);
         if ((mode & vector_skip) != 0 && is_vector(instruction.category)) [[unlikely]]
             continue;
         ++mix[static_cast<unsigned>(instruction.category)];
