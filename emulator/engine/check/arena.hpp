@@ -14,11 +14,6 @@ namespace ck_emu::engine {
 /// later launches reuse up to 64 MiB of them.
 class Arena final : public std::pmr::memory_resource {
 public:
-    struct Unmap {
-        void operator()(void* block) const;
-    };
-    using Block = std::unique_ptr<void, Unmap>;
-
     Arena() = default;
     Arena(const Arena&) = delete;
     Arena& operator=(const Arena&) = delete;
@@ -39,7 +34,7 @@ private:
         return this == &other;
     }
 
-    std::vector<Block> blocks_;
+    std::vector<void*> blocks_;
     void* next_ = nullptr;
     std::size_t left_ = 0;
     std::pmr::monotonic_buffer_resource large_; ///< For what no block can hold.

@@ -120,7 +120,7 @@ public:
     }
 
     /// By their first address.
-    const std::map<u64, Allocation>& allocations() const { return allocations_; }
+    const std::pmr::map<u64, Allocation>& allocations() const { return allocations_; }
 
 private:
     /// The last record of an instruction by a wave. That has often left the CPU's cache, so this
@@ -170,12 +170,13 @@ private:
     SharedLog& shared_;
     ThreadLog& thread_;
     const bool enabled_;
-    std::map<u64, Allocation> allocations_;
-    std::vector<Latest> latest_; ///< For each instruction's place, one for each wave.
-    std::unordered_map<const Instruction*, std::size_t> places_;
-    std::vector<const Instruction*> instructions_{nullptr}; ///< By place.
-    std::array<u16, 4096> likely_places_{};                 ///< By address.
-    std::vector<FlagUse> flag_uses_;                        ///< Of the current instruction.
+    std::pmr::map<u64, Allocation> allocations_{&thread_.memory};
+    /// Instructions get places as they first run. Place 0 has none.
+    std::pmr::unordered_map<const Instruction*, std::size_t> places_{&thread_.memory};
+    std::pmr::vector<const Instruction*> instructions_{1, nullptr, &thread_.memory};
+    std::array<u16, 2048> likely_places_{};      ///< By address.
+    std::vector<Latest> latest_;                 ///< For each place, one for each wave.
+    std::vector<FlagUse> flag_uses_;             ///< Of the current instruction.
     std::pmr::monotonic_buffer_resource unkept_; ///< For the patterns of those that are not kept.
 };
 

@@ -25,7 +25,7 @@ VectorClock Release::clock() const {
     std::vector<Progress> all = waves ? *waves : std::vector<Progress>(wave_count);
     all[wave] = {reads, writes, writes_are_visible ? writes : all[wave].visible, {number + 1}};
     VectorClock result = value_of(observed);
-    result.join({workgroup, std::move(all)});
+    result.add(workgroup, std::move(all));
     return result;
 }
 

@@ -36,18 +36,23 @@ struct VectorClock::Node {
     u64 weight = 0;
 };
 
-VectorClock::VectorClock(u64 workgroup, std::vector<Progress> waves) {
-    const u64 total = weight_of(waves);
-    auto node = std::make_shared<Node>();
-    root_ = node;
-    for (u64 rest = workgroup; rest != 0; rest = (rest - 1) / clock_branches) {
-        auto child = std::make_shared<Node>();
-        node->weight = total;
-        node->children[(rest - 1) % clock_branches] = child;
-        node = std::move(child);
+VectorClock::Link VectorClock::add(const Link& link, u64 workgroup, std::vector<Progress>& waves) {
+    Node node = link != nullptr ? *link : Node{};
+    if (workgroup != 0) {
+        Link& child = node.children[(workgroup - 1) % clock_branches];
+        node.weight -= child != nullptr ? child->weight : 0;
+        child = add(child, (workgroup - 1) / clock_branches, waves);
+        node.weight += child->weight;
+    } else {
+        if (node.waves != nullptr) {
+            node.weight -= weight_of(*node.waves);
+            for (std::size_t i = 0; i < waves.size(); ++i) waves[i].join((*node.waves)[i]);
+        }
+        node.weight += weight_of(waves);
+        node.waves = std::make_shared<const std::vector<Progress>>(std::move(waves));
     }
-    node->weight = total;
-    node->waves = std::make_shared<const std::vector<Progress>>(std::move(waves));
+    if (link != nullptr && node.weight == link->weight) return link;
+    return std::make_shared<const Node>(std::move(node));
 }
 
 VectorClock::Link VectorClock::join(const Link& left, const Link& right) {

@@ -25,10 +25,8 @@ struct Progress {
 /// that every workgroup passes costs each of them a logarithm of the grid, and not the grid.
 class VectorClock {
 public:
-    VectorClock() = default;
-    /// A clock that knows of one workgroup's waves.
-    VectorClock(u64 workgroup, std::vector<Progress> waves);
-
+    /// Takes in the progress of one workgroup's waves.
+    void add(u64 workgroup, std::vector<Progress> waves) { root_ = add(root_, workgroup, waves); }
     void join(const VectorClock& other) { root_ = join(root_, other.root_); }
     /// Null if the clock knows nothing of the workgroup.
     const Progress* find(u64 workgroup, unsigned wave) const;
@@ -40,6 +38,7 @@ public:
 private:
     struct Node;
     using Link = std::shared_ptr<const Node>;
+    static Link add(const Link& link, u64 workgroup, std::vector<Progress>& waves);
     static Link join(const Link& left, const Link& right);
 
     Link root_;

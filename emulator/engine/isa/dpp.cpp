@@ -68,7 +68,7 @@ const Dpp* Dpp::take(Text& text) {
     return &*known.insert(dpp).first;
 }
 
-u64 Dpp::apply(const Row& from, Row& to, unsigned lanes, u64 exec) const {
+[[gnu::noinline]] u64 Dpp::apply(const Row& from, Row& to, unsigned lanes, u64 exec) const {
     u64 valid = has_source_;
     if (exec != low_bits(lanes) && !reads_inactive_)
         for (unsigned lane = 0; lane < lanes; ++lane)

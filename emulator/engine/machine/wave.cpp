@@ -2,8 +2,28 @@
 
 #include "engine/decode/code.hpp"
 #include "engine/machine/workgroup.hpp"
+#include "engine/spares.hpp"
 
 namespace ck_emu::engine {
+namespace {
+
+constexpr std::align_val_t wave_alignment{alignof(Wave)};
+
+Spares& spare_waves() {
+    static auto& spares = *new Spares(256);
+    return spares;
+}
+
+} // namespace
+
+void* Wave::operator new(std::size_t bytes) {
+    void* const spare = spare_waves().take();
+    return spare != nullptr ? spare : ::operator new(bytes, wave_alignment);
+}
+
+void Wave::operator delete(void* wave) {
+    if (!spare_waves().keep(wave)) ::operator delete(wave, wave_alignment);
+}
 
 Wave::Wave(Workgroup& group, unsigned index)
     : group(group), options(group.dispatch.options), arch(group.dispatch.arch), index(index),

@@ -11,9 +11,12 @@ class Workgroup;
 /// Unwinds a worker when the launch cannot go on.
 struct Stop {};
 
-class Wave {
+class Wave final {
 public:
     Wave(Workgroup& group, unsigned index);
+    /// A wave is so large that `malloc` would give its pages back to the system after each launch.
+    static void* operator new(std::size_t bytes);
+    static void operator delete(void* wave);
 
     /// Executes up to `budget` instructions, or fewer if the wave blocks, sleeps or ends.
     void run(u64 budget);
