@@ -8,7 +8,7 @@ ElementSet::ElementSet(Range range, AccessSummary summary)
     : begin_(range.begin), shift_(std::countr_zero(summary.edges)), lines_(nullptr, std::free) {
     constexpr u64 overrun = 64; // A scalar load may run past the end.
     const u64 lines = ((range.end + overrun - range.begin) >> shift_) / 64 + 1;
-    lines_.reset(static_cast<u64*>(std::calloc(lines, sizeof(u64))));
+    lines_.reset(static_cast<u64*>(std::calloc(slot(lines), sizeof(u64))));
     if (lines_ == nullptr) throw std::bad_alloc();
 }
 
@@ -20,17 +20,19 @@ template <class F>
     const unsigned count = pattern.offsets().size(), shift = shift_;
     u64* const lines = lines_.get();
     if (count == 0 || pattern.bytes != 1U << shift || offsets[3] == 3 << shift)
-        return for_each_line(access, [&](u64 line, u64 bits, u64) { visit(lines[line], bits); });
+        return for_each_line(access,
+                             [&](u64 line, u64 bits, u64) { visit(lines[slot(line)], bits); });
 
     // The lanes are scattered, each on one element. In halves of words, their places and bits can
     // be worked out for many lanes at once.
     for (u64 execution = 0; execution < access.count; ++execution) {
         const u64 first = (access.address_of(execution) - begin_) >> shift;
-        u32* const halves = reinterpret_cast<u32*>(lines) + first / 32;
-        const auto element = [&](unsigned i) { return (offsets[i] >> shift) + i32(first % 32); };
+        u32* const halves = reinterpret_cast<u32*>(lines + slot(first / 4096 * 64));
+        const auto element = [&](unsigned i) { return (offsets[i] >> shift) + i32(first % 4096); };
         std::array<i32, max_lanes> places;
         Row bits;
-        generate(places, count, [&](unsigned i) { return element(i) >> 5; });
+        generate(places, count,
+                 [&](unsigned i) { return (element(i) >> 5) + 2 * (element(i) >> 12); });
         generate(bits, count, [&](unsigned i) { return 1U << (element(i) & 31); });
         const auto visit_lane = [&](std::size_t i) { visit(halves[places[i]], bits[i]); };
         if (pattern.lanes != low_bits(count))

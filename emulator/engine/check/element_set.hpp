@@ -13,8 +13,8 @@ public:
     /// An empty set, for the records that `summary` sums up.
     ElementSet(Range range, AccessSummary summary);
 
-    u64& of(u64 line) { return lines_[line]; }
-    u64 of(u64 line) const { return lines_[line]; }
+    u64& of(u64 line) { return lines_[slot(line)]; }
+    u64 of(u64 line) const { return lines_[slot(line)]; }
     /// In bytes from the allocation's start, of the first of these elements of a line.
     u64 offset_of(u64 line, u64 elements) const {
         return (64 * line + std::countr_zero(elements)) << shift_;
@@ -41,6 +41,8 @@ public:
     }
 
 private:
+    /// Every 64 lines are followed by a gap, as the CPU is slow at strides that are powers of two.
+    static u64 slot(u64 line) { return line + line / 64; }
     /// Calls `visit(word, bits)` for the same, on the set's own words or their halves.
     template <class F>
     void for_each_word(const GlobalAccess& access, F&& visit) const;

@@ -37,7 +37,7 @@ const LazyClock* FlagLog::read(Flags& flags, const Wave& wave, u64 address,
              .second)
         return nullptr;
     flags.last_read = ++read_count_;
-    return &reads_.emplace_back(&flags, address, &pattern, flags.last_read).told;
+    return &reads_.emplace_back(address, &pattern, flags.last_read).told;
 }
 
 void FlagLog::resolve(std::span<FlagLog* const> logs) {

@@ -53,7 +53,6 @@ public:
 
 private:
     struct Read {
-        const Flags* flags;
         u64 address;
         const LanePattern* pattern;
         u64 number; ///< From 1.

@@ -135,13 +135,14 @@ bool GlobalLog::append(const Wave& wave, Touch touch, Latest& last, u64 address,
         return false;
     }
     i64 size = sizeof(GlobalAccess);
-    if (!is_alike) last.pattern = &thread_.keep(pattern, size);
-    thread_.add_room(touch == Touch::read ? -size : room_from_a_write);
     const GlobalAccess::Kind kind = kind_of(wave, touch, pattern.bytes);
-    if (!is_alike)
+    if (!is_alike) {
+        last.pattern = &thread_.keep(pattern, size);
         last.allocation->summary.add({1U << kind, pattern.bytes | pattern.offset_bits()});
+    }
+    thread_.add_room(touch == Touch::read ? -size : room_from_a_write);
     last.workgroup = wave.group.number;
-    // A copy of a record that was just put together would wait for all earlier stores.
+    // It is made in place, since to copy a fresh record the CPU must wait for all earlier stores.
     last.access = &last.allocation->accesses.emplace_back(
         address, 0, wave.in_flight.issued(), wave.group.number, last.pattern, wave.current,
         wave.group.memory_order.knowledge(wave), 1, 0, wave.index, kind, touch);

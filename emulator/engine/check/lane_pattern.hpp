@@ -12,8 +12,8 @@ namespace ck_emu::engine {
 /// Where the lanes of an instruction access one allocation, relative to the first of them.
 class LanePattern {
 public:
-    /// No offset is larger, so two lanes adjoin even if their distance is taken modulo 2^32.
-    static constexpr u64 reach = 0x7fffffff - 64;
+    /// No offset is larger, which leaves some room for sums in 32 bits.
+    static constexpr u64 reach = 0x7fff0000;
 
     /// `offsets` has one for each lane of the wave, with 0 for the other lanes, and is not copied.
     /// With none, the lanes are the first ones, and each goes on where the one before it ended.

@@ -104,16 +104,50 @@ constexpr std::pair<std::string_view, Atomic> atomics[] = {
     wave.stop(FindingKind::unsupported, "an atomic's address is not a multiple of its size");
 }
 
+/// What an atomic instruction's updates did, which tells a spin-wait from work.
+struct Effects {
+    bool changed = false, left_alone = false;
+
+    void tell(Wave& wave) const {
+        wave.polled |= left_alone;
+        wave.progressed |= changed;
+        if (changed) wave.last_change = wave.executed;
+    }
+};
+
 template <class Bits>
-u64 update_as(Wave& wave, u8* at, const Atomic& atomic, u64 data, u64 second) {
+[[gnu::always_inline]] inline u64 update_as(const Wave& wave, u8* at, Atomic atomic, u64 data,
+                                            u64 second, Effects& effects) {
     if (address_of(at) % sizeof(Bits) != 0) stop_misaligned(wave);
     std::atomic_ref<Bits> memory(*reinterpret_cast<Bits*>(at));
     Bits old = memory.load(), combined = 0;
     do combined = atomic.combine(old, data, second);
     while (combined != old && !memory.compare_exchange_weak(old, combined));
-    (combined == old ? wave.polled : wave.progressed) = true;
-    if (combined != old) wave.last_change = wave.executed;
+    effects.changed |= combined != old;
+    effects.left_alone |= combined == old;
     return old;
+}
+
+template <class Bits>
+void apply_as(Wave& wave, Atomic atomic, const Places& places, const Row* data, const Row* second,
+              Row* old) {
+    constexpr bool wide = sizeof(Bits) == 8;
+    const u8* nowhere = Places::nowhere(Touch::atomic);
+    // The CPU cannot overlap the cache misses of atomics by itself.
+    for_each_lane(wave.exec(), [&](unsigned lane) { __builtin_prefetch(places.at[lane]); });
+    Effects effects;
+    for_each_lane(wave.exec(), [&](unsigned lane) {
+        const auto read = [&](const Row* rows) {
+            return join(rows[0][lane], wide ? rows[1][lane] : 0);
+        };
+        u8* at = places.at[lane];
+        const u64 found =
+            at == nowhere ? 0
+                          : update_as<Bits>(wave, at, atomic, read(data), read(second), effects);
+        old[0][lane] = static_cast<u32>(found);
+        if (wide) old[1][lane] = found >> 32;
+    });
+    effects.tell(wave);
 }
 
 } // namespace
@@ -126,26 +160,17 @@ std::optional<Atomic> parse_atomic(std::string_view name, bool in_lds) {
 }
 
 u64 Atomic::update(Wave& wave, u8* at, u64 data, u64 second) const {
-    return bytes == 8 ? update_as<u64>(wave, at, *this, data, second)
-                      : update_as<u32>(wave, at, *this, data, second);
+    Effects effects;
+    const u64 found = bytes == 8 ? update_as<u64>(wave, at, *this, data, second, effects)
+                                 : update_as<u32>(wave, at, *this, data, second, effects);
+    effects.tell(wave);
+    return found;
 }
 
-[[gnu::flatten]] void Atomic::apply(Wave& wave, const Places& places, const Row* data,
-                                    const Row* second, Row* old) const {
-    const bool wide = bytes == 8;
-    const u8* nowhere = Places::nowhere(Touch::atomic);
-    // The CPU cannot overlap the cache misses of atomics by itself.
-    for_each_lane(wave.exec(), [&](unsigned lane) { __builtin_prefetch(places.at[lane], 1); });
-    for_each_lane(wave.exec(), [&](unsigned lane) {
-        const auto read = [&](const Row* rows) {
-            return join(rows[0][lane], wide ? rows[1][lane] : 0);
-        };
-        const u64 x = read(data), y = has_second ? read(second) : 0;
-        u8* at = places.at[lane];
-        const u64 found = at == nowhere ? 0 : update(wave, at, x, y);
-        old[0][lane] = static_cast<u32>(found);
-        old[1][lane] = found >> 32;
-    });
+void Atomic::apply(Wave& wave, const Places& places, const Row* data, const Row* second,
+                   Row* old) const {
+    (bytes == 8 ? apply_as<u64> : apply_as<u32>)(wave, *this, places, data,
+                                                 has_second ? second : data, old);
 }
 
 } // namespace ck_emu::engine

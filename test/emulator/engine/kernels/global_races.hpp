@@ -53,6 +53,13 @@ FAULT(scattered_words_overlap) {
     *reinterpret_cast<int*>(place) = 1;
 }
 
+/// One workgroup scatters bytes downward over the whole array, and another writes a run of them.
+FAULT(scattered_byte_in_run) {
+    u8* const bytes = reinterpret_cast<u8*>(data);
+    if (blockIdx.x == 0) bytes[16383 - 300 * (threadIdx.x % 50)] = 1;
+    if (blockIdx.x == 1) bytes[4384 - 2 * planted + threadIdx.x] = 1;
+}
+
 /// The lanes that are partly inside the buffer reach the next part.
 FAULT(partial_store_overlaps) {
     if (threadIdx.x == 0)
@@ -64,6 +71,14 @@ FAULT(sum_read_among_atomics) {
     atomicAdd(data, 1);
     IN_PROGRAM_ORDER();
     part(data)[threadIdx.x] = data[planted ? 0 : 1];
+}
+
+/// An atomic does not cover its own workgroup's plain read of the same place.
+FAULT(read_before_own_atomic) {
+    int* const sum = data + threadIdx.x;
+    const int old =
+        planted ? *sum : __hip_atomic_load(sum, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    atomicAdd(sum, old | 1);
 }
 
 /// The twin is a compare-and-swap loop, which starts with a plain load.
