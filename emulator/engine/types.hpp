@@ -3,6 +3,7 @@
 
 #include "integers.hpp"
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -66,11 +67,11 @@ void for_each_lane(u64 mask, F&& visit) {
 template <class To, class F>
 [[gnu::always_inline]] inline void generate(To&& to, unsigned lanes, F&& value) {
     const auto half = [&](unsigned first) __attribute__((always_inline)) {
-        // The compiler unrolls the loop first, and then leaves it scalar if a store might alias.
-        std::remove_reference_t<decltype(to[0])> values[32];
+        // All loads come before the stores, or the compiler would fear aliases and stay scalar.
+        std::array<std::remove_reference_t<decltype(to[0])>, 32> values;
 #pragma omp simd
         for (unsigned i = 0; i < 32; ++i) values[i] = value(first + i);
-        std::memcpy(&to[first], values, sizeof values);
+        store(static_cast<void*>(&to[first]), values);
     };
     half(0);
     if (lanes != 32) half(32);

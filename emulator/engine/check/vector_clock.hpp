@@ -48,7 +48,8 @@ private:
 /// pointer to one stands for a clock that knows nothing.
 class LazyClock {
 public:
-    explicit LazyClock(VectorClock value = {}) : value_(std::move(value)) {}
+    LazyClock() = default;
+    explicit LazyClock(VectorClock value) : value_(std::move(value)) {}
     LazyClock(const LazyClock& left, const LazyClock& right) : left_(&left), right_(&right) {}
 
     friend const VectorClock& value_of(const LazyClock* clock);
