@@ -5,6 +5,7 @@ Each time is the least of several runs, as other work on the machine can only ad
 """
 
 import argparse
+import shlex
 import subprocess
 import sys
 
@@ -12,7 +13,12 @@ import sys
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="speed.hip, built for the target")
-    parser.add_argument("emulators", nargs=2, metavar="CK_EMU", help="the baseline, then the other")
+    parser.add_argument(
+        "emulators",
+        nargs=2,
+        metavar="CK_EMU",
+        help="the baseline, then the other, each with any flags",
+    )
     parser.add_argument("--arch", default="gfx942")
     parser.add_argument("--threads", default="1")
     parser.add_argument("--bits", default="18", help="an array has 2^BITS words")
@@ -24,8 +30,8 @@ def main() -> int:
     checksums: dict[str, set[str]] = {}
     for _ in range(args.runs):
         for side, emulator in enumerate(args.emulators):
-            command = [emulator, "--arch", args.arch, "--threads", args.threads, "--"]
-            command += [args.program, args.bits, args.launches]
+            command = [*shlex.split(emulator), "--arch", args.arch, "--threads", args.threads]
+            command += ["--", args.program, args.bits, args.launches]
             for line in subprocess.check_output(command, text=True).splitlines():
                 kind, microseconds, _unit, checksum = line.split()
                 times.setdefault(kind, ([], []))[side].append(int(microseconds))
