@@ -59,6 +59,16 @@ const LazyClock* MemoryOrder::join(const LazyClock* left, const LazyClock* right
     return left == nullptr ? right : &joins_.emplace_back(*left, *right);
 }
 
+Knowledge MemoryOrder::join(const Knowledge& left, const Knowledge& right) {
+    const LazyClock* const observed = join(left.observed, right.observed);
+    // What was observed holds the rest. Without this, a loop of acquires and barriers would make
+    // new joins for ever.
+    const auto part = [&](const LazyClock* first, const LazyClock* second) {
+        return first == observed || second == observed ? observed : join(first, second);
+    };
+    return {observed, part(left.inner, right.inner), part(left.outer, right.outer)};
+}
+
 bool MemoryOrder::replace(State& state, const Knowledge& knowledge) {
     if (knowledge == *state.knowledge) return false;
     state.knowledge = joins_.get_allocator().new_object<Knowledge>(knowledge);
@@ -92,10 +102,9 @@ void MemoryOrder::arrive(const Wave& wave) {
     for (std::size_t i = 0; i < state.written_back.size(); ++i)
         arriving_[i].visible = std::max(arriving_[i].visible, state.written_back[i]);
     if (!std::exchange(state.has_news, false)) return;
-    Knowledge& sum = arriving_knowledge_;
-    sum.observed = join(sum.observed, state.knowledge->observed);
-    sum.outer = join(sum.outer, state.knowledge->outer);
-    if (one_cache_) sum.inner = join(sum.inner, state.knowledge->inner);
+    const auto [observed, inner, outer] = *state.knowledge;
+    arriving_knowledge_ =
+        join(arriving_knowledge_, {observed, one_cache_ ? inner : nullptr, outer});
 }
 
 void MemoryOrder::pass_barrier() {
@@ -108,12 +117,11 @@ void MemoryOrder::pass_barrier() {
         state.waves = nullptr;
         if (sum == nothing) continue;
         // The sum holds all that a wave has brought, so barriers alone make no new joins.
-        const auto [observed, inner, outer] = *state.knowledge;
         if (state.has_news)
-            replace(state,
-                    {join(observed, sum.observed), join(inner, sum.inner), join(outer, sum.outer)});
+            replace(state, join(*state.knowledge, sum));
         else
-            replace(state, {sum.observed, one_cache_ ? sum.inner : inner, sum.outer});
+            replace(state,
+                    {sum.observed, one_cache_ ? sum.inner : state.knowledge->inner, sum.outer});
     }
 }
 

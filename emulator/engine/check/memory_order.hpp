@@ -90,6 +90,7 @@ private:
     }
     [[gnu::noinline]] void take_in(const Wave& wave, State& state);
     const LazyClock* join(const LazyClock* left, const LazyClock* right);
+    Knowledge join(const Knowledge& left, const Knowledge& right);
     /// Returns whether `knowledge` is not what the state had.
     bool replace(State& state, const Knowledge& knowledge);
     /// The workgroup's progress as a wave knows it; null if it knows of no other wave.
