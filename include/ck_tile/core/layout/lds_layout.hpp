@@ -41,7 +41,9 @@ struct lds_layout {
 
     /// The inverse of `offset`: a row and a column.
     CK_TILE_HOST_DEVICE constexpr multi_index<2> element_at(std::uint32_t offset) const {
-        const std::uint32_t line = offset / panel, row = line % rows;
+        // clang learns `rows` so late that it would have made a remainder into a select.
+        const std::uint32_t line = offset / panel;
+        const std::uint32_t row = is_power_of_two(rows) ? line & (rows - 1) : line % rows;
         if (joined_rows > 1)
             return make_multi_index(row ^ flip(row) / panel,
                                     line / rows * panel + (offset ^ flip(row)) % panel);

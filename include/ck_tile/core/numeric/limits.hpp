@@ -22,14 +22,14 @@ public:
     static constexpr bool has_infinity = true;
 
     CK_TILE_HOST_DEVICE static constexpr T zero() { return 0; }
-    CK_TILE_HOST_DEVICE static constexpr T min() { return bit_cast<T>(one); }
+    CK_TILE_HOST_DEVICE static constexpr T min() { return bit_cast<T>(Code{one}); }
     CK_TILE_HOST_DEVICE static constexpr T max() { return bit_cast<T>(top - (Code{1} << Unused)); }
     CK_TILE_HOST_DEVICE static constexpr T lowest() { return -max(); }
     CK_TILE_HOST_DEVICE static constexpr T denorm_min() { return bit_cast<T>(Code{1} << Unused); }
     CK_TILE_HOST_DEVICE static constexpr T epsilon() {
         return bit_cast<T>((bias - mantissa_bits) * one);
     }
-    CK_TILE_HOST_DEVICE static constexpr T infinity() { return bit_cast<T>(top); }
+    CK_TILE_HOST_DEVICE static constexpr T infinity() { return bit_cast<T>(Code{top}); }
     CK_TILE_HOST_DEVICE static constexpr T quiet_NaN() { return bit_cast<T>(top | one >> 1); }
 };
 
