@@ -6,6 +6,18 @@
 
 namespace ck_tile {
 
+#if defined(__HIP_DEVICE_COMPILE__)
+namespace detail {
+template <class T>
+CK_TILE_DEVICE void hold_in_scalar_registers(T value) {
+    if constexpr (std::is_scalar_v<T>)
+        asm volatile("" ::"s"(value));
+    else
+        map_words(value, [](std::uint32_t word) { return hold_in_scalar_registers(word), word; });
+}
+} // namespace detail
+#endif
+
 /// A kernel's first argument, read from where the launch put it. On AMD its members are then loaded
 /// where they are used; otherwise all are loaded on entry, and a large one spills scalar registers.
 template <class T>
@@ -43,6 +55,15 @@ CK_TILE_DEVICE const T& later_argument_in_place(const T& argument) {
     }
 #endif
     return argument; // NOLINT(bugprone-return-const-ref-from-parameter): a kernel argument
+}
+
+/// Loads some members of a kernel's arguments in place, with one wait for all. On AMD each
+/// would otherwise be loaded, and waited for, in the branch that first uses it.
+template <class... Members>
+CK_TILE_DEVICE void read_arguments_here([[maybe_unused]] Members... members) {
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
+    (detail::hold_in_scalar_registers(members), ...);
+#endif
 }
 
 /// On sm_90a, a kernel that declares `kWaitsOnDevice` or `kWaitsItself` may start while the one
