@@ -37,6 +37,7 @@ def attention_calls() -> Calls:
     their_leaves = [x.detach().requires_grad_() for x in heads_first]
     starts, token = integers([0, 20, 64]), randn(1, 1, 2, 128)
     lengths, table = integers([20]), integers([[2, 0]])
+    lists = [integers([[[1]]]), integers([[[[0]]]])]
     pages = [x.view(4, 16, 2, 128) for x in (k, v)]
     out, lse, _ = flash.flash_attn_func(q, k, v, return_attn_probs=True)
 
@@ -64,9 +65,7 @@ def attention_calls() -> Calls:
         "mla_decode": partial(
             ck_tile.mla_decode, randn(1, 1, 16, 576), randn(4, 16, 1, 576), table, lengths
         ),
-        "block_sparse_attention": partial(
-            ck_tile.block_sparse_attention, *heads_first, integers([[[1]]]), integers([[[[0]]]])
-        ),
+        "block_sparse_attention": partial(ck_tile.block_sparse_attention, *heads_first, *lists),
         "PyTorch's attention": partial(theirs, *heads_first),
         "  and its own backward pass": partial(
             both_passes, theirs, their_leaves, d_out.transpose(1, 2)
