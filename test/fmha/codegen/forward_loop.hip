@@ -13,25 +13,30 @@ FmhaFwdInstance instance() {
 // AMD-LABEL: {{^_ZN.*entry.*FmhaFwdKernel.*}}:
 
 // The vector phase has no copy, no exchange between lanes and no packed arithmetic, which would wait
-// for the partner's matrix instructions. It ends with the first reads of V, which stay in flight.
+// for the partner's matrix instructions. The first reads of V stay in flight at its end.
 // GFX950:          v_mfma
 // GFX950:          Inner Loop Header
 // GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b}}
 // GFX950-COUNT-16: v_max3_f32
-// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|v_pk_|permlane|ds_bpermute}}
-// GFX950-COUNT-8:  ds_read_b64_tr_b16
+// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|v_pk_|permlane|ds_}}
+// GFX950:          s_setprio 2
 // GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|ds_read}}
 // GFX950:          s_waitcnt vmcnt(4) lgkmcnt(14)
-// GFX950-NEXT:     {{;|s_barrier}}
-// The matrix phase adds up the exponentials, and always has reads in flight.
-// GFX950:          s_setprio 1
+// GFX950-NOT:      {{vmcnt|v_mfma|v_mov_b|ds_read}}
+// GFX950:          s_barrier
+// The matrix phase adds up the exponentials, and always has reads in flight. Its only branch is the
+// way out, between the products, and it ends with the next step's first reads of V.
 // GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
 // GFX950-COUNT-32: v_add_f32
 // GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
-// GFX950-COUNT-16: ds_read_b128
+// GFX950:          s_cbranch_scc
+// GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
+// GFX950:          s_setprio 3
+// GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|lgkmcnt\(0\)|s_cbranch}}
+// GFX950-COUNT-8:  ds_read_b64_tr_b16
 // GFX950-NOT:      {{v_exp|v_cvt|v_mul|v_mov_b|v_pk_|ds_read|s_cbranch}}
 // GFX950:          s_setprio 0
-// GFX950-NOT:      {{vmcnt|v_mfma|s_cbranch}}
+// GFX950-NOT:      {{vmcnt|lgkmcnt|v_mfma}}
 // GFX950:          s_barrier
 // Two scalar tests look for the end. Loads go straight to LDS, 16 bytes a lane, through scalar
 // descriptors.
@@ -48,9 +53,11 @@ FmhaFwdInstance instance() {
 // GFX942:          Inner Loop Header
 // GFX942-COUNT-16: v_max3_f32
 // GFX942-NOT:      {{vmcnt|v_mfma|v_mov_b|v_pk_|v_accvgpr|ds_bpermute}}
-// GFX942:          s_setprio 1
-// GFX942-NOT:      {{vmcnt|v_exp|v_mov_b|v_pk_|v_accvgpr|lgkmcnt\(0\)|s_cbranch}}
 // GFX942:          s_setprio 2
+// GFX942-NOT:      {{vmcnt|v_exp|v_mov_b|v_pk_|v_accvgpr|lgkmcnt\(0\)|s_cbranch}}
+// GFX942:          s_cbranch_scc
+// GFX942-NOT:      {{vmcnt|v_exp|v_mov_b|v_pk_|v_accvgpr|lgkmcnt\(0\)|s_cbranch}}
+// GFX942:          s_setprio 3
 // GFX942:          s_barrier
 // GFX942-COUNT-4:  v_mfma_f32_32x32x8_bf16
 // GFX942-NOT:      v_mfma
@@ -61,10 +68,10 @@ FmhaFwdInstance instance() {
 
 // GFX90A:          s_setprio 0
 // GFX90A:          Inner Loop Header
-// GFX90A:          s_setprio 1
+// GFX90A:          s_setprio 2
 // GFX90A-COUNT-60: v_mfma_f32_32x32x8bf16_1k
 // GFX90A-NOT:      v_mfma
-// GFX90A:          s_setprio 2
+// GFX90A:          s_setprio 3
 
 // GFX1100:          Loop: Header
 // GFX1100-COUNT-32: v_wmma_f32_16x16x16_bf16
@@ -76,7 +83,10 @@ FmhaFwdInstance instance() {
 // GFX1030:         ds_read_b128
 // GFX1030:         v_fmac_f32
 
-// AMD:             {{buffer_store_dwordx4|buffer_store_b128}}
+// GFX950:          buffer_store_dwordx4
+// GFX942_APART:    buffer_store_dwordx4
+// GFX90A_APART:    buffer_store_dwordx4
+// RDNA:            {{buffer_store_dwordx4|buffer_store_b128}}
 // AMD:             .amdhsa_private_segment_fixed_size 0
 
 // PTX-LABEL:       .entry {{.*}}Fmha

@@ -215,19 +215,20 @@ CK_TILE_DEVICE index_t opaque(index_t value) {
 #endif
     return value;
 }
+/// Two registers of zeros, set here. CDNA3 and later take one instruction for them.
+CK_TILE_DEVICE std::uint64_t opaque_zero_pair() {
+    std::uint64_t pair = 0;
+#if defined(__HIP_DEVICE_COMPILE__)
+    asm volatile("" : "+v"(pair));
+#endif
+    return pair;
+}
 /// The same for each word of any value. It also stops the value's computation from moving later.
 template <class T>
 CK_TILE_DEVICE T opaque(T value) {
     return detail::map_words(value, [](std::uint32_t word) -> std::uint32_t {
         return opaque(static_cast<index_t>(word));
     });
-}
-
-/// A `value` that all lanes share, computed here and held in scalar registers. The compiler would
-/// put off its computation, and its reads of a kernel's arguments, until it is used.
-template <class T>
-CK_TILE_DEVICE T held_uniform(T value) {
-    return warp_uniform(opaque(value));
 }
 
 } // namespace ck_tile

@@ -26,18 +26,22 @@ CK_TILE_HOST_DEVICE constexpr auto with_wide_rows() {
 
 } // namespace detail
 
+/// The distribution in which a tile of `Distribution` moves. `convert_layout` leads to and from it.
+template <class T, class Distribution>
+using wide_rows_distribution = decltype(detail::with_wide_rows<T, Distribution>());
+
 /// `load_tile(window, distribution)` for a window without a distribution. All lanes must be active.
 template <class Window, class Distribution>
 CK_TILE_DEVICE auto load_wide_rows(const Window& window, Distribution /*distribution*/) {
     return convert_layout<Distribution>(
-        load_tile(window, detail::with_wide_rows<typename Window::DataType, Distribution>()));
+        load_tile(window, wide_rows_distribution<typename Window::DataType, Distribution>{}));
 }
 
 /// `store_tile` at `origin` of a matrix. All lanes must be active.
 template <class Matrix, class T, class Distribution>
 CK_TILE_DEVICE void store_wide_rows(const Matrix& matrix, const multi_index<2>& origin,
                                     const static_distributed_tensor<T, Distribution>& tile) {
-    using wide = decltype(detail::with_wide_rows<T, Distribution>());
+    using wide = wide_rows_distribution<T, Distribution>;
     store_tile(make_tile_window(matrix, origin, wide{}), convert_layout<wide>(tile));
 }
 

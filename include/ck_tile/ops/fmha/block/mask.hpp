@@ -120,7 +120,7 @@ public:
         return has_holes && variant_sees(row0, rows, key0, keys) == fmha_visibility::none;
     }
 
-    /// Whether a tile that is visited may have hidden scores. `apply` makes this test itself.
+    /// Whether a tile that is visited may have hidden scores. Unless `InBatches`, `apply` asks too.
     CK_TILE_DEVICE bool is_edge(index_t row0, index_t rows, index_t key0, index_t keys) const {
         // One comparison, where the rows stay the same.
         const index_t first = first_shared_key(row0, rows);
@@ -135,8 +135,9 @@ public:
     }
 
     /// Sets the hidden scores of a tile to `hidden`. Its dimension `QueryDim` runs along the rows
-    /// from `row0`, and the other along the keys from `key0`. `InBatches` halves the time on
-    /// CDNA, where a select must idle if it follows its comparison, for a few scalar registers.
+    /// from `row0`, and the other along the keys from `key0`. `InBatches` is for a tile that
+    /// is likely to be an edge. For a few scalar registers it halves the time on CDNA, where a
+    /// select must idle if it follows its comparison.
     template <index_t QueryDim = 0, bool InBatches = false, register_tile Tile>
     CK_TILE_DEVICE void apply(Tile& scores, index_t row0, index_t key0,
                               float hidden = -numeric<float>::infinity()) const {
@@ -144,7 +145,7 @@ public:
         constexpr index_t key_dim = 1 - QueryDim;
         constexpr index_t rows = distribution::lengths::at(QueryDim);
         constexpr index_t keys = distribution::lengths::at(key_dim);
-        if (__builtin_expect(!is_edge(row0, rows, key0, keys), 1)) return;
+        if (!InBatches && __builtin_expect(!is_edge(row0, rows, key0, keys), 1)) return;
 
         // Each test compares a constant with a bound that is computed once for a line of scores:
         // for each row, or for each key if a thread has fewer of those.
@@ -158,6 +159,8 @@ public:
             if constexpr (InBatches) {
                 constexpr index_t batch = 4;
                 static_assert(Tile::slot_count % batch == 0);
+                // For a constant, clang would turn each comparison round and move it to its select.
+                const float instead = opaque(hidden);
                 bool hides[batch];
                 index_t slot = 0;
                 for_each_element(scores, [&](const float&, const auto& at) {
@@ -167,7 +170,7 @@ public:
                     CK_TILE_UNROLL
                     for (index_t i = 0; i < batch; ++i)
                         scores.slots[slot - batch + i] =
-                            hides[i] ? hidden : scores.slots[slot - batch + i];
+                            hides[i] ? instead : scores.slots[slot - batch + i];
                 });
             } else {
                 for_each_element(scores, [&](float& score, const auto& at) {

@@ -111,11 +111,11 @@ struct FmhaSlice {
                                   tensor.strides, keys.length);
     }
 
-    /// Key 0 of a tensor like K that is not paged.
+    /// Key 0 of a tensor like K that is not paged, after the `skipped` ones.
     template <class T, class Tensor>
-    CK_TILE_DEVICE T* first_key(const Tensor& tensor) const {
+    CK_TILE_DEVICE T* first_key(const Tensor& tensor, index_t skipped = 0) const {
         return static_cast<T*>(tensor.data) +
-               tensor.strides.offset(keys.batch, head_k, keys.first_row);
+               tensor.strides.offset(keys.batch, head_k, keys.first_row + skipped);
     }
 
     /// [key, column] of a tensor like K that is not paged.

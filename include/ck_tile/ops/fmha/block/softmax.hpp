@@ -44,10 +44,13 @@ public:
     /// Clears share number `share` of `shares` of an output that has no block yet, exactly here.
     template <register_tile Output>
     CK_TILE_DEVICE static void clear(Output& output, index_t share, index_t shares) {
-        const index_t count = integer_divide_ceil(Output::slot_count, shares);
+        constexpr index_t pairs = Output::slot_count / 2;
+        const index_t count = integer_divide_ceil(pairs, shares);
         CK_TILE_UNROLL
-        for (index_t i = share * count; i < min((share + 1) * count, +Output::slot_count); ++i)
-            output.slots[i] = opaque(0.0F);
+        for (index_t i = share * count; i < min((share + 1) * count, +pairs); ++i) {
+            const auto zeros = bit_cast<array<float, 2>>(opaque_zero_pair());
+            output.slots[2 * i] = zeros[0], output.slots[2 * i + 1] = zeros[1];
+        }
     }
 
     /// Turns `scores` into unnormalised probabilities, and brings `output` to their scale.
@@ -170,11 +173,11 @@ public:
     }
 
     /// Normalises `output`, multiplies it by `gain(row)`, and returns the denominators. `sink(row)`
-    /// is a score without a value, or -inf; `sink` may be `nullptr`. Both get the row's number
-    /// within the tile.
+    /// is a score without a value, or -inf. Both get the row's number within the tile.
+    /// `has_sinks` may be false if all are -inf.
     template <register_tile Output, class Sink, class Gain>
-    CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, [[maybe_unused]] Sink sink,
-                                                   Gain gain) {
+    CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output, Sink sink, Gain gain,
+                                                   bool has_sinks = true) {
         const Rows<> references = reference_;
         const Rows<> sums = row_sums();
         Rows<SoftmaxDenominator> totals;
@@ -186,9 +189,8 @@ public:
             SoftmaxDenominator& total = totals.slots[slot];
             total = {rounded_product(references.slots[slot], unit_),
                      sum * (1.0F / (1 << floor_bits))};
-            float share = 1;
-            if constexpr (!std::is_null_pointer_v<Sink>)
-                share = total.merge({sink(first_row + at[0]), 1}).own;
+            const float share =
+                __builtin_expect(has_sinks, 0) ? total.merge({sink(first_row + at[0]), 1}).own : 1;
             factor = sum == 0 ? 0 : share * gain(first_row + at[0]) * fast_reciprocal(sum);
             ++slot;
         });
@@ -199,7 +201,8 @@ public:
     /// Normalises `output` and returns the denominators.
     template <register_tile Output>
     CK_TILE_DEVICE Rows<SoftmaxDenominator> finish(Output& output) {
-        return finish(output, [](index_t) { return -infinity(); }, [](index_t) { return 1.0F; });
+        return finish(
+            output, [](index_t) { return -infinity(); }, [](index_t) { return 1.0F; }, false);
     }
 
 private:

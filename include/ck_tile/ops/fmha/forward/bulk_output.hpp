@@ -35,7 +35,7 @@ struct FmhaFwdBulkOutput {
         }
         typename Softmax::template Rows<> factors;
         set_tile(factors, 1.0F);
-        const auto totals = softmax.finish(factors, nullptr, [](index_t) { return 1.0F; });
+        const auto totals = softmax.finish(factors);
 
         // Of the four lanes that share two rows, the first two store one each.
         static_assert(totals.slot_count == 2);

@@ -46,8 +46,12 @@ struct FmhaFwdKernel {
         requires(kTakesEvenOrder)
     {
         const auto& params = first_argument_in_place(argument);
-        const ragged_work& list = params.order.list;
-        if (!even.exists() && list.exists() && get_block_id() >= list.size()) return;
+        // One wait then covers all that the first loads depend on.
+        const auto& [data, strides] = params.q;
+        const FmhaShape& shape = params.shape;
+        read_arguments_here(even, params.mask.left, params.mask.right, params.mask.corner,
+                            shape.seqlen_q, shape.seqlen_k, shape.head_dim, shape.head_dim_v, data,
+                            strides.batch, strides.head, strides.row);
         const auto work = __builtin_expect(even.exists(), 1)
                               ? Pipeline::Work::locate(params, even, get_block_id())
                               : Pipeline::Work::locate(params, get_block_id());

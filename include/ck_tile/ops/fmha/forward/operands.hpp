@@ -116,19 +116,15 @@ public:
     /// This warp's group, within its block.
     CK_TILE_DEVICE static index_t group() { return get_uniform_warp_id() / group_warps; }
 
-    /// The group's rows of Q as an operand. One in LDS is ready after the next barrier. With
-    /// `IsAwaited` it takes fewer requests, but the warp waits for them here.
-    template <bool IsAwaited = false>
+    /// The group's rows of Q as an operand. One in LDS is ready after the next barrier.
     CK_TILE_DEVICE static auto load_q(const Params& params, const Work& work, index_t row0,
                                       [[maybe_unused]] char* lds) {
-        constexpr index_t vector = features.unaligned ? 1 : 16 / sizeof(Element);
-        const auto q = work.slice.template query_matrix<const Element, vector>(
-            params.q, params.shape.head_dim);
+        const auto q = queries(params, work);
         using reader = typename ScoreGemm::a_distribution;
         if constexpr (Config.q_in_lds) {
             // Q moves in strips, so that a wide one needs few registers on its way.
             constexpr index_t strip = greatest_common_divisor(head_dim, 128 / sizeof(Element));
-            using copy = row_copy_distribution<Target, group_rows, strip, vector, group_warps>;
+            using copy = row_copy_distribution<Target, group_rows, strip, q_vector, group_warps>;
             const auto tile =
                 make_lds_view<Element,
                               lds_layout_for<Target, Element, group_rows, head_dim, void, reader>>(
@@ -137,12 +133,15 @@ public:
                 store_tile(subtile<group_rows, strip>(tile, 0, i),
                            load_tile(make_tile_window(q, {row0, i * strip}, copy{})));
             return tile;
-        } else if constexpr (IsAwaited) {
-            constexpr auto lengths = make_tuple(number<group_rows>{}, number<head_dim>{});
-            return load_wide_rows(make_tile_window(q, lengths, {row0, 0}), reader{});
         } else {
             return load_tile(make_tile_window(q, {row0, 0}, reader{}));
         }
+    }
+
+    /// The same rows in whole requests, for `convert_layout` to make an operand of.
+    CK_TILE_DEVICE static auto request_q(const Params& params, const Work& work, index_t row0) {
+        using wide = wide_rows_distribution<Element, typename ScoreGemm::a_distribution>;
+        return load_tile(make_tile_window(queries(params, work), {row0, 0}, wide{}));
     }
 
     /// The work's part of K or V, whether it is paged or not.
@@ -167,19 +166,30 @@ public:
     }
 
 private:
+    static constexpr index_t q_vector = features.unaligned ? 1 : 16 / sizeof(Element);
+
+    CK_TILE_DEVICE static auto queries(const Params& params, const Work& work) {
+        return work.slice.template query_matrix<const Element, q_vector>(params.q,
+                                                                         params.shape.head_dim);
+    }
+
     template <class Loader, bool KeysAreColumns>
     CK_TILE_DEVICE static Skipping<Loader> walk(const FmhaInput& tensor, index_t columns,
                                                 const Params& params, const Work& work) {
         const index_t key0 = work.blocks.first * Config.tile_k, end = work.key_end();
         const auto start = [&] {
-            const Stored* const first = work.slice.template first_key<const Stored>(tensor);
+            // This saves a multiplication where nothing hides a block's start.
+            const index_t skipped = Config.ping_pong && !KeysAreColumns ? key0 : 0;
+            const Stored* const first =
+                work.slice.template first_key<const Stored>(tensor, skipped);
             if constexpr (!is_dense)
                 return Loader(source<Pages>(tensor, columns, params, work),
                               {.row = key0, .row_end = end, .row_begin = work.keys().first});
             else if constexpr (KeysAreColumns)
                 return Loader({first, columns, end, tensor.strides.column}, {.column = key0});
             else
-                return Loader({first, end, columns, tensor.strides.row}, {.row = key0});
+                return Loader({first, end - skipped, columns, tensor.strides.row},
+                              {.row = key0 - skipped});
         };
         if constexpr (Work::mask_type::has_holes)
             return {start(), work, work.blocks.first};

@@ -51,32 +51,42 @@ struct FmhaFwdPingPong {
         const index_t row0 =
             work.row0 + (ring.leads() ? 7 - warp : warp - 4) * Operands::group_rows;
         // The other half's Q would hold up the first keys, and is not needed as soon.
+        decltype(Operands::request_q(tensors, work, row0)) q;
         const bool loads_early = Scale::is_needed || ring.leads();
-        Queries q;
-        if (loads_early) q = Operands::load_q(tensors, work, row0, nullptr);
+        if (loads_early) q = Operands::request_q(tensors, work, row0);
         auto keys = k_scale.applied_by(Operands::walk_keys(tensors, work));
         auto values = v_scale.applied_by(Operands::walk_values(tensors, work));
-        ring.request_ahead(keys, values);
+        ring.request_ahead(work.blocks.size(), keys, values);
+        if constexpr (Ring::can_peek)
+            if (!ring.leads() && work.blocks.size() > 0) {
+                q = Operands::request_q(tensors, work, row0);
+                Ring::template await_ahead<sizeof q / 16>();
+            }
 
         const Scale q_scale = Scale::of_tile(q);
         const auto queries = [&] {
-            if (!loads_early) q = Operands::template load_q<true>(tensors, work, row0, nullptr);
-            return q_scale.applied_to(q);
+            if (!Ring::can_peek && !loads_early) q = Operands::request_q(tensors, work, row0);
+            return convert_layout<typename Queries::distribution>(q_scale.applied_to(q));
         };
         Steps steps(params, work, row0, q_scale.inverse() * k_scale.inverse());
-        const auto ending = steps.ending();
+        FmhaFwdResults results;
+        steps.read_ending(results);
         Output o;
         index_t key0 = work.blocks.first * Config.tile_k;
-        if (work.blocks.size() > 0)
+        if (work.blocks.size() > 0) [[likely]]
             attend(work, row0, key0, ring, queries, keys, values, steps, o);
         else
             o = materialized(Output{}); // Or every tile would clear O before its first product.
+        const auto next_step = [&] { return (key0 = work.next_key(key0)) < work.key_end(); };
         ring.leave(
             [&] {
-                steps.finish(o, v_scale.inverse(), ending);
-                o = materialized(o); // Packed arithmetic would wait for the partner's product.
+                // With loads through registers, clang would pay for the sparing branch with copies
+                // in every step.
+                steps.template finish<Ring::can_peek>(o, v_scale.inverse());
+                // Packed arithmetic waits for the partner's product, and here a barrier would too.
+                if constexpr (!Ring::can_peek) o = materialized(o);
             },
-            [&] { steps.store(o, ending); }, [&] { return next_step(work, key0); }, keys, values);
+            [&] { steps.store(o); }, next_step, keys, values);
     }
 
 private:
@@ -94,44 +104,65 @@ private:
     /// So a matrix phase begins by adding up the exponentials, if they can be kept until then.
     static constexpr bool adds_late = !is_crowded && Steps::keeps_exponentials;
 
-    CK_TILE_DEVICE static bool next_step(const Work& work, index_t& key0) {
-        key0 = work.next_key(key0);
-        return key0 < work.key_end();
-    }
-
+    /// Leaves `key0` at the wave's last block, whose matrix phase has not been ended.
     template <class GetQueries, class Keys, class Values>
     CK_TILE_DEVICE static void attend(const Work& work, index_t row0, index_t& key0, Ring& ring,
                                       GetQueries queries, Keys& keys, Values& values, Steps& steps,
                                       Output& o) {
-        Queries q;
         typename ScoreGemm::c_tile s{};
         // All this is done while the first tiles are on their way.
         typename Steps::Kept kept = steps.draw(key0);
         const FmhaBlocks plain = steps.template plain_keys<Config.tile_k>();
         // Under a causal mask, the warps of the earlier rows are done sooner.
-        const index_t end =
-            min(work.mask.template key_blocks<1>(row0, Operands::group_rows).end, work.key_end());
-        const index_t last = warp_uniform(end - Config.tile_k);
-        const auto first_scores = [&](const auto& views) {
-            q = queries();
-            if (key0 < work.keys().first)
-                block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
-                    key0, work.keys(), transposed(Operands::as_values(views[number<1>{}])));
-            interleaved_product k(ScoreGemm{}, views[number<0>{}], Ahead{});
+        const index_t end = warp_uniform(
+            min(work.mask.template key_blocks<1>(row0, Operands::group_rows).end, work.key_end()));
+        Queries q;
+        if constexpr (Ring::can_peek) q = materialized(queries());
+        auto tiles = ring.prime_ahead(keys, values);
+        if (key0 < work.keys().first) [[unlikely]]
+            block_clear_rows_outside<Config.warps * get_warp_size<Target>()>(
+                key0, work.keys(), transposed(Operands::as_values(tiles[number<1>{}])));
+        if constexpr (!Ring::can_peek) q = queries();
+        // Where the ring allows it, each Q K starts the reads of the next P V.
+        const auto value_product = [](const auto& views) {
+            return interleaved_product(ValueGemm{}, Operands::as_values(views[number<1>{}]),
+                                       Ahead{});
+        };
+        auto v = value_product(tiles);
+        const auto first_scores = [&](const auto& k_tile) {
+            interleaved_product k(ScoreGemm{}, k_tile, Ahead{});
             k.start();
             const auto clear = [&](index_t share, index_t shares) {
                 steps.softmax.clear(o, share, shares);
             };
-            k.mma(s, q, clear).wait_before_branch();
+            if constexpr (Ring::can_peek)
+                k.mma(s, q, clear, v).pin();
+            else
+                k.mma(s, q, clear).wait_before_branch();
         };
-        ring.prime_ahead(first_scores, work.blocks.size(), keys, values);
+        ring.phase_ahead(first_scores, keys, values);
 
         const auto add_up = [&](index_t share, index_t shares) {
             // In eight bunches: smaller ones would get in the way of the partner's exponentials.
             const index_t gap = max(shares / 16, 1), bunches = max(shares / gap / 2, 1);
-            if (adds_late && (share + 1) % gap == 0) steps.softmax.add_up(s, share / gap, bunches);
+            if (!adds_late || (share + 1) % gap != 0) return;
+            // The first is halved if the first instructions have V's addresses to compute.
+            const index_t halves = Ring::can_peek && shares > 1 ? 1 : 0, bunch = share / gap;
+            if (bunch < 2 * halves)
+                steps.softmax.add_up(s, bunch, 2 * bunches);
+            else
+                steps.softmax.add_up(s, bunch - halves, bunches);
+        };
+        const auto hold_turn = [](index_t share, index_t shares) {
+            if (share == shares / 2 - 1) Ring::hold_turn();
+        };
+        // Without holes the test needs no next key, which saves a step an instruction.
+        const auto is_last = [&] {
+            return Work::mask_type::has_holes ? work.next_key(key0) >= end
+                                              : key0 >= end - Config.tile_k;
         };
         const auto vector_phase = [&] {
+            if constexpr (!Ring::can_peek) tiles = ring.acquire(keys, values);
             if (__builtin_expect(!plain.contains(key0), Steps::edits_scores))
                 steps.score_edge(s, key0);
             steps.softmax.follow_maximum_sparingly(s, o);
@@ -139,55 +170,47 @@ private:
             if constexpr (!adds_late) steps.softmax.add_up(s);
             return ValueGemm::pack_a(steps.probabilities_beside_partner(s, kept));
         };
-        // Without holes the test needs no `next`, which saves a step two instructions.
-        const auto sees = [&](index_t next) {
-            return (Work::mask_type::has_holes ? next - Config.tile_k : key0) < last;
-        };
-        for (index_t next; sees(next = work.next_key(key0)); key0 = next) {
-            const auto [k_tile, v_tile] = ring.acquire(keys, values);
+        // The last step leaves between its products, unless its first is of another kind.
+        while (!Operands::v_is_operand || !is_last()) {
             const auto p = vector_phase();
-            interleaved_product v(ValueGemm{}, Operands::as_values(v_tile), Ahead{});
-            interleaved_product k(ScoreGemm{}, k_tile, Ahead{});
-            ring.matrix_phase([&] { v.start(); },
-                              [&] {
-                                  kept = steps.draw(next);
-                                  v.mma(o, p, add_up, k).pin();
-                                  clear_tile(s);
-                                  return k.begin_mma(s, q);
-                              },
-                              [&] { return k.finish_mma(s, q); });
+            ring.begin_matrix_phase();
+            if constexpr (!Ring::can_peek) (v = value_product(tiles)).start();
+            if constexpr (Problem::features.dropout)
+                if (!is_last()) kept = steps.draw(work.next_key(key0));
+            interleaved_product k(ScoreGemm{}, tiles[number<0>{}], Ahead{});
+            v.mma(o, p, add_up, k).pin();
+            if (!Operands::v_is_operand && is_last()) [[unlikely]]
+                return;
+            key0 = work.next_key(key0);
+            clear_tile(s);
+            if constexpr (Ring::can_peek) {
+                tiles = ring.peek();
+                k.mma(s, q, hold_turn, v = value_product(tiles)).pin();
+                ring.end_matrix_phase();
+            } else {
+                k.begin_mma(s, q).pin();
+                ring.end_matrix_phase([&] { return k.finish_mma(s, q); });
+            }
             ring.fill(keys, values);
             ring.release();
         }
-        const auto p = vector_phase();
-        const auto v_tile = Operands::as_values(ring.acquire(keys, values)[number<1>{}]);
-        const index_t keys_left = work.key_end() - key0;
-        ring.last_matrix_phase(
-            [&] {
-                const auto product = last_product(o, p, v_tile, keys_left, add_up);
-                product.wait_before_branch();
-                return product;
-            },
-            [&] { return next_step(work, key0); });
+        if constexpr (Operands::v_is_operand) {
+            const auto p = vector_phase();
+            ring.begin_matrix_phase();
+            add_up(0, 1);
+            last_product(o, p, tiles[number<1>{}], work.key_end() - key0);
+        }
     }
 
     /// The two halves never meet with a stage to spare, so keys past the end are cleared in
     /// registers.
-    template <class View, class Beside>
-    CK_TILE_DEVICE static auto last_product(Output& o, const typename ValueGemm::a_tile& p,
-                                            const View& values, [[maybe_unused]] index_t keys,
-                                            Beside beside) {
-        if constexpr (Operands::v_is_operand) {
-            auto v = ValueGemm::load_b(values);
-            keys -= ValueGemm::b_distribution::calculate_index()[1];
-            for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < keys ? x : T{}; });
-            beside(0, 1);
-            return ValueGemm{}.mma(o, p, v);
-        } else {
-            interleaved_product v(ValueGemm{}, values, Ahead{});
-            v.start();
-            return v.mma(o, p, beside);
-        }
+    template <class View>
+    CK_TILE_DEVICE static void last_product(Output& o, const typename ValueGemm::a_tile& p,
+                                            const View& tile, index_t keys_left) {
+        auto v = ValueGemm::load_b(Operands::as_values(tile));
+        const index_t left = keys_left - ValueGemm::b_distribution::calculate_index()[1];
+        for_each_element(v, [&]<class T>(T& x, const auto& at) { x = at[1] < left ? x : T{}; });
+        ValueGemm{}.mma(o, p, v).pin();
     }
 };
 

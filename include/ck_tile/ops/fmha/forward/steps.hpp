@@ -1,6 +1,7 @@
 // All that a forward schedule does between and after its two products.
 #pragma once
 
+#include "ck_tile/core/arch/entry.hpp"
 #include "ck_tile/core/tensor/wide_rows.hpp"
 #include "ck_tile/ops/fmha/block/dropout.hpp"
 #include "ck_tile/ops/fmha/block/scores.hpp"
@@ -63,7 +64,11 @@ public:
 
     /// The same for a block that is not among `plain_keys`, in a warp that others wait for.
     CK_TILE_DEVICE void score_edge(ScoreTile& s, index_t key0) const {
-        score_unmasked(s, key0);
+        if (__builtin_expect(!products_are_scores(), edits_scores)) score_unmasked(s, key0);
+        using lengths = typename Scores::lengths;
+        if (edits_scores && // Most blocks that come here are then no edges.
+            __builtin_expect(!work_.mask.is_edge(row0_, lengths::at(0), key0, lengths::at(1)), 1))
+            return;
         work_.mask.template apply<0, true>(s, row0_, key0);
     }
 
@@ -130,42 +135,36 @@ public:
         return p;
     }
 
-    /// What `finish` and `store` read of the arguments.
-    struct Ending {
-        FmhaShape shape;
-        FmhaScores scores;
-        FmhaFwdResults results;
-    };
+    /// Reads now what `finish` and `store` need of the arguments, for a warp that is waiting and
+    /// whose end nothing will hide. `results` holds the slice's part of the results until then.
+    CK_TILE_DEVICE void read_ending(FmhaFwdResults& results) {
+        results = params_.results;
+        results_ = &results;
+        auto& [o, strides] = results.o;
+        FmhaRowValues<float>& lse = results.lse;
+        read_arguments_here(params_.shape.head_dim_v, params_.scores.sinks, o, strides.batch,
+                            strides.head, strides.row, results.type, lse.data, lse.batch_stride,
+                            lse.head_stride);
 
-    /// Reads them here, and moves on to the slice's part of the results. It is for a warp that is
-    /// waiting now, and whose end nothing will hide.
-    CK_TILE_DEVICE Ending ending() const {
-        FmhaFwdResults results = params_.results;
-        const float* const sinks = params_.scores.sinks;
-        const index_t columns = params_.shape.head_dim_v;
         constexpr index_t keeps_heads = Work::packs_heads ? 1 : 0;
         const index_t batch = slice().queries.batch, head = (1 - keeps_heads) * slice().head;
-
-        auto& [o, strides] = results.o;
         index_t bytes = 0;
         visit_fmha_output<Element>(results.type, [&]<class T>(T) { bytes = sizeof(T); });
-        o = held_uniform(static_cast<char*>(o) + strides.offset(batch, head) * bytes);
-        strides = {0, keeps_heads * strides.head, held_uniform(strides.row)};
-        results.type = held_uniform(results.type);
-        FmhaRowValues<float>& lse = results.lse;
-        lse = {held_uniform(lse.data + (lse.data != nullptr ? lse.offset(batch, head) : 0)), 0,
+        o = static_cast<char*>(o) + strides.offset(batch, head) * bytes;
+        strides = {0, keeps_heads * strides.head, strides.row};
+        lse = {lse.data + (lse.data != nullptr ? lse.offset(batch, head) : 0), 0,
                keeps_heads * lse.head_stride};
-        return {{.head_dim_v = held_uniform(columns)}, {.sinks = held_uniform(sinks)}, results};
+        read_arguments_here(o, lse.data);
     }
 
-    /// Gives `o` its final values, multiplied by `gain`, and stores each row's LSE.
-    /// This and `store` may be given the result of `ending`.
-    template <register_tile Output, class... Read>
-    CK_TILE_DEVICE void finish(Output& o, float gain = 1, const Read&... read) {
+    /// Gives `o` its final values, multiplied by `gain`, and stores each row's LSE. `Sparingly`
+    /// spends a branch to skip absent sinks, for a warp whose end nothing hides.
+    template <bool Sparingly = false, register_tile Output>
+    CK_TILE_DEVICE void finish(Output& o, float gain = 1) {
         const index_t batch = slice().batch;
         if constexpr (has_dropout) gain *= dropout_.rescale();
         if constexpr (has_fp8_keys) gain *= params_.scales.v.value_or(1, batch, slice().head_k);
-        const float* const sinks = work_.split == 0 ? arguments(read...).scores.sinks : nullptr;
+        const float* const sinks = work_.split == 0 ? params_.scores.sinks : nullptr;
         const auto totals = softmax.finish(
             o,
             [&](index_t row) {
@@ -176,7 +175,8 @@ public:
                 if (!is_fp8 || is_split()) return gain;
                 return gain /
                        params_.results.scale.value_or(1, batch, slice().head_of(row0_ + row));
-            });
+            },
+            !Sparingly || sinks != nullptr);
 
         const auto thread = Scores::calculate_index();
         for_each_element(totals, [&](const SoftmaxDenominator& total, const auto& at) {
@@ -184,8 +184,8 @@ public:
             if (thread[1] != 0 || row >= slice().rows()) return;
             if (is_split())
                 *slice().row_value(work_.partial_denominators(params_), row) = total;
-            else if (arguments(read...).results.lse.data != nullptr)
-                *slice().row_value(arguments(read...).results.lse, row) = total.lse();
+            else if (results_->lse.data != nullptr)
+                *slice().row_value(results_->lse, row) = total.lse();
         });
     }
 
@@ -198,13 +198,13 @@ public:
     }
 
     /// Stores a finished `o` straight from its registers.
-    template <register_tile Output, class... Read>
-    CK_TILE_DEVICE void store(const Output& o, const Read&... read) const {
-        const index_t columns = arguments(read...).shape.head_dim_v;
-        FmhaOutput tensor = arguments(read...).results.o;
+    template <register_tile Output>
+    CK_TILE_DEVICE void store(const Output& o) const {
+        const index_t columns = params_.shape.head_dim_v;
+        FmhaOutput tensor = results_->o;
         if (is_split()) tensor = work_.partial_o(params_);
         visit_fmha_output<Element>(
-            is_split() ? fmha_output::fp32 : arguments(read...).results.type, [&]<class T>(T) {
+            is_split() ? fmha_output::fp32 : results_->type, [&]<class T>(T) {
                 constexpr index_t vector = Problem::features.unaligned ? 1 : 16 / sizeof(T);
                 const auto matrix = slice().template query_matrix<T, vector>(tensor, columns);
                 store_wide_rows(matrix, {row0_, 0}, cast_tile<T>(o));
@@ -216,9 +216,9 @@ private:
 
     CK_TILE_DEVICE FmhaFwdSteps(const Params& params, const Work& work, index_t row0,
                                 const ScoreSteps& scores)
-        : softmax(scores.unit()), params_(params), work_(work), row0_(row0), scores_(scores),
-          dropout_(has_dropout ? params.dropout : FmhaDropout{}, work.slice.batch,
-                   work.slice.head) {}
+        : softmax(scores.unit()), params_(params), results_(&params.results), work_(work),
+          row0_(row0), scores_(scores), dropout_(has_dropout ? params.dropout : FmhaDropout{},
+                                                 work.slice.batch, work.slice.head) {}
 
     /// Packed heads each have their own scale of Q, which `score` applies.
     CK_TILE_DEVICE static float dequantize(const FmhaScales& scales, const Work& work) {
@@ -228,14 +228,11 @@ private:
                scales.k.value_or(1, batch, work.slice.head_k);
     }
 
-    CK_TILE_DEVICE const Params& arguments() const { return params_; }
-    CK_TILE_DEVICE static const Ending& arguments(const Ending& read) {
-        return read; // NOLINT(bugprone-return-const-ref-from-parameter): the caller holds it
-    }
     CK_TILE_DEVICE const auto& slice() const { return work_.slice; }
     CK_TILE_DEVICE bool is_split() const { return work_.is_split(); }
 
     const Params& params_;
+    const FmhaFwdResults* results_;
     const Work& work_;
     index_t row0_;
     ScoreSteps scores_;

@@ -172,9 +172,10 @@ struct FmhaFwdWork : FmhaFwdItem<PacksHeads> {
                                              const FmhaFwdEvenOrder& even, index_t position)
         requires(!PacksHeads && !mask_type::has_holes)
     {
+        const FmhaShape& shape = params.shape;
         const auto [batch, head, head_k, tile] = even[position];
-        const FmhaSequence queries{batch, 0, params.shape.seqlen_q},
-            keys{batch, 0, params.shape.seqlen_k};
+        __builtin_assume(tile * TileQ < shape.seqlen_q);
+        const FmhaSequence queries{batch, 0, shape.seqlen_q}, keys{batch, 0, shape.seqlen_k};
         FmhaFwdWork work(params, {{batch, head, head_k, 1, queries, keys}, tile * TileQ, 0, -1});
         work.blocks = work.mask.template key_blocks<TileK>(work.row0, TileQ);
         return work;
