@@ -39,7 +39,7 @@ const ExchangeTable* find_exchange_table() {
     return table->major == 1 && table->view != nullptr ? table : nullptr;
 }
 
-/// Reads the shape, strides, address and device in one step, which is several times quicker than
+/// Reads the shape, strides, address and any GPU in one step, which is several times quicker than
 /// Python's methods. False if DLPack cannot describe the tensor.
 bool read_through_dlpack(Tensor& x) {
     static const ExchangeTable* const table = find_exchange_table();
@@ -81,8 +81,8 @@ Tensor::Tensor(const char* name, nb::object given) : name(name), object(std::mov
         shape = read_dimensions(name, attribute(object, "shape"_name));
         strides = read_dimensions(name, call_method(object, "stride"_name));
         data = PyLong_AsVoidPtr(call_method(object, "data_ptr"_name).ptr());
-        device = nb::cast<int>(call_method(object, "get_device"_name));
     }
+    if (device < 0) device = nb::cast<int>(call_method(object, "get_device"_name));
     for (int i = 0; i < shape.rank; ++i)
         if (shape[i] == 0) data = nullptr;
 }

@@ -81,7 +81,7 @@ struct Tensor {
     const char* name = ""; ///< For messages.
     nb::object object, dtype;
     void* data = nullptr; ///< Null if there are no elements.
-    int device = -1;      ///< The number of its GPU, if it is on one.
+    int device = -1;      ///< As `Tensor.get_device` has it.
     Dimensions shape, strides;
 
     Tensor() = default;
