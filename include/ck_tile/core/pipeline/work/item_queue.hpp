@@ -33,7 +33,7 @@ public:
     }
 
     /// Items are numbered from 0. This waits until all have popped item `number - 2`, and then
-    /// takes the `item` of `lane`.
+    /// takes the `item` of `lane`. The warp's lanes call it together.
     CK_TILE_DEVICE void push(std::uint32_t number, const Item& item, index_t lane = 0) const {
         wait_until_popped(number - 2);
         if (get_lane_id() == lane) {

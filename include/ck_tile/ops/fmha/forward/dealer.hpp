@@ -40,6 +40,8 @@ public:
         CK_TILE_NO_UNROLL
         for (index_t round = 0;;) {
             const Item item = find(round + (get_lane_id() & (lanes - 1)));
+            // A lane that came late to `push` could miss the phase that it waits for.
+            items_.rejoin_lanes();
             CK_TILE_NO_UNROLL
             for (index_t lane = 0; lane < lanes; ++lane, ++round) {
                 items_.push(round, item, lane);
