@@ -113,7 +113,7 @@ status set_gemm_store(GemmTileStore<Problem, Config, Tile, Epilogue, HasCopyEngi
     if constexpr (HasCopyEngine) {
         index_t rows = store.writer.m, columns = store.writer.n;
         if (store.is_transposed) std::swap(rows, columns);
-        if (store.is_simple || (store.is_transposed && !store.keeps_sums))
+        if (store.uses_bulk_c())
             return make_tile_source<typename Store::Bulk::Storer>(
                 store.bulk_c, matrix_batch<Output>{static_cast<Output*>(c.data), rows, columns,
                                                    c.stride, slices, c.batch_stride});

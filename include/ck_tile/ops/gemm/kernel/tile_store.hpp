@@ -37,9 +37,14 @@ struct GemmTileStore {
     bool is_transposed;
     index_t partial_rows, partial_columns; ///< Of a flexible cluster's tile.
 
+    /// Whether the copy engine stores C, where the target has one.
+    CK_TILE_HOST_DEVICE bool uses_bulk_c() const {
+        return is_simple || (is_transposed && !keeps_sums);
+    }
+
     /// The first store would otherwise wait for its description to come from memory.
     CK_TILE_DEVICE void prefetch_map() const {
-        if (is_simple || (is_transposed && !keeps_sums)) prefetch(bulk_c.map);
+        if (uses_bulk_c()) prefetch(bulk_c.map);
     }
 
     /// Takes the cheapest way that can store the tile.
